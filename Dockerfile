@@ -1,0 +1,19 @@
+ARG BUILD_IMAGE=rust:1.95.0-slim-bookworm
+ARG RUNTIME_IMAGE=busybox:1.37.0
+
+FROM ${BUILD_IMAGE} AS build
+WORKDIR /src
+COPY Cargo.toml Cargo.lock ./
+COPY src src
+# Static, so that the runtime image needs no libc. Naming the target keeps the flag from build scripts.
+RUN RUSTFLAGS='-C target-feature=+crt-static' \
+    cargo install --locked --path . --target host-tuple --root /out
+
+FROM ${RUNTIME_IMAGE}
+RUN mkdir -p /data/mangrove && chown 10001:10001 /data/mangrove && chmod 700 /data/mangrove
+COPY --from=build /out/bin/crab-mangrove-network /usr/local/bin/crab-mangrove-network
+COPY scripts/smoke.sh /usr/local/share/mangrove-smoke.sh
+USER 10001:10001
+HEALTHCHECK --interval=30s --timeout=5s --start-period=5s \
+    CMD ["wget", "-qO-", "http://127.0.0.1:8090/healthz"]
+ENTRYPOINT ["/usr/local/bin/crab-mangrove-network"]

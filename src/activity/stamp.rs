@@ -1,0 +1,72 @@
+//! When an activity was published.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize, Serializer};
+use time::{Duration, OffsetDateTime, UtcDateTime, format_description::well_known::Rfc3339};
+
+/// An instant. It displays in UTC with nine fractional digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Stamp(UtcDateTime);
+
+impl Stamp {
+    pub fn now() -> Self {
+        Self(UtcDateTime::now())
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        OffsetDateTime::parse(text, &Rfc3339).ok()?.checked_to_utc().map(Self)
+    }
+
+    /// This instant, or the first one after `floor` if the clock has stepped back.
+    pub fn after(self, floor: Option<Self>) -> Self {
+        floor.map_or(self, |floor| self.max(Self(floor.0.saturating_add(Duration::NANOSECOND))))
+    }
+
+    /// In whole seconds, as actor documents have it.
+    pub fn coarse(self) -> String {
+        let (year, month, day) = self.0.to_calendar_date();
+        let (hour, minute, second) = self.0.as_hms();
+        format!("{year:04}-{:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z", u8::from(month))
+    }
+}
+
+impl fmt::Display for Stamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{:09}Z", self.coarse().trim_end_matches('Z'), self.0.nanosecond())
+    }
+}
+
+/// An instant with its own spelling, which is what the signature covers.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Published {
+    text: String,
+    stamp: Stamp,
+}
+
+impl Published {
+    pub fn stamp(&self) -> Stamp {
+        self.stamp
+    }
+}
+
+impl From<Stamp> for Published {
+    fn from(stamp: Stamp) -> Self {
+        Self { text: stamp.to_string(), stamp }
+    }
+}
+
+impl TryFrom<String> for Published {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Self { stamp: Stamp::parse(&text).ok_or("not an RFC 3339 time")?, text })
+    }
+}
+
+impl Serialize for Published {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.text)
+    }
+}

@@ -1,0 +1,148 @@
+//! The operator's channel. It is not on the HTTP port, because the proxy's secret must not gate
+//! a second capability.
+
+pub mod client;
+pub mod journal;
+pub mod markers;
+pub mod protocol;
+mod socket;
+mod status;
+mod workers;
+
+use std::{
+    io,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use serde_json::{Map, Value, json};
+use tokio::{runtime::Handle, sync::watch};
+
+pub use socket::Socket;
+
+use crate::{
+    service::Service,
+    store::{Folder, blocking},
+};
+use markers::{Marker, PAUSE, STOP};
+use protocol::{Failure, Op, Request, Worker, reply};
+use workers::Workers;
+
+/// How soon a `PAUSE` that was made or removed by hand takes effect.
+const MARKER_POLL: Duration = Duration::from_millis(250);
+
+pub struct Control {
+    folder: Arc<Folder>,
+    service: Arc<Service>,
+    pub workers: Workers,
+    stop: watch::Sender<bool>,
+    started: Instant,
+    /// One operation changes things at a time.
+    turn: tokio::sync::Mutex<()>,
+    /// Held from looking at the `PAUSE` marker to acting on it.
+    heeding: Mutex<()>,
+}
+
+impl Control {
+    pub fn new(
+        folder: Folder,
+        service: Arc<Service>,
+        backup_dir: Option<PathBuf>,
+        stop: watch::Sender<bool>,
+    ) -> Arc<Self> {
+        let folder = Arc::new(folder);
+        let workers = Workers::new(service.store.clone(), folder.clone(), backup_dir);
+        let (turn, heeding) = Default::default();
+        Arc::new(Self { folder, service, workers, stop, started: Instant::now(), turn, heeding })
+    }
+
+    /// Makes the service follow the `PAUSE` marker. It blocks.
+    pub fn heed_pause(&self) -> io::Result<Option<Marker>> {
+        let (_heeding, intake) = (self.heeding.lock(), &self.service.store.intake);
+        let marker = Marker::read(&self.folder, PAUSE)?;
+        match (&marker, intake.is_paused()) {
+            (Some(marker), false) => {
+                tracing::warn!(owner = marker.owner, "paused: writes are refused")
+            }
+            (None, true) => tracing::info!("resumed"),
+            _ => {}
+        }
+        intake.set_paused(marker.is_some());
+        Ok(marker)
+    }
+
+    pub async fn watch_marker(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(MARKER_POLL).await;
+            let control = self.clone();
+            // A folder that cannot be read changes nothing.
+            let _ = blocking(move || control.heed_pause()).await;
+        }
+    }
+
+    async fn answer(self: Arc<Self>, request: Request) -> io::Result<Vec<u8>> {
+        let (control, runtime) = (self.clone(), Handle::current());
+        if request.op.is_observation() {
+            return blocking(move || Ok(reply(Some(&request.id), control.act(&request, &runtime))))
+                .await;
+        }
+        let _turn = self.turn.lock().await;
+        blocking(move || {
+            Ok(journal::dispatch(&control.folder, &request, || control.act(&request, &runtime)))
+        })
+        .await
+    }
+
+    /// It blocks.
+    fn act(&self, request: &Request, runtime: &Handle) -> Result<Value, Failure> {
+        if !request.op.is_observation() {
+            tracing::info!(op = ?request.op, id = request.id, "a control operation");
+        }
+        let worker =
+            || request.worker.ok_or_else(|| Failure::new("invalid_request", "no `worker`"));
+        match request.op {
+            Op::Status => Ok(self.status()?),
+            Op::Pause => {
+                Marker::set(&self.folder, PAUSE, &request.id)?;
+                let marker = self.heed_pause()?;
+                runtime.block_on(self.service.store.intake.drained());
+                Ok(json!({ "paused": marker.is_some(), "marker": marker }))
+            }
+            Op::Resume => self.resume(),
+            Op::Stop => {
+                Marker::set(&self.folder, STOP, &request.id)?;
+                self.stop.send_replace(true);
+                Ok(json!({ "stopping": true, "marker": Marker::read(&self.folder, STOP)? }))
+            }
+            Op::WorkerStart => self.workers.start(worker()?, false),
+            Op::WorkerRestart => self.workers.start(worker()?, true),
+            Op::WorkerStop => Ok(self.workers.stop(worker()?)),
+            Op::WorkerStatus => Ok(self.workers.status(worker()?)),
+            Op::ReadReports => {
+                let report =
+                    |worker: Worker| Ok((worker.name().into(), self.workers.report(worker)?));
+                Ok(Worker::ALL.into_iter().map(report).collect::<io::Result<Map<_, _>>>()?.into())
+            }
+        }
+    }
+
+    fn resume(&self) -> Result<Value, Failure> {
+        let blocked = |why: String| Err(Failure::new("blocked", why));
+        let pause = self.heed_pause()?;
+        if let Some(stop) = Marker::read(&self.folder, STOP)? {
+            return blocked(format!("{} exists; remove it first", stop.path));
+        } else if let Some(Marker { path, owner, .. }) = pause.filter(|marker| !marker.is_ours()) {
+            return blocked(format!("{path} was made by {owner}, who must remove it"));
+        }
+        for tenant in self.service.store.open_tenants() {
+            tenant.mend();
+            if let Some(path) = tenant.failed_shards().first() {
+                return blocked(format!("{path} has not recovered from a storage failure"));
+            }
+        }
+        self.folder.remove(PAUSE)?;
+        Ok(json!({ "paused": self.heed_pause()?.is_some() }))
+    }
+}

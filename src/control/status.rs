@@ -1,0 +1,52 @@
+//! What `status` answers: sizes, counts and states, and no content.
+
+use std::{collections::HashSet, io};
+
+use serde_json::{Map, Value, json};
+
+use super::{Control, protocol::Worker};
+use crate::store::{
+    blobs::is_blob,
+    files::{ACTORS, BLOBS, LOG, shard_of},
+};
+
+const NAMED_SHARDS: usize = 20;
+
+impl Control {
+    /// It blocks, and opens no tenant.
+    pub(super) fn status(&self) -> io::Result<Value> {
+        let (store, pause) = (&self.service.store, self.heed_pause()?);
+        let folder = &store.files.folder;
+        let (mut logs, mut blobs) = (folder.walk(LOG)?, folder.walk(BLOBS)?);
+        logs.retain(|(path, _)| shard_of(path).is_some());
+        blobs.retain(|(path, _)| is_blob(path));
+        let tenants: HashSet<_> = logs.iter().filter_map(|it| Some(shard_of(&it.0)?.0)).collect();
+        let open = store.open_tenants();
+        let failed: Vec<_> =
+            open.iter().flat_map(|it| it.failed_shards()).take(NAMED_SHARDS).collect();
+        let workers = Worker::ALL.map(|worker| (worker.name().into(), self.workers.status(worker)));
+        Ok(json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "uptimeSeconds": self.started.elapsed().as_secs(),
+            "paused": pause.is_some(),
+            "pausedBy": pause,
+            "store": {
+                "sealed": store.files.key.is_some(),
+                "tenants": tenants.len(),
+                "shards": logs.len(),
+                "logBytes": logs.iter().map(|it| it.1.len).sum::<u64>(),
+                "blobs": blobs.len(),
+                "blobBytes": blobs.iter().map(|it| it.1.len).sum::<u64>(),
+                "actors": folder.list(ACTORS)?.len(),
+            },
+            "open": {
+                "tenants": open.len(),
+                "activities": open.iter().map(|it| it.tally().activities).sum::<u64>(),
+                "damagedLines": open.iter().map(|it| it.tally().damaged_lines).sum::<u64>(),
+                "failedShards": failed,
+            },
+            "membership": self.service.membership.last_outcome(),
+            "workers": Map::from_iter(workers),
+        }))
+    }
+}

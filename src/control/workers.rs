@@ -1,0 +1,180 @@
+//! Maintenance inside the service, each job on a thread of its own.
+
+use std::{
+    collections::HashMap,
+    io,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    thread::{self, JoinHandle},
+};
+
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::protocol::{Failure, Worker};
+use crate::{
+    activity::Stamp,
+    limits::KIB,
+    maintenance::{Progress, Report, Sweep, backup, gc, verify},
+    store::{
+        Folder, Store,
+        disk::{Mode, if_present},
+    },
+};
+
+/// Three of these fit in a reply however they are escaped.
+const EXCERPT_BYTES: usize = 3 * KIB;
+
+pub struct Workers {
+    store: Arc<Store>,
+    control: Arc<Folder>,
+    backup_dir: Option<PathBuf>,
+    runs: Mutex<HashMap<Worker, Started>>,
+}
+
+type Started = (Arc<Run>, JoinHandle<()>);
+
+struct Run {
+    started: Stamp,
+    progress: Progress,
+    end: OnceLock<End>,
+}
+
+struct End {
+    at: Stamp,
+    state: &'static str,
+    /// The beginning of the report. A full disk may not have taken the whole.
+    report: String,
+}
+
+impl Workers {
+    pub fn new(store: Arc<Store>, control: Arc<Folder>, backup_dir: Option<PathBuf>) -> Self {
+        Self { store, control, backup_dir, runs: Mutex::default() }
+    }
+
+    /// A worker that is running goes on, unless `restart` is set.
+    pub fn start(&self, worker: Worker, restart: bool) -> Result<Value, Failure> {
+        let job = self.job(worker)?;
+        let mut runs = self.runs.lock();
+        let is_running = |run: &Run| run.end.get().is_none() && !run.progress.is_cancelled();
+        if !restart && runs.get(&worker).is_some_and(|(run, _)| is_running(run)) {
+            return Ok(json!({ "worker": worker, "intent": "none", "state": "running" }));
+        }
+        let previous = runs.remove(&worker).inspect(|(run, _)| run.progress.cancel());
+        let run = Arc::new(Run {
+            started: Stamp::now(),
+            progress: Progress::default(),
+            end: OnceLock::new(),
+        });
+        let (shared, control) = (run.clone(), self.control.clone());
+        let thread = thread::Builder::new().name(worker.name().into()).spawn(move || {
+            if let Some((_, thread)) = previous {
+                let _ = thread.join();
+            }
+            shared.conclude(worker, job(&shared.progress), &control);
+        })?;
+        runs.insert(worker, (run, thread));
+        Ok(json!({ "worker": worker, "intent": if restart { "restart" } else { "start" } }))
+    }
+
+    fn job(
+        &self,
+        worker: Worker,
+    ) -> Result<impl FnOnce(&Progress) -> io::Result<Report> + use<>, Failure> {
+        if worker == Worker::Backup && self.backup_dir.is_none() {
+            return Err(Failure::new(
+                "not_configured",
+                "the backup worker needs MANGROVE_BACKUP_DIR",
+            ));
+        }
+        let (store, dir) = (self.store.clone(), self.backup_dir.clone().unwrap_or_default());
+        Ok(move |progress: &Progress| {
+            let folder = &store.files.folder;
+            match worker {
+                Worker::Verify => verify(&store.files, None, progress),
+                Worker::Backup => backup(folder, &folder.at(std::path::absolute(dir)?), progress),
+                Worker::Gc => gc(&store.files, Sweep::Live(&store.blob_ages), progress),
+            }
+        })
+    }
+
+    pub fn stop(&self, worker: Worker) -> Value {
+        if let Some((run, _)) = self.runs.lock().get(&worker) {
+            run.progress.cancel();
+        }
+        json!({ "worker": worker, "intent": "stop" })
+    }
+
+    /// It blocks until they have ended.
+    pub fn stop_all(&self) {
+        let runs: Vec<_> = self.runs.lock().drain().map(|(_, run)| run).collect();
+        runs.iter().for_each(|(run, _)| run.progress.cancel());
+        runs.into_iter().for_each(|(_, thread)| drop(thread.join()));
+    }
+
+    pub fn status(&self, worker: Worker) -> Value {
+        let runs = self.runs.lock();
+        let Some((run, _)) = runs.get(&worker) else {
+            return json!({ "worker": worker, "state": "idle" });
+        };
+        let (started, percent) = (run.started.coarse(), run.progress.percent());
+        match run.end.get() {
+            Some(End { at, state, report }) => json!({
+                "worker": worker, "state": state, "started": started, "ended": at.coarse(),
+                "summary": report.lines().next(),
+            }),
+            None => {
+                let state = if run.progress.is_cancelled() { "stopping" } else { "running" };
+                json!({ "worker": worker, "state": state, "started": started, "percent": percent })
+            }
+        }
+    }
+
+    /// From this process, or else from the file that an earlier one left. It blocks.
+    pub fn report(&self, worker: Worker) -> io::Result<Value> {
+        let runs = self.runs.lock();
+        let kept = runs.get(&worker).and_then(|(run, _)| Some(run.end.get()?.report.clone()));
+        drop(runs);
+        let path = report_path(worker);
+        let report = match (kept, if_present(self.control.open(&path, Mode::Read))?) {
+            (Some(kept), _) => kept,
+            (None, Some(file)) => {
+                let len = file.len()?.min(2 * EXCERPT_BYTES as u64);
+                String::from_utf8_lossy(&file.read_exactly(0, len as usize)?).into_owned()
+            }
+            (None, None) => return Ok(Value::Null),
+        };
+        Ok(json!({
+            "excerpt": report[..report.floor_char_boundary(EXCERPT_BYTES)],
+            "truncated": report.len() > EXCERPT_BYTES,
+            "file": self.control.path(&path).display().to_string(),
+        }))
+    }
+}
+
+fn report_path(worker: Worker) -> String {
+    format!("reports/{}.txt", worker.name())
+}
+
+impl Run {
+    fn conclude(&self, worker: Worker, outcome: io::Result<Report>, control: &Folder) {
+        let (state, mut report) = match outcome {
+            Ok(report) if report.faults() == 0 => ("succeeded", report.to_string()),
+            Ok(report) => ("failed", report.to_string()),
+            Err(error) if self.progress.is_cancelled() => ("stopped", format!("{error}\n")),
+            Err(error) => ("failed", format!("{error}\n")),
+        };
+        tracing::info!(
+            worker = worker.name(),
+            state,
+            summary = report.lines().next(),
+            "a worker ended"
+        );
+        if let Err(error) = control.put(&report_path(worker), report.as_bytes()) {
+            tracing::warn!(%error, "could not store a worker's report");
+        }
+        report.truncate(report.floor_char_boundary(2 * EXCERPT_BYTES));
+        report.shrink_to_fit();
+        let _ = self.end.set(End { at: Stamp::now(), state, report });
+    }
+}

@@ -1,0 +1,203 @@
+//! The story that `demo` plays over HTTP. Each line that it prints is made from a reply, and a
+//! reply that differs from the expected one fails the command.
+
+use std::io::{self, Write};
+
+use bytes::Bytes;
+use hyper::Method;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+use crate::{error::bail, http::routes::PREFIX, net::Client};
+
+/// An account, and `as`.
+type Who = (&'static str, &'static str);
+
+const ALICE: Who = ("alice", "person");
+const ALICES_AGENT: Who = ("alice", "service");
+const BOB: Who = ("bob", "person");
+const BOBS_AGENT: Who = ("bob", "service");
+const CAROL: Who = ("carol", "person");
+
+pub fn request((account, acting): Who, mut fields: Value) -> Value {
+    fields["tuple"] =
+        json!({ "tenantId": "co-op", "subsAccId": "farm", "role": "grower", "userAccId": account });
+    fields["as"] = acting.into();
+    fields
+}
+
+fn note(cell: &str, content: &str, to: &[&str]) -> Value {
+    json!({ "object": { "type": "MemoryNote", "cell": cell, "content": content }, "to": to })
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn chapter(title: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "\n{title}")
+}
+
+fn step(what: &str, got: &str, expected: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "   {what:<48} {got}")?;
+    if got != expected {
+        bail!("that step should have given: {expected}");
+    }
+    Ok(())
+}
+
+struct Story<'a>(&'a Client);
+
+pub async fn play(client: &Client) -> io::Result<()> {
+    let story = Story(client);
+    story.disagree().await?;
+    story.refuse_a_stranger().await?;
+    story.hold_and_admit().await?;
+    story.share_and_revoke_a_file().await?;
+    chapter("Every step had the right outcome.")
+}
+
+impl Story<'_> {
+    async fn send(&self, route: &str, body: impl Into<Bytes>) -> io::Result<(u16, Vec<u8>)> {
+        let (status, body) =
+            self.0.send(Method::POST, &[PREFIX, route].concat(), body.into()).await?;
+        Ok((status.as_u16(), body))
+    }
+
+    async fn call(&self, who: Who, route: &str, fields: Value) -> io::Result<(u16, Value)> {
+        let (status, body) = self.send(route, request(who, fields).to_string()).await?;
+        Ok((status, serde_json::from_slice(&body)?))
+    }
+
+    /// Answers with the activity, if there is one.
+    async fn write(
+        &self,
+        what: &str,
+        who: Who,
+        route: &str,
+        fields: Value,
+        expected: &str,
+    ) -> io::Result<Value> {
+        let (status, mut reply) = self.call(who, route, fields).await?;
+        let said = [&reply["activity"]["type"], &reply["reason"], &reply["error"]];
+        let said = said.into_iter().find_map(Value::as_str).unwrap_or_default();
+        step(what, &format!("{status} {said}"), expected)?;
+        Ok(reply["activity"].take())
+    }
+
+    async fn read(&self, what: &str, who: Who, filter: Value, expected: &str) -> io::Result<()> {
+        let (_, page) = self.call(who, "timeline", filter).await?;
+        let list = |name: &str| page[name].as_array().cloned().unwrap_or_default();
+        let content =
+            |entry: &Value| entry["object"]["content"].as_str().map(|it| format!("{it:?}"));
+        let claims = list("claims").into_iter().map(|claim| {
+            let author = text(&claim["author"]).split(':').nth(2).unwrap_or_default();
+            format!(
+                "{author}: {}",
+                content(&claim).unwrap_or_else(|| text(&claim["action"]).into())
+            )
+        });
+        let held = list("held").into_iter();
+        let held =
+            held.map(|it| format!("held: {}", content(&it).unwrap_or_else(|| "(no text)".into())));
+        step(what, &claims.chain(held).join(", "), expected)
+    }
+
+    async fn fetch(&self, what: &str, who: Who, blob: &Value, expected: &str) -> io::Result<()> {
+        let (status, body) =
+            self.send("blob/fetch", request(who, json!({ "blob": blob })).to_string()).await?;
+        let body = if status == 200 { String::from_utf8_lossy(&body) } else { "not served".into() };
+        step(what, &format!("{status} {body}"), expected)
+    }
+
+    async fn disagree(&self) -> io::Result<()> {
+        chapter("1. Two authors disagree on one cell, and both keep their claim")?;
+        for (who, name, value) in [(ALICE, "Alice", "5.8"), (BOB, "Bob", "6.4")] {
+            let mut post = note("soil-ph", value, &["mangrove:group:subscription:farm"]);
+            post["groupsLicensed"] = true.into();
+            let what = format!("{name} tells the subscription: soil-ph is {value}");
+            self.write(&what, who, "publish", post, "200 Create").await?;
+        }
+        let expected = r#"bob: "6.4", alice: "5.8""#;
+        self.read("Carol reads", CAROL, json!({ "cell": "soil-ph" }), expected).await
+    }
+
+    async fn refuse_a_stranger(&self) -> io::Result<()> {
+        chapter("2. One stranger among the addressees refuses the whole post")?;
+        let post = note(
+            "prices",
+            "our costs",
+            &["mangrove:actor:bob:person", "mangrove:actor:mallory:person"],
+        );
+        let expected = "403 that account is not a member of your subscription";
+        self.write(
+            "Alice's agent writes to Bob and Mallory",
+            ALICES_AGENT,
+            "publish",
+            post,
+            expected,
+        )
+        .await?;
+        let (status, page) = self.call(BOB, "timeline", json!({ "cell": "prices" })).await?;
+        step(
+            "Bob has received nothing",
+            &format!("{status} {page}"),
+            r#"200 {"reading":"received"}"#,
+        )
+    }
+
+    async fn hold_and_admit(&self) -> io::Result<()> {
+        chapter("3. A note reaches the human first, and the agent once it is admitted")?;
+        let post = note("irrigation", "water at dawn", &["mangrove:actor:bob:service"]);
+        let post = self
+            .write(
+                "Alice's agent writes to Bob's agent",
+                ALICES_AGENT,
+                "publish",
+                post,
+                "200 Create",
+            )
+            .await?;
+        let (from, admit) =
+            (json!({ "author": post["actor"] }), json!({ "activityId": post["id"] }));
+        self.read("Bob's agent reads", BOBS_AGENT, from.clone(), "held: (no text)").await?;
+        self.read("Bob reads", BOB, from.clone(), r#"held: "water at dawn""#).await?;
+        self.write("Bob admits it", BOB, "admit", admit, "200 Accept").await?;
+        self.read("Bob's agent reads again", BOBS_AGENT, from, r#"alice: "water at dawn""#).await
+    }
+
+    async fn share_and_revoke_a_file(&self) -> io::Result<()> {
+        chapter("4. A file's bytes follow its post")?;
+        let upload: Value = serde_json::from_slice(&self.send("blob", "plot 7: 5.8").await?.1)?;
+        let blob = &upload["blob"];
+        let post = json!({ "object": { "type": "MemoryFile", "cell": "survey", "blob": blob, "fileName": "survey.txt" } });
+        let post = self
+            .write(
+                "Alice's agent posts survey.txt, privately",
+                ALICES_AGENT,
+                "publish",
+                post,
+                "200 Create",
+            )
+            .await?;
+        let object_id = &post["object"]["id"];
+        self.fetch("Carol knows the digest, and asks for it", CAROL, blob, "404 not served")
+            .await?;
+        let share = json!({ "objectId": object_id, "target": "mangrove:actor:carol:person" });
+        self.write(
+            "Alice's agent shares the post with Carol",
+            ALICES_AGENT,
+            "share",
+            share,
+            "200 Add",
+        )
+        .await?;
+        self.fetch("Carol asks again", CAROL, blob, "200 plot 7: 5.8").await?;
+
+        chapter("5. The human revokes the agent's post, and the bytes stop being served")?;
+        let revoke = json!({ "objectId": object_id, "cell": "survey" });
+        self.write("Alice revokes it", ALICE, "revoke", revoke, "200 Delete").await?;
+        self.read("Carol reads", CAROL, json!({ "cell": "survey" }), "alice: revoked").await?;
+        self.fetch("Carol asks for the bytes", CAROL, blob, "404 not served").await
+    }
+}

@@ -1,0 +1,81 @@
+//! From a request's bytes to its caller and fields. No error quotes what was sent.
+
+use serde::de::DeserializeOwned;
+
+use crate::{
+    error::{Error, Result},
+    identity::{Caller, Kind},
+    limits::JSON_DEPTH,
+    service::request::Sender,
+};
+
+/// A JSON object of bounded depth.
+pub struct Json<'a>(&'a str);
+
+impl<'a> Json<'a> {
+    pub fn new(body: &'a [u8]) -> Result<Self> {
+        let text = str::from_utf8(body).map_err(|error| {
+            Error::invalid(format!(
+                "the request must be UTF-8, and byte {} is not",
+                error.valid_up_to()
+            ))
+        })?;
+        if !text.trim_ascii_start().starts_with('{') {
+            return Err(Error::invalid(
+                "the request must be a JSON object, with no byte order mark or other text before `{`",
+            ));
+        }
+        if is_too_deep(body) {
+            return Err(Error::invalid(format!(
+                "the request may nest at most {JSON_DEPTH} levels"
+            )));
+        }
+        Ok(Self(text))
+    }
+
+    pub fn caller(&self, unless_said: Kind) -> Result<Caller> {
+        self.fields::<Sender>()?.caller(unless_said)
+    }
+
+    pub fn fields<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(self.0).map_err(|error| {
+            let (line, column, said) = (error.line(), error.column(), error.to_string());
+            let said = said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause);
+            if !error.is_data() {
+                return Error::invalid(format!(
+                    "the request is not valid JSON: {said} at line {line}, column {column}"
+                ));
+            }
+            // Tracking the path costs time, so only a second pass does it.
+            let again = serde_path_to_error::deserialize::<_, T>(
+                &mut serde_json::Deserializer::from_str(self.0),
+            );
+            let field = again.err().map(|error| error.path().to_string()).unwrap_or_default();
+            // What comes before "expected" quotes the value.
+            Error::invalid(match said.rsplit_once(", expected ").map(|(_, expected)| expected) {
+                Some("u64" | "i64") => format!("`{field}` must be a whole number, and not below 0"),
+                Some(expected) => format!("`{field}` must be {expected}"),
+                None => format!("the request has a {said}"),
+            })
+        })
+    }
+}
+
+/// `serde_json` bounds the depth of what it reads, but not of what it skips.
+fn is_too_deep(json: &[u8]) -> bool {
+    let is_opening = |byte: &&u8| matches!(byte, b'[' | b'{');
+    if json.iter().filter(is_opening).count() <= JSON_DEPTH {
+        return false;
+    }
+    let (mut bytes, mut depth, mut in_string) = (json.iter(), 0_usize, false);
+    while let Some(byte) = bytes.next().filter(|_| depth <= JSON_DEPTH) {
+        match (byte, in_string) {
+            (b'"', _) => in_string = !in_string,
+            (b'\\', true) => drop(bytes.next()),
+            (b'[' | b'{', false) => depth += 1,
+            (b']' | b'}', false) => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    depth > JSON_DEPTH
+}

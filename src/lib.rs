@@ -1,0 +1,31 @@
+//! Shared, signed memory for AI agents that otherwise stay isolated.
+//!
+//! The product is the `crab-mangrove-network` binary. A request passes the shared-secret check
+//! (`http`), the containment gate (`reach`), the signed log (`store`) and the per-author fold
+//! (`reduce`). One rule (`visibility`) answers every read.
+
+mod activity;
+mod cli;
+mod config;
+mod control;
+mod demo;
+mod error;
+mod http;
+mod identity;
+mod limits;
+mod maintenance;
+mod membership;
+mod metrics;
+mod net;
+mod random;
+mod reach;
+mod reduce;
+mod server;
+mod service;
+mod store;
+mod sync;
+mod visibility;
+
+pub use activity::{Envelope, SealingRefused};
+#[doc(hidden)]
+pub use cli::run;

@@ -1,0 +1,91 @@
+//! Every bound on what a caller can make the service hold or wait for.
+
+use std::time::Duration;
+
+pub const KIB: usize = 1 << 10;
+pub const MIB: usize = 1 << 20;
+
+/// Room for the largest object, however its sender escaped it.
+pub const REQUEST_BYTES: usize = 8 * MIB;
+/// As the log encodes it. Leaves a page room for the object's audience.
+pub const OBJECT_BYTES: usize = 3 * MIB;
+/// The proxy reads no more of a reply than this.
+pub const PAGE_BYTES: usize = 4 * MIB;
+/// The Go service cannot read a line this long.
+pub const WRITTEN_LINE_BYTES: usize = 8 * MIB;
+/// The Go service could write longer lines than it could read. Past this, a line is damage.
+pub const STORED_LINE_BYTES: usize = 96 * MIB;
+/// A cell, file name, media type, id, address or query.
+pub const FIELD_BYTES: usize = 4096;
+pub const ADDRESSES: usize = 1000;
+/// No request has more than three levels. The rest is for fields that are ignored.
+pub const JSON_DEPTH: usize = 128;
+/// Each word is one more pass over every text.
+pub const QUERY_WORDS: usize = 64;
+/// Follows, and blocks, of one member. Keeps the `relations` reading within one page.
+pub const RELATIONS: usize = 10_000;
+pub const IDEMPOTENCY_KEY_BYTES: usize = 255;
+/// Some twenty thousand members.
+pub const MEMBERSHIP_REPLY_BYTES: usize = 4 * MIB;
+/// Digests that are remembered as recently uploaded, at about 200 bytes each.
+pub const RECENT_UPLOADS: usize = 100_000;
+
+/// A request's head, and what one connection buffers. Bodies and pages up to this size draw on
+/// no budget, so that large ones cannot crowd them out.
+pub const SMALL_BYTES: usize = 64 * KIB;
+/// Large requests in flight. Parsing and signing one takes about three times its size.
+pub const REQUEST_BUDGET: usize = 48 * MIB;
+/// Large pages being built or sent.
+pub const PAGE_BUDGET: usize = 160 * MIB;
+/// Large membership replies being read.
+pub const MEMBERSHIP_BUDGET: usize = 32 * MIB;
+/// Tenants being folded at once, which leaves disk threads for everybody else.
+pub const OPENING_TENANTS: usize = 4;
+
+/// How long a request waits for its share of a budget before it gets a 503.
+pub const QUEUE_WAIT: Duration = Duration::from_secs(1);
+/// A head must arrive within this, and a body or a membership reply may be silent this long.
+pub const STALL: Duration = Duration::from_secs(10);
+/// A whole body, so that a trickle cannot hold a budget for ever.
+pub const BODY_TIME: Duration = Duration::from_secs(60);
+/// To take a page, or one buffer of a download. The proxy has given up by then.
+pub const REPLY_TIME: Duration = Duration::from_secs(15);
+/// The proxy keeps idle connections for 90 s and must be the one that closes them.
+pub const IDLE: Duration = Duration::from_secs(100);
+/// The proxy uploads just before each publish.
+pub const UPLOAD_MEMORY: Duration = Duration::from_secs(600);
+
+/// The bounds that follow from the process's descriptor limit.
+#[derive(Clone, Copy, Debug)]
+pub struct Capacity {
+    pub connections: usize,
+    /// Connections past the bound, which get `/healthz` or a 503 and are closed.
+    pub overflow: usize,
+    /// Fewer than the connections, so that a stuck disk leaves room for reads.
+    pub writes: usize,
+    pub questions: usize,
+    pub uploads: usize,
+    pub downloads: usize,
+    /// Only these threads open logs and keys, one at a time each.
+    pub disk_threads: usize,
+}
+
+impl Capacity {
+    /// Standard streams, the runtime, listeners, the lease and the maintenance workers.
+    const FIXED_DESCRIPTORS: usize = 20;
+
+    pub fn within(descriptors: usize) -> Self {
+        let free = descriptors.saturating_sub(Self::FIXED_DESCRIPTORS);
+        let percent = |share: usize, most: usize| (free.saturating_mul(share) / 100).clamp(2, most);
+        let connections = percent(62, 1024);
+        Self {
+            connections,
+            overflow: percent(6, 256),
+            writes: connections * 3 / 4,
+            questions: percent(8, 256),
+            uploads: percent(5, 64),
+            downloads: percent(7, 256),
+            disk_threads: percent(12, 32),
+        }
+    }
+}

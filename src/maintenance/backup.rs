@@ -1,0 +1,150 @@
+//! A consistent copy of a store that is being written. It copies bytes as they are, so it needs
+//! no key, and the copy of a sealed store is sealed.
+
+use std::io;
+
+use data_encoding::HEXLOWER;
+use sha2::{Digest, Sha256};
+
+use super::{
+    Progress, Report,
+    manifest::{Extent, MANIFEST, Manifest},
+    require_store,
+    snapshot::{Snapshot, read_blocks},
+};
+use crate::{
+    activity::Stamp,
+    error::bail,
+    store::{
+        Folder, Lease,
+        blobs::is_blob,
+        disk::{Mode, if_present},
+        durable,
+        files::{ACTORS, BLOBS, Format, KEYS, LOG, TORN, has_data, shard_of},
+    },
+};
+
+struct Backup<'a> {
+    store: &'a Folder,
+    copy: &'a Folder,
+    progress: &'a Progress,
+    copied_bytes: u64,
+}
+
+pub fn backup(store: &Folder, copy: &Folder, progress: &Progress) -> io::Result<Report> {
+    require_store(store)?;
+    let format = Format::read(store)?;
+    let _lease = prepare(store, copy, &format)?;
+
+    // A key or a blob is on disk before the line that needs it, and a key before its document.
+    // Listing them in the opposite order therefore misses nothing that is needed.
+    let logs = Snapshot::of_every_log(store)?;
+    let mut files = Vec::new();
+    for dir in [ACTORS, KEYS, TORN, BLOBS] {
+        files
+            .extend(store.walk(dir)?.into_iter().filter(|(path, _)| dir != BLOBS || is_blob(path)));
+    }
+    progress.expect(logs.iter().map(Snapshot::len).chain(files.iter().map(|it| it.1.len)).sum());
+
+    let mut backup = Backup { store, copy, progress, copied_bytes: 0 };
+    for (path, _) in copy.walk(LOG)? {
+        if shard_of(&path).is_some() && store.stat(&path)?.is_none() {
+            return Err(backup.diverged(&path));
+        }
+    }
+    files.iter().rev().try_for_each(|(path, stat)| backup.copy_file(path, stat.len))?;
+    let shards = logs.iter().map(|log| backup.copy_log(log)).collect::<io::Result<_>>()?;
+    if Format::read(store)? != format {
+        bail!("the store was converted during the backup; back it up again, to an empty folder");
+    }
+    let manifest = Manifest { format, created: Stamp::now().coarse(), shards };
+    copy.put(MANIFEST, &serde_json::to_vec_pretty(&manifest)?)?;
+    Ok(Report::default().saying(format!(
+        "backed up {} logs and {} other files to {}; {} bytes were new",
+        logs.len(),
+        files.len(),
+        copy.root().display(),
+        backup.copied_bytes
+    )))
+}
+
+fn prepare(store: &Folder, copy: &Folder, format: &Format) -> io::Result<Lease> {
+    let (root, target) = (store.root().canonicalize()?, std::path::absolute(copy.root())?);
+    let existing = target.ancestors().find_map(|dir| dir.canonicalize().ok());
+    if existing.is_some_and(|dir| dir.starts_with(root)) {
+        bail!("{} is inside the store; back up to a folder outside it", target.display());
+    }
+    let lease = Lease::take(copy)?;
+    if Format::read(copy)? != *format {
+        if has_data(copy)? {
+            bail!(
+                "{} holds a copy under another key, or none; use an empty folder",
+                target.display()
+            );
+        }
+        format.record(copy)?;
+    }
+    copy.discard_drafts()?;
+    [ACTORS, KEYS, LOG, BLOBS].iter().try_for_each(|dir| copy.settle_dir(dir))?;
+    Ok(lease)
+}
+
+impl Backup<'_> {
+    /// The copy may be the only good one left, so it is never overwritten.
+    fn diverged(&self, path: &str) -> io::Error {
+        io::Error::other(format!(
+            "the copy in {} has a {path} that the store has lost or changed, and was left as it is; \
+             find out which is right, or back up to an empty folder",
+            self.copy.root().display()
+        ))
+    }
+
+    fn copy_file(&mut self, path: &str, len: u64) -> io::Result<()> {
+        if let Some(copied) = self.copy.stat(path)? {
+            let is_key = path.starts_with(KEYS);
+            if copied.len != len && !path.starts_with(ACTORS)
+                || is_key && self.copy.read(path)? != self.store.read(path)?
+            {
+                return Err(self.diverged(path));
+            }
+            return self.progress.advance(len);
+        }
+        // `gc` may have taken an upload that no post names.
+        let Some(file) = if_present(self.store.open(path, Mode::Read))? else { return Ok(()) };
+        let mut draft = self.copy.draft()?;
+        read_blocks((path, &*file), 0..len, self.progress, |_, block| draft.write(block))?;
+        self.copied_bytes += len;
+        self.copy.place(draft.finish()?, path)
+    }
+
+    fn copy_log(&mut self, log: &Snapshot) -> io::Result<Extent> {
+        let (path, mut hasher) = (&*log.path, Sha256::new());
+        let (file, mut target) =
+            (self.store.open(path, Mode::Read)?, self.copy.open_settled(path)?);
+        let copied = Snapshot::of(self.copy, log.path.clone())?;
+        if copied.whole_lines > log.whole_lines {
+            return Err(self.diverged(path));
+        }
+        read_blocks((path, &*file), 0..copied.whole_lines, self.progress, |offset, block| {
+            hasher.update(block);
+            let is_same = target.read_exactly(offset, block.len())? == block;
+            if is_same { Ok(()) } else { Err(self.diverged(path)) }
+        })?;
+        if (copied.whole_lines, &copied.tail) == (log.whole_lines, &log.tail) {
+            durable::adopt(&*target)?;
+        } else {
+            durable::cut(&mut *target, copied.whole_lines)?;
+            let new = copied.whole_lines..log.whole_lines;
+            let appended = read_blocks((path, &*file), new, self.progress, |_, block| {
+                hasher.update(block);
+                target.append(block)
+            });
+            if let Err(error) = appended.and_then(|()| durable::append(&mut *target, &log.tail)) {
+                return durable::cut(&mut *target, copied.whole_lines).and(Err(error));
+            }
+            self.copied_bytes += log.len() - copied.whole_lines;
+        }
+        let sha256 = HEXLOWER.encode(&hasher.finalize());
+        Ok(Extent { path: log.path.clone(), length: log.whole_lines, sha256 })
+    }
+}

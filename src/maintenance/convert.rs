@@ -1,0 +1,144 @@
+//! `seal`, `unseal` and `rekey`. The caller holds the lease.
+//!
+//! The converted files are built in `tmp`, where a crash costs nothing. One rename then commits
+//! them as `converting`. From there on the service refuses the store, and any later run first
+//! finishes moving them into place, which needs no key.
+
+use std::io;
+
+use super::{Progress, Report};
+use crate::{
+    error::bail,
+    limits::MIB,
+    random,
+    store::{
+        Files, Folder,
+        blobs::{BlobReader, BlobWriter, is_blob},
+        disk::Mode,
+        durable::TMP,
+        files::{BLOBS, CONVERTING, FORMAT, Format, KEYS, LOG, TORN},
+        lines::Lines,
+        seal::StoreKey,
+    },
+};
+
+/// Actor documents hold only what is public.
+const SEALED: [&str; 4] = [KEYS, LOG, TORN, BLOBS];
+
+pub struct Conversion {
+    pub from: Option<StoreKey>,
+    pub to: Option<StoreKey>,
+}
+
+pub fn convert(
+    store: &Folder,
+    Conversion { from, to }: Conversion,
+    progress: &Progress,
+) -> io::Result<Report> {
+    finish(store)?;
+    store.discard_drafts()?;
+    let (current, target) = (Format::read(store)?, Format::of(to.as_ref()));
+    let state =
+        to.as_ref().map_or("plain".to_owned(), |key| format!("sealed with key {}", key.id()));
+    if current == target {
+        return Ok(
+            Report::default().saying(format!("the store is {state}; nothing was left to do"))
+        );
+    } else if current != Format::of(from.as_ref()) {
+        match current.is_sealed() {
+            true => {
+                bail!("the store is sealed with another key than MANGROVE_STORE_KEY_FILE holds")
+            }
+            false => bail!("the store is plain; run `seal` first"),
+        }
+    }
+
+    let staging = format!("{TMP}/{}", random::name()?);
+    store.settle_dir(&staging)?;
+    let old = Files { folder: store.at(""), key: from };
+    let new = Files { folder: store.at(&staging), key: to };
+    let built = build(&old, &new, progress);
+    let count = built.or_else(|error| store.discard(&staging).and(Err(error)))?;
+    store.rename(&staging, CONVERTING)?;
+    finish(store)?;
+    Ok(Report::default().saying(format!("the store is now {state}; {count} files were converted")))
+}
+
+fn build(old: &Files, new: &Files, progress: &Progress) -> io::Result<usize> {
+    let mut files = Vec::new();
+    for dir in SEALED {
+        if old.folder.stat(dir)?.is_some() {
+            new.folder.settle_dir(dir)?;
+            files.extend(old.folder.walk(dir)?);
+        }
+    }
+    progress.expect(files.iter().map(|(_, stat)| stat.len).sum());
+    for (path, _) in &files {
+        match path.starts_with(BLOBS) {
+            true if is_blob(path) => convert_blob(old, new, path, progress)?,
+            true => bail!("{path} is not a blob and cannot be converted; move it out of the store"),
+            false => convert_lines(old, new, path, progress)?,
+        }
+    }
+    new.folder.put(FORMAT, &serde_json::to_vec(&Format::of(new.key.as_ref()))?)?;
+    Ok(files.len())
+}
+
+/// Blank, damaged and unfinished lines are converted like any other, so that the way back gives
+/// the same bytes.
+fn convert_lines(old: &Files, new: &Files, path: &str, progress: &Progress) -> io::Result<()> {
+    let (file, from, to) = (old.folder.open(path, Mode::Read)?, old.codec(path), new.codec(path));
+    let (mut lines, mut draft, mut batch) =
+        (Lines::of(&*file, file.len()?), new.folder.draft()?, Vec::new());
+    while let Some(line) = lines.next()? {
+        let too_long =
+            || io::Error::other(format!("{path}:{}: longer than any record", line.number));
+        let stored = line.bytes.ok_or_else(too_long)?;
+        let start = batch.len();
+        match from.open(stored) {
+            Ok(plain) => batch.extend_from_slice(&to.seal(&plain)?),
+            // Sealing it would vouch for it. It stays as it is, a damaged line.
+            Err(_) => batch.extend_from_slice(stored),
+        }
+        if batch.len() - start >= crate::limits::STORED_LINE_BYTES {
+            return Err(too_long());
+        }
+        batch.extend(line.has_newline.then_some(b'\n'));
+        progress.advance(stored.len() as u64 + 1)?;
+        if batch.len() >= MIB {
+            draft.write(&std::mem::take(&mut batch))?;
+        }
+    }
+    draft.write(&batch)?;
+    new.folder.place(draft.finish()?, path)
+}
+
+fn convert_blob(old: &Files, new: &Files, path: &str, progress: &Progress) -> io::Result<()> {
+    let (mut reader, mut writer) = (BlobReader::open(old, path)?, BlobWriter::new(new)?);
+    while !reader.is_done() {
+        let chunk = reader.next_chunk()?;
+        writer.write(&chunk)?;
+        progress.advance(chunk.len() as u64)?;
+    }
+    new.folder.place(writer.finish(reader.digest)?, &new.blob_path(reader.digest))
+}
+
+/// Each step can be repeated. The staged `format.json` goes last, and says that steps remain.
+fn finish(store: &Folder) -> io::Result<()> {
+    if store.stat(CONVERTING)?.is_none() {
+        return Ok(());
+    }
+    // The run that committed may have died before its sync.
+    store.settle(CONVERTING)?;
+    if let Some(format) = store.read(&format!("{CONVERTING}/{FORMAT}"))? {
+        for dir in SEALED {
+            let staged = format!("{CONVERTING}/{dir}");
+            if store.stat(&staged)?.is_some() {
+                store.remove(dir)?;
+                store.rename(&staged, dir)?;
+            }
+        }
+        serde_json::from_slice::<Format>(&format)?.record(store)?;
+    }
+    store.remove(CONVERTING)
+}

@@ -1,0 +1,35 @@
+//! Work on a whole store: checking, copying, tidying and converting it. All of it blocks.
+
+mod backup;
+mod convert;
+mod gc;
+mod manifest;
+mod report;
+mod snapshot;
+mod verify;
+
+pub use backup::backup;
+pub use convert::{Conversion, convert};
+pub use gc::{Sweep, gc};
+pub use manifest::Manifest;
+pub use report::{Progress, Report, printable};
+pub use verify::verify;
+
+use std::io;
+
+use crate::{
+    error::bail,
+    store::{
+        Folder,
+        files::{CONVERTING, DATA, FORMAT},
+    },
+};
+
+/// A mistyped path must not pass for an empty store that is in good order.
+pub fn require_store(folder: &Folder) -> io::Result<()> {
+    let is_part = |name: &String| DATA.iter().chain(&[FORMAT, CONVERTING]).any(|part| part == name);
+    if !folder.list("")?.iter().any(is_part) {
+        bail!("there is no store at {}; set MANGROVE_STORE_DIR", folder.root().display());
+    }
+    Ok(())
+}

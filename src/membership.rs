@@ -1,0 +1,77 @@
+//! The question to the proxy: who is in this subscription? The answer is never cached.
+
+use std::{collections::HashSet, io, sync::Arc};
+
+use bytes::Bytes;
+use hyper::{Method, StatusCode};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    activity::{Stamp, nullable},
+    error::{Error, Result, bail},
+    identity::Member,
+    limits::STALL,
+    metrics::Metrics,
+    net::Client,
+    sync::Budget,
+};
+
+pub const ROUTE: &str = "/v1/mangrove/subscription-members";
+
+#[derive(Deserialize)]
+struct Reply {
+    #[serde(rename = "accIds", default, deserialize_with = "nullable")]
+    accounts: HashSet<String>,
+}
+
+#[derive(Serialize)]
+pub struct Outcome {
+    at: String,
+    ok: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+pub struct Membership {
+    proxy: Client,
+    questions: Budget,
+    metrics: Arc<Metrics>,
+    last: Mutex<Option<(Stamp, Option<String>)>>,
+}
+
+impl Membership {
+    pub fn new(proxy: Client, questions: usize, metrics: Arc<Metrics>) -> Self {
+        let questions = Budget::new("membership questions", questions);
+        Self { proxy, questions, metrics, last: Mutex::new(None) }
+    }
+
+    /// The accounts of the member's subscription. Any failure fails closed.
+    pub async fn roll(&self, member: &Member) -> Result<HashSet<String>> {
+        let _turn = self.questions.take(1).await?;
+        let silence = |_| Err(io::Error::other("the proxy did not answer in time"));
+        let roll = tokio::time::timeout(STALL, self.ask(member)).await.unwrap_or_else(silence);
+        *self.last.lock() = Some((Stamp::now(), roll.as_ref().err().map(io::Error::to_string)));
+        self.metrics.membership_failures.inc_by(u64::from(roll.is_err()));
+        roll.map_err(Error::Membership)
+    }
+
+    async fn ask(&self, member: &Member) -> io::Result<HashSet<String>> {
+        // An id has no character that a URL would need escaped.
+        let path =
+            format!("{ROUTE}?tenant_id={}&subs_acc_id={}", member.tenant, member.subscription);
+        let (status, body) = self.proxy.send(Method::GET, &path, Bytes::new()).await?;
+        if status != StatusCode::OK {
+            bail!("the proxy answered {status}");
+        }
+        match serde_json::from_slice::<Reply>(&body) {
+            Ok(reply) if body.trim_ascii_start().starts_with(b"{") => Ok(reply.accounts),
+            _ => bail!("the proxy's reply is not a list of members"),
+        }
+    }
+
+    pub fn last_outcome(&self) -> Option<Outcome> {
+        let (at, error) = self.last.lock().clone()?;
+        Some(Outcome { at: at.coarse(), ok: error.is_none(), error })
+    }
+}

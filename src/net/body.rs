@@ -1,0 +1,149 @@
+//! Bodies, in and out, within their bounds.
+
+use std::{
+    io,
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Frame, Incoming, SizeHint};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, timeout_at},
+};
+
+use crate::{
+    error::{Error, Result},
+    limits::{BODY_TIME, STALL},
+    sync::{Budget, Portion},
+};
+
+pub struct Inbound {
+    body: Incoming,
+    deadline: Instant,
+    received: u64,
+    is_done: bool,
+}
+
+impl Inbound {
+    pub fn new(body: Incoming) -> Self {
+        let is_done = body.is_end_stream();
+        Self { body, deadline: Instant::now() + BODY_TIME, received: 0, is_done }
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.is_done
+    }
+
+    /// The next bytes. A body that announces more than `limit` is refused before it is read.
+    pub async fn next(&mut self, what: &'static str, limit: u64) -> Result<Option<Bytes>> {
+        loop {
+            if self.received.saturating_add(self.body.size_hint().lower()) > limit {
+                return Err(Error::TooLarge { what, limit });
+            } else if self.is_done {
+                return Ok(None);
+            }
+            let frame = timeout_at(self.deadline.min(Instant::now() + STALL), self.body.frame());
+            match frame.await.map_err(|_| Error::Stalled)? {
+                None => self.is_done = true,
+                Some(Err(_)) => return Err(Error::invalid("the body is cut short or malformed")),
+                Some(Ok(frame)) => {
+                    let bytes = frame.into_data().unwrap_or_default();
+                    self.received += bytes.len() as u64;
+                    if self.received <= limit {
+                        return Ok(Some(bytes));
+                    }
+                }
+            }
+        }
+    }
+
+    /// The whole body, and the portion of `budget` that pays for it.
+    pub async fn read_all(
+        &mut self,
+        what: &'static str,
+        limit: usize,
+        budget: &Budget,
+    ) -> Result<(Vec<u8>, Portion)> {
+        let announced = self.body.size_hint().exact().map(|len| len as usize);
+        let (mut all, mut portion) = (Vec::new(), Portion::default());
+        while let Some(bytes) = self.next(what, limit as u64).await? {
+            if !portion.covers_bytes(all.len() + bytes.len()) {
+                // All at once: two bodies that each held half could wait for each other.
+                portion = budget.take(announced.unwrap_or(limit)).await?;
+                all.reserve_exact(announced.unwrap_or(0).saturating_sub(all.len()));
+            }
+            all.extend_from_slice(&bytes);
+        }
+        portion.shrink_to(all.len());
+        Ok((all, portion))
+    }
+
+    /// Closing on unread bytes resets the connection, and the client would lose its reply.
+    pub async fn drain(mut self) {
+        self.deadline = Instant::now() + STALL;
+        while let Ok(Some(_)) = self.next("", u64::MAX).await {}
+    }
+}
+
+pub enum Outbound {
+    Whole(Option<Bytes>),
+    /// An error ends the connection, so that the client sees a short body and not a wrong one.
+    Stream(mpsc::Receiver<io::Result<Vec<u8>>>),
+}
+
+impl Outbound {
+    /// Keeps `portion` until the bytes have been sent.
+    pub fn paid_for(bytes: Vec<u8>, portion: Portion) -> Self {
+        struct Paid {
+            bytes: Vec<u8>,
+            _portion: Portion,
+        }
+
+        impl AsRef<[u8]> for Paid {
+            fn as_ref(&self) -> &[u8] {
+                &self.bytes
+            }
+        }
+
+        Self::from(Bytes::from_owner(Paid { bytes, _portion: portion }))
+    }
+}
+
+impl<T: Into<Bytes>> From<T> for Outbound {
+    fn from(bytes: T) -> Self {
+        Self::Whole(Some(bytes.into()))
+    }
+}
+
+impl Body for Outbound {
+    type Data = Bytes;
+    type Error = io::Error;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
+        match self.get_mut() {
+            Self::Whole(bytes) => Poll::Ready(bytes.take().map(|bytes| Ok(Frame::data(bytes)))),
+            Self::Stream(chunks) => {
+                chunks.poll_recv(cx).map(|next| Some(next?.map(|chunk| Frame::data(chunk.into()))))
+            }
+        }
+    }
+
+    fn is_end_stream(&self) -> bool {
+        matches!(self, Self::Whole(None))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self {
+            Self::Whole(bytes) => {
+                SizeHint::with_exact(bytes.as_ref().map_or(0, |it| it.len() as u64))
+            }
+            Self::Stream(_) => SizeHint::default(),
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! HTTP plumbing that knows nothing of the mangrove's routes.
+
+mod body;
+mod client;
+mod listener;
+mod watchdog;
+
+pub use body::{Inbound, Outbound};
+pub use client::Client;
+pub use listener::{Handler, Listener};

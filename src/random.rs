@@ -1,0 +1,20 @@
+//! The operating system's randomness.
+
+use std::io;
+
+use data_encoding::HEXLOWER;
+
+pub fn bytes<const N: usize>() -> io::Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
+    Ok(bytes)
+}
+
+/// 24 hex digits.
+pub fn name() -> io::Result<String> {
+    Ok(HEXLOWER.encode(&bytes::<12>()?))
+}
+
+pub fn is_name(text: &str) -> bool {
+    text.len() == 24 && HEXLOWER.decode(text.as_bytes()).is_ok()
+}

@@ -1,0 +1,82 @@
+//! The containment gate: nothing travels further than its sharer can reach.
+
+use std::collections::HashSet;
+
+use crate::identity::{Address, Id, Member};
+
+/// What the proxy says that the caller's role allows.
+#[derive(Clone, Copy, Debug)]
+pub struct Licences {
+    pub subscription: bool,
+    pub tenant: bool,
+}
+
+impl Licences {
+    /// Whether `address` is one of the member's two groups, with its licence.
+    pub fn cover(self, member: &Member, address: &str) -> bool {
+        match Address::parse(address) {
+            Some(Address::Subscription(id)) => {
+                self.subscription && id == member.subscription.as_str()
+            }
+            Some(Address::Tenant(id)) => self.tenant && id == member.tenant.as_str(),
+            _ => false,
+        }
+    }
+}
+
+/// Proof that every address passed the gate. Drafting a widening activity demands one.
+#[derive(Debug)]
+pub struct Cleared(Vec<String>);
+
+impl Cleared {
+    pub fn addresses(&self) -> &[String] {
+        &self.0
+    }
+
+    pub fn into_addresses(self) -> Vec<String> {
+        self.0
+    }
+}
+
+/// The first address that failed.
+#[derive(Debug)]
+pub struct Refusal {
+    pub addressee: String,
+    pub reason: &'static str,
+}
+
+/// Clears all of `to` or none of it. `roll` gives the accounts of the member's subscription, and
+/// is awaited at most once, when an address needs it.
+pub async fn gate<E: From<Refusal>>(
+    member: &Member,
+    licences: Licences,
+    to: Vec<String>,
+    roll: impl Future<Output = Result<HashSet<String>, E>>,
+) -> Result<Cleared, E> {
+    let (mut unasked, mut accounts) = (Some(roll), HashSet::new());
+    for address in &to {
+        let reason = match Address::parse(address) {
+            Some(Address::Actor(account, _)) if account == member.account.as_str() => continue,
+            Some(Address::Actor(account, _)) if Id::parse(account).is_some() => {
+                if let Some(roll) = unasked.take() {
+                    accounts = roll.await?;
+                }
+                if accounts.contains(account) {
+                    continue;
+                }
+                "that account is not a member of your subscription"
+            }
+            _ if licences.cover(member, address) => continue,
+            Some(Address::Subscription(id)) if id == member.subscription.as_str() => {
+                "only a human who governs the subscription may address it"
+            }
+            Some(Address::Tenant(id)) if id == member.tenant.as_str() => {
+                "only a human who governs the tenant may address it"
+            }
+            Some(Address::Subscription(_) | Address::Tenant(_)) => "that group is not yours",
+            _ => "that is not the address of an actor or a group",
+        };
+        return Err(Refusal { addressee: address.clone(), reason }.into());
+    }
+    Ok(Cleared(to))
+}

@@ -1,0 +1,181 @@
+//! Boot and shutdown.
+
+use std::{io, net::SocketAddr, sync::Arc, time::Duration};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{
+    runtime::{Builder, Runtime},
+    signal::unix::{Signal, SignalKind, signal},
+    sync::watch,
+    task::JoinSet,
+    time::timeout,
+};
+
+use crate::{
+    config::{Environment, Settings},
+    control::{
+        Control, Socket,
+        markers::{Marker, STOP},
+    },
+    error::{about, bail},
+    http::{Api, Door},
+    limits::Capacity,
+    membership::Membership,
+    metrics::Metrics,
+    net::{Client, Listener},
+    service::Service,
+    store::{Files, Lease, Store, blocking},
+};
+
+/// With the listener's grace, these keep a shutdown under the ten seconds that Docker allows.
+const LAST_WRITES: Duration = Duration::from_millis(1500);
+const LAST_THREADS: Duration = Duration::from_millis(500);
+/// Connections, and places past that bound, for scrapers.
+const METRICS_CONNECTIONS: (usize, usize) = (4, 2);
+
+/// A running service.
+pub struct Server {
+    runtime: Runtime,
+    running: Running,
+    pub address: SocketAddr,
+    _lease: Lease,
+}
+
+struct Running {
+    service: Arc<Service>,
+    control: Arc<Control>,
+    listeners: JoinSet<()>,
+    stop: watch::Sender<bool>,
+    signals: [Signal; 2],
+}
+
+impl Server {
+    pub fn start(environment: &Environment) -> io::Result<Self> {
+        let (settings, key) = (environment.settings()?, environment.store_key()?);
+        let capacity = Capacity::within(raise_descriptor_limit());
+        let runtime = Builder::new_multi_thread()
+            .max_blocking_threads(capacity.disk_threads)
+            .enable_all()
+            .build()?;
+        let entered = runtime.enter();
+        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+
+        // Every refusal comes before anything in the store is written.
+        let lease = Lease::take(&environment.store())?;
+        let files = Files::open(environment.store(), key)?;
+        if let Ok(Some(marker)) = Marker::read(&environment.control(), STOP) {
+            bail!("the mangrove was stopped on purpose; remove {} to start it", marker.path);
+        }
+        let bind = |name: &str, address: &str| {
+            Listener::bind(address)
+                .map_err(|error| about(format!("{name}: cannot listen on {address:?}"), error))
+        };
+        let listener = bind("MANGROVE_LISTEN", &settings.listen)?;
+        let scraped = settings
+            .metrics_listen
+            .as_ref()
+            .map(|it| bind("MANGROVE_METRICS_LISTEN", it))
+            .transpose()?;
+        files.prepare()?;
+
+        let (metrics, stop, mut listeners) =
+            (Arc::new(Metrics::new()), watch::Sender::new(false), JoinSet::new());
+        let service = assemble(files, &settings, capacity, &metrics);
+        let control = Control::new(
+            environment.control(),
+            service.clone(),
+            settings.backup_dir.clone(),
+            stop.clone(),
+        );
+        match control.heed_pause().and_then(|_| Socket::bind(&environment.control())) {
+            Ok(socket) => drop(listeners.spawn(socket.serve(control.clone()))),
+            Err(error) => tracing::warn!(%error, "serving without a control socket"),
+        }
+        tokio::spawn(control.clone().watch_marker());
+
+        let address = listener.address()?;
+        let metrics_address = scraped.as_ref().map(Listener::address).transpose()?;
+        tracing::info!(
+            version = env!("CARGO_PKG_VERSION"),
+            listen = %address,
+            store = ?environment.store().root(),
+            sealed = service.store.files.key.is_some(),
+            proxy = %settings.proxy,
+            admission = ?settings.admission,
+            max_blob_bytes = settings.max_blob_bytes,
+            max_connections = capacity.connections,
+            metrics = metrics_address.map(tracing::field::display),
+            "serving"
+        );
+        let api = Arc::new(Api::new(Door::new(&settings.token)?, service.clone(), metrics.clone()));
+        listeners.spawn(listener.serve(
+            api,
+            (capacity.connections, capacity.overflow),
+            stop.subscribe(),
+        ));
+        if let Some(scraped) = scraped {
+            listeners.spawn(scraped.serve(metrics, METRICS_CONNECTIONS, stop.subscribe()));
+        }
+        drop(entered);
+        Ok(Self {
+            runtime,
+            running: Running { service, control, listeners, stop, signals },
+            address,
+            _lease: lease,
+        })
+    }
+
+    /// Serves until a signal or the `stop` operation.
+    pub fn wait(&mut self) {
+        let Running { signals: [terminate, interrupt], stop, .. } = &mut self.running;
+        let mut stop = stop.subscribe();
+        self.runtime.block_on(async {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+                _ = stop.wait_for(|stop| *stop) => {}
+            }
+        });
+    }
+
+    /// Finishes the writes in flight.
+    pub fn shut_down(self) {
+        let Running { service, control, listeners, stop, .. } = self.running;
+        tracing::info!("shutting down");
+        stop.send_replace(true);
+        self.runtime.block_on(async {
+            listeners.join_all().await;
+            let workers = blocking(move || {
+                control.workers.stop_all();
+                io::Result::Ok(())
+            });
+            let _ = timeout(LAST_WRITES, async {
+                tokio::join!(service.store.intake.drained(), workers)
+            })
+            .await;
+        });
+        self.runtime.shutdown_timeout(LAST_THREADS);
+    }
+}
+
+pub fn assemble(
+    files: Files,
+    settings: &Settings,
+    capacity: Capacity,
+    metrics: &Arc<Metrics>,
+) -> Arc<Service> {
+    let proxy = Client::new(settings.proxy.clone(), settings.token.clone());
+    let membership = Membership::new(proxy, capacity.questions, metrics.clone());
+    let store = Store::new(files, settings.admission, metrics.clone());
+    Arc::new(Service::new(store, membership, settings.max_blob_bytes, capacity))
+}
+
+/// Raises the soft limit to the hard one, as Go does, and answers with the limit in force.
+fn raise_descriptor_limit() -> usize {
+    let hard = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: hard, maximum: hard });
+    getrlimit(Resource::Nofile)
+        .current
+        .and_then(|limit| limit.try_into().ok())
+        .unwrap_or(usize::MAX)
+}

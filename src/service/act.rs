@@ -1,0 +1,113 @@
+//! One write in progress, and the steps that all verbs share.
+
+use std::{io, sync::Arc};
+
+use tokio::sync::OwnedMutexGuard;
+
+use super::{Service, compute, draft::Draft};
+use crate::{
+    activity::{self, Activity, ActivityId, RetryTag, Stamp, Verb},
+    error::{Error, Result},
+    identity::{Caller, Id, Kind, Member},
+    limits::WRITTEN_LINE_BYTES,
+    random,
+    reach::{self, Cleared, Licences},
+    reduce::{Key, Span},
+    store::{Tenant, blocking},
+    visibility::View,
+};
+
+/// What two writes may both depend on. They are locked in this order, so no two wait for each other.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Subject {
+    Retry(Member, RetryTag),
+    /// The slots of one member's two actors on a cell, with their posts' shares.
+    Cell {
+        subscription: Id,
+        person: Key,
+        cell: Key,
+    },
+    ObjectId(Key),
+}
+
+pub struct Act<'a> {
+    pub service: &'a Service,
+    pub tenant: Arc<Tenant>,
+    pub caller: Caller,
+    pub id: ActivityId,
+    /// Held until the write is synced and in the index.
+    locks: Vec<OwnedMutexGuard<()>>,
+}
+
+impl<'a> Act<'a> {
+    pub async fn begin(service: &'a Service, caller: Caller) -> Result<Self> {
+        let tenant = service.store.tenant(&caller.member.tenant).await?;
+        Ok(Self {
+            service,
+            tenant,
+            caller,
+            id: ActivityId::new(random::bytes()?),
+            locks: Vec::new(),
+        })
+    }
+
+    pub fn view<T>(&self, look: impl FnOnce(View) -> T) -> T {
+        look(View::new(&self.tenant.index(), &self.caller))
+    }
+
+    pub fn require_human(&self, otherwise: &'static str) -> Result<()> {
+        if self.caller.is_human() { Ok(()) } else { Err(Error::Forbidden(otherwise)) }
+    }
+
+    pub async fn gate(&self, licences: Licences, to: Vec<String>) -> Result<Cleared> {
+        let member = &self.caller.member;
+        // Boxed, because most writes never ask and should not carry room for it.
+        let roll = async { Box::pin(self.service.membership.roll(member)).await };
+        reach::gate(member, licences, to, roll).await
+    }
+
+    pub async fn lock(&mut self, subject: Subject) {
+        let key = (self.caller.member.tenant.clone(), subject);
+        self.locks.push(self.service.locks.lock(key).await);
+    }
+
+    pub async fn lock_cell(&mut self, person: Key, cell: Key) {
+        let subscription = self.caller.member.subscription.clone();
+        self.lock(Subject::Cell { subscription, person, cell }).await;
+    }
+
+    pub async fn lock_own_cell(&mut self, cell: Key) {
+        self.lock_cell(Key::of(&self.caller.member.actor(Kind::Person)), cell).await;
+    }
+
+    pub async fn read(&self, span: Span) -> Result<Activity> {
+        let tenant = self.tenant.clone();
+        let damaged = || io::Error::other("a line that this write needs is damaged");
+        Ok(blocking(move || tenant.reader().read(span)?.ok_or_else(damaged)).await?)
+    }
+
+    /// Signs and appends. A post to a group is accepted at source, in the same write.
+    pub async fn commit(&self, draft: Draft) -> Result<Activity> {
+        let Caller { member, kind } = &self.caller;
+        let key = self.service.store.key(&self.tenant, member, *kind).await?;
+        let first = draft.into_activity(&self.id, self.caller.actor(), Stamp::now());
+        let mut accept = None;
+        if let (Verb::Create | Verb::Update, Some(group)) = (first.verb, first.first_group()) {
+            let (id, after) = (ActivityId::new(random::bytes()?), Some(first.published.stamp()));
+            let draft = Draft::decision(&first.id, group, true).after(after);
+            accept = Some(draft.into_activity(&id, first.actor.clone(), Stamp::now()));
+        }
+
+        let bytes = first.object.as_ref().map_or(0, |object| object.content.len());
+        let sign = move || {
+            let activities = [first].into_iter().chain(accept);
+            Ok(activities.map(|it| activity::sign(it, &key)).collect::<io::Result<Vec<_>>>()?)
+        };
+        let records = compute(bytes, sign).await?;
+        if records.iter().any(|record| record.line().len() + 1 >= WRITTEN_LINE_BYTES) {
+            return Err(Error::TooLarge { what: "the activity", limit: WRITTEN_LINE_BYTES as u64 });
+        }
+        let written = self.tenant.append(&member.subscription, records).await?.into_iter().next();
+        Ok(written.ok_or_else(|| io::Error::other("the log lost a record"))?.into_activity())
+    }
+}

@@ -1,0 +1,129 @@
+//! Actor documents and signing keys.
+
+use std::io;
+
+use data_encoding::BASE64;
+use ed25519_dalek::{SigningKey, VerifyingKey};
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use super::{
+    Files,
+    files::{ACTORS, KEYS},
+};
+use crate::{
+    activity::Stamp,
+    error::{Error, Result, bail},
+    identity::{Kind, Member},
+    random,
+};
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Document {
+    pub id: String,
+    #[serde(rename = "type")]
+    kind: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    attributed_to: Option<String>,
+    acc_id: String,
+    tenant_id: String,
+    subs_acc_id: String,
+    public_key: String,
+    published: String,
+}
+
+impl Document {
+    fn new(member: &Member, kind: Kind, key: &SigningKey) -> Self {
+        Self {
+            id: member.actor(kind),
+            kind: if kind == Kind::Person { "Person" } else { "Service" }.to_owned(),
+            attributed_to: (kind == Kind::Agent).then(|| member.actor(Kind::Person)),
+            acc_id: member.account.to_string(),
+            tenant_id: member.tenant.to_string(),
+            subs_acc_id: member.subscription.to_string(),
+            public_key: BASE64.encode(key.verifying_key().as_bytes()),
+            published: Stamp::now().coarse(),
+        }
+    }
+
+    pub fn public_key(&self) -> Option<VerifyingKey> {
+        VerifyingKey::try_from(&BASE64.decode(self.public_key.as_bytes()).ok()?[..]).ok()
+    }
+}
+
+pub fn document_path(actor: &str) -> String {
+    format!("{ACTORS}/{}.json", actor.replace(':', "-"))
+}
+
+pub fn key_path(actor: &str) -> String {
+    format!("{KEYS}/{}.ed25519", actor.replace(':', "-"))
+}
+
+impl Files {
+    pub fn read_document(&self, path: &str) -> io::Result<Option<Document>> {
+        let Some(bytes) = self.folder.read(path)? else { return Ok(None) };
+        match serde_json::from_slice(&bytes) {
+            Ok(document) => Ok(Some(document)),
+            Err(_) => bail!("{path} is not an actor document"),
+        }
+    }
+
+    pub fn read_key(&self, path: &str) -> io::Result<Option<SigningKey>> {
+        let Some(stored) = self.folder.read(path)?.map(Zeroizing::new) else { return Ok(None) };
+        let parse = || {
+            let text = Zeroizing::new(self.codec(path).open_text(&stored)?);
+            let pair = Zeroizing::new(BASE64.decode(text.trim_ascii()).ok()?);
+            SigningKey::from_keypair_bytes(pair[..].try_into().ok()?).ok()
+        };
+        match parse() {
+            Some(key) => Ok(Some(key)),
+            None => bail!("{path} does not hold the base64 of a seed and its public key"),
+        }
+    }
+
+    /// Loads an actor's key, or makes it if the actor has never existed. The caller makes sure
+    /// that no two of these run for one account at once.
+    pub fn load_or_make_key(
+        &self,
+        member: &Member,
+        kind: Kind,
+        has_signed: bool,
+    ) -> Result<SigningKey> {
+        let actor = member.actor(kind);
+        let (key_path, document_path) = (key_path(&actor), document_path(&actor));
+        let unusable = |source| Error::Key { actor: actor.clone(), source };
+        let document = self.read_document(&document_path).map_err(unusable)?;
+        let key = match self.read_key(&key_path).map_err(unusable)? {
+            Some(key) => key,
+            // A new key would orphan the signatures.
+            None if has_signed || document.is_some() => {
+                return Err(unusable(io::Error::other(format!("{key_path} is missing"))));
+            }
+            None => self.make_key(&key_path)?,
+        };
+        // The key goes to disk first, since a lost document can be made again from it.
+        self.folder.settle(&key_path)?;
+        match document {
+            Some(document) if document.public_key() == Some(key.verifying_key()) => {
+                self.folder.settle(&document_path)?;
+            }
+            Some(_) => {
+                let mismatch = format!("{key_path} is not the key in {document_path}");
+                return Err(unusable(io::Error::other(mismatch)));
+            }
+            None => {
+                let document = serde_json::to_vec(&Document::new(member, kind, &key));
+                self.folder.put(&document_path, &document.map_err(io::Error::from)?)?;
+            }
+        }
+        Ok(key)
+    }
+
+    fn make_key(&self, path: &str) -> io::Result<SigningKey> {
+        let key = SigningKey::from_bytes(&Zeroizing::new(random::bytes()?));
+        let text = Zeroizing::new(BASE64.encode(&*Zeroizing::new(key.to_keypair_bytes())));
+        self.folder.put(path, &self.codec(path).seal(text.as_bytes())?)?;
+        Ok(key)
+    }
+}

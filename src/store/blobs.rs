@@ -1,0 +1,170 @@
+//! Files, stored once under their digest and streamed both ways.
+//!
+//! A sealed blob is a salt and then a STREAM of chunks, whose last holds the digest and the size.
+//! That one is read first, so a moved or truncated blob is found before a byte is served.
+
+use std::io;
+
+use aead_stream::{StreamBE32, StreamPrimitive};
+use aes_gcm::Aes256Gcm;
+use sha2::{Digest as _, Sha256};
+
+use super::{
+    Files,
+    disk::{DiskFile, Mode},
+    durable::{Draft, Finished},
+    files::BLOBS,
+    seal::{TAG_BYTES, too_long},
+};
+use crate::{
+    error::{about, bail},
+    identity::Digest,
+    limits::KIB,
+    random,
+};
+
+const CHUNK_BYTES: usize = 128 * KIB;
+const SALT_BYTES: usize = 32;
+const TRAILER_BYTES: usize = 32 + 8 + TAG_BYTES;
+
+/// Whether a file in the blobs' folder has the name of one.
+pub fn is_blob(path: &str) -> bool {
+    digest_in(path).is_some()
+}
+
+fn digest_in(path: &str) -> Option<Digest> {
+    Digest::parse(path.strip_prefix(BLOBS)?.strip_prefix('/')?)
+}
+
+pub struct BlobWriter {
+    draft: Draft,
+    hasher: Sha256,
+    size: u64,
+    sealer: Option<Box<Sealer>>,
+}
+
+struct Sealer {
+    stream: StreamBE32<Aes256Gcm>,
+    sealed_chunks: u32,
+    chunk: Vec<u8>,
+}
+
+impl Sealer {
+    fn flush(&mut self, is_last: bool, draft: &mut Draft) -> io::Result<()> {
+        let sealed =
+            self.stream.encrypt_in_place(self.sealed_chunks, is_last, b"", &mut self.chunk);
+        sealed.map_err(|_| too_long())?;
+        self.sealed_chunks = self.sealed_chunks.checked_add(1).ok_or_else(too_long)?;
+        draft.write(&self.chunk)?;
+        self.chunk.clear();
+        Ok(())
+    }
+}
+
+impl BlobWriter {
+    pub fn new(files: &Files) -> io::Result<Self> {
+        let (mut draft, mut sealer) = (files.folder.draft()?, None);
+        if let Some(key) = &files.key {
+            let salt = random::bytes::<SALT_BYTES>()?;
+            draft.write(&salt)?;
+            let stream = key.blob_stream(&salt);
+            sealer = Some(Box::new(Sealer { stream, sealed_chunks: 0, chunk: Vec::new() }));
+        }
+        Ok(Self { draft, hasher: Sha256::new(), size: 0, sealer })
+    }
+
+    pub fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        self.hasher.update(bytes);
+        self.size += bytes.len() as u64;
+        let Some(sealer) = &mut self.sealer else { return self.draft.write(bytes) };
+        while !bytes.is_empty() {
+            let (now, later) = bytes.split_at(bytes.len().min(CHUNK_BYTES - sealer.chunk.len()));
+            sealer.chunk.extend_from_slice(now);
+            if sealer.chunk.len() == CHUNK_BYTES {
+                sealer.flush(false, &mut self.draft)?;
+            }
+            bytes = later;
+        }
+        Ok(())
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest(self.hasher.clone().finalize().into())
+    }
+
+    /// `digest` is what the blob is known by. A conversion keeps that even for damaged bytes.
+    pub fn finish(mut self, digest: Digest) -> io::Result<Finished> {
+        if let Some(sealer) = &mut self.sealer {
+            if !sealer.chunk.is_empty() {
+                sealer.flush(false, &mut self.draft)?;
+            }
+            sealer.chunk = [&digest.0[..], &self.size.to_be_bytes()].concat();
+            sealer.flush(true, &mut self.draft)?;
+        }
+        self.draft.finish()
+    }
+}
+
+pub struct BlobReader {
+    path: String,
+    file: Box<dyn DiskFile>,
+    stream: Option<Box<StreamBE32<Aes256Gcm>>>,
+    /// What the blob is known by. Only `verify` checks the bytes against it.
+    pub digest: Digest,
+    pub size: u64,
+    served: u64,
+}
+
+impl BlobReader {
+    pub fn open(files: &Files, path: &str) -> io::Result<Self> {
+        let file = files.folder.open(path, Mode::Read)?;
+        let (len, path) = (file.len()?, path.to_owned());
+        let Some(key) = &files.key else {
+            let Some(digest) = digest_in(&path) else { bail!("{path}: not named by a digest") };
+            return Ok(Self { path, file, stream: None, digest, size: len, served: 0 });
+        };
+        let Some(body) = len.checked_sub((SALT_BYTES + TRAILER_BYTES) as u64) else {
+            return Err(damaged(&path));
+        };
+        let stream = key.blob_stream(&file.read_exactly(0, SALT_BYTES)?);
+        let chunks = body.div_ceil((CHUNK_BYTES + TAG_BYTES) as u64);
+        let size = body.saturating_sub(chunks * TAG_BYTES as u64);
+        let mut trailer = file.read_exactly(len - TRAILER_BYTES as u64, TRAILER_BYTES)?;
+        stream
+            .decrypt_in_place(chunks as u32, true, b"", &mut trailer)
+            .map_err(|_| damaged(&path))?;
+        let digest = trailer.first_chunk().copied().map(Digest);
+        let fits =
+            |it: &Digest| files.blob_path(*it) == path && trailer.ends_with(&size.to_be_bytes());
+        let digest = digest.filter(fits).ok_or_else(|| damaged(&path))?;
+        Ok(Self { path, file, stream: Some(Box::new(stream)), digest, size, served: 0 })
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.served == self.size
+    }
+
+    /// Empty once it is done.
+    pub fn next_chunk(&mut self) -> io::Result<Vec<u8>> {
+        let len = (self.size - self.served).min(CHUNK_BYTES as u64) as usize;
+        let read =
+            |offset, len| self.file.read_exactly(offset, len).map_err(|e| about(&self.path, e));
+        let chunk = match &self.stream {
+            Some(stream) if len > 0 => {
+                let number = self.served / CHUNK_BYTES as u64;
+                let offset = SALT_BYTES as u64 + self.served + number * TAG_BYTES as u64;
+                let mut chunk = read(offset, len + TAG_BYTES)?;
+                let opened = stream.decrypt_in_place(number as u32, false, b"", &mut chunk);
+                opened.map_err(|_| damaged(&self.path))?;
+                chunk
+            }
+            _ => read(self.served, len)?,
+        };
+        self.served += len as u64;
+        Ok(chunk)
+    }
+}
+
+fn damaged(path: &str) -> io::Error {
+    io::Error::other(format!("{path}: truncated, altered or moved since it was sealed"))
+}

@@ -1,0 +1,250 @@
+//! A folder whose changes survive a power cut. Every sync and rename is in this module.
+
+use std::{
+    collections::HashSet,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+
+use super::disk::{Disk, DiskFile, Mode, RealDisk, Stat, if_present};
+use crate::{
+    error::{about, bail},
+    limits::MIB,
+    random,
+};
+
+/// Holds unfinished files. Nothing in it was ever acknowledged.
+pub const TMP: &str = "tmp";
+
+/// Paths are relative to the root, with `/` between their parts. The root itself is `""`.
+pub struct Folder {
+    disk: Arc<dyn Disk>,
+    root: PathBuf,
+    /// Folders whose own names are known to be on disk. Merely finding one proves nothing: the
+    /// process that made it may have died before its sync.
+    settled: Mutex<HashSet<String>>,
+}
+
+fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
+/// Reading.
+impl Folder {
+    pub fn new(disk: Arc<dyn Disk>, root: &Path) -> Self {
+        Self { disk, root: root.to_owned(), settled: Mutex::default() }
+    }
+
+    /// Another folder on the same disk. An absolute path replaces the root.
+    pub fn at(&self, path: impl AsRef<Path>) -> Self {
+        Self::new(self.disk.clone(), &self.root.join(path))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn path(&self, path: &str) -> PathBuf {
+        self.root.join(path)
+    }
+
+    pub fn open(&self, path: &str, mode: Mode) -> io::Result<Box<dyn DiskFile>> {
+        self.disk.open(&self.path(path), mode)
+    }
+
+    pub fn stat(&self, path: &str) -> io::Result<Option<Stat>> {
+        if_present(self.disk.stat(&self.path(path)))
+    }
+
+    /// A small file, whole.
+    pub fn read(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
+        let Some(file) = if_present(self.open(path, Mode::Read))? else { return Ok(None) };
+        let len = file.len()?;
+        if len > MIB as u64 {
+            bail!("{} is too large to be what its name says", self.path(path).display());
+        }
+        file.read_exactly(0, len as usize).map(Some)
+    }
+
+    /// The paths of what is directly in `dir`, sorted. An absent folder is empty.
+    pub fn list(&self, dir: &str) -> io::Result<Vec<String>> {
+        let mut names = if_present(self.disk.list(&self.path(dir)))?.unwrap_or_default();
+        names.sort_unstable();
+        let prefix = if dir.is_empty() { String::new() } else { format!("{dir}/") };
+        Ok(names.iter().map(|name| format!("{prefix}{name}")).collect())
+    }
+
+    /// What is in `tmp` under a name that this program gives.
+    pub fn drafts(&self) -> io::Result<Vec<String>> {
+        let is_ours = |path: &String| random::is_name(&path[TMP.len() + 1..]);
+        Ok(self.list(TMP)?.into_iter().filter(is_ours).collect())
+    }
+
+    /// Every file below `dir`, sorted.
+    pub fn walk(&self, dir: &str) -> io::Result<Vec<(String, Stat)>> {
+        let mut files = Vec::new();
+        for path in self.list(dir)? {
+            match self.stat(&path)? {
+                Some(stat) if stat.is_dir => files.extend(self.walk(&path)?),
+                Some(stat) => files.push((path, stat)),
+                None => {}
+            }
+        }
+        Ok(files)
+    }
+}
+
+/// Writing.
+impl Folder {
+    /// Makes the root, and syncs each folder that had to gain a name for it.
+    pub fn create(&self) -> io::Result<()> {
+        let root = std::path::absolute(&self.root)?;
+        let is_absent = |dir: &&Path| matches!(if_present(self.disk.stat(dir)), Ok(None));
+        let absent = root.ancestors().take_while(is_absent).count();
+        self.disk.make_dir(&root)?;
+        root.ancestors().skip(1).take(absent).try_for_each(|dir| self.disk.sync_dir(dir))
+    }
+
+    /// Makes a folder whose loss would cost nothing.
+    pub fn make_dir(&self, dir: &str) -> io::Result<()> {
+        self.disk.make_dir(&self.path(dir))
+    }
+
+    /// Makes a folder, and those above it, for good.
+    pub fn settle_dir(&self, dir: &str) -> io::Result<()> {
+        if !dir.is_empty() && !self.settled.lock().contains(dir) {
+            self.make_dir(dir)?;
+            self.settle(dir)?;
+            self.settled.lock().insert(dir.to_owned());
+        }
+        Ok(())
+    }
+
+    /// Puts the name of a file, or its absence, on disk. Until then a power cut can undo it.
+    pub fn settle(&self, path: &str) -> io::Result<()> {
+        self.settle_dir(parent(path))?;
+        self.disk.sync_dir(&self.path(parent(path)))
+    }
+
+    /// Opens a file for [`append`], with its name on disk before any byte is in it.
+    pub fn open_settled(&self, path: &str) -> io::Result<Box<dyn DiskFile>> {
+        self.settle_dir(parent(path))?;
+        let file = self.open(path, Mode::Append)?;
+        self.settle(path)?;
+        Ok(file)
+    }
+
+    pub fn draft(&self) -> io::Result<Draft> {
+        self.make_dir(TMP)?;
+        let path = self.path(TMP).join(random::name()?);
+        let name = DraftName { disk: self.disk.clone(), path };
+        Ok(Draft { file: self.disk.open(&name.path, Mode::Append)?, name })
+    }
+
+    /// A crash before the rename leaves only a file in `tmp`. After it, `path` has either its
+    /// old bytes or all of the new ones.
+    pub fn place(&self, Finished(name): Finished, path: &str) -> io::Result<()> {
+        self.settle_dir(parent(path))?;
+        self.disk.rename(&name.path, &self.path(path))?;
+        self.settle(path)
+    }
+
+    pub fn put(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        let mut draft = self.draft()?;
+        draft.write(bytes)?;
+        self.place(draft.finish()?, path)
+    }
+
+    /// Moves a file or folder whose contents are on disk. A crash leaves it in one of the places.
+    pub fn rename(&self, from: &str, to: &str) -> io::Result<()> {
+        self.disk.rename(&self.path(from), &self.path(to))?;
+        self.settle(to)?;
+        self.settle(from)
+    }
+
+    /// Removes what may as well come back after a power cut. Absence is fine.
+    pub fn discard(&self, path: &str) -> io::Result<()> {
+        self.settled.lock().retain(|dir| !Path::new(dir).starts_with(path));
+        if_present(self.disk.remove(&self.path(path))).map(drop)
+    }
+
+    /// The caller makes sure that nobody is writing one.
+    pub fn discard_drafts(&self) -> io::Result<()> {
+        self.drafts()?.iter().try_for_each(|draft| self.discard(draft))
+    }
+
+    pub fn remove(&self, path: &str) -> io::Result<()> {
+        self.discard(path)?;
+        self.settle(path)
+    }
+
+    pub fn touch(&self, path: &str) -> io::Result<()> {
+        self.disk.touch(&self.path(path))
+    }
+}
+
+/// A crash or an error leaves any part of `bytes` in the file. After an error, call [`cut`] and
+/// never just sync again: Linux may have marked the lost pages clean, and would report success.
+pub fn append(file: &mut dyn DiskFile, bytes: &[u8]) -> io::Result<()> {
+    file.append(bytes)?;
+    file.sync()
+}
+
+pub fn cut(file: &mut dyn DiskFile, len: u64) -> io::Result<()> {
+    file.truncate(len)?;
+    file.sync()
+}
+
+/// Puts on disk what an earlier process wrote and did not live to sync.
+pub fn adopt(file: &dyn DiskFile) -> io::Result<()> {
+    file.sync()
+}
+
+/// A file being written. Dropping it removes it.
+pub struct Draft {
+    file: Box<dyn DiskFile>,
+    name: DraftName,
+}
+
+/// A draft whose bytes are on disk.
+pub struct Finished(DraftName);
+
+struct DraftName {
+    disk: Arc<dyn Disk>,
+    path: PathBuf,
+}
+
+impl Draft {
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.file.append(bytes)
+    }
+
+    pub fn finish(self) -> io::Result<Finished> {
+        self.file.sync()?;
+        Ok(Finished(self.name))
+    }
+}
+
+impl Drop for DraftName {
+    fn drop(&mut self) {
+        // It is gone if it was placed. Otherwise the next boot, or `gc`, has another go.
+        let _ = self.disk.remove(&self.path);
+    }
+}
+
+/// Writes a file that only its owner can read, outside any store. It never overwrites, and a
+/// crash leaves the whole file or none.
+pub fn create_secret(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let create = || {
+        let path = std::path::absolute(path)?;
+        let dir = path.parent().unwrap_or(&path);
+        let mut file = tempfile::NamedTempFile::new_in(dir)?;
+        append(file.as_file_mut(), bytes)?;
+        file.persist_noclobber(&path)?;
+        RealDisk.sync_dir(dir)
+    };
+    create().map_err(|error| about(path.display(), error))
+}

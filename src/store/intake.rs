@@ -1,0 +1,39 @@
+//! Whether the store takes writes, and which are in flight.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering::SeqCst},
+};
+
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
+
+use crate::error::{Error, Result};
+
+#[derive(Clone, Default)]
+pub struct Intake {
+    paused: Arc<AtomicBool>,
+    /// Each write shares it.
+    in_flight: Arc<RwLock<()>>,
+}
+
+impl Intake {
+    /// Hold the guard until the write is done.
+    pub fn enter(&self) -> Result<OwnedRwLockReadGuard<()>> {
+        // The flag is read second, so that a pause either sees this write or is seen by it.
+        let guard = self.in_flight.clone().try_read_owned();
+        guard.ok().filter(|_| !self.is_paused()).ok_or(Error::Paused)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.paused.load(SeqCst)
+    }
+
+    pub fn set_paused(&self, paused: bool) {
+        self.paused.store(paused, SeqCst);
+    }
+
+    /// Waits for the writes in flight.
+    pub async fn drained(&self) {
+        drop(self.in_flight.write().await);
+    }
+}

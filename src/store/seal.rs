@@ -1,0 +1,108 @@
+//! Encryption at rest: AES-256-GCM under keys that HKDF-SHA-256 derives for each purpose and file.
+//!
+//! Every nonce or salt is random, so none depends on state that a crash or a restore could rewind.
+
+use std::{borrow::Cow, io, sync::Arc};
+
+use aead_stream::{NewStream, StreamBE32};
+use aes_gcm::{
+    Aes256Gcm, KeyInit,
+    aead::{AeadInOut, Nonce},
+};
+use data_encoding::{BASE64, HEXLOWER};
+use hkdf::Hkdf;
+use sha2::Sha256;
+use zeroize::Zeroizing;
+
+use crate::{activity::Damage, identity::Digest, random};
+
+const NONCE_BYTES: usize = 12;
+pub const TAG_BYTES: usize = 16;
+
+/// The operator's key.
+#[derive(Clone)]
+pub struct StoreKey(Arc<Zeroizing<[u8; 32]>>);
+
+impl StoreKey {
+    /// The text of a new key file.
+    pub fn generate() -> io::Result<Zeroizing<String>> {
+        let key = Zeroizing::new(random::bytes::<32>()?);
+        Ok(Zeroizing::new(BASE64.encode(&*key) + "\n"))
+    }
+
+    pub fn parse(file: &[u8]) -> Option<Self> {
+        let bytes = Zeroizing::new(BASE64.decode(file.trim_ascii()).ok()?);
+        Some(Self(Arc::new(Zeroizing::new(bytes[..].try_into().ok()?))))
+    }
+
+    fn derive(&self, purpose: &str, subject: &[u8]) -> Zeroizing<[u8; 32]> {
+        let mut derived = Zeroizing::new([0; 32]);
+        Hkdf::<Sha256>::new(Some(b"crab-mangrove-network format 2"), &**self.0)
+            .expand_multi_info(&[purpose.as_bytes(), b"\0", subject], &mut *derived)
+            .expect("HKDF-SHA-256 can yield 32 bytes");
+        derived
+    }
+
+    fn cipher(&self, purpose: &str, subject: &[u8]) -> Aes256Gcm {
+        Aes256Gcm::new((&*self.derive(purpose, subject)).into())
+    }
+
+    /// Tells keys apart, and reveals nothing of them.
+    pub fn id(&self) -> String {
+        HEXLOWER.encode(&self.derive("id", b"")[..8])
+    }
+
+    pub fn blob_name(&self, digest: Digest) -> String {
+        HEXLOWER.encode(&*self.derive("blob name", &digest.0))
+    }
+
+    /// Each blob has a key of its own, so the stream's nonce can be a bare counter.
+    pub fn blob_stream(&self, salt: &[u8]) -> StreamBE32<Aes256Gcm> {
+        StreamBE32::from_aead(self.cipher("blob", salt), &Default::default())
+    }
+}
+
+/// Turns one file's lines into what is stored, and back. In a plain store it does nothing.
+pub struct LineCodec(Option<Box<Aes256Gcm>>);
+
+impl LineCodec {
+    /// The file's path goes into its key, so a line that is moved to another file does not open.
+    pub fn new(key: Option<&StoreKey>, path: &str) -> Self {
+        Self(key.map(|key| Box::new(key.cipher("lines", path.as_bytes()))))
+    }
+
+    pub fn seal<'a>(&self, line: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
+        let Some(cipher) = &self.0 else { return Ok(line.into()) };
+        let nonce = random::bytes::<NONCE_BYTES>()?;
+        let mut record = Vec::with_capacity(line.len() + TAG_BYTES + NONCE_BYTES);
+        record.extend_from_slice(line);
+        cipher.encrypt_in_place(&nonce.into(), b"", &mut record).map_err(|_| too_long())?;
+        record.extend_from_slice(&nonce);
+        Ok(BASE64.encode(&record).into_bytes().into())
+    }
+
+    pub fn open<'a>(&self, stored: &'a [u8]) -> Result<Cow<'a, [u8]>, Damage> {
+        let Some(cipher) = &self.0 else { return Ok(stored.into()) };
+        if stored.trim_ascii().is_empty() {
+            return Ok(stored.into());
+        }
+        let opened = || {
+            let mut record = BASE64.decode(stored.trim_ascii()).ok()?;
+            let nonce = Nonce::<Aes256Gcm>::from(*record.last_chunk::<NONCE_BYTES>()?);
+            record.truncate(record.len() - NONCE_BYTES);
+            cipher.decrypt_in_place(&nonce, b"", &mut record).ok()?;
+            Some(record.into())
+        };
+        opened().ok_or(Damage::Unauthentic)
+    }
+
+    /// A whole small file.
+    pub fn open_text(&self, stored: &[u8]) -> Option<Vec<u8>> {
+        let lines = stored.split(|byte| *byte == b'\n').map(|line| self.open(line).ok());
+        Some(lines.collect::<Option<Vec<_>>>()?.join(&b'\n'))
+    }
+}
+
+pub fn too_long() -> io::Error {
+    io::Error::other("too long to seal")
+}

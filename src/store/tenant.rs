@@ -1,0 +1,202 @@
+//! An open tenant: its shards, the index of what they hold, and their group commit.
+//!
+//! The unit is the tenant because tenant-wide posts cross subscriptions.
+
+use std::{collections::HashMap, io, sync::Arc, time::Instant};
+
+use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use tokio::sync::oneshot;
+
+use super::{
+    Files, blocking,
+    disk::DiskFile,
+    files::{LOG, shard_of, shard_path},
+    shard::{Shard, Tally},
+};
+use crate::{
+    activity::{Activity, Verified},
+    error::bail,
+    identity::{Address, Id},
+    metrics::Metrics,
+    reduce::{Admission, Index, Name, Span},
+};
+
+pub struct Tenant {
+    id: Id,
+    files: Arc<Files>,
+    metrics: Arc<Metrics>,
+    /// Holds only what is synced.
+    index: RwLock<Index>,
+    logs: RwLock<HashMap<Name, Arc<Log>>>,
+    tally: Mutex<Tally>,
+}
+
+struct Log {
+    shard: Shard,
+    /// `Some` while the shard's writer is running.
+    queue: Mutex<Option<Vec<Write>>>,
+}
+
+struct Write {
+    records: Vec<Verified>,
+    done: oneshot::Sender<io::Result<Vec<Verified>>>,
+}
+
+impl Log {
+    fn new(shard: Shard) -> Arc<Self> {
+        Arc::new(Self { shard, queue: Mutex::new(None) })
+    }
+}
+
+impl Tenant {
+    /// Folds every shard. It blocks, and writes nothing.
+    pub fn open(
+        id: Id,
+        files: Arc<Files>,
+        metrics: Arc<Metrics>,
+        admission: Admission,
+    ) -> io::Result<Self> {
+        let mut index = Index::new(id.as_str(), admission);
+        let (mut logs, mut tally, mut dangling) = (HashMap::new(), Tally::default(), Vec::new());
+        for path in files.folder.list(&format!("{LOG}/{id}"))? {
+            let Some((_, subscription)) = shard_of(&path) else { continue };
+            let name = index.add_subscription(subscription);
+            let shard = Shard::new(files.clone(), path, name);
+            let found =
+                shard.fold(|activity, span| dangling.extend(index.apply(&activity, span)))?;
+            tally.activities += found.activities;
+            tally.damaged_lines += found.damaged_lines;
+            logs.insert(name, Log::new(shard));
+        }
+        dangling.into_iter().for_each(|reference| index.settle(reference));
+        metrics.damaged_lines.inc_by(tally.damaged_lines);
+        Ok(Self { id, files, metrics, index: index.into(), logs: logs.into(), tally: tally.into() })
+    }
+
+    pub fn index(&self) -> RwLockReadGuard<'_, Index> {
+        self.index.read()
+    }
+
+    pub fn tally(&self) -> Tally {
+        *self.tally.lock()
+    }
+
+    pub fn has_no_shards(&self) -> bool {
+        self.logs.read().is_empty()
+    }
+
+    /// Tries to mend every shard that needs it. It blocks.
+    pub fn mend(&self) {
+        let logs: Vec<_> = self.logs.read().values().cloned().collect();
+        for error in logs.iter().filter_map(|log| log.shard.mend().err()) {
+            tracing::error!(%error, "could not mend the end of a log");
+        }
+    }
+
+    pub fn failed_shards(&self) -> Vec<String> {
+        let logs = self.logs.read();
+        logs.values()
+            .filter(|log| log.shard.is_failed())
+            .map(|log| log.shard.path.clone())
+            .collect()
+    }
+
+    pub fn reader(&self) -> LogReader<'_> {
+        LogReader { tenant: self, open: None }
+    }
+
+    /// Returns the records once they are on disk and in the index. Those that arrive during one
+    /// sync share the next. Dropping the future does not stop the write.
+    pub async fn append(
+        self: &Arc<Self>,
+        subscription: &Id,
+        records: Vec<Verified>,
+    ) -> io::Result<Vec<Verified>> {
+        let (log, (done, outcome)) = (self.log(subscription.as_str()), oneshot::channel());
+        {
+            let mut queue = log.queue.lock();
+            if queue.is_none() {
+                tokio::spawn(self.clone().write_until_idle(log.clone()));
+            }
+            queue.get_or_insert_default().push(Write { records, done });
+        }
+        outcome.await.map_err(io::Error::other)?
+    }
+
+    fn log(&self, subscription: &str) -> Arc<Log> {
+        let name = self.index().names.find(&Address::Subscription(subscription).text());
+        if let Some(log) = self.logs.read().get(&name) {
+            return log.clone();
+        }
+        let name = self.index.write().add_subscription(subscription);
+        let path = shard_path(self.id.as_str(), subscription);
+        let new = || Log::new(Shard::new(self.files.clone(), path, name));
+        self.logs.write().entry(name).or_insert_with(new).clone()
+    }
+
+    async fn write_until_idle(self: Arc<Self>, log: Arc<Log>) {
+        loop {
+            let batch = {
+                let mut queue = log.queue.lock();
+                match queue.take() {
+                    Some(batch) if !batch.is_empty() => {
+                        *queue = Some(Vec::new());
+                        batch
+                    }
+                    _ => return,
+                }
+            };
+            let (tenant, log) = (self.clone(), log.clone());
+            let committed = blocking(move || Ok((tenant.commit(&log.shard, &batch), batch))).await;
+            // Losing the batch drops its senders, which fails its writes.
+            let Ok::<_, io::Error>((outcome, batch)) = committed else { continue };
+            for Write { records, done } in batch {
+                let _ = done.send(match &outcome {
+                    Ok(()) => Ok(records),
+                    Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
+                });
+            }
+        }
+    }
+
+    fn commit(&self, shard: &Shard, batch: &[Write]) -> io::Result<()> {
+        let records = || batch.iter().flat_map(|write| &write.records);
+        let started = Instant::now();
+        let spans = shard.append(records())?;
+        self.metrics.sync_seconds.observe(started.elapsed().as_secs_f64());
+        self.metrics.batch_activities.observe(spans.len() as f64);
+        self.tally.lock().activities += spans.len() as u64;
+
+        let mut index = self.index.write();
+        for (record, span) in records().zip(spans) {
+            if let Some(reference) = index.apply(record.activity(), span) {
+                index.settle(reference);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads lines back by their spans, with one file open at a time. It blocks.
+pub struct LogReader<'a> {
+    tenant: &'a Tenant,
+    open: Option<(Name, Arc<Log>, Box<dyn DiskFile>)>,
+}
+
+impl LogReader<'_> {
+    /// `None` if the line has been damaged since it was folded.
+    pub fn read(&mut self, span: Span) -> io::Result<Option<Activity>> {
+        let (name, log, file) = match self.open.take().filter(|open| open.0 == span.shard) {
+            Some(open) => open,
+            None => {
+                let log = self.tenant.logs.read().get(&span.shard).cloned();
+                let Some(log) = log else { bail!("the index names a shard that is not open") };
+                let file = log.shard.open()?;
+                (span.shard, log, file)
+            }
+        };
+        let activity = log.shard.read(&*file, span);
+        self.open = Some((name, log, file));
+        activity
+    }
+}
