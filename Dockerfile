@@ -6,7 +6,7 @@ WORKDIR /src
 COPY Cargo.toml Cargo.lock ./
 COPY src src
 # Static, so that the runtime image needs no libc. Naming the target keeps the flag from build scripts.
-RUN RUSTFLAGS='-C target-feature=+crt-static' \
+RUN RUSTFLAGS='-C target-feature=+crt-static -C strip=symbols' \
     cargo install --locked --path . --target host-tuple --root /out
 
 FROM ${RUNTIME_IMAGE}

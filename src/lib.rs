@@ -17,11 +17,17 @@ mod maintenance;
 mod membership;
 mod metrics;
 mod net;
+#[cfg(fuzzing)]
+pub mod properties;
+#[cfg(all(test, not(fuzzing)))]
+mod properties;
 mod random;
 mod reach;
 mod reduce;
 mod server;
 mod service;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod sync;
 mod visibility;

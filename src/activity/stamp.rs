@@ -15,7 +15,9 @@ impl Stamp {
     }
 
     pub fn parse(text: &str) -> Option<Self> {
-        OffsetDateTime::parse(text, &Rfc3339).ok()?.checked_to_utc().map(Self)
+        // An offset can take it past the years that four digits can spell.
+        let utc = OffsetDateTime::parse(text, &Rfc3339).ok()?.checked_to_utc()?;
+        (utc.year() >= 0).then_some(Self(utc))
     }
 
     /// This instant, or the first one after `floor` if the clock has stepped back.

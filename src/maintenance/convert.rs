@@ -36,11 +36,12 @@ pub fn convert(
     progress: &Progress,
 ) -> io::Result<Report> {
     finish(store)?;
-    store.discard_drafts()?;
     let (current, target) = (Format::read(store)?, Format::of(to.as_ref()));
     let state =
         to.as_ref().map_or("plain".to_owned(), |key| format!("sealed with key {}", key.id()));
     if current == target {
+        // A killed run may have left files in the other form.
+        store.discard_drafts()?;
         return Ok(
             Report::default().saying(format!("the store is {state}; nothing was left to do"))
         );
@@ -53,6 +54,7 @@ pub fn convert(
         }
     }
 
+    store.discard_drafts()?;
     let staging = format!("{TMP}/{}", random::name()?);
     store.settle_dir(&staging)?;
     let old = Files { folder: store.at(""), key: from };
@@ -125,10 +127,7 @@ fn convert_blob(old: &Files, new: &Files, path: &str, progress: &Progress) -> io
 
 /// Each step can be repeated. The staged `format.json` goes last, and says that steps remain.
 fn finish(store: &Folder) -> io::Result<()> {
-    if store.stat(CONVERTING)?.is_none() {
-        return Ok(());
-    }
-    // The run that committed may have died before its sync.
+    // An earlier run may have made or removed it, and died before its sync.
     store.settle(CONVERTING)?;
     if let Some(format) = store.read(&format!("{CONVERTING}/{FORMAT}"))? {
         for dir in SEALED {

@@ -1,0 +1,165 @@
+//! What must hold for any bytes at all. Property tests and `scripts/fuzz.sh` both drive these.
+
+use serde_json::Value;
+
+use crate::{
+    activity::{Activity, ActivityId, canonical},
+    control::protocol,
+    error::Error,
+    http::routes::ROUTES,
+    identity::{Caller, Id, Kind, Member},
+    reduce::{Admission, Index, Span},
+    service::{decode_cursor, encode_cursor},
+    store::{
+        lines::Lines,
+        seal::{LineCodec, StoreKey},
+    },
+    visibility::{Filter, Reading, View},
+};
+
+/// The lines cover the file exactly, and whatever parses encodes stably, folds and lists in order.
+pub fn log(file: &[u8]) {
+    let (mut lines, mut rebuilt) = (Lines::new(file, file.len() as u64), Vec::<u8>::new());
+    let mut index = Index::new("t", Admission::Hold);
+    let shard = index.add_subscription("s");
+    while let Some(line) = lines.next().unwrap() {
+        assert_eq!(line.offset, rebuilt.len() as u64);
+        rebuilt.extend(line.bytes.unwrap().iter().chain(line.has_newline.then_some(&b'\n')));
+        if let Ok(Some(activity)) = line.parse(&LineCodec::new(None, "")) {
+            assert_eq!(
+                Activity::parse(&canonical::encode(&activity).unwrap()).as_ref(),
+                Ok(&activity)
+            );
+            if let Some(dangling) =
+                index.apply(&activity, Span { shard, offset: line.offset, len: 0 })
+            {
+                index.settle(dangling);
+            }
+        }
+    }
+    assert_eq!(rebuilt, file);
+
+    let id = |text| Id::parse(text).unwrap();
+    let member = Member { tenant: id("t"), subscription: id("s"), account: id("a") };
+    let view = View::new(&index, &Caller { member, kind: Kind::Person });
+    let (everything, cell) = (Filter::default(), Filter { cell: "c".into(), ..Filter::default() });
+    let listed = |reading, filter| {
+        view.list(reading, filter, None).map(|it| it.position).collect::<Vec<_>>()
+    };
+    for reading in [Reading::Published, Reading::Received, Reading::Pending, Reading::Flagged] {
+        let all = listed(reading, &everything);
+        assert!(
+            all.iter().rev().is_sorted()
+                && listed(reading, &cell).iter().all(|it| all.contains(it))
+        );
+    }
+    assert!(listed(Reading::History, &cell).iter().rev().is_sorted());
+}
+
+/// Text survives the canonical encoding and sealing, with nothing left raw that Go escapes.
+pub fn encoding(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let encoded = canonical::encode(&text).unwrap();
+    assert_eq!(serde_json::from_slice::<String>(&encoded).unwrap(), text);
+    assert!(
+        !str::from_utf8(&encoded)
+            .unwrap()
+            .contains(|c| c < ' ' || "<>&\u{2028}\u{2029}".contains(c))
+    );
+    assert!(canonical::fits(&text, encoded.len()) && !canonical::fits(&text, encoded.len() - 1));
+
+    let codec = LineCodec::new(StoreKey::parse(&[&[b'A'; 43][..], b"="].concat()).as_ref(), "log");
+    assert_eq!(codec.open(&codec.seal(bytes).unwrap()).unwrap(), bytes);
+    assert_eq!(codec.open(bytes).is_ok(), bytes.trim_ascii().is_empty());
+}
+
+/// A cursor that decodes encodes to the same place, and ids order as their text does.
+pub fn cursor(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    for cursor in [text.to_string(), data_encoding::BASE64URL_NOPAD.encode(bytes)] {
+        if let Ok(position) = decode_cursor(&cursor) {
+            assert_eq!(decode_cursor(&encode_cursor(&position)).unwrap(), position);
+        }
+    }
+    let (a, b) = text.split_once(' ').unwrap_or_default();
+    let [a, b] = [a, b].map(|suffix| format!("mangrove:act:{suffix}"));
+    assert_eq!(ActivityId::parse(&a).cmp(&ActivityId::parse(&b)), a.cmp(&b));
+    assert_eq!(ActivityId::parse(&a).to_string(), a);
+}
+
+/// A request is understood, or gets a short 400. A control request gets a reply that fits.
+pub fn request(body: &[u8]) {
+    for reader in ROUTES.iter().filter_map(|route| route.reader) {
+        match reader.read(body, Some(b"key")) {
+            Ok(_) => assert!(serde_json::from_slice::<serde::de::IgnoredAny>(body).is_ok()),
+            Err(error) => assert!(matches!(error, Error::Invalid(said) if said.len() < 200)),
+        }
+    }
+    if let Err(reply) = protocol::Request::parse(body) {
+        assert!(reply.len() <= protocol::REPLY_BYTES);
+        assert_eq!(serde_json::from_slice::<Value>(&reply).unwrap()["ok"], false);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{
+        collection::vec,
+        prelude::*,
+        sample::Index,
+        string::string_regex,
+        test_runner::{Config, RngSeed, TestRunner},
+    };
+
+    /// Checks text of the right shape, and the same text with some bytes overwritten.
+    fn holds(property: fn(&[u8]), shape: &str) {
+        let config =
+            Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
+        let inputs = (string_regex(shape).unwrap(), vec(any::<(Index, u8)>(), 1..4));
+        let check = |(text, edits): (String, Vec<(Index, u8)>)| {
+            property(text.as_bytes());
+            let mut bytes = (text + " ").into_bytes();
+            edits.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
+            property(&bytes);
+            Ok(())
+        };
+        TestRunner::new(config).run(&inputs, check).unwrap();
+    }
+
+    #[test]
+    fn any_log_can_be_read() {
+        let verb =
+            "(Create|Update|Delete|Add|Remove|Announce|Accept|Reject|Flag|Follow|Block|Undo)";
+        let address = "mangrove:(actor:[ab]:(person|service)|group:(subscription:s|tenant:t))";
+        let line = format!(
+            r#"\{{"id":"[1-5]","type":"{verb}","actor":"{address}","to":\[("{address}")?\],"object":\{{"id":"[1-5]","cell":"[cd]"\}},"target":"({address})?","inReplyTo":"[1-5]","published":"2020-01-01T00:00:0[0-3]Z","undoType":"{verb}"\}}"#
+        );
+        holds(super::log, &format!("({line}(\n|\r\n|\n\n)){{0,30}}({line})?"));
+    }
+
+    #[test]
+    fn any_text_can_be_encoded() {
+        holds(super::encoding, r#"(?s)([<>&"\\\x00-\x1f\x7f\u2028\u2029]|.){0,40}"#);
+    }
+
+    #[test]
+    fn any_cursor_can_be_decoded_or_refused() {
+        let stamp =
+            r"(0000|1970|9999)-(01-01|12-31)T(00|23):59:(59|60)(\.[0-9]{1,12})?(Z|[+-]23:59)";
+        holds(
+            super::cursor,
+            &format!(r"{stamp} (mangrove:act:)?[0-9a-g]{{0,26}}\.|[01f]{{0,25}} [01fg]{{0,25}}"),
+        );
+    }
+
+    #[test]
+    fn any_request_can_be_read_or_refused() {
+        let tuple =
+            r#""tuple":\{"tenantId":"t","subsAccId":"s","role":"r","userAccId":"[a./]{0,3}"\}"#;
+        let value = r#"(null|true|-?[0-9]{1,22}|1e999|"\PC{0,300}"|\[{1,3}\]{1,3}|\["a"\]|\{"(cell|size)":("c"|7)\})"#;
+        holds(
+            super::request,
+            &format!(r#"\{{{tuple}(,"(as|to|object|limit|undo|cell|x)":{value}){{0,3}}\}}\n"#),
+        );
+    }
+}

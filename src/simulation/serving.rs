@@ -1,0 +1,212 @@
+//! Appends, new shards, first-time keys and blobs, through the whole service.
+
+use std::{collections::BTreeSet, io, sync::Arc};
+
+use fastrand::Rng;
+use hyper::Method;
+use serde_json::{Value, json};
+use tokio::{runtime::Runtime, sync::watch};
+
+use super::{Fault, SimulatedDisk, aftermaths, each_fault, key};
+use crate::{
+    config::Environment,
+    http::{Api, Door, routes::PREFIX},
+    limits::Capacity,
+    maintenance::{Progress, verify},
+    metrics::Metrics,
+    net::{Client, Listener},
+    server::assemble,
+    store::{Files, disk::Mode, durable, seal::StoreKey},
+};
+
+const MEMBERS: [(&str, &str); 2] = [("s1", "alice"), ("s2", "bob")];
+
+/// A service on a simulated disk.
+struct Process {
+    client: Client,
+    _stop: watch::Sender<bool>,
+    runtime: Runtime,
+}
+
+impl Process {
+    fn boot(disk: &SimulatedDisk, key: &Option<StoreKey>) -> io::Result<Self> {
+        let files = Files::open(disk.folder(), key.clone())?;
+        files.prepare()?;
+        let variables =
+            [("MANGROVE_TOKEN", "secret"), ("MANGROVE_PROXY_BASE_URL", "http://127.0.0.1:9")];
+        let settings = Environment::of(variables.map(|(name, value)| (name, value.into())).into())
+            .settings()?;
+        let (metrics, stop) = (Arc::new(Metrics::new()), watch::Sender::new(false));
+        let service = assemble(files, &settings, Capacity::within(1024), &metrics);
+        let api = Arc::new(Api::new(Door::new(&settings.token)?, service, metrics));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let listener = runtime.block_on(async { Listener::bind("127.0.0.1:0") }).unwrap();
+        let client =
+            Client::new(format!("http://{}", listener.address()?).parse().unwrap(), settings.token);
+        runtime.spawn(listener.serve(api, (8, 2), stop.subscribe()));
+        Ok(Self { client, _stop: stop, runtime })
+    }
+
+    /// `None` for a 5xx, which is the only other answer that a fault may bring.
+    fn send(&self, route: &str, body: String) -> Option<Value> {
+        let path = [PREFIX, route].concat();
+        let (status, body) =
+            self.runtime.block_on(self.client.send(Method::POST, &path, body.into())).unwrap();
+        assert!(
+            status == 200 || status.is_server_error(),
+            "{route}: {}",
+            String::from_utf8_lossy(&body)
+        );
+        (status == 200).then(|| serde_json::from_slice(&body).unwrap())
+    }
+
+    fn call(
+        &self,
+        (subscription, account): (&str, &str),
+        route: &str,
+        mut fields: Value,
+    ) -> Option<Value> {
+        fields["tuple"] = json!({ "tenantId": "t", "subsAccId": subscription, "role": "r", "userAccId": account });
+        fields["tenantLicensed"] = true.into();
+        self.send(route, fields.to_string())
+    }
+
+    fn cells(&self, member: (&str, &str), reading: &str) -> Option<BTreeSet<String>> {
+        let page = self.call(member, "timeline", json!({ "reading": reading }))?;
+        Some(
+            page["claims"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|it| it["cell"].to_string())
+                .collect(),
+        )
+    }
+
+    /// Each post as its author sees it, and as the other member does.
+    fn everything(&self) -> BTreeSet<(&'static str, String)> {
+        let reading = |(member, name)| {
+            self.cells(member, name).unwrap().into_iter().map(move |it| (name, it))
+        };
+        MEMBERS
+            .into_iter()
+            .flat_map(|it| [(it, "published"), (it, "received")])
+            .flat_map(reading)
+            .collect()
+    }
+}
+
+#[derive(Default)]
+struct Promises {
+    /// Acknowledged, or shown.
+    kept: BTreeSet<(&'static str, String)>,
+    refused: Vec<String>,
+}
+
+/// Each post has a cell of its own, so that none hides another.
+fn write_and_read(process: &Process, seed: u64, promises: &mut Promises) {
+    let mut random = Rng::with_seed(seed);
+    for step in 0..6 {
+        let (member, cell) =
+            (MEMBERS[if step < 2 { step } else { random.usize(..2) }], json!(format!("c{step}")));
+        let to = &["mangrove:group:tenant:t"][..(step + seed as usize) % 2];
+        let object = match step % 3 {
+            1 => {
+                let Some(upload) =
+                    process.send("blob", "same bytes".repeat(1 + seed as usize * 7000))
+                else {
+                    continue;
+                };
+                json!({ "type": "MemoryFile", "cell": cell, "blob": upload["blob"], "fileName": "f" })
+            }
+            _ => {
+                json!({ "type": "MemoryNote", "cell": cell, "content": "x".repeat(random.usize(..900)) })
+            }
+        };
+        if process.call(member, "publish", json!({ "object": object, "to": to })).is_some() {
+            promises.kept.insert(("published", cell.to_string()));
+            promises.kept.extend(to.first().map(|_| ("received", cell.to_string())));
+        } else {
+            promises.refused.push(cell.to_string());
+        }
+        let shown = process.cells(member, "published").unwrap_or_default();
+        assert!(
+            promises.refused.iter().all(|cell| !shown.contains(cell)),
+            "a refused write was shown"
+        );
+        promises.kept.extend(shown.into_iter().map(|cell| ("published", cell)));
+    }
+}
+
+pub fn assert_intact(disk: &SimulatedDisk, key: &Option<StoreKey>) {
+    let report =
+        verify(&Files::open(disk.folder(), key.clone()).unwrap(), None, &Progress::default())
+            .unwrap();
+    assert_eq!(report.faults(), 0, "{report}");
+}
+
+/// A store with some posts, a file and a torn last line.
+pub fn used_store(key: &Option<StoreKey>) -> SimulatedDisk {
+    let disk = SimulatedDisk::new();
+    let process = Process::boot(&disk, key).unwrap();
+    let blob = process.send("blob", "old bytes".into()).unwrap()["blob"].take();
+    let object = json!({ "type": "MemoryFile", "cell": "old", "blob": blob, "fileName": "f" });
+    process.call(MEMBERS[0], "publish", json!({ "object": object })).unwrap();
+    durable::append(&mut *disk.folder().open("log/t/s1.jsonl", Mode::Append).unwrap(), b"{\"torn")
+        .unwrap();
+    disk.after_power_cut(None)
+}
+
+fn survives_each_fault(name: &str, start: &SimulatedDisk, key: &Option<StoreKey>) {
+    let before = Process::boot(&start.after_kill(None), key).unwrap().everything();
+    let act = |disk: &SimulatedDisk, seed| {
+        let mut promises = Promises { kept: before.clone(), refused: Vec::new() };
+        if let Ok(process) = Process::boot(disk, key) {
+            write_and_read(&process, seed, &mut promises);
+        }
+        promises
+    };
+    each_fault(name, start, act, |disk, promises, fault, luck| {
+        let is_crash = fault == Some(Fault::Crash);
+        assert!(
+            is_crash || promises.refused.len() <= usize::from(fault.is_some()),
+            "writes did not resume"
+        );
+        for disk in aftermaths(disk, luck) {
+            let process = Process::boot(&disk, key).unwrap();
+            let shown = process.everything();
+            assert!(promises.kept.is_subset(&shown), "lost {:?}", promises.kept.difference(&shown));
+            assert!(is_crash || shown.iter().all(|(_, cell)| !promises.refused.contains(cell)));
+            assert_eq!(
+                Process::boot(&disk.after_power_cut(None), key).unwrap().everything(),
+                shown
+            );
+
+            // A lost or changed key would fail these, or the signatures before them.
+            for member in MEMBERS {
+                process.call(member, "react", json!({ "kind": "like", "ref": "x" })).unwrap();
+            }
+            assert_intact(&disk.after_power_cut(None), key);
+        }
+    });
+}
+
+#[test]
+fn a_new_plain_store_survives_each_fault() {
+    survives_each_fault("new plain store", &SimulatedDisk::new(), &None);
+}
+
+#[test]
+fn a_new_sealed_store_survives_each_fault() {
+    survives_each_fault("new sealed store", &SimulatedDisk::new(), &key("k"));
+}
+
+#[test]
+fn a_used_plain_store_survives_each_fault() {
+    survives_each_fault("used plain store", &used_store(&None), &None);
+}
+
+#[test]
+fn a_used_sealed_store_survives_each_fault() {
+    survives_each_fault("used sealed store", &used_store(&key("k")), &key("k"));
+}

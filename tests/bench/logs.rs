@@ -1,0 +1,128 @@
+//! Long logs, written straight into a store. Opening does not verify, so the signatures are filler.
+
+use std::{
+    fs::{File, OpenOptions},
+    io::{BufWriter, Write},
+};
+
+use fastrand::Rng;
+use serde_json::json;
+
+use crate::{
+    Options,
+    service::{GROUP, Service, content, note, person, request},
+};
+
+/// They are `m0` to `m49`. The reader is not among them.
+pub const MEMBERS: u64 = 50;
+
+pub struct Log {
+    file: BufWriter<File>,
+    pub lines: u64,
+    random: Rng,
+    content: String,
+}
+
+pub struct Post {
+    author: String,
+    cell: String,
+    pub id: String,
+    pub object_id: String,
+}
+
+/// A service that has been restarted on the lines that `write` adds. `m0` has keys.
+pub fn serving(options: &Options, write: impl FnOnce(&mut Log)) -> Service {
+    let mut service = Service::started(options);
+    service.call(&request("m0", "publish", note("first", &[])));
+    service.stop();
+    let file = BufWriter::new(OpenOptions::new().append(true).open(service.log()).unwrap());
+    let mut log = Log { file, lines: 1, random: Rng::with_seed(4), content: content() };
+    write(&mut log);
+    log.file.into_inner().unwrap().sync_all().unwrap();
+    service.start();
+    service
+}
+
+impl Log {
+    fn line(&mut self, verb: &str, account: &str, to: &[&str], middle: &str) -> String {
+        self.lines += 1;
+        let (id, actor, to) = (self.id("act"), person(account), json!(to));
+        let (published, signature) =
+            (format!("2026-01-01T00:00:00.{:09}Z", self.lines), "A".repeat(86));
+        let head = format!(r#""id":"{id}","type":"{verb}","actor":"{actor}","to":{to},"cc":[]"#);
+        let tail = format!(
+            r#""published":"{published}","signature":{{"alg":"ed25519","value":"{signature}=="}}"#
+        );
+        writeln!(self.file, "{{{head},{middle},{tail}}}").unwrap();
+        id
+    }
+
+    fn id(&mut self, kind: &str) -> String {
+        format!("mangrove:{kind}:{:024x}", self.random.u128(..1 << 96))
+    }
+
+    fn member(&mut self) -> String {
+        format!("m{}", self.random.u64(..MEMBERS))
+    }
+
+    /// A post to the group brings its Accept.
+    pub fn post(&mut self, author: &str, cell: &str, to: &[&str]) -> Post {
+        let object_id = self.id("obj");
+        let object = format!(
+            r#""id":"{object_id}","type":"MemoryNote","cell":"{cell}","content":"{}""#,
+            self.content
+        );
+        let id = self.line("Create", author, to, &format!(r#""object":{{{object}}}"#));
+        if to.contains(&GROUP) {
+            self.line("Accept", author, &[], &format!(r#""target":"{GROUP}","inReplyTo":"{id}""#));
+        }
+        Post { author: author.to_owned(), cell: cell.to_owned(), id, object_id }
+    }
+
+    pub fn admit(&mut self, account: &str, post: &Post) {
+        self.line("Accept", account, &[], &format!(r#""inReplyTo":"{}""#, post.id));
+    }
+
+    /// Posts to the group, each on a cell of its own. Answers with the first.
+    pub fn broadcasts(&mut self, count: u64) -> Post {
+        let mut posts = (0..count).map(|_| {
+            let (author, cell) = (self.member(), format!("news-{}", self.lines));
+            self.post(&author, &cell, &[GROUP])
+        });
+        let first = posts.next().unwrap();
+        posts.for_each(drop);
+        first
+    }
+
+    /// The most that a line can add to the index: a new cell, sent to somebody.
+    pub fn direct_post(&mut self) {
+        let (author, to, cell) =
+            (self.member(), person(&self.member()), format!("cell-{}", self.lines));
+        self.post(&author, &cell, &[&to]);
+    }
+
+    /// Mostly short lines, which are the dearest to fold for their size.
+    pub fn conversation(&mut self) {
+        let (author, recipient, other) = (self.member(), self.member(), person(&self.member()));
+        let cell = format!("cell-{}", self.random.u64(..=self.lines / 200));
+        let post = self.post(&author, &cell, &[&person(&recipient)]);
+        let about = format!(r#""inReplyTo":"{}""#, post.object_id);
+        self.admit(&recipient, &post);
+        match self.random.u8(..10) {
+            0..=5 => self.line("Like", &recipient, &[], &about),
+            6..=8 => {
+                self.line("Add", &recipient, &[&other], &format!(r#""target":"{other}",{about}"#))
+            }
+            _ => {
+                let object =
+                    json!({ "id": post.object_id, "type": "MemoryNote", "cell": post.cell });
+                self.line(
+                    "Delete",
+                    &post.author,
+                    &[&person(&recipient)],
+                    &format!(r#""object":{object},{about}"#),
+                )
+            }
+        };
+    }
+}

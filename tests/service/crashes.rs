@@ -1,0 +1,153 @@
+//! Kills, torn and damaged lines, and clients that hang up.
+
+use std::{collections::HashSet, fs, net::Shutdown, thread, time::Duration};
+
+use serde_json::json;
+
+use crate::support::*;
+
+/// Writes until the service dies, and answers with every object id that was acknowledged or shown.
+fn write_until_killed(caller: &Caller, seed: u64) -> Vec<String> {
+    let mut promised = Vec::new();
+    let mut step = |number: u64| {
+        let content = "x".repeat((seed * 7919 + number * 104_729) as usize % 20_000);
+        let note =
+            Caller::licensed(Caller::note(&format!("{seed}.{number}"), &content, &[SUBSCRIPTION]));
+        promised
+            .push(caller.try_call("publish", note).ok()?.ok()["activity"]["object"]["id"].take());
+        let page = caller.try_call("timeline", json!({ "limit": 3 })).ok()?.ok();
+        promised.extend(
+            page["claims"].as_array().into_iter().flatten().map(|it| it["object"]["id"].clone()),
+        );
+        Some(())
+    };
+    (0..10_000).try_for_each(&mut step);
+    promised.iter().map(|id| id.as_str().unwrap().to_owned()).collect()
+}
+
+fn a_kill_loses_nothing_that_was_acknowledged_or_shown(w: &World) {
+    let (mut random, mut promised) = (fastrand::Rng::with_seed(3), HashSet::new());
+    for round in 0..rounds("MANGROVE_TEST_KILLS", 10) {
+        // The open of a growing log would otherwise take up the whole round.
+        w.alice().call("timeline", json!({ "limit": 1 })).ok();
+        thread::scope(|scope| {
+            let writers = [0, 1, 2, 3, 4, 5].map(|writer| {
+                let caller = w.member("t1", "s1", &format!("a{}", round * 2 + writer));
+                scope.spawn(move || write_until_killed(&caller, round * 6 + writer))
+            });
+            thread::sleep(Duration::from_micros(random.u64(..80_000)));
+            w.kill();
+            promised.extend(writers.into_iter().flat_map(|writer| writer.join().unwrap()));
+        });
+        w.start();
+    }
+    let claims = w.alice().claims();
+    let shown: HashSet<_> =
+        claims.iter().map(|it| it["object"]["id"].as_str().unwrap().to_owned()).collect();
+    assert!(!promised.is_empty() && promised.is_subset(&shown));
+    w.run(&["verify"]).ok();
+}
+
+fn a_last_line_cut_at_any_byte_costs_nothing_else(w: &World) {
+    // One tenant for each cut, so that one start covers them all.
+    w.alice().publish("a", "kept", &[]);
+    w.alice().publish("b", "é", &[]);
+    w.kill();
+    let lines = w.lines_of(SHARD);
+    let whole = w.stored(SHARD, &lines[1]).len();
+    let tails = (1..=whole).map(|cut| {
+        let path = format!("log/cut{cut}/s1.jsonl");
+        let tail = w.stored(&path, &lines[1])[..cut].to_vec();
+        fs::create_dir(w.store.join(format!("log/cut{cut}"))).unwrap();
+        fs::write(w.store.join(&path), [&w.stored(&path, &lines[0])[..], b"\n", &tail].concat())
+            .unwrap();
+        tail
+    });
+    let tails: Vec<_> = tails.collect();
+    let alice = |cut: usize| w.member(&format!("cut{cut}"), "s1", "alice");
+    w.start();
+    (1..=whole).for_each(|cut| drop(alice(cut).publish("c", "new", &[])));
+    w.start();
+    for (cut, tail) in (1..whole).zip(tails) {
+        assert_eq!(texts(alice(cut).published()), ["kept", "new"]);
+        let kept = files_in(&w.store.join(format!("torn/cut{cut}"))).into_keys().next().unwrap();
+        let kept = format!("torn/cut{cut}/{kept}");
+        let bytes = if w.is_sealed {
+            w.lines_of(&kept).concat().into()
+        } else {
+            fs::read(w.store.join(kept)).unwrap()
+        };
+        assert_eq!(bytes, tail);
+    }
+    assert_eq!(texts(alice(whole).published()), ["kept", "new", "é"]);
+    w.run(&["verify"]).ok();
+}
+
+fn a_damaged_line_costs_one_activity(w: &World) {
+    for cell in ["a", "b", "c"] {
+        w.alice().publish(cell, cell, &[]);
+    }
+    w.kill();
+    let lines = w.lines_of(SHARD);
+    let wrong_type = lines[1].replace(r#""Create""#, r#""private words""#);
+    let [a, wrong_type, c] = [&lines[0], &wrong_type, &lines[2]].map(|line| w.stored(SHARD, line));
+    let log =
+        [&a[..], b"\r\n\n \r\n\0\xffrubbish\n", &wrong_type, b"\n", &c, b"\n", &a, b"\n"].concat();
+    fs::write(w.store.join(SHARD), &log).unwrap();
+    let [alice, ..] = w.restarted();
+    alice.publish("d", "d", &[]);
+    assert_eq!(texts(alice.published()), ["a", "c", "d"]);
+    assert_eq!(alice.list("versions", json!({ "cell": "a" })).len(), 1);
+    let damage: Vec<_> =
+        w.logged("skipped").iter().map(|it| json!([it["file"], it["line"]])).collect();
+    assert_eq!(damage, [json!([SHARD, 4]), json!([SHARD, 5])]);
+    assert!(
+        fs::read(w.store.join(SHARD)).unwrap().starts_with(&log)
+            && !w.output().contains("private words")
+    );
+}
+
+fn a_log_that_is_edited_under_the_service_shows_nobody_anothers_line(w: &World) {
+    let [alice, bob, ..] = w.people();
+    alice.publish("a", "public", &[]);
+    alice.agent().publish("b", "secre", &[]);
+    let log = fs::read_to_string(w.store.join(SHARD)).unwrap();
+    fs::write(
+        w.store.join(SHARD),
+        log.lines().rev().flat_map(|line| [line, "\n"]).collect::<String>() + "\n",
+    )
+    .unwrap();
+    assert!(alice.published().is_empty());
+    bob.try_publish("c", "", &[]).refused(500);
+}
+
+fn a_client_that_hangs_up_leaves_memory_and_disk_agreeing(w: &World) {
+    let alice = w.alice();
+    let request =
+        |number: usize| alice.request("publish", Caller::note(&(number % 5).to_string(), "x", &[]));
+    for number in 0..100 {
+        let request = request(number);
+        w.connect().send(&request[..request.len() - number % 2]).unwrap();
+    }
+    let mut half_closed = w.connect();
+    half_closed.send(&request(0)).unwrap();
+    half_closed.0.get_ref().shutdown(Shutdown::Write).unwrap();
+    half_closed.reply().unwrap().ok();
+    let versions = |alice: &Caller| {
+        (0..5)
+            .flat_map(|cell| alice.list("versions", json!({ "cell": cell.to_string() })))
+            .collect::<Vec<_>>()
+    };
+    let in_memory =
+        eventually("the whole requests", || Some(versions(&alice)).filter(|all| all.len() == 51));
+    assert_eq!(versions(&w.restarted()[0]), in_memory);
+    assert_eq!(w.log().iter().filter(|line| line["type"] == "Create").count(), 5);
+}
+
+in_both_modes!(
+    a_kill_loses_nothing_that_was_acknowledged_or_shown,
+    a_last_line_cut_at_any_byte_costs_nothing_else,
+    a_damaged_line_costs_one_activity,
+    a_log_that_is_edited_under_the_service_shows_nobody_anothers_line,
+    a_client_that_hangs_up_leaves_memory_and_disk_agreeing,
+);

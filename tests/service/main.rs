@@ -1,0 +1,20 @@
+//! The real binary, over real sockets and real files.
+
+mod boot;
+mod claims;
+mod control;
+mod crashes;
+mod delivery;
+mod door;
+mod files;
+mod finding;
+mod histories;
+mod load;
+mod maintenance;
+mod reach;
+mod retries;
+mod root;
+mod sealing;
+mod sharing;
+mod store;
+mod support;

@@ -1,0 +1,203 @@
+//! A member as the proxy presents them.
+
+use std::{io, net::SocketAddr};
+
+use serde_json::{Value, json};
+
+use super::{Connection, Reply, http};
+
+pub fn merged(mut base: Value, fields: Value) -> Value {
+    base.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap_or_default());
+    base
+}
+
+/// Each entry's content, or its action if it is a tombstone. Sorted.
+pub fn texts(entries: Vec<Value>) -> Vec<String> {
+    let text = |entry: &Value| match entry["deleted"] == true {
+        true => entry["action"].as_str().unwrap().to_owned(),
+        false => entry["object"]["content"].as_str().unwrap_or_default().to_owned(),
+    };
+    let mut texts: Vec<_> = entries.iter().map(text).collect();
+    texts.sort();
+    texts
+}
+
+#[derive(Clone, Debug)]
+pub struct Post {
+    pub activity: Value,
+    pub id: String,
+    pub object_id: String,
+    pub cell: String,
+    pub blob: String,
+}
+
+impl Post {
+    pub fn of(activity: Value) -> Self {
+        let text = |pointer| {
+            activity.pointer(pointer).and_then(Value::as_str).unwrap_or_default().to_owned()
+        };
+        let [id, object_id, cell, blob] =
+            ["/id", "/object/id", "/object/cell", "/object/blob"].map(text);
+        Self { activity, id, object_id, cell, blob }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    address: SocketAddr,
+    pub tenant: String,
+    pub subscription: String,
+    pub account: String,
+    pub is_human: bool,
+    /// The actor's.
+    pub id: String,
+    headers: String,
+}
+
+impl Caller {
+    pub fn new(address: SocketAddr, tenant: &str, subscription: &str, account: &str) -> Self {
+        let id = format!("mangrove:actor:{account}:person");
+        let [tenant, subscription, account] = [tenant, subscription, account].map(String::from);
+        Self { address, tenant, subscription, account, is_human: true, id, headers: String::new() }
+    }
+
+    pub fn agent(&self) -> Self {
+        Self {
+            is_human: false,
+            id: format!("mangrove:actor:{}:service", self.account),
+            ..self.clone()
+        }
+    }
+
+    pub fn with_key(&self, key: &str) -> Self {
+        Self { headers: format!("Idempotency-Key: {key}\r\n"), ..self.clone() }
+    }
+
+    pub fn body(&self, fields: Value) -> Value {
+        let tuple = json!({
+            "tenantId": self.tenant, "subsAccId": self.subscription, "role": "grower", "userAccId": self.account,
+        });
+        merged(
+            json!({ "tuple": tuple, "as": if self.is_human { "person" } else { "service" } }),
+            fields,
+        )
+    }
+
+    pub fn request(&self, route: &str, fields: Value) -> Vec<u8> {
+        http::request(route, &self.headers, self.body(fields).to_string().as_bytes())
+    }
+
+    pub fn try_call(&self, route: &str, fields: Value) -> io::Result<Reply> {
+        Connection::open(self.address)?.exchange(&self.request(route, fields))
+    }
+
+    pub fn call(&self, route: &str, fields: Value) -> Reply {
+        self.try_call(route, fields).unwrap()
+    }
+
+    pub fn note(cell: &str, content: &str, to: &[&str]) -> Value {
+        json!({ "object": { "type": "MemoryNote", "cell": cell, "content": content }, "to": to })
+    }
+
+    pub fn licensed(fields: Value) -> Value {
+        merged(fields, json!({ "groupsLicensed": true, "tenantLicensed": true }))
+    }
+
+    /// With no licence.
+    pub fn try_publish(&self, cell: &str, content: &str, to: &[&str]) -> Reply {
+        self.call("publish", Self::note(cell, content, to))
+    }
+
+    /// With both licences.
+    #[track_caller]
+    pub fn publish(&self, cell: &str, content: &str, to: &[&str]) -> Post {
+        Post::of(
+            self.call("publish", Self::licensed(Self::note(cell, content, to))).ok()["activity"]
+                .take(),
+        )
+    }
+
+    pub fn name_blob(&self, digest: &str, cell: &str, name: &str, to: &[&str]) -> Reply {
+        let object =
+            json!({ "type": "MemoryFile", "cell": cell, "blob": digest, "fileName": name });
+        self.call("publish", Self::licensed(json!({ "object": object, "to": to })))
+    }
+
+    #[track_caller]
+    pub fn publish_file(&self, cell: &str, bytes: impl AsRef<[u8]>, to: &[&str]) -> Post {
+        let upload = http::request("blob", "", bytes.as_ref());
+        let upload = Connection::open(self.address).unwrap().exchange(&upload).unwrap().ok();
+        Post::of(
+            self.name_blob(upload["blob"].as_str().unwrap(), cell, "a.bin", to).ok()["activity"]
+                .take(),
+        )
+    }
+
+    pub fn share(&self, post: &Post, target: &str) -> Reply {
+        self.call("share", Self::licensed(json!({ "objectId": post.object_id, "target": target })))
+    }
+
+    /// With no licence.
+    pub fn unshare(&self, post: &Post, target: &str) -> Reply {
+        self.call("share", json!({ "objectId": post.object_id, "target": target, "undo": true }))
+    }
+
+    pub fn announce(&self, post: &Post, to: &[&str]) -> Reply {
+        self.call("announce", Self::licensed(json!({ "objectId": post.object_id, "to": to })))
+    }
+
+    pub fn react(&self, kind: &str, post: &Post, undo: bool) -> Reply {
+        self.call("react", json!({ "kind": kind, "ref": post.object_id, "undo": undo }))
+    }
+
+    pub fn relate(&self, route: &str, target: &str, undo: bool) -> Reply {
+        self.call(route, json!({ "target": target, "undo": undo }))
+    }
+
+    pub fn admit(&self, post: &Post) -> Reply {
+        self.call("admit", json!({ "activityId": post.id }))
+    }
+
+    pub fn decide(&self, post: &Post, accept: bool) -> Reply {
+        self.call("decide", json!({ "activityId": post.id, "accept": accept, "governs": true }))
+    }
+
+    pub fn revoke(&self, post: &Post) -> Reply {
+        self.call("revoke", json!({ "objectId": post.object_id, "cell": post.cell }))
+    }
+
+    pub fn fetch(&self, digest: &str) -> Reply {
+        self.call("blob/fetch", json!({ "blob": digest }))
+    }
+
+    pub fn pages(&self, route: &str, mut fields: Value) -> Vec<Value> {
+        let mut pages = vec![self.call(route, fields.clone()).ok()];
+        while let Some(next) = pages.last().unwrap().get("next") {
+            fields["cursor"] = next.clone();
+            pages.push(self.call(route, fields.clone()).ok());
+        }
+        pages
+    }
+
+    /// One list, across all pages.
+    pub fn list(&self, name: &str, fields: Value) -> Vec<Value> {
+        let pages = self.pages(if name == "versions" { "history" } else { "timeline" }, fields);
+        pages.iter().flat_map(|page| page[name].as_array().cloned().unwrap_or_default()).collect()
+    }
+
+    pub fn claims(&self) -> Vec<Value> {
+        self.list("claims", json!({}))
+    }
+
+    pub fn held(&self) -> Vec<Value> {
+        self.list("held", json!({}))
+    }
+
+    pub fn published(&self) -> Vec<Value> {
+        self.list("claims", json!({ "reading": "published" }))
+    }
+
+    pub fn pending(&self) -> Vec<Value> {
+        self.list("pending", json!({ "reading": "pending" }))
+    }
+}

@@ -1,0 +1,116 @@
+//! Reading and writing a store by its documented format, with none of the service's code.
+
+use std::{fs, io::Write};
+
+use aes_gcm::{Aes256Gcm, KeyInit, aead::Aead};
+use data_encoding::{BASE64, HEXLOWER};
+use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use hkdf::Hkdf;
+use serde_json::{Value, json};
+use sha2::Sha256;
+
+use super::{SHARD, World, fixture};
+
+const ORDER: &str = "alg value id type actor to cc object cell content mediaType blob fileName size \
+                     target inReplyTo published signature undoType";
+
+/// An activity as Go encodes it.
+pub fn go_json(value: &Value) -> String {
+    let Some(object) = value.as_object() else {
+        let escape = |text: String, c: char| text.replace(c, &format!("\\u{:04x}", c as u32));
+        return "<>&\u{2028}\u{2029}".chars().fold(value.to_string(), escape);
+    };
+    let fields = ORDER
+        .split(' ')
+        .filter_map(|name| Some(format!("\"{name}\":{}", go_json(object.get(name)?))));
+    format!("{{{}}}", fields.collect::<Vec<_>>().join(","))
+}
+
+fn unsigned(activity: &Value) -> String {
+    let mut activity = activity.clone();
+    activity.as_object_mut().unwrap().remove("signature");
+    go_json(&activity)
+}
+
+fn decode(text: &Value) -> Vec<u8> {
+    BASE64.decode(text.as_str().unwrap().as_bytes()).unwrap()
+}
+
+fn derive(purpose: &str, subject: &[u8]) -> [u8; 32] {
+    let key = BASE64.decode(fs::read(fixture("sealed-store.key")).unwrap().trim_ascii()).unwrap();
+    let (hkdf, mut derived) =
+        (Hkdf::<Sha256>::new(Some(b"crab-mangrove-network format 2"), &key), [0; 32]);
+    hkdf.expand(&[purpose.as_bytes(), b"\0", subject].concat(), &mut derived).unwrap();
+    derived
+}
+
+impl World {
+    fn cipher(&self, path: &str) -> Option<Aes256Gcm> {
+        self.is_sealed.then(|| Aes256Gcm::new(&derive("lines", path.as_bytes()).into()))
+    }
+
+    /// A line as the file at `path` stores it.
+    pub fn stored(&self, path: &str, line: &str) -> Vec<u8> {
+        let Some(cipher) = self.cipher(path) else { return line.into() };
+        let nonce: [u8; 12] = std::array::from_fn(|_| fastrand::u8(..));
+        let sealed = cipher.encrypt(&nonce.into(), line.as_bytes()).unwrap();
+        BASE64.encode(&[&sealed[..], &nonce].concat()).into_bytes()
+    }
+
+    pub fn lines_of(&self, path: &str) -> Vec<String> {
+        let (file, cipher) =
+            (fs::read_to_string(self.store.join(path)).unwrap_or_default(), self.cipher(path));
+        let open = |line: &str| {
+            let Some(cipher) = &cipher else { return line.to_owned() };
+            let record = BASE64.decode(line.as_bytes()).unwrap();
+            let (sealed, nonce) = record.split_last_chunk::<12>().unwrap();
+            String::from_utf8(cipher.decrypt(nonce.into(), sealed).unwrap()).unwrap()
+        };
+        file.lines().map(open).collect()
+    }
+
+    /// The first shard's activities.
+    pub fn log(&self) -> Vec<Value> {
+        self.lines_of(SHARD).iter().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub fn blob_path(&self, digest: &str) -> std::path::PathBuf {
+        let sealed =
+            || HEXLOWER.encode(&derive("blob name", &HEXLOWER.decode(digest.as_bytes()).unwrap()));
+        self.store.join("blobs").join(if self.is_sealed { sealed() } else { digest.to_owned() })
+    }
+
+    pub fn key_path(actor: &str) -> String {
+        format!("keys/{}.ed25519", actor.replace(':', "-"))
+    }
+
+    pub fn document(&self, actor: &str) -> Value {
+        let path = self.store.join(format!("actors/{}.json", actor.replace(':', "-")));
+        serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn assert_signed(&self, line: &str) {
+        let activity: Value = serde_json::from_str(line).unwrap();
+        assert_eq!(line, go_json(&activity), "not Go's encoding");
+        let key = decode(&self.document(activity["actor"].as_str().unwrap())["publicKey"]);
+        let signature = Signature::from_slice(&decode(&activity["signature"]["value"])).unwrap();
+        let key = VerifyingKey::try_from(&key[..]).unwrap();
+        key.verify_strict(unsigned(&activity).as_bytes(), &signature).unwrap();
+    }
+
+    /// Stops the service and appends signed lines, as another implementation might have.
+    pub fn plant(&self, path: &str, activities: impl IntoIterator<Item = Value>) {
+        self.kill();
+        let mut file =
+            fs::OpenOptions::new().append(true).create(true).open(self.store.join(path)).unwrap();
+        for mut activity in activities {
+            let key = self.lines_of(&Self::key_path(activity["actor"].as_str().unwrap())).remove(0);
+            let key = SigningKey::from_bytes(decode(&key.into()).first_chunk().unwrap());
+            let value = BASE64.encode(&key.sign(unsigned(&activity).as_bytes()).to_bytes());
+            activity["signature"] = json!({ "alg": "ed25519", "value": value });
+            file.write_all(&[self.stored(path, &go_json(&activity)), vec![b'\n']].concat())
+                .unwrap();
+        }
+    }
+}

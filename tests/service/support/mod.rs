@@ -1,0 +1,300 @@
+//! Runs the real binary on loopback, with a real store and a stand-in for the proxy.
+
+mod caller;
+pub mod http;
+mod logs;
+pub mod proxy;
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    fs,
+    io::{BufRead, BufReader, Write},
+    net::SocketAddr,
+    os::unix::net::UnixStream,
+    path::{Path, PathBuf},
+    process::{Child, Command, ExitStatus},
+    thread,
+    time::{Duration, Instant},
+};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::{Value, json};
+
+pub use caller::{Caller, Post, merged, texts};
+pub use http::{Connection, Reply, TOKEN};
+pub use logs::go_json;
+use proxy::{Proxy, State};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_crab-mangrove-network");
+pub const SUBSCRIPTION: &str = "mangrove:group:subscription:s1";
+pub const TENANT: &str = "mangrove:group:tenant:t1";
+pub const SHARD: &str = "log/t1/s1.jsonl";
+pub const MIB: usize = 1 << 20;
+
+/// Makes two tests of each function: one on a plain store, and one on a sealed store.
+macro_rules! in_both_modes {
+    ($($test:ident),* $(,)?) => {
+        mod plain { $(#[test] fn $test() { super::$test(&$crate::support::World::started(false)) })* }
+        mod sealed { $(#[test] fn $test() { super::$test(&$crate::support::World::started(true)) })* }
+    };
+}
+pub(crate) use in_both_modes;
+
+/// The number in an environment variable, for long runs.
+pub fn rounds(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().expect(variable))
+}
+
+#[track_caller]
+pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        thread::sleep(Duration::from_millis(3));
+    }
+}
+
+/// Every file below a folder, by its relative path.
+pub fn files_in(root: &Path) -> BTreeMap<String, Vec<u8>> {
+    let mut files = BTreeMap::new();
+    for entry in fs::read_dir(root).into_iter().flatten().flatten() {
+        let name = entry.file_name().into_string().unwrap();
+        if entry.path().is_dir() {
+            let below = files_in(&entry.path()).into_iter();
+            files.extend(below.map(|(path, bytes)| (format!("{name}/{path}"), bytes)));
+        } else if let Ok(bytes) = fs::read(entry.path()) {
+            files.insert(name, bytes);
+        }
+    }
+    files
+}
+
+pub fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+}
+
+/// What a finished command left.
+pub struct Ran {
+    pub code: Option<i32>,
+    pub said: String,
+}
+
+impl Ran {
+    pub fn from(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        Self { code: output.status.code(), said }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> String {
+        assert_eq!(self.code, Some(0), "{}", self.said);
+        self.said
+    }
+
+    #[track_caller]
+    pub fn failed_with(self, text: &str) -> String {
+        assert!(
+            self.code == Some(1) && self.said.contains(text),
+            "{:?}, not {text:?}: {}",
+            self.code,
+            self.said
+        );
+        self.said
+    }
+}
+
+pub struct World {
+    pub scratch: tempfile::TempDir,
+    pub store: PathBuf,
+    pub proxy: Proxy,
+    pub is_sealed: bool,
+    settings: RefCell<BTreeMap<String, String>>,
+    process: RefCell<Option<Child>>,
+    address: Cell<Option<SocketAddr>>,
+    ids: Cell<u32>,
+}
+
+/// The process.
+impl World {
+    pub fn new(is_sealed: bool) -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let accounts = ["alice", "bob", "carol"].map(String::from).to_vec();
+        let proxy = Proxy::start(State { accounts, asked: Some(Vec::new()), ..State::default() });
+        let store = scratch.path().join("store");
+        let (settings, process, address, ids) = Default::default();
+        let world = Self { scratch, store, proxy, is_sealed, settings, process, address, ids };
+        world.set("MANGROVE_TOKEN", TOKEN);
+        world.set("MANGROVE_STORE_DIR", world.store.to_str().unwrap());
+        world.set("MANGROVE_LISTEN", "127.0.0.1:0");
+        world.set("MANGROVE_PROXY_BASE_URL", &world.proxy.url);
+        world.set("MANGROVE_LOG_FORMAT", "json");
+        if is_sealed {
+            world.set("MANGROVE_STORE_KEY_FILE", fixture("sealed-store.key").to_str().unwrap());
+        }
+        world
+    }
+
+    pub fn started(is_sealed: bool) -> Self {
+        let world = Self::new(is_sealed);
+        world.start();
+        world
+    }
+
+    /// For every later process.
+    pub fn set(&self, name: &str, value: &str) {
+        self.settings.borrow_mut().insert(name.to_owned(), value.to_owned());
+    }
+
+    pub fn beside(&self, name: &str) -> String {
+        self.scratch.path().join(name).to_str().unwrap().to_owned()
+    }
+
+    /// `words` are the program and its arguments.
+    pub fn command(&self, words: &[&str]) -> Command {
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).env_clear().env("PATH", std::env::var("PATH").unwrap());
+        command.envs(self.settings.borrow().iter());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        Ran::from(&mut self.command(&[&[BINARY], arguments].concat()))
+    }
+
+    pub fn start(&self) {
+        self.start_under(&[]);
+    }
+
+    /// `wrapper` must end by becoming the binary, which is its last argument.
+    pub fn start_under(&self, wrapper: &[&str]) {
+        self.kill();
+        let output = fs::File::create(self.beside("output")).unwrap();
+        let mut process =
+            self.command(&[wrapper, &[BINARY]].concat()).stderr(output).spawn().unwrap();
+        let listen = eventually("the service to listen", || {
+            assert!(process.try_wait().unwrap().is_none(), "it did not start: {}", self.output());
+            self.logged("serving").pop()
+        });
+        let mut address: SocketAddr = listen["listen"].as_str().unwrap().parse().unwrap();
+        if address.ip().is_unspecified() {
+            address.set_ip([127, 0, 0, 1].into());
+        }
+        self.address.set(Some(address));
+        self.process.replace(Some(process));
+    }
+
+    pub fn kill(&self) {
+        if let Some(mut process) = self.process.take() {
+            let _ = process.kill();
+            process.wait().unwrap();
+        }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.process.borrow().as_ref().unwrap().id()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_raw(self.pid() as i32).unwrap(), signal).unwrap();
+    }
+
+    pub fn exit_status(&self) -> ExitStatus {
+        eventually("the service to exit", || {
+            self.process.borrow_mut().as_mut()?.try_wait().unwrap()
+        })
+    }
+
+    pub fn output(&self) -> String {
+        fs::read_to_string(self.beside("output")).unwrap()
+    }
+
+    /// The log's lines whose message begins so.
+    pub fn logged(&self, message: &str) -> Vec<Value> {
+        let lines = self.output();
+        let lines = lines.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        lines
+            .filter(|line| line["message"].as_str().is_some_and(|it| it.starts_with(message)))
+            .collect()
+    }
+
+    /// Replaces the store with a copy of a folder. The service is stopped.
+    pub fn install(&self, folder: &Path) {
+        self.kill();
+        let _ = fs::remove_dir_all(&self.store);
+        for (path, bytes) in files_in(folder) {
+            fs::create_dir_all(self.store.join(&path).parent().unwrap()).unwrap();
+            fs::write(self.store.join(path), bytes).unwrap();
+        }
+    }
+}
+
+/// Talking to it.
+impl World {
+    pub fn address(&self) -> SocketAddr {
+        self.address.get().unwrap()
+    }
+
+    pub fn connect(&self) -> Connection {
+        Connection::open(self.address()).unwrap()
+    }
+
+    pub fn raw(&self, request: impl AsRef<[u8]>) -> Reply {
+        self.connect().exchange(request.as_ref()).unwrap()
+    }
+
+    pub fn post(&self, route: &str, body: impl AsRef<[u8]>) -> Reply {
+        self.raw(http::request(route, "", body.as_ref()))
+    }
+
+    pub fn upload(&self, bytes: impl AsRef<[u8]>) -> String {
+        self.post("blob", bytes).ok()["blob"].as_str().unwrap().to_owned()
+    }
+
+    /// A human. After a restart, ask for them again.
+    pub fn member(&self, tenant: &str, subscription: &str, account: &str) -> Caller {
+        Caller::new(self.address(), tenant, subscription, account)
+    }
+
+    /// Alice, Bob and Carol share a subscription, and Dave is in another of their tenant.
+    pub fn people(&self) -> [Caller; 4] {
+        [("s1", "alice"), ("s1", "bob"), ("s1", "carol"), ("s2", "dave")]
+            .map(|(subscription, account)| self.member("t1", subscription, account))
+    }
+
+    pub fn alice(&self) -> Caller {
+        self.member("t1", "s1", "alice")
+    }
+
+    pub fn restarted(&self) -> [Caller; 4] {
+        self.start();
+        self.people()
+    }
+
+    pub fn control_line(&self, line: impl AsRef<[u8]>) -> Value {
+        let mut socket = UnixStream::connect(self.store.join("control/socket")).unwrap();
+        socket.write_all(line.as_ref()).unwrap();
+        socket.shutdown(std::net::Shutdown::Write).unwrap();
+        let mut reply = String::new();
+        BufReader::new(socket).read_line(&mut reply).unwrap();
+        assert!(reply.ends_with('\n') && reply.len() <= 64 << 10);
+        serde_json::from_str(&reply).unwrap()
+    }
+
+    /// With a fresh id, unless `fields` has one.
+    pub fn control(&self, op: &str, fields: Value) -> Value {
+        self.ids.set(self.ids.get() + 1);
+        let request = json!({ "schema": 1, "id": format!("test-{}", self.ids.get()), "op": op });
+        self.control_line(format!("{}\n", merged(request, fields)))
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

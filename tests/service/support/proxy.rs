@@ -1,0 +1,100 @@
+//! A stand-in for the proxy's membership route.
+
+use std::{
+    collections::VecDeque,
+    io::{self, BufRead, BufReader, Read, Write},
+    net::{TcpListener, TcpStream},
+    sync::{Arc, Mutex},
+    thread,
+    time::Duration,
+};
+
+use serde_json::json;
+
+/// A departure from the right answer.
+pub enum Quirk {
+    Reply(u16, Vec<u8>),
+    HangUp,
+    Silence,
+    Delay(Duration),
+}
+
+#[derive(Default)]
+pub struct State {
+    /// The accounts of every subscription.
+    pub accounts: Vec<String>,
+    /// The head of each question, if they are being kept.
+    pub asked: Option<Vec<String>>,
+    /// For the next questions, in turn.
+    pub quirks: VecDeque<Quirk>,
+}
+
+pub struct Proxy {
+    pub url: String,
+    pub state: Arc<Mutex<State>>,
+}
+
+impl Proxy {
+    pub fn start(state: State) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let state = Arc::new(Mutex::new(state));
+        let shared = Arc::downgrade(&state);
+        thread::spawn(move || {
+            for stream in listener.incoming().flatten() {
+                let Some(state) = shared.upgrade() else { return };
+                thread::spawn(move || answer(stream, &state));
+            }
+        });
+        Self { url, state }
+    }
+
+    pub fn asked(&self) -> Vec<String> {
+        self.state.lock().unwrap().asked.clone().unwrap()
+    }
+
+    pub fn next(&self, quirk: Quirk) {
+        self.state.lock().unwrap().quirks.push_back(quirk);
+    }
+}
+
+impl Drop for Proxy {
+    /// Wakes the accepting thread, which then finds that nobody needs it.
+    fn drop(&mut self) {
+        self.state = Arc::default();
+        let _ = TcpStream::connect(&self.url["http://".len()..]);
+    }
+}
+
+fn answer(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    let mut stream = BufReader::new(stream);
+    loop {
+        let mut head = String::new();
+        while !head.ends_with("\r\n\r\n") {
+            if stream.read_line(&mut head)? == 0 {
+                return Ok(());
+            }
+        }
+        let (quirk, roll) = {
+            let mut state = state.lock().unwrap();
+            state.asked.iter_mut().for_each(|asked| asked.push(head.clone()));
+            (
+                state.quirks.pop_front(),
+                json!({ "accIds": state.accounts, "members": [] }).to_string(),
+            )
+        };
+        let (status, body) = match quirk {
+            Some(Quirk::Reply(status, body)) => (status, body),
+            Some(Quirk::HangUp) => return Ok(()),
+            Some(Quirk::Silence) => return stream.read(&mut [0]).map(drop),
+            Some(Quirk::Delay(delay)) => {
+                thread::sleep(delay);
+                (200, roll.into_bytes())
+            }
+            None => (200, roll.into_bytes()),
+        };
+        let head = format!("HTTP/1.1 {status} X\r\nContent-Length: {}\r\n\r\n", body.len());
+        stream.get_mut().write_all(&[head.as_bytes(), &body].concat())?;
+    }
+}
