@@ -14,6 +14,12 @@ impl Formatter for GoEscapes {
         writer: &mut W,
         fragment: &str,
     ) -> io::Result<()> {
+        // Most text has none of them. With no early exit, this first look is vectorised.
+        let may_begin_one =
+            |byte: u8| (byte == b'<') | (byte == b'>') | (byte == b'&') | (byte == 0xe2);
+        if !fragment.bytes().fold(false, |found, byte| found | may_begin_one(byte)) {
+            return writer.write_all(fragment.as_bytes());
+        }
         let mut plain_from = 0;
         for (at, found) in fragment.match_indices(['<', '>', '&', '\u{2028}', '\u{2029}']) {
             writer.write_all(&fragment.as_bytes()[plain_from..at])?;

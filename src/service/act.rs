@@ -6,7 +6,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::{Service, compute, draft::Draft};
 use crate::{
-    activity::{self, Activity, ActivityId, RetryTag, Stamp, Verb},
+    activity::{Activity, ActivityId, RetryTag, Signed, Stamp, Verb},
     error::{Error, Result},
     identity::{Caller, Id, Kind, Member},
     limits::WRITTEN_LINE_BYTES,
@@ -101,7 +101,7 @@ impl<'a> Act<'a> {
         let bytes = first.object.as_ref().map_or(0, |object| object.content.len());
         let sign = move || {
             let activities = [first].into_iter().chain(accept);
-            Ok(activities.map(|it| activity::sign(it, &key)).collect::<io::Result<Vec<_>>>()?)
+            Ok(activities.map(|it| Signed::new(it, &key)).collect::<io::Result<Vec<_>>>()?)
         };
         let records = compute(bytes, sign).await?;
         if records.iter().any(|record| record.line().len() + 1 >= WRITTEN_LINE_BYTES) {

@@ -7,6 +7,7 @@ pub mod durable;
 pub mod files;
 mod intake;
 pub mod lines;
+mod queue;
 pub mod seal;
 mod shard;
 mod tenant;

@@ -19,7 +19,7 @@ use super::{
     seal::LineCodec,
 };
 use crate::{
-    activity::{Activity, Verified},
+    activity::{Activity, Signed, Verified},
     error::{about, bail},
     random,
     reduce::{Name, Span},
@@ -126,11 +126,11 @@ impl Shard {
     }
 
     /// Writes and syncs all the records, or leaves the file as it was.
-    pub fn append<'a>(&self, records: impl Iterator<Item = &'a Verified>) -> io::Result<Vec<Span>> {
+    pub fn append(&self, verified: &Verified<impl AsRef<[Signed]>>) -> io::Result<Vec<Span>> {
         self.with_end(|end, file| {
             let (mut batch, mut spans) = (Vec::new(), Vec::new());
             batch.extend(end.lacks_newline.then_some(b'\n'));
-            for record in records {
+            for record in verified.records() {
                 let stored = self.codec.seal(record.line())?;
                 spans.push(self.span(end.len + batch.len() as u64, &stored));
                 batch.extend_from_slice(&stored);

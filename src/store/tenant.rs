@@ -1,20 +1,20 @@
-//! An open tenant: its shards, the index of what they hold, and their group commit.
+//! An open tenant: its shards, and the index of what they hold.
 //!
 //! The unit is the tenant because tenant-wide posts cross subscriptions.
 
 use std::{collections::HashMap, io, sync::Arc, time::Instant};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
-use tokio::sync::oneshot;
 
 use super::{
     Files, blocking,
     disk::DiskFile,
     files::{LOG, shard_of, shard_path},
+    queue::{Queue, Write},
     shard::{Shard, Tally},
 };
 use crate::{
-    activity::{Activity, Verified},
+    activity::{Activity, Signed, Verified},
     error::bail,
     identity::{Address, Id},
     metrics::Metrics,
@@ -33,18 +33,12 @@ pub struct Tenant {
 
 struct Log {
     shard: Shard,
-    /// `Some` while the shard's writer is running.
-    queue: Mutex<Option<Vec<Write>>>,
-}
-
-struct Write {
-    records: Vec<Verified>,
-    done: oneshot::Sender<io::Result<Vec<Verified>>>,
+    queue: Queue,
 }
 
 impl Log {
     fn new(shard: Shard) -> Arc<Self> {
-        Arc::new(Self { shard, queue: Mutex::new(None) })
+        Arc::new(Self { shard, queue: Queue::default() })
     }
 }
 
@@ -110,17 +104,11 @@ impl Tenant {
     pub async fn append(
         self: &Arc<Self>,
         subscription: &Id,
-        records: Vec<Verified>,
-    ) -> io::Result<Vec<Verified>> {
-        let (log, (done, outcome)) = (self.log(subscription.as_str()), oneshot::channel());
-        {
-            let mut queue = log.queue.lock();
-            if queue.is_none() {
-                tokio::spawn(self.clone().write_until_idle(log.clone()));
-            }
-            queue.get_or_insert_default().push(Write { records, done });
-        }
-        outcome.await.map_err(io::Error::other)?
+        records: Vec<Signed>,
+    ) -> io::Result<Vec<Signed>> {
+        let log = self.log(subscription.as_str());
+        let start_writer = || drop(tokio::spawn(self.clone().write_until_idle(log.clone())));
+        log.queue.push(records, start_writer)?.await.map_err(io::Error::other)?
     }
 
     fn log(&self, subscription: &str) -> Arc<Log> {
@@ -134,41 +122,28 @@ impl Tenant {
         self.logs.write().entry(name).or_insert_with(new).clone()
     }
 
+    /// Each batch asks for a disk thread anew, so that a busy shard cannot keep one to itself.
     async fn write_until_idle(self: Arc<Self>, log: Arc<Log>) {
-        loop {
-            let batch = {
-                let mut queue = log.queue.lock();
-                match queue.take() {
-                    Some(batch) if !batch.is_empty() => {
-                        *queue = Some(Vec::new());
-                        batch
-                    }
-                    _ => return,
-                }
-            };
+        while let Some(batch) = log.queue.take() {
             let (tenant, log) = (self.clone(), log.clone());
-            let committed = blocking(move || Ok((tenant.commit(&log.shard, &batch), batch))).await;
-            // Losing the batch drops its senders, which fails its writes.
-            let Ok::<_, io::Error>((outcome, batch)) = committed else { continue };
-            for Write { records, done } in batch {
-                let _ = done.send(match &outcome {
-                    Ok(()) => Ok(records),
-                    Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
-                });
+            let commit = move || batch.commit(|verified| tenant.commit(&log.shard, verified));
+            match blocking(commit).await {
+                Ok(committed) => committed.answer(),
+                // The batch is dropped, which fails its writes.
+                Err(error) => tracing::error!(%error, "could not commit a batch"),
             }
         }
     }
 
-    fn commit(&self, shard: &Shard, batch: &[Write]) -> io::Result<()> {
-        let records = || batch.iter().flat_map(|write| &write.records);
+    fn commit(&self, shard: &Shard, verified: &Verified<Write>) -> io::Result<()> {
         let started = Instant::now();
-        let spans = shard.append(records())?;
+        let spans = shard.append(verified)?;
         self.metrics.sync_seconds.observe(started.elapsed().as_secs_f64());
         self.metrics.batch_activities.observe(spans.len() as f64);
         self.tally.lock().activities += spans.len() as u64;
 
         let mut index = self.index.write();
-        for (record, span) in records().zip(spans) {
+        for (record, span) in verified.records().zip(spans) {
             if let Some(reference) = index.apply(record.activity(), span) {
                 index.settle(reference);
             }
