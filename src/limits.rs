@@ -34,7 +34,7 @@ pub const RECENT_UPLOADS: usize = 100_000;
 /// no budget, so that large ones cannot crowd them out.
 pub const SMALL_BYTES: usize = 64 * KIB;
 /// Large requests in flight. Parsing and signing one takes about three times its size.
-pub const REQUEST_BUDGET: usize = 48 * MIB;
+pub const REQUEST_BUDGET: usize = 64 * MIB;
 /// Large pages being built or sent.
 pub const PAGE_BUDGET: usize = 160 * MIB;
 /// Large membership replies being read.

@@ -25,7 +25,11 @@ pub enum ActivityId {
 }
 
 impl ActivityId {
-    pub fn new(bytes: [u8; 12]) -> Self {
+    pub fn random() -> io::Result<Self> {
+        random::bytes().map(Self::new)
+    }
+
+    fn new(bytes: [u8; 12]) -> Self {
         Self::Hex { bytes, digits: DIGITS as u8 }
     }
 

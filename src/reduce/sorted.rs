@@ -33,11 +33,12 @@ impl<T: Copy + PartialEq> Sorted<T> {
         let chunks = self.chunks();
         let all_before = |chunk: &Vec<T>| chunk.last().is_none_or(|last| before(*last));
         let last = chunks.len() - 1;
-        // Logs grow at the end, so that is nearly always the place.
+        // Logs grow at the end, so the place is nearly always there or close to it.
         if all_before(&chunks[last]) {
             return (last, chunks[last].len());
         }
-        let chunk = chunks[..last].partition_point(all_before);
+        let is_in_last = chunks[..last].last().is_none_or(all_before);
+        let chunk = if is_in_last { last } else { chunks[..last].partition_point(all_before) };
         (chunk, chunks[chunk].partition_point(|element| before(*element)))
     }
 

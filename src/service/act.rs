@@ -10,7 +10,6 @@ use crate::{
     error::{Error, Result},
     identity::{Caller, Id, Kind, Member},
     limits::WRITTEN_LINE_BYTES,
-    random,
     reach::{self, Cleared, Licences},
     reduce::{Key, Span},
     store::{Tenant, blocking},
@@ -42,13 +41,7 @@ pub struct Act<'a> {
 impl<'a> Act<'a> {
     pub async fn begin(service: &'a Service, caller: Caller) -> Result<Self> {
         let tenant = service.store.tenant(&caller.member.tenant).await?;
-        Ok(Self {
-            service,
-            tenant,
-            caller,
-            id: ActivityId::new(random::bytes()?),
-            locks: Vec::new(),
-        })
+        Ok(Self { service, tenant, caller, id: ActivityId::random()?, locks: Vec::new() })
     }
 
     pub fn view<T>(&self, look: impl FnOnce(View) -> T) -> T {
@@ -86,22 +79,27 @@ impl<'a> Act<'a> {
         Ok(blocking(move || tenant.reader().read(span)?.ok_or_else(damaged)).await?)
     }
 
-    /// Signs and appends. A post to a group is accepted at source, in the same write.
+    /// A post to a group is accepted at source, in the same write.
+    fn activities(&self, draft: Draft) -> io::Result<Vec<Activity>> {
+        let first = draft.into_activity(&self.id, self.caller.actor(), Stamp::now());
+        let (Verb::Create | Verb::Update, Some(group)) = (first.verb, first.first_group()) else {
+            return Ok(vec![first]);
+        };
+        let accept = Draft::decision(&first.id, group, true).after(Some(first.published.stamp()));
+        let accept =
+            accept.into_activity(&ActivityId::random()?, first.actor.clone(), Stamp::now());
+        Ok(vec![first, accept])
+    }
+
+    /// Signs and appends.
     pub async fn commit(&self, draft: Draft) -> Result<Activity> {
         let Caller { member, kind } = &self.caller;
         let key = self.service.store.key(&self.tenant, member, *kind).await?;
-        let first = draft.into_activity(&self.id, self.caller.actor(), Stamp::now());
-        let mut accept = None;
-        if let (Verb::Create | Verb::Update, Some(group)) = (first.verb, first.first_group()) {
-            let (id, after) = (ActivityId::new(random::bytes()?), Some(first.published.stamp()));
-            let draft = Draft::decision(&first.id, group, true).after(after);
-            accept = Some(draft.into_activity(&id, first.actor.clone(), Stamp::now()));
-        }
-
-        let bytes = first.object.as_ref().map_or(0, |object| object.content.len());
+        let activities = self.activities(draft)?;
+        let bytes = activities.iter().flat_map(|it| &it.object).map(|it| it.content.len()).sum();
         let sign = move || {
-            let activities = [first].into_iter().chain(accept);
-            Ok(activities.map(|it| Signed::new(it, &key)).collect::<io::Result<Vec<_>>>()?)
+            let signed = activities.into_iter().map(|activity| Signed::new(activity, &key));
+            Ok(signed.collect::<io::Result<Vec<_>>>()?)
         };
         let records = compute(bytes, sign).await?;
         if records.iter().any(|record| record.line().len() + 1 >= WRITTEN_LINE_BYTES) {

@@ -4,7 +4,6 @@ use std::time::Instant;
 
 use super::{
     act::{Act, Subject},
-    compute,
     draft::Draft,
     request::{Publish, bounded, required},
 };
@@ -12,7 +11,7 @@ use crate::{
     activity::{Activity, FILE, NOTE, Object, canonical, mint_object_id},
     error::{Error, Result},
     identity::Digest,
-    limits::OBJECT_BYTES,
+    limits::{OBJECT_BYTES, SMALL_BYTES},
     reduce::{Key, SlotKey},
     store::blocking,
 };
@@ -29,12 +28,14 @@ impl Act<'_> {
         if !has_chosen_id {
             object.id = mint_object_id()?;
         }
-        let object =
-            compute(object.content.len(), || match canonical::fits(&object, OBJECT_BYTES) {
-                true => Ok(object),
-                false => Err(Error::TooLarge { what: "the object", limit: OBJECT_BYTES as u64 }),
+        // The other fields are bounded, and no escaping can take this little past the limit.
+        if object.content.len() > SMALL_BYTES {
+            let too_large = Error::TooLarge { what: "the object", limit: OBJECT_BYTES as u64 };
+            object = blocking(|| {
+                canonical::fits(&object, OBJECT_BYTES).then_some(object).ok_or(too_large)
             })
             .await?;
+        }
 
         let cell = Key::of(&object.cell);
         self.lock_own_cell(cell).await;

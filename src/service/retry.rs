@@ -16,7 +16,6 @@ use crate::{
     error::{Error, Result},
     identity::{Caller, Kind},
     limits::IDEMPOTENCY_KEY_BYTES,
-    random,
 };
 
 pub struct Retry {
@@ -75,7 +74,7 @@ impl Act<'_> {
             post.is_some_and(|post| view.index.is_pending(post))
         });
         if let (true, Some(group)) = (is_pending, first.first_group()) {
-            self.id = ActivityId::new(random::bytes()?);
+            self.id = ActivityId::random()?;
             self.commit(Draft::decision(&first.id, group, true)).await?;
         }
         Ok(())

@@ -78,7 +78,7 @@ impl LineCodec {
         record.extend_from_slice(line);
         cipher.encrypt_in_place(&nonce.into(), b"", &mut record).map_err(|_| too_long())?;
         record.extend_from_slice(&nonce);
-        Ok(BASE64.encode(&record).into_bytes().into())
+        Ok(base64_simd::STANDARD.encode_type::<Vec<u8>>(&record).into())
     }
 
     pub fn open<'a>(&self, stored: &'a [u8]) -> Result<Cow<'a, [u8]>, Damage> {
@@ -87,7 +87,7 @@ impl LineCodec {
             return Ok(stored.into());
         }
         let opened = || {
-            let mut record = BASE64.decode(stored.trim_ascii()).ok()?;
+            let mut record = base64_simd::STANDARD.decode_to_vec(stored.trim_ascii()).ok()?;
             let nonce = Nonce::<Aes256Gcm>::from(*record.last_chunk::<NONCE_BYTES>()?);
             record.truncate(record.len() - NONCE_BYTES);
             cipher.decrypt_in_place(&nonce, b"", &mut record).ok()?;

@@ -70,11 +70,11 @@ impl Shard {
     }
 
     /// Hands every activity in the file to `apply`, in order.
-    pub fn fold(&self, mut apply: impl FnMut(Activity, Span)) -> io::Result<Tally> {
+    pub fn fold(&self, tally: &mut Tally, mut apply: impl FnMut(Activity, Span)) -> io::Result<()> {
         let file = self.open()?;
         let mut end = self.end.lock();
         *end = End { len: file.len()?, ..End::default() };
-        let (mut lines, mut tally) = (Lines::of(&*file, end.len), Tally::default());
+        let mut lines = Lines::of(&*file, end.len);
         while let Some(line) = lines.next().map_err(|error| about(&self.path, error))? {
             match line.parse(&self.codec) {
                 Ok(None) => {}
@@ -100,7 +100,7 @@ impl Shard {
             }
         }
         self.is_failed.store(end.beyond != Beyond::Nothing, Relaxed);
-        Ok(tally)
+        Ok(())
     }
 
     fn span(&self, offset: u64, stored: &[u8]) -> Span {

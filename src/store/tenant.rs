@@ -2,7 +2,13 @@
 //!
 //! The unit is the tenant because tenant-wide posts cross subscriptions.
 
-use std::{collections::HashMap, io, sync::Arc, time::Instant};
+use std::{
+    collections::BTreeMap,
+    io, mem,
+    sync::{Arc, mpsc},
+    thread,
+    time::Instant,
+};
 
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
@@ -17,6 +23,7 @@ use crate::{
     activity::{Activity, Signed, Verified},
     error::bail,
     identity::{Address, Id},
+    limits::SMALL_BYTES,
     metrics::Metrics,
     reduce::{Admission, Index, Name, Span},
 };
@@ -27,7 +34,7 @@ pub struct Tenant {
     metrics: Arc<Metrics>,
     /// Holds only what is synced.
     index: RwLock<Index>,
-    logs: RwLock<HashMap<Name, Arc<Log>>>,
+    logs: RwLock<BTreeMap<Name, Arc<Log>>>,
     tally: Mutex<Tally>,
 }
 
@@ -51,18 +58,13 @@ impl Tenant {
         admission: Admission,
     ) -> io::Result<Self> {
         let mut index = Index::new(id.as_str(), admission);
-        let (mut logs, mut tally, mut dangling) = (HashMap::new(), Tally::default(), Vec::new());
+        let mut logs = BTreeMap::new();
         for path in files.folder.list(&format!("{LOG}/{id}"))? {
             let Some((_, subscription)) = shard_of(&path) else { continue };
             let name = index.add_subscription(subscription);
-            let shard = Shard::new(files.clone(), path, name);
-            let found =
-                shard.fold(|activity, span| dangling.extend(index.apply(&activity, span)))?;
-            tally.activities += found.activities;
-            tally.damaged_lines += found.damaged_lines;
-            logs.insert(name, Log::new(shard));
+            logs.insert(name, Log::new(Shard::new(files.clone(), path, name)));
         }
-        dangling.into_iter().for_each(|reference| index.settle(reference));
+        let tally = if logs.is_empty() { Tally::default() } else { fold(&logs, &mut index)? };
         metrics.damaged_lines.inc_by(tally.damaged_lines);
         Ok(Self { id, files, metrics, index: index.into(), logs: logs.into(), tally: tally.into() })
     }
@@ -150,6 +152,42 @@ impl Tenant {
         }
         Ok(())
     }
+}
+
+/// This thread parses while a second applies, since the two take about as long.
+fn fold(logs: &BTreeMap<Name, Arc<Log>>, index: &mut Index) -> io::Result<Tally> {
+    thread::scope(|scope| {
+        let (batches, parsed) = mpsc::sync_channel::<Vec<(Activity, Span)>>(16);
+        let (applied, spent) = mpsc::channel();
+        thread::Builder::new().spawn_scoped(scope, move || {
+            let mut dangling = Vec::new();
+            for batch in parsed {
+                dangling.extend(
+                    batch.iter().filter_map(|(activity, span)| index.apply(activity, *span)),
+                );
+                // Freeing it here would make the two threads fight over the allocator.
+                let _ = applied.send(batch);
+            }
+            dangling.into_iter().for_each(|reference| index.settle(reference));
+        })?;
+        let (mut tally, mut batch, mut bytes) = (Tally::default(), Vec::new(), 0);
+        for log in logs.values() {
+            log.shard.fold(&mut tally, |mut activity, span| {
+                activity.signature = None;
+                activity.object.iter_mut().for_each(|object| object.content = String::new());
+                batch.push((activity, span));
+                bytes += span.len as usize;
+                if bytes >= SMALL_BYTES {
+                    // It fails only if the other thread has panicked, which the scope reports.
+                    let _ = batches.send(mem::take(&mut batch));
+                    spent.try_iter().for_each(drop);
+                    bytes = 0;
+                }
+            })?;
+        }
+        let _ = batches.send(batch);
+        Ok(tally)
+    })
 }
 
 /// Reads lines back by their spans, with one file open at a time. It blocks.

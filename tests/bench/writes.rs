@@ -29,11 +29,11 @@ use crate::{
 };
 
 const TURN: Duration = Duration::from_secs(1);
-/// What is signed of a 500-byte note.
-const MESSAGE: [u8; 780] = [b'x'; 780];
 
 fn sign_and_verify(key: &SigningKey) {
-    key.verify(&MESSAGE, &black_box(key.sign(black_box(&MESSAGE)))).unwrap();
+    // What is signed of a 500-byte note. It differs each time, as real ones do.
+    let message = [fastrand::u32(..).to_be_bytes(); 195];
+    key.verify(message.as_flattened(), &key.sign(message.as_flattened())).unwrap();
 }
 
 /// On all cores, a second.
@@ -81,14 +81,11 @@ fn publish_rate(address: SocketAddr) -> f64 {
     f64::from(counts.iter().sum::<u32>()) / started.elapsed().as_secs_f64()
 }
 
-/// The median of five turns each, after one that makes the keys.
+/// The two take turns. This is the pair with the median ratio, of nine after one that makes the keys.
 fn rates(jobs: [&dyn Fn() -> f64; 2]) -> [f64; 2] {
-    let turns = [(); 6].map(|()| jobs.map(|job| job()));
-    [0, 1].map(|job| {
-        let mut rates: Vec<_> = turns[1..].iter().map(|turn| turn[job]).collect();
-        rates.sort_by(f64::total_cmp);
-        rates[2]
-    })
+    let [_, mut pairs @ ..] = [(); 10].map(|()| jobs.map(|job| job()));
+    pairs.sort_by(|a, b| (a[0] / a[1]).total_cmp(&(b[0] / b[1])));
+    pairs[4]
 }
 
 pub fn throughput(options: &Options) {

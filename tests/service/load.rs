@@ -113,7 +113,7 @@ fn large_requests_and_uploads_cannot_crowd_out_small_ones() {
             .unwrap();
         connection
     };
-    let hogs: Vec<_> = (0..6).map(hog).chain((0..64).map(|_| stalled_upload(&w))).collect();
+    let hogs: Vec<_> = (0..8).map(hog).chain((0..64).map(|_| stalled_upload(&w))).collect();
     let large = || w.alice().try_publish("c", &"x".repeat(MIB), &[]);
     assert_busy(&eventually("the budget to fill", || {
         Some(large()).filter(|reply| reply.status != 200)

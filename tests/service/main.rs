@@ -11,6 +11,7 @@ mod finding;
 mod histories;
 mod load;
 mod maintenance;
+mod openapi;
 mod reach;
 mod retries;
 mod root;

@@ -1,0 +1,207 @@
+//! `.specs/openapi.json` against the real service.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::{door::JSON_ROUTES, support::*};
+
+const SPEC: &str = include_str!("../../.specs/openapi.json");
+/// The ids and the digest in the examples.
+const EXAMPLE_POST: [&str; 2] =
+    ["mangrove:act:31b1dd597edde87f8f6f1f08", "mangrove:obj:1972a0602be03e6d02e1fa9d"];
+const JSON: &str = "content/application~1json";
+
+struct Spec {
+    document: Value,
+    /// Every field of every reply so far.
+    seen: BTreeSet<String>,
+}
+
+fn operation(route: &str) -> String {
+    format!("/paths/~1internal~1v1~1{}/post", route.replace('/', "~1"))
+}
+
+fn visit(value: &mut Value, each: &mut impl FnMut(&mut serde_json::Map<String, Value>)) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| visit(item, each)),
+        Value::Object(fields) => {
+            each(fields);
+            fields.values_mut().for_each(|field| visit(field, each));
+        }
+        _ => {}
+    }
+}
+
+fn keys(object: &Value) -> impl Iterator<Item = String> {
+    object.as_object().into_iter().flat_map(|object| object.keys().cloned())
+}
+
+impl Spec {
+    /// With every object closed, so that an undocumented field is drift too.
+    fn load() -> Self {
+        let mut document: Value = SPEC.parse().unwrap();
+        visit(&mut document, &mut |schema| {
+            if schema.contains_key("properties") {
+                schema.insert("additionalProperties".into(), false.into());
+            }
+        });
+        Self { document, seen: BTreeSet::new() }
+    }
+
+    #[track_caller]
+    fn at(&self, pointer: &str) -> &Value {
+        self.document.pointer(pointer).unwrap_or_else(|| panic!("{pointer} is not documented"))
+    }
+
+    /// `media` points at a schema and its example.
+    fn validate(&self, media: &str, value: &Value) {
+        let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+        compiler.add_resource("urn:spec", self.document.clone()).unwrap();
+        let schema = compiler.compile(&format!("urn:spec#{media}/schema"), &mut schemas).unwrap();
+        for value in [value, self.at(&format!("{media}/example"))] {
+            schemas.validate(value, schema).unwrap_or_else(|error| panic!("{media}: {error:#}"));
+        }
+    }
+
+    fn check(&mut self, route: &str, reply: Reply, status: u16) -> Value {
+        assert_eq!(reply.status, status, "{route}: {:.300}", reply.text());
+        let response = format!("{}/responses/{status}", operation(route));
+        let response =
+            self.at(&response)["$ref"].as_str().map_or(response.clone(), |it| it[1..].to_owned());
+        let response_object = self.at(&response);
+        assert!(keys(&response_object["headers"]).all(|name| reply.header(&name).is_some()));
+        let content_type = reply.header("content-type").unwrap();
+        assert!(keys(&response_object["content"]).eq([content_type]));
+        if content_type != "application/json" {
+            return Value::Null;
+        }
+        let mut body = reply.json();
+        self.validate(&format!("{response}/{JSON}"), &body);
+        visit(&mut body, &mut |object| self.seen.extend(object.keys().cloned()));
+        body
+    }
+
+    fn example(&self, route: &str) -> Value {
+        self.at(&format!("{}/requestBody/{JSON}/example", operation(route))).clone()
+    }
+
+    fn request_fields(&self, route: &str) -> BTreeSet<String> {
+        keys(self.at(&format!("{}/requestBody/{JSON}/schema/properties", operation(route))))
+            .collect()
+    }
+}
+
+#[test]
+fn the_routes_and_their_fields_are_those_that_the_service_reads() {
+    let (w, spec) = (World::started(false), Spec::load());
+    let table = include_str!("../../src/http/routes.rs").split("pub const ROUTES").nth(1).unwrap();
+    let routes: BTreeSet<_> =
+        table.split("];").next().unwrap().split('"').skip(1).step_by(2).collect();
+    assert_eq!(routes, JSON_ROUTES.into_iter().chain(["blob"]).collect());
+    let paths =
+        routes.iter().map(|route| format!("/internal/v1/{route}")).chain(["/healthz".into()]);
+    assert_eq!(keys(spec.at("/paths")).collect::<BTreeSet<_>>(), paths.collect());
+    assert_eq!(spec.at("/info/version"), env!("CARGO_PKG_VERSION"));
+
+    // No field takes a fraction, so a 400 that names one shows that the route reads it.
+    let declared = include_str!("../../src/service/request.rs")
+        .split([' ', '#'])
+        .filter_map(|it| it.strip_suffix(':'));
+    let camel_case = |name: &str| {
+        let mut words = name.split('_').filter(|word| !word.is_empty());
+        words
+            .next()
+            .into_iter()
+            .map(String::from)
+            .chain(words.map(|it| it[..1].to_uppercase() + &it[1..]))
+            .collect()
+    };
+    let candidates: BTreeSet<String> = declared.map(camel_case).collect();
+    for route in JSON_ROUTES {
+        let is_read = |field: &&String| {
+            let reply =
+                w.post(route, merged(spec.example(route), json!({ *field: 0.5 })).to_string());
+            reply.status == 400 && reply.text().contains(&format!("`{field}` must be a"))
+        };
+        assert_eq!(
+            candidates.iter().filter(is_read).cloned().collect::<BTreeSet<_>>(),
+            spec.request_fields(route),
+            "{route}"
+        );
+    }
+}
+
+#[test]
+fn real_replies_fit_their_schemas_and_show_every_documented_field() {
+    let (w, mut spec) = (World::started(false), Spec::load());
+    let [alice, bob, carol, _] = w.people();
+    let digest = spec.check("blob", w.post("blob", "hello"), 200)["blob"].take();
+    let file = json!({ "type": "MemoryFile", "cell": "f", "blob": digest, "fileName": "f", "mediaType": "text/plain" });
+    spec.check("publish", alice.call("publish", json!({ "object": file, "to": [bob.id] })), 200);
+
+    // The examples are a story, in which the first post is the one that the others are about.
+    let mut ids = EXAMPLE_POST.map(String::from);
+    let last_revoke = JSON_ROUTES.into_iter().filter(|route| *route != "revoke").chain(["revoke"]);
+    for route in last_revoke {
+        spec.validate(&format!("{}/requestBody/{JSON}", operation(route)), &spec.example(route));
+        let body = spec
+            .example(route)
+            .to_string()
+            .replace(EXAMPLE_POST[0], &ids[0])
+            .replace(EXAMPLE_POST[1], &ids[1]);
+        let post = Post::of(spec.check(route, w.post(route, &body), 200)["activity"].clone());
+        if route == "publish" {
+            ids = [post.id, post.object_id];
+        }
+        spec.check(route, w.post(route, "{"), 400);
+        spec.check(route, w.raw(http::head(route, "").replace(TOKEN, "wrong")), 401);
+        spec.check(route, w.raw(http::head(route, "Content-Length: 99999999\r\n")), 413);
+    }
+
+    let post = alice.with_key("k").publish("c", "", &[SUBSCRIPTION]);
+    for (kind, undo) in [("read", false), ("flag", false), ("like", true)] {
+        spec.check("react", bob.react(kind, &post, undo), 200);
+    }
+    spec.check("publish", alice.with_key("k").try_publish("d", "", &[]), 409);
+    spec.check("publish", alice.try_publish("c", "", &["*"]), 403);
+    spec.check("blob/fetch", carol.fetch("0"), 404);
+    let huge =
+        json!({ "id": "o", "type": "MemoryNote", "cell": "huge", "content": "x".repeat(4 * MIB) });
+    w.plant(SHARD, [merged(post.activity, json!({ "id": "undecided", "object": huge }))]);
+    let [alice, bob, ..] = w.restarted();
+    for (reader, reading) in [
+        (&alice, "published"),
+        (&bob, "received"),
+        (&bob, "pending"),
+        (&bob, "flagged"),
+        (&bob, "relations"),
+    ] {
+        for limit in [1, 9] {
+            spec.check(
+                "timeline",
+                reader.call(
+                    "timeline",
+                    json!({ "reading": reading, "governs": true, "limit": limit }),
+                ),
+                200,
+            );
+        }
+    }
+    spec.check("history", bob.call("history", json!({ "cell": "soil-ph" })), 200);
+    w.control("pause", json!({}));
+    spec.check("blob", w.post("blob", ""), 503);
+
+    let mut documented = BTreeSet::new();
+    let (mut replies, mut schemas) =
+        (spec.at("/paths").clone(), spec.at("/components/schemas").clone());
+    visit(&mut replies, &mut |object| drop(object.remove("requestBody")));
+    schemas
+        .as_object_mut()
+        .unwrap()
+        .retain(|name, _| !["Tuple", "NewObject"].contains(&name.as_str()));
+    visit(&mut json!([replies, schemas]), &mut |it| {
+        documented.extend(it.get("properties").into_iter().flat_map(keys))
+    });
+    assert_eq!(spec.seen, documented);
+}
