@@ -111,15 +111,17 @@ fn serve(environment: &Environment) -> io::Result<bool> {
 }
 
 fn start_logging(environment: &Environment) -> io::Result<()> {
-    let filter = match environment.text("RUST_LOG")?.map(|text| text.parse()) {
-        None => Targets::new().with_default(LevelFilter::INFO),
+    let filter: Targets = match environment.text("RUST_LOG")?.map(|text| text.parse()) {
+        None => Targets::new(),
         Some(Ok(filter)) => filter,
         Some(Err(error)) => bail!("RUST_LOG: {error}"),
     };
+    // A mistyped level reads as a target's name, and must not silence everything.
+    let level = filter.default_level().unwrap_or(LevelFilter::INFO);
     // A log that cannot be written, as on a full disk, must not stop a request.
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     let (filtered, lines) =
-        (tracing_subscriber::registry().with::<Targets>(filter), lines.with_target(false));
+        (tracing_subscriber::registry().with(filter.with_default(level)), lines.with_target(false));
     match environment.text("MANGROVE_LOG_FORMAT")?.as_deref() {
         None | Some("text") => filtered.with(lines).try_init(),
         Some("json") => filtered.with(lines.json().flatten_event(true)).try_init(),

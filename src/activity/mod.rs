@@ -60,7 +60,7 @@ pub struct Activity {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, rename_all = "camelCase", expecting = "an object")]
+#[serde(default, rename_all = "camelCase")]
 pub struct Object {
     #[serde(deserialize_with = "nullable")]
     pub id: String,

@@ -28,6 +28,7 @@ struct Backup<'a> {
     store: &'a Folder,
     copy: &'a Folder,
     progress: &'a Progress,
+    report: Report,
     copied_bytes: u64,
 }
 
@@ -46,7 +47,7 @@ pub fn backup(store: &Folder, copy: &Folder, progress: &Progress) -> io::Result<
     }
     progress.expect(logs.iter().map(Snapshot::len).chain(files.iter().map(|it| it.1.len)).sum());
 
-    let mut backup = Backup { store, copy, progress, copied_bytes: 0 };
+    let mut backup = Backup { store, copy, progress, report: Report::default(), copied_bytes: 0 };
     for (path, _) in copy.walk(LOG)? {
         if shard_of(&path).is_some() && store.stat(&path)?.is_none() {
             return Err(backup.diverged(&path));
@@ -59,7 +60,7 @@ pub fn backup(store: &Folder, copy: &Folder, progress: &Progress) -> io::Result<
     }
     let manifest = Manifest { format, created: Stamp::now().coarse(), shards };
     copy.put(MANIFEST, &serde_json::to_vec_pretty(&manifest)?)?;
-    Ok(Report::default().saying(format!(
+    Ok(backup.report.saying(format!(
         "backed up {} logs and {} other files to {}; {} bytes were new",
         logs.len(),
         files.len(),
@@ -101,11 +102,9 @@ impl Backup<'_> {
 
     fn copy_file(&mut self, path: &str, len: u64) -> io::Result<()> {
         if let Some(copied) = self.copy.stat(path)? {
-            let is_key = path.starts_with(KEYS);
-            if copied.len != len && !path.starts_with(ACTORS)
-                || is_key && self.copy.read(path)? != self.store.read(path)?
-            {
-                return Err(self.diverged(path));
+            let is_small = path.starts_with(KEYS) || path.starts_with(ACTORS);
+            if copied.len != len || is_small && self.copy.read(path)? != self.store.read(path)? {
+                self.report.fault(path, 0, "differs from its copy, which was left as it is");
             }
             return self.progress.advance(len);
         }

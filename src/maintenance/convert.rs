@@ -8,8 +8,8 @@ use std::io;
 
 use super::{Progress, Report};
 use crate::{
-    error::bail,
-    limits::MIB,
+    error::{about, bail},
+    limits::{MIB, STORED_LINE_BYTES},
     random,
     store::{
         Files, Folder,
@@ -59,14 +59,15 @@ pub fn convert(
     store.settle_dir(&staging)?;
     let old = Files { folder: store.at(""), key: from };
     let new = Files { folder: store.at(&staging), key: to };
-    let built = build(&old, &new, progress);
+    let report = Report::default();
+    let built = build(&old, &new, progress, &report);
     let count = built.or_else(|error| store.discard(&staging).and(Err(error)))?;
     store.rename(&staging, CONVERTING)?;
     finish(store)?;
-    Ok(Report::default().saying(format!("the store is now {state}; {count} files were converted")))
+    Ok(report.saying(format!("the store is now {state}; {count} files were converted")))
 }
 
-fn build(old: &Files, new: &Files, progress: &Progress) -> io::Result<usize> {
+fn build(old: &Files, new: &Files, progress: &Progress, report: &Report) -> io::Result<usize> {
     let mut files = Vec::new();
     for dir in SEALED {
         if old.folder.stat(dir)?.is_some() {
@@ -77,9 +78,14 @@ fn build(old: &Files, new: &Files, progress: &Progress) -> io::Result<usize> {
     progress.expect(files.iter().map(|(_, stat)| stat.len).sum());
     for (path, _) in &files {
         match path.starts_with(BLOBS) {
-            true if is_blob(path) => convert_blob(old, new, path, progress)?,
+            true if is_blob(path) => convert_blob(old, new, path, progress).map_err(|error| {
+                about(
+                    "could not convert a blob; if it is damaged, restore it or move it out",
+                    error,
+                )
+            })?,
             true => bail!("{path} is not a blob and cannot be converted; move it out of the store"),
-            false => convert_lines(old, new, path, progress)?,
+            false => convert_lines(old, new, path, progress, report)?,
         }
     }
     new.folder.put(FORMAT, &serde_json::to_vec(&Format::of(new.key.as_ref()))?)?;
@@ -88,7 +94,13 @@ fn build(old: &Files, new: &Files, progress: &Progress) -> io::Result<usize> {
 
 /// Blank, damaged and unfinished lines are converted like any other, so that the way back gives
 /// the same bytes.
-fn convert_lines(old: &Files, new: &Files, path: &str, progress: &Progress) -> io::Result<()> {
+fn convert_lines(
+    old: &Files,
+    new: &Files,
+    path: &str,
+    progress: &Progress,
+    report: &Report,
+) -> io::Result<()> {
     let (file, from, to) = (old.folder.open(path, Mode::Read)?, old.codec(path), new.codec(path));
     let (mut lines, mut draft, mut batch) =
         (Lines::of(&*file, file.len()?), new.folder.draft()?, Vec::new());
@@ -99,10 +111,13 @@ fn convert_lines(old: &Files, new: &Files, path: &str, progress: &Progress) -> i
         let start = batch.len();
         match from.open(stored) {
             Ok(plain) => batch.extend_from_slice(&to.seal(&plain)?),
-            // Sealing it would vouch for it. It stays as it is, a damaged line.
-            Err(_) => batch.extend_from_slice(stored),
+            // Anybody could have written it, so it must not come to life in either form.
+            Err(_) => {
+                report.note(path, line.number, "does not open, and is kept as a damaged line");
+                batch.extend([b"damaged: ", stored].concat());
+            }
         }
-        if batch.len() - start >= crate::limits::STORED_LINE_BYTES {
+        if batch.len() - start >= STORED_LINE_BYTES {
             return Err(too_long());
         }
         batch.extend(line.has_newline.then_some(b'\n'));

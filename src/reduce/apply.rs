@@ -122,7 +122,8 @@ impl Index {
             Reference::Mark(mark) => {
                 let post = self.marked_post(&mark).filter(|post| existed(post, mark.stamp));
                 if let Some(post) = post
-                    && (self.home(post).subscription == mark.subscription
+                    && (!mark.standing
+                        || self.home(post).subscription == mark.subscription
                         || self.is_addressed(post, Name::TENANT)
                         || self.share(post, Name::TENANT).is_some())
                 {
@@ -283,6 +284,9 @@ impl Index {
     }
 
     fn relate(&mut self, shard: Name, member: Name, verb: Verb, target: Name, standing: bool) {
+        if self.is_related(shard, member, verb, target) == standing {
+            return;
+        }
         let admitted = match verb {
             Verb::Follow => self.sent_directly(shard, member, target),
             _ => Vec::new(),

@@ -80,7 +80,7 @@ impl Service {
     ) -> Result<Activity> {
         // First of all, so that no refusal leaves the upload for somebody else to claim.
         if let Write::Publish(request::Publish { object: Some(object), .. }) = &write
-            && let Some(digest) = Digest::parse(&object.blob)
+            && let Some(digest) = Digest::parse(&object.0.blob)
         {
             self.recent_uploads.claim(digest, &caller.member, std::time::Instant::now());
         }

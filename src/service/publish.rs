@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{
     act::{Act, Subject},
     draft::Draft,
-    request::{Publish, bounded, required},
+    request::{Fields, Publish, bounded, required},
 };
 use crate::{
     activity::{Activity, FILE, NOTE, Object, canonical, mint_object_id},
@@ -19,7 +19,8 @@ use crate::{
 impl Act<'_> {
     pub async fn publish(&mut self, request: Publish) -> Result<Activity> {
         let to = self.gate(request.licences(), request.to.checked()?).await?;
-        let mut object = request.object.ok_or_else(|| Error::invalid("`object` is required"))?;
+        let Fields(mut object) =
+            request.object.ok_or_else(|| Error::invalid("`object` is required"))?;
         check_shape(&object)?;
         if object.kind == FILE {
             object.size = self.size_of_nameable(&object.blob).await?;
@@ -39,6 +40,7 @@ impl Act<'_> {
 
         let cell = Key::of(&object.cell);
         self.lock_own_cell(cell).await;
+        let mut named_at = None;
         if has_chosen_id {
             self.lock(Subject::ObjectId(Key::of(&object.id))).await;
             if self.view(|view| view.index.post(&object.id, view.subscription).is_some()) {
@@ -46,6 +48,14 @@ impl Act<'_> {
                     "that `object.id` is taken; leave it out to get a new one",
                 ));
             }
+            // A revoke that named this id while it was unknown must stay the earlier of the two.
+            named_at = self.view(|view| {
+                let slots = view.index.slots_with_stray_id(Key::of(&object.id));
+                slots
+                    .filter_map(|slot| view.index.newest(slot))
+                    .map(|no| view.index.entry(no).position.stamp)
+                    .max()
+            });
         }
         let newest = self.view(|view| {
             let slot = SlotKey { subscription: view.subscription, cell, author: view.actor };
@@ -53,7 +63,7 @@ impl Act<'_> {
             Some((newest.position.stamp, !newest.is_tombstone))
         });
         let (floor, is_live) = newest.unzip();
-        self.commit(Draft::post(to, object, is_live == Some(true)).after(floor)).await
+        self.commit(Draft::post(to, object, is_live == Some(true)).after(floor.max(named_at))).await
     }
 
     /// Knowing a digest is not enough, and the refusal does not tell whether the bytes exist.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{
     Deserialize, Deserializer, Serialize,
-    de::{IgnoredAny, SeqAccess, Visitor},
+    de::{IgnoredAny, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
 };
 
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
 macro_rules! requests {
     ($($name:ident { $($field:ident: $type:ty),* })*) => {$(
         #[derive(Debug, Default, Serialize, Deserialize)]
-        #[serde(default, rename_all = "camelCase", expecting = "an object")]
+        #[serde(default, rename_all = "camelCase")]
         pub struct $name {
             $(#[serde(deserialize_with = "nullable")] pub $field: $type,)*
         }
@@ -26,10 +26,10 @@ macro_rules! requests {
 }
 
 requests! {
-    Sender { tuple: Tuple, r#as: Option<String> }
+    Sender { tuple: Fields<Tuple>, r#as: Option<String> }
     Tuple { tenant_id: String, subs_acc_id: String, role: String, user_acc_id: String }
 
-    Publish { object: Option<Object>, to: Addresses, groups_licensed: bool, tenant_licensed: bool }
+    Publish { object: Option<Fields<Object>>, to: Addresses, groups_licensed: bool, tenant_licensed: bool }
     Share { object_id: String, target: String, undo: bool, groups_licensed: bool, tenant_licensed: bool }
     Announce { object_id: String, to: Addresses, groups_licensed: bool, tenant_licensed: bool }
     React { kind: String, r#ref: String, undo: bool }
@@ -73,16 +73,17 @@ licences!(Publish, Share, Announce);
 impl Sender {
     /// `unless_said` is who is acting when there is no `as`.
     pub fn caller(&self, unless_said: Kind) -> Result<Caller> {
+        let Fields(tuple) = &self.tuple;
         let id = |field: &str, text: &str| {
             Id::parse(required(field, text)?)
                 .ok_or_else(|| Error::invalid(format!("`{field}` must be {}", Id::RULE)))
         };
         let member = Member {
-            tenant: id("tuple.tenantId", &self.tuple.tenant_id)?,
-            subscription: id("tuple.subsAccId", &self.tuple.subs_acc_id)?,
-            account: id("tuple.userAccId", &self.tuple.user_acc_id)?,
+            tenant: id("tuple.tenantId", &tuple.tenant_id)?,
+            subscription: id("tuple.subsAccId", &tuple.subs_acc_id)?,
+            account: id("tuple.userAccId", &tuple.user_acc_id)?,
         };
-        required("tuple.role", &self.tuple.role)?;
+        required("tuple.role", &tuple.role)?;
         let kind = match &self.r#as {
             Some(acting) if acting.eq_ignore_ascii_case("person") => Kind::Person,
             Some(_) => Kind::Agent,
@@ -103,6 +104,28 @@ pub fn required<'a>(field: &str, text: &'a str) -> Result<&'a str> {
     match text {
         "" => Err(Error::invalid(format!("`{field}` is required"))),
         _ => bounded(field, text),
+    }
+}
+
+/// A JSON object. On its own, serde would also read a struct from an array.
+#[derive(Debug, Default, Serialize)]
+pub struct Fields<T>(pub T);
+
+impl<'de, T: Deserialize<'de> + Default> Deserialize<'de> for Fields<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for Fields<T> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, fields: A) -> std::result::Result<Self, A::Error> {
+        T::deserialize(MapAccessDeserializer::new(fields)).map(Self)
     }
 }
 

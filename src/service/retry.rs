@@ -26,10 +26,6 @@ pub struct Retry {
 
 impl Retry {
     pub fn new(key: &[u8], caller: &Caller, write: &Write) -> Result<Self> {
-        if !(1..=IDEMPOTENCY_KEY_BYTES).contains(&key.len()) {
-            let rule = format!("`Idempotency-Key` must have 1 to {IDEMPOTENCY_KEY_BYTES} bytes");
-            return Err(Error::invalid(rule));
-        }
         // Stored ids depend on these bytes: a field that is added to a request must be left out
         // of them while it has its default.
         let request =
@@ -41,6 +37,10 @@ impl Retry {
 impl Act<'_> {
     /// The activity that this key has written already. If there is none, this write takes its id.
     pub async fn recall(&mut self, retry: Retry) -> Result<Option<Activity>> {
+        if !(1..=IDEMPOTENCY_KEY_BYTES).contains(&retry.key.len()) {
+            let rule = format!("`Idempotency-Key` must have 1 to {IDEMPOTENCY_KEY_BYTES} bytes");
+            return Err(Error::invalid(rule));
+        }
         let member = self.caller.member.clone();
         // The person's own key outlives a change of token or of store key.
         let secret = self.service.store.key(&self.tenant, &member, Kind::Person).await?;

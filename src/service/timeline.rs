@@ -165,7 +165,12 @@ impl Search {
         let most = if self.query.is_empty() { self.limit } else { usize::MAX };
         let index = tenant.index();
         let (mut batch, mut bytes) = (Vec::new(), 0);
-        for shown in View::new(&index, &self.caller).list(self.reading, &self.filter, cursor) {
+        // Even the time that it takes to read an entry would tell of text that is cut from it.
+        let looks_at_text = !(self.filter.cell.is_empty()
+            && self.filter.object_id.is_empty()
+            && self.query.is_empty());
+        let listed = View::new(&index, &self.caller).list(self.reading, &self.filter, cursor);
+        for shown in listed.filter(|shown| !(shown.is_cut && looks_at_text)) {
             bytes += weight(&shown);
             batch.push(shown);
             if batch.len() > most || bytes > BATCH_BYTES {

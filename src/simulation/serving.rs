@@ -11,12 +11,14 @@ use super::{Fault, SimulatedDisk, aftermaths, each_fault, key};
 use crate::{
     config::Environment,
     http::{Api, Door, routes::PREFIX},
+    identity::Id,
     limits::Capacity,
     maintenance::{Progress, verify},
     metrics::Metrics,
     net::{Client, Listener},
+    reduce::Admission,
     server::assemble,
-    store::{Files, disk::Mode, durable, seal::StoreKey},
+    store::{Files, Store, disk::Mode, durable, seal::StoreKey},
 };
 
 const MEMBERS: [(&str, &str); 2] = [("s1", "alice"), ("s2", "bob")];
@@ -192,6 +194,23 @@ fn survives_each_fault(name: &str, start: &SimulatedDisk, key: &Option<StoreKey>
 }
 
 #[test]
+fn a_line_that_a_killed_process_never_synced_survives_each_fault() {
+    // The fault may be a failed sync at open, which marks the line clean without writing it.
+    let disk = used_store(&None);
+    Process::boot(&disk, &None)
+        .unwrap()
+        .call(MEMBERS[0], "react", json!({ "kind": "read", "ref": "x" }))
+        .unwrap();
+    let (folder, path) = (disk.folder(), "log/t/s1.jsonl");
+    let log = folder.read(path).unwrap().unwrap();
+    let first_line = log.iter().position(|byte| *byte == b'\n').unwrap() + 1;
+    let mut file = folder.open(path, Mode::Append).unwrap();
+    durable::cut(&mut *file, first_line as u64).unwrap();
+    file.append(&log[first_line..]).unwrap();
+    survives_each_fault("store with an unsynced line", &disk, &None);
+}
+
+#[test]
 fn a_new_plain_store_survives_each_fault() {
     survives_each_fault("new plain store", &SimulatedDisk::new(), &None);
 }
@@ -209,4 +228,24 @@ fn a_used_plain_store_survives_each_fault() {
 #[test]
 fn a_used_sealed_store_survives_each_fault() {
     survives_each_fault("used sealed store", &used_store(&key("k")), &key("k"));
+}
+
+#[tokio::test]
+async fn a_tenant_is_opened_once_although_its_first_caller_gives_up() {
+    let disk = tokio::task::spawn_blocking(|| used_store(&None)).await.unwrap();
+    let operations = async |gives_up: bool| {
+        let (disk, id) = (disk.after_kill(None), Id::parse("t").unwrap());
+        let files = Files { folder: disk.folder(), key: None };
+        let store = Store::new(files, Admission::Hold, Arc::new(Metrics::new()));
+        if gives_up {
+            tokio::select! {
+                biased;
+                _ = store.tenant(&id) => {}
+                () = async {} => {}
+            }
+        }
+        store.tenant(&id).await.unwrap();
+        disk.operations()
+    };
+    assert_eq!(operations(true).await, operations(false).await);
 }

@@ -114,7 +114,7 @@ impl Files {
             }
             None => {
                 let document = serde_json::to_vec(&Document::new(member, kind, &key));
-                self.folder.put(&document_path, &document.map_err(io::Error::from)?)?;
+                self.folder.put_new(&document_path, &document.map_err(io::Error::from)?)?;
             }
         }
         Ok(key)
@@ -123,7 +123,7 @@ impl Files {
     fn make_key(&self, path: &str) -> io::Result<SigningKey> {
         let key = SigningKey::from_bytes(&Zeroizing::new(random::bytes()?));
         let text = Zeroizing::new(BASE64.encode(&*Zeroizing::new(key.to_keypair_bytes())));
-        self.folder.put(path, &self.codec(path).seal(text.as_bytes())?)?;
+        self.folder.put_new(path, &self.codec(path).seal(text.as_bytes())?)?;
         Ok(key)
     }
 }

@@ -133,7 +133,13 @@ impl Folder {
     pub fn open_settled(&self, path: &str) -> io::Result<Box<dyn DiskFile>> {
         self.settle_dir(parent(path))?;
         let file = self.open(path, Mode::Append)?;
-        self.settle(path)?;
+        if let Err(error) = self.settle(path) {
+            // A second sync would prove nothing, so the next try has to make the name again.
+            if matches!(file.len(), Ok(0)) {
+                self.discard(path)?;
+            }
+            return Err(error);
+        }
         Ok(file)
     }
 
@@ -155,6 +161,21 @@ impl Folder {
     pub fn put(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
         let mut draft = self.draft()?;
         draft.write(bytes)?;
+        self.place(draft.finish()?, path)
+    }
+
+    /// As [`Self::put`], for a file that must not be left there unless all went well.
+    pub fn put_new(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        self.put(path, bytes).or_else(|error| self.discard(path).and(Err(error)))
+    }
+
+    /// Writes every byte of a file again, which alone makes it safe after a failed sync.
+    pub fn rewrite(&self, path: &str) -> io::Result<()> {
+        let (file, mut draft) = (self.open(path, Mode::Read)?, self.draft()?);
+        let len = file.len()?;
+        for offset in (0..len).step_by(MIB) {
+            draft.write(&file.read_exactly(offset, (len - offset).min(MIB as u64) as usize)?)?;
+        }
         self.place(draft.finish()?, path)
     }
 

@@ -25,6 +25,9 @@ pub const FORMAT: &str = "format.json";
 /// Exists while `seal`, `unseal` or `rekey` is moving its result into place.
 pub const CONVERTING: &str = "converting";
 
+/// A plain one has 88.
+const SEALED_KEY_FILE_BYTES: u64 = 156;
+
 /// A plain store has no `format.json`, which is how the Go service leaves it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -48,7 +51,14 @@ impl Format {
         if folder.stat(CONVERTING)?.is_some() {
             bail!("a `seal`, `unseal` or `rekey` of {root} has not finished; run it again");
         }
-        let Some(bytes) = folder.read(FORMAT)? else { return Ok(Self::of(None)) };
+        let Some(bytes) = folder.read(FORMAT)? else {
+            // Serving it as plain would mix plaintext in, and `seal` would seal it twice.
+            let key = folder.list(KEYS)?.first().map(|path| folder.stat(path)).transpose()?;
+            if key.flatten().is_some_and(|stat| stat.len == SEALED_KEY_FILE_BYTES) {
+                bail!("{root} is sealed but has lost its {FORMAT}; copy that from a backup");
+            }
+            return Ok(Self::of(None));
+        };
         match serde_json::from_slice::<Self>(&bytes) {
             Ok(it) if matches!((it.format, &it.key_id), (1, None) | (2, Some(_))) => Ok(it),
             _ => bail!("{root}/{FORMAT} is damaged, or names a format newer than this program"),

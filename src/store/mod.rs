@@ -76,14 +76,20 @@ impl Store {
     }
 
     /// Opens a tenant on its first use. A failure is not remembered.
-    pub async fn tenant(&self, id: &Id) -> io::Result<Arc<Tenant>> {
+    pub async fn tenant(self: &Arc<Self>, id: &Id) -> io::Result<Arc<Tenant>> {
         // An id that was only ever asked about must not cost memory for good.
         let is_needed = |cell: &mut Arc<OnceCell<Arc<Tenant>>>| {
             Arc::strong_count(cell) > 1
                 || cell.get().is_some_and(|it| Arc::strong_count(it) > 1 || !it.has_no_shards())
         };
         let cell = self.tenants.lock().entry(id.clone(), is_needed).clone();
-        cell.get_or_try_init(|| self.open_tenant(id.clone())).await.cloned()
+        if let Some(tenant) = cell.get() {
+            return Ok(tenant.clone());
+        }
+        // A task of its own: were it cancelled, a second open would run beside its disk work.
+        let (store, id) = (self.clone(), id.clone());
+        let open = async move { cell.get_or_try_init(|| store.open_tenant(id)).await.cloned() };
+        tokio::spawn(open).await.map_err(io::Error::other)?
     }
 
     async fn open_tenant(&self, id: Id) -> io::Result<Arc<Tenant>> {

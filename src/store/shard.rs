@@ -42,7 +42,15 @@ struct End {
     len: u64,
     beyond: Beyond,
     lacks_newline: bool,
+    /// The sync at open failed, so any page may be in the cache alone.
+    is_doubtful: bool,
     name_is_settled: bool,
+}
+
+impl End {
+    fn is_failed(&self) -> bool {
+        self.beyond != Beyond::Nothing || self.is_doubtful
+    }
 }
 
 /// What may lie in the file past its synced length.
@@ -51,7 +59,7 @@ enum Beyond {
     #[default]
     Nothing,
     /// An unfinished line that an earlier process left, and whose bytes are to be kept.
-    Torn,
+    Torn { file_len: u64 },
     /// Any part of a batch that was refused.
     Refused,
 }
@@ -83,7 +91,7 @@ impl Shard {
                     apply(activity, self.span(line.offset, line.bytes.unwrap_or_default()));
                 }
                 Err(_) if line.is_unfinished() => {
-                    (end.len, end.beyond) = (line.offset, Beyond::Torn);
+                    (end.len, end.beyond) = (line.offset, Beyond::Torn { file_len: end.len });
                     break;
                 }
                 Err(damage) => {
@@ -95,11 +103,9 @@ impl Shard {
         }
         if let Err(error) = durable::adopt(&*file) {
             tracing::error!(file = self.path, %error, "could not sync a log at open");
-            if end.beyond == Beyond::Nothing {
-                end.beyond = Beyond::Refused;
-            }
+            end.is_doubtful = true;
         }
-        self.is_failed.store(end.beyond != Beyond::Nothing, Relaxed);
+        self.is_failed.store(end.is_failed(), Relaxed);
         Ok(())
     }
 
@@ -165,12 +171,16 @@ impl Shard {
     ) -> io::Result<T> {
         let mut end = self.end.lock();
         let result = self.open_mended(&mut end).and_then(|mut file| write(&mut end, &mut *file));
-        self.is_failed.store(end.beyond != Beyond::Nothing, Relaxed);
+        self.is_failed.store(end.is_failed(), Relaxed);
         result.map_err(|error| about(&self.path, error))
     }
 
     fn open_mended(&self, end: &mut End) -> io::Result<Box<dyn DiskFile>> {
         let folder = &self.files.folder;
+        if end.is_doubtful {
+            folder.rewrite(&self.path)?;
+            end.is_doubtful = false;
+        }
         let mut file = match end.name_is_settled {
             true => folder.open(&self.path, Mode::Append)?,
             false => folder.open_settled(&self.path)?,
@@ -179,10 +189,15 @@ impl Shard {
         // A backup takes this lock to learn a length that no failed write will take back.
         file.lock()?;
         let len = file.len()?;
-        if len < end.len || len > end.len && end.beyond == Beyond::Nothing {
+        let is_as_left = match end.beyond {
+            Beyond::Nothing => len == end.len,
+            Beyond::Torn { file_len } => len == file_len,
+            Beyond::Refused => len >= end.len,
+        };
+        if !is_as_left {
             bail!("something else has changed the file; restart the service");
         }
-        if end.beyond == Beyond::Torn {
+        if let Beyond::Torn { .. } = end.beyond {
             self.set_aside(&file.read_exactly(end.len, (len - end.len) as usize)?, end.len)?;
             end.beyond = Beyond::Refused;
         }

@@ -1,6 +1,6 @@
 //! The lists that a reader can ask for. The index proposes entries, and the view decides.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use itertools::Itertools;
 
@@ -83,10 +83,11 @@ impl<'a> View<'a> {
             None if filter.cell.is_empty() => self.feeds(reading, cursor),
             None => on_cell().flat_map(|slot| self.in_slot(reading, slot, cursor)).collect(),
         };
+        let mut claims = HashMap::new();
         self.merge(proposed)
             .filter(move |no| index.is_before(*no, cursor) && by_author(index.entry(*no).slot))
             .filter(move |no| object_id.is_none_or(|id| index.entry(*no).object_id == id))
-            .filter_map(move |no| Some(self.describe(no, self.form(reading, no)?)))
+            .filter_map(move |no| Some(self.describe(no, self.form(reading, no, &mut claims)?)))
     }
 
     fn merge(self, lists: Vec<Entries<'a>>) -> impl Iterator<Item = EntryNo> {
@@ -160,11 +161,23 @@ impl<'a> View<'a> {
         vec![Box::new(entries), Box::new(self.claim(slot).into_iter())]
     }
 
-    /// Where a reading lists an entry, if it does.
-    fn form(self, reading: Reading, no: EntryNo) -> Option<Form> {
+    /// Where a reading lists an entry, if it does. `claims` remembers those of slots with many
+    /// lanes, each of which proposes an entry.
+    fn form(
+        self,
+        reading: Reading,
+        no: EntryNo,
+        claims: &mut HashMap<SlotNo, Option<EntryNo>>,
+    ) -> Option<Form> {
         let (index, entry) = (self.index, self.index.entry(no));
         let is_local_version = !entry.is_tombstone && self.is_local(entry.slot);
-        let claim = || (self.claim(entry.slot) == Some(no)).then_some(Form::Claim);
+        let mut claim = || {
+            let claim = match index.group_lanes(entry.slot).nth(1) {
+                Some(_) => *claims.entry(entry.slot).or_insert_with(|| self.claim(entry.slot)),
+                None => self.claim(entry.slot),
+            };
+            (claim == Some(no)).then_some(Form::Claim)
+        };
         match reading {
             Reading::Published if self.owns(entry.slot) => claim(),
             Reading::Received if self.owns(entry.slot) => None,

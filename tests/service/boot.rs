@@ -61,6 +61,14 @@ fn a_second_process_is_refused_and_disturbs_nothing() {
 }
 
 #[test]
+fn a_mistyped_log_level_does_not_silence_the_log() {
+    let w = World::new(false);
+    w.set("RUST_LOG", "warning");
+    w.restarted()[0].try_publish("c", "", &["*"]).refused(403);
+    assert_eq!(w.logged("refused").len(), 1);
+}
+
+#[test]
 fn a_bare_port_listens_on_every_interface() {
     let w = World::new(false);
     w.set("MANGROVE_LISTEN", ":0");

@@ -208,7 +208,26 @@ fn an_unknown_reference_never_takes_effect(w: &World) {
     assert_eq!(w.restarted()[0].published()[0]["evidence"], 0);
 }
 
+fn a_restart_does_not_give_an_old_line_a_new_effect(w: &World) {
+    let [alice, bob, ..] = w.people();
+    let post = alice.publish("liked", "live", &[&bob.id]);
+    bob.react("like", &post, false).ok();
+    w.member("t1", "s2", "bob").react("like", &post, true).ok();
+    alice.share(&post, TENANT).ok();
+    assert_eq!(alice.published()[0]["evidence"], 0);
+
+    let object = json!({ "id": "later", "type": "MemoryNote", "cell": "other" });
+    let revoke = json!({ "id": "z", "type": "Delete", "to": [], "object": object, "published": "2099-01-01T00:00:00Z" });
+    w.plant(SHARD, [merged(post.activity, revoke)]);
+    let object = json!({ "id": "later", "type": "MemoryNote", "cell": "c", "content": "live" });
+    w.restarted()[0].call("publish", json!({ "object": object })).ok();
+    let before = w.alice().published();
+    assert_eq!(w.restarted()[0].published(), before);
+    assert_eq!(texts(before), ["live", "live", "revoked"]);
+}
+
 in_both_modes!(
+    a_restart_does_not_give_an_old_line_a_new_effect,
     authors_never_overwrite_each_other,
     a_claim_is_created_updated_revoked_and_created_again,
     an_object_has_one_of_two_shapes,

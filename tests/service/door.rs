@@ -75,7 +75,7 @@ fn a_malformed_request_is_told_its_cause(w: &World) {
             (b"{", "line 1, column 1"),
             (b"{}{}", "trailing"),
             (b"{\"as\":\"\xff\"}", "UTF-8"),
-            (br#"{"tuple":7}"#, "`tuple` must be an object"),
+            (br#"{"tuple":["t1","s1","r","bob"]}"#, "`tuple` must be an object"),
             (br#"{"tuple":{"role":[]}}"#, "`tuple.role` must be a string"),
             (br#"{"as":"","as":""}"#, "duplicate field `as`"),
             (deep.as_bytes(), "128 levels"),

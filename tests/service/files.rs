@@ -57,6 +57,7 @@ fn a_digest_is_not_a_capability(w: &World) {
     let [alice, bob, carol, dave] = w.people();
     let digest = w.upload("secret");
     alice.name_blob(&digest, "c", "a", &[&dave.id]).refused(403);
+    alice.with_key("").name_blob(&w.upload("secret"), "c", "a", &[]).refused(400);
     let unknown = carol.name_blob(&"0".repeat(64), "c", "a", &[]).refused(400);
     assert!(unknown.contains("upload"));
     assert_eq!(carol.name_blob(&digest, "c", "a", &[]).refused(400), unknown);

@@ -190,6 +190,19 @@ in_both_modes!(
 );
 
 #[test]
+fn a_damaged_blob_spares_its_copy_and_does_not_stop_the_backup() {
+    let (w, copy) = (World::started(false), tempfile::tempdir().unwrap());
+    let (post, backup) =
+        (w.alice().publish_file("a", "bytes", &[]), ["backup", copy.path().to_str().unwrap()]);
+    w.run(&backup).ok();
+    fs::write(w.blob_path(&post.blob), "cut").unwrap();
+    w.alice().publish("b", "new", &[]);
+    w.run(&backup).failed_with(&format!("blobs/{}: differs", post.blob));
+    w.install(copy.path());
+    assert!(w.run(&["verify"]).ok().starts_with("0 faults in 2 activities"));
+}
+
+#[test]
 fn maintenance_refuses_a_wrong_folder() {
     let w = World::new(false);
     for arguments in [&["verify"][..], &["gc"], &["backup", &w.beside("backup")]] {

@@ -199,7 +199,7 @@ fn real_replies_fit_their_schemas_and_show_every_documented_field() {
     schemas
         .as_object_mut()
         .unwrap()
-        .retain(|name, _| !["Tuple", "NewObject"].contains(&name.as_str()));
+        .retain(|name, _| !["Tuple", "NewNote", "NewFile"].contains(&name.as_str()));
     visit(&mut json!([replies, schemas]), &mut |it| {
         documented.extend(it.get("properties").into_iter().flat_map(keys))
     });

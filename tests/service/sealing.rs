@@ -131,6 +131,31 @@ fn a_record_or_a_blob_cannot_be_moved_or_cut() {
     assert!(alice.try_call("blob/fetch", json!({ "blob": first.blob })).is_err());
 }
 
+#[test]
+fn a_line_written_without_the_key_never_comes_to_life() {
+    let w = World::started(true);
+    let forged = merged(
+        w.alice().publish("c", "real", &[]).activity,
+        json!({ "id": "z", "type": "Delete" }),
+    );
+    w.kill();
+    let mut log = fs::OpenOptions::new().append(true).open(w.store.join(SHARD)).unwrap();
+    writeln!(log, "{}", go_json(&forged)).unwrap();
+    assert!(w.run(&["unseal"]).ok().contains(&format!("{SHARD}:2: note: does not open")));
+    w.set(KEY, "");
+    assert_eq!(texts(w.restarted()[0].published()), ["real"]);
+}
+
+#[test]
+fn a_sealed_store_that_lost_its_format_is_not_taken_for_plain() {
+    let w = World::new(true);
+    w.install(&fixture("sealed-store"));
+    fs::remove_file(w.store.join("format.json")).unwrap();
+    w.run(&["seal"]).failed_with("lost its format.json");
+    w.set(KEY, "");
+    w.run(&[]).failed_with("lost its format.json");
+}
+
 /// The Go fixture, with all that a crash or an editor can add to it.
 fn install_untidy_store(w: &World) {
     w.install(&fixture("go-store"));
