@@ -121,11 +121,11 @@ impl Index {
             }
             Reference::Mark(mark) => {
                 let post = self.marked_post(&mark).filter(|post| existed(post, mark.stamp));
+                // From another subscription, only a claim that reached the tenant can gain a mark.
                 if let Some(post) = post
                     && (!mark.standing
                         || self.home(post).subscription == mark.subscription
-                        || self.is_addressed(post, Name::TENANT)
-                        || self.share(post, Name::TENANT).is_some())
+                        || self.reached(self.entries[post].slot).any(|it| it == Name::TENANT))
                 {
                     self.mark(post, &mark);
                 }

@@ -190,11 +190,14 @@ fn nobody_reacts_to_what_has_not_reached_them(w: &World) {
         caller.react("like", &post, false).refused(403);
         caller.react("like", &post, true).ok();
     }
+    alice.publish("c", "", &[TENANT]);
     let private = alice.publish("c", "", &[]);
     bob.react("read", &private, false).refused(403);
     alice.revoke(&private).ok();
-    bob.react("read", &private, false).ok();
-    assert_eq!(bob.claims()[0]["read"], true);
+    for reader in [bob, dave] {
+        reader.react("read", &private, false).ok();
+        assert_eq!(reader.claims()[0]["read"], true);
+    }
 }
 
 fn an_unknown_reference_never_takes_effect(w: &World) {
