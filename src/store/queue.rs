@@ -43,8 +43,6 @@ pub struct Batch {
     verified: Verified<Write>,
 }
 
-pub struct Committed(Vec<Write>, io::Result<()>);
-
 impl Queue {
     /// Calls `start_writer` unless a writer is running.
     pub fn push(
@@ -72,31 +70,29 @@ impl Queue {
         Ok(outcome)
     }
 
-    /// All that is waiting. On `None` the writer must end.
-    pub fn take(&self) -> Option<Batch> {
+    pub fn take(&self) -> Batch {
+        mem::take(&mut self.0.lock().waiting)
+    }
+
+    /// On `false` the writer must end, and the next write starts another.
+    pub fn needs_writer_still(&self) -> bool {
         let mut state = self.0.lock();
-        let batch = mem::take(&mut state.waiting);
-        state.has_writer =
-            !batch.unverified.is_empty() || batch.verified.records().next().is_some();
-        state.has_writer.then_some(batch)
+        let Batch { unverified, verified } = &state.waiting;
+        state.has_writer = !unverified.is_empty() || verified.records().next().is_some();
+        state.has_writer
     }
 }
 
 impl Batch {
-    pub fn commit(
-        mut self,
-        append: impl FnOnce(&Verified<Write>) -> io::Result<()>,
-    ) -> io::Result<Committed> {
-        self.verified.join(Verified::check(self.unverified)?);
+    /// Answers every write. One that fails verification is dropped, which its caller sees as an error.
+    pub fn commit(mut self, append: impl FnOnce(&Verified<Write>) -> io::Result<()>) {
+        match Verified::check(self.unverified) {
+            Ok(verified) => self.verified.join(verified),
+            Err(error) => return tracing::error!(%error, "dropped a batch"),
+        }
         let outcome = append(&self.verified);
-        Ok(Committed(self.verified.into_writes(), outcome))
-    }
-}
-
-impl Committed {
-    pub fn answer(self) {
-        for Write { records, done } in self.0 {
-            let _ = done.send(match &self.1 {
+        for Write { records, done } in self.verified.into_writes() {
+            let _ = done.send(match &outcome {
                 Ok(()) => Ok(records),
                 Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
             });

@@ -5,6 +5,7 @@
 use std::{
     collections::BTreeMap,
     io, mem,
+    panic::{self, AssertUnwindSafe},
     sync::{Arc, mpsc},
     thread,
     time::Instant,
@@ -13,7 +14,7 @@ use std::{
 use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use super::{
-    Files, blocking,
+    Files,
     disk::DiskFile,
     files::{LOG, shard_of, shard_path},
     queue::{Queue, Write},
@@ -109,7 +110,7 @@ impl Tenant {
         records: Vec<Signed>,
     ) -> io::Result<Vec<Signed>> {
         let log = self.log(subscription.as_str());
-        let start_writer = || drop(tokio::spawn(self.clone().write_until_idle(log.clone())));
+        let start_writer = || self.clone().write_next_batch(log.clone());
         log.queue.push(records, start_writer)?.await.map_err(io::Error::other)?
     }
 
@@ -125,16 +126,15 @@ impl Tenant {
     }
 
     /// Each batch asks for a disk thread anew, so that a busy shard cannot keep one to itself.
-    async fn write_until_idle(self: Arc<Self>, log: Arc<Log>) {
-        while let Some(batch) = log.queue.take() {
-            let (tenant, log) = (self.clone(), log.clone());
-            let commit = move || batch.commit(|verified| tenant.commit(&log.shard, verified));
-            match blocking(commit).await {
-                Ok(committed) => committed.answer(),
-                // The batch is dropped, which fails its writes.
-                Err(error) => tracing::error!(%error, "could not commit a batch"),
+    fn write_next_batch(self: Arc<Self>, log: Arc<Log>) {
+        tokio::task::spawn_blocking(move || {
+            let commit = || log.queue.take().commit(|verified| self.commit(&log.shard, verified));
+            // A panic fails its own batch, and must not leave the shard without a writer.
+            let _ = panic::catch_unwind(AssertUnwindSafe(commit));
+            if log.queue.needs_writer_still() {
+                self.write_next_batch(log);
             }
-        }
+        });
     }
 
     fn commit(&self, shard: &Shard, verified: &Verified<Write>) -> io::Result<()> {
