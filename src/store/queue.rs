@@ -1,6 +1,6 @@
 //! Group commit: the writes that wait for a shard's one writer.
 //!
-//! Signatures are verified several at a time, which costs about half as much. Whoever completes
+//! Signatures are verified several at a time, which costs less. Whoever completes
 //! a group verifies it, so that this work spreads over the cores, and the writer verifies the rest.
 
 use std::{io, mem};
