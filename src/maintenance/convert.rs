@@ -39,13 +39,7 @@ pub fn convert(
     let (current, target) = (Format::read(store)?, Format::of(to.as_ref()));
     let state =
         to.as_ref().map_or("plain".to_owned(), |key| format!("sealed with key {}", key.id()));
-    if current == target {
-        // A killed run may have left files in the other form.
-        store.discard_drafts()?;
-        return Ok(
-            Report::default().saying(format!("the store is {state}; nothing was left to do"))
-        );
-    } else if current != Format::of(from.as_ref()) {
+    if current != target && current != Format::of(from.as_ref()) {
         match current.is_sealed() {
             true => {
                 bail!("the store is sealed with another key than MANGROVE_STORE_KEY_FILE holds")
@@ -54,12 +48,17 @@ pub fn convert(
         }
     }
 
+    // A killed run may have left files in the other form.
     store.discard_drafts()?;
+    let report = Report::default();
+    if current == target {
+        return Ok(report.saying(format!("the store is {state}; nothing was left to do")));
+    }
+
     let staging = format!("{TMP}/{}", random::name()?);
     store.settle_dir(&staging)?;
     let old = Files { folder: store.at(""), key: from };
     let new = Files { folder: store.at(&staging), key: to };
-    let report = Report::default();
     let built = build(&old, &new, progress, &report);
     let count = built.or_else(|error| store.discard(&staging).and(Err(error)))?;
     store.rename(&staging, CONVERTING)?;

@@ -77,15 +77,22 @@ impl Queue {
     /// On `false` the writer must end, and the next write starts another.
     pub fn needs_writer_still(&self) -> bool {
         let mut state = self.0.lock();
-        let Batch { unverified, verified } = &state.waiting;
-        state.has_writer = !unverified.is_empty() || verified.records().next().is_some();
+        state.has_writer = !state.waiting.is_empty();
         state.has_writer
     }
 }
 
 impl Batch {
+    fn is_empty(&self) -> bool {
+        self.unverified.is_empty() && self.verified.records().next().is_none()
+    }
+
     /// Answers every write. One that fails verification is dropped, which its caller sees as an error.
     pub fn commit(mut self, append: impl FnOnce(&Verified<Write>) -> io::Result<()>) {
+        // All that was waiting may be out with somebody who is verifying it.
+        if self.is_empty() {
+            return;
+        }
         match Verified::check(self.unverified) {
             Ok(verified) => self.verified.join(verified),
             Err(error) => return tracing::error!(%error, "dropped a batch"),
