@@ -1,12 +1,12 @@
 //! Ids that are valid by construction. Only these become paths.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use data_encoding::HEXLOWER;
 
 /// A tenant, subscription or account id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Id(String);
+pub struct Id(Arc<str>);
 
 impl Id {
     pub const RULE: &str = "1 to 128 of A-Z a-z 0-9 . _ -, begin and end with a letter or digit, \
@@ -20,7 +20,7 @@ impl Id {
             && text.ends_with(alphanumeric)
             && text.chars().all(|c| alphanumeric(c) || "._-".contains(c))
             && !text.contains("..");
-        valid.then(|| Self(text.to_owned()))
+        valid.then(|| Self(text.into()))
     }
 
     pub fn as_str(&self) -> &str {

@@ -45,6 +45,9 @@ impl Budget {
 
     /// Waits briefly, in turn, and then gives up.
     pub async fn take(&self, amount: usize) -> Result<Portion> {
+        if let Some(portion) = self.try_take(amount) {
+            return Ok(portion);
+        }
         let permit = self.free.clone().acquire_many_owned(amount.min(self.total) as u32);
         match tokio::time::timeout(QUEUE_WAIT, permit).await {
             Ok(Ok(permit)) => Ok(Portion(Some(permit))),

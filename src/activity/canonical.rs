@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use memchr::{memchr, memchr3, memchr3_iter};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
@@ -14,19 +15,18 @@ impl Formatter for GoEscapes {
         writer: &mut W,
         fragment: &str,
     ) -> io::Result<()> {
-        // Most text has none of them. With no early exit, this first look is vectorised.
-        let may_begin_one =
-            |byte: u8| (byte == b'<') | (byte == b'>') | (byte == b'&') | (byte == 0xe2);
-        if !fragment.bytes().fold(false, |found, byte| found | may_begin_one(byte)) {
-            return writer.write_all(fragment.as_bytes());
+        // Most text has none of them, and this first look is much the quicker.
+        let bytes = fragment.as_bytes();
+        if memchr3(b'<', b'>', b'&', bytes).is_none() && memchr(0xe2, bytes).is_none() {
+            return writer.write_all(bytes);
         }
         let mut plain_from = 0;
         for (at, found) in fragment.match_indices(['<', '>', '&', '\u{2028}', '\u{2029}']) {
-            writer.write_all(&fragment.as_bytes()[plain_from..at])?;
+            writer.write_all(&bytes[plain_from..at])?;
             found.chars().try_for_each(|c| write!(writer, "\\u{:04x}", u32::from(c)))?;
             plain_from = at + found.len();
         }
-        writer.write_all(&fragment.as_bytes()[plain_from..])
+        writer.write_all(&bytes[plain_from..])
     }
 }
 
@@ -38,6 +38,11 @@ pub fn encode(value: &impl Serialize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(1024);
     write(value, &mut bytes)?;
     Ok(bytes)
+}
+
+/// About how long some JSON will be once it is encoded here.
+pub fn escaped_len(json: &[u8]) -> usize {
+    json.len() + 5 * memchr3_iter(b'<', b'>', b'&', json).count()
 }
 
 /// Whether the encoding has at most `limit` bytes. Escaping can grow text sixfold, so this

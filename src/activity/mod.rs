@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 pub use envelope::{Envelope, SealingRefused};
 pub use id::{ActivityId, RetryTag, is_minted_object_id, mint_object_id};
-pub use signature::{Signature, Signed, Verified, is_signed_by};
+pub use signature::{Record, Signature, Signed, Verified, is_signed_by};
 pub use stamp::{Published, Stamp};
 
 pub const NOTE: &str = "MemoryNote";

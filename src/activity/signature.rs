@@ -17,14 +17,18 @@ pub struct Signature {
     value: String,
 }
 
+/// An activity and its line, without the newline. Only the line is sure to hold the signature.
+pub struct Record {
+    pub activity: Activity,
+    pub line: Vec<u8>,
+}
+
 /// An activity with a fresh signature, which nobody has verified yet.
 pub struct Signed {
-    activity: Activity,
+    record: Record,
     unsigned: Vec<u8>,
     signature: ed25519_dalek::Signature,
     key: VerifyingKey,
-    /// The same bytes with the signature among them. No newline.
-    line: Vec<u8>,
 }
 
 impl Signed {
@@ -37,22 +41,26 @@ impl Signed {
         let next = if activity.undo_type.is_some() { b',' } else { b'}' };
         let (head, tail) =
             unsigned.split_at(unsigned.iter().rposition(|byte| *byte == next).unwrap_or(0));
-        let member = format!(r#","signature":{{"alg":"{ALGORITHM}","value":"{value}"}}"#);
-        let line = [head, member.as_bytes(), tail].concat();
-        activity.signature = Some(Signature { alg: ALGORITHM.to_owned(), value });
-        Ok(Self { activity, unsigned, signature, key: key.verifying_key(), line })
+        let member = br#","signature":{"alg":"ed25519","value":""#;
+        let line = [head, member, value.as_bytes(), br#""}"#, tail].concat();
+        Ok(Self {
+            record: Record { activity, line },
+            unsigned,
+            signature,
+            key: key.verifying_key(),
+        })
     }
 
     pub fn activity(&self) -> &Activity {
-        &self.activity
+        &self.record.activity
     }
 
-    pub fn into_activity(self) -> Activity {
-        self.activity
+    pub fn into_record(self) -> Record {
+        self.record
     }
 
     pub fn line(&self) -> &[u8] {
-        &self.line
+        &self.record.line
     }
 }
 
@@ -66,12 +74,10 @@ impl<W> Default for Verified<W> {
 }
 
 impl<W: AsRef<[Signed]>> Verified<W> {
-    /// Below this, checking signatures together is slower than one by one.
-    const WORTH_A_BATCH: usize = 4;
-
     pub fn check(writes: Vec<W>) -> io::Result<Self> {
         let mut records = writes.iter().flat_map(W::as_ref);
-        let checked = if writes.len() < Self::WORTH_A_BATCH {
+        // A batch of one is slower than the plain check.
+        let checked = if writes.len() == 1 {
             records.try_for_each(|it| it.key.verify(&it.unsigned, &it.signature))
         } else {
             let (messages, signatures, keys): (Vec<_>, Vec<_>, Vec<_>) =
@@ -84,6 +90,10 @@ impl<W: AsRef<[Signed]>> Verified<W> {
 
     pub fn join(&mut self, other: Self) {
         self.0.extend(other.0);
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub fn records(&self) -> impl Iterator<Item = &Signed> {

@@ -27,15 +27,15 @@ impl Stamp {
 
     /// In whole seconds, as actor documents have it.
     pub fn coarse(self) -> String {
-        let (year, month, day) = self.0.to_calendar_date();
-        let (hour, minute, second) = self.0.as_hms();
-        format!("{year:04}-{:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z", u8::from(month))
+        self.to_string().split('.').take(1).chain(["Z"]).collect()
     }
 }
 
 impl fmt::Display for Stamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}.{:09}Z", self.coarse().trim_end_matches('Z'), self.0.nanosecond())
+        let (year, month, day) = self.0.to_calendar_date();
+        let (month, (hour, minute, second, nano)) = (u8::from(month), self.0.as_hms_nano());
+        write!(f, "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{nano:09}Z")
     }
 }
 

@@ -13,9 +13,10 @@ use serde_json::json;
 pub use auth::Door;
 
 use crate::{
+    activity::canonical,
     error::{Error, Result},
     identity::Caller,
-    limits::{REQUEST_BUDGET, REQUEST_BYTES},
+    limits::{OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES},
     metrics::Metrics,
     net::{Handler, Inbound, Outbound},
     service::{Service, compute},
@@ -80,22 +81,31 @@ impl Api {
                 json!({ "blob": digest.to_string(), "size": size }).to_string(),
             ));
         };
-        let (bytes, portion) = body.read_all("the request", REQUEST_BYTES, &self.requests).await?;
+        let (bytes, mut portion) =
+            body.read_all("the request", REQUEST_BYTES, &self.requests).await?;
         let key = head.headers.get("idempotency-key").cloned();
         let size = bytes.len();
-        let read = move || reader.read(&bytes, key.as_ref().map(|key| key.as_bytes()));
-        let (caller, call) = compute(size, read).await?;
+        let read = move || {
+            let call = reader.read(&bytes, key.as_ref().map(|key| key.as_bytes()))?;
+            Ok((call, canonical::escaped_len(&bytes).min(OBJECT_BYTES)))
+        };
+        let ((caller, call), line_size) = compute(size, read).await?;
         *identified = Some(caller.clone());
 
         let service = self.service.clone();
         match call {
             Call::Write(write, retry) => {
-                // A task of its own, so that a client that hangs up cancels nothing.
-                let writing = tokio::spawn(async move {
-                    let activity = service.write(caller, *write, retry).await?;
-                    Ok::<_, Error>(Outbound::paid_for(reply::receipt(&activity)?, portion))
+                // Escapes can make the line, and so the reply, six times as long as the request.
+                if !portion.covers_bytes(line_size / 2) {
+                    portion = self.requests.take(line_size).await?;
+                }
+                // A task of its own, so that a client that hangs up cancels nothing. Boxed, because
+                // spawning copies its future many times.
+                let writing = Box::pin(async move {
+                    let record = service.write(caller, *write, retry).await?;
+                    Ok::<_, Error>(Outbound::paid_for(reply::receipt(&record), portion))
                 });
-                writing.await.map_err(io::Error::other)?.map(reply::json)
+                tokio::spawn(writing).await.map_err(io::Error::other)?.map(reply::json)
             }
             Call::Timeline(request) => service.timeline(caller, request).await.map(reply::json),
             Call::History(request) => service.history(caller, request).await.map(reply::json),

@@ -63,8 +63,7 @@ impl<'a> Json<'a> {
 
 /// `serde_json` bounds the depth of what it reads, but not of what it skips.
 fn is_too_deep(json: &[u8]) -> bool {
-    let is_opening = |byte: &&u8| matches!(byte, b'[' | b'{');
-    if json.iter().filter(is_opening).count() <= JSON_DEPTH {
+    if memchr::memchr2_iter(b'[', b'{', json).nth(JSON_DEPTH).is_none() {
         return false;
     }
     let (mut bytes, mut depth, mut in_string) = (json.iter(), 0_usize, false);

@@ -1,16 +1,15 @@
 //! Replies, and the one place where an error becomes a status.
 
-use std::io;
+use std::{borrow::Cow, io};
 
 use hyper::{
     Response, StatusCode,
     header::{self, HeaderName, HeaderValue},
 };
-use serde::Serialize;
 use serde_json::json;
 
 use crate::{
-    activity::{Activity, Verb},
+    activity::{Record, Verb},
     error::{Error, Result},
     limits::FIELD_BYTES,
     net::Outbound,
@@ -36,30 +35,16 @@ pub fn json(body: impl Into<Outbound>) -> Reply {
 }
 
 /// The body that answers a write.
-pub fn receipt(activity: &Activity) -> Result<Vec<u8>> {
-    #[derive(Serialize)]
-    struct Receipt<'a> {
-        activity: &'a Activity,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pending: Option<bool>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        admitted: Option<&'a str>,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        note: Option<&'a str>,
-    }
-
-    let verb = activity.verb;
-    let receipt = Receipt {
-        activity,
-        pending: matches!(verb, Verb::Create | Verb::Update | Verb::Add | Verb::Remove)
-            .then_some(false),
-        admitted: (verb == Verb::Accept && activity.target.is_empty())
-            .then_some(&activity.in_reply_to),
-        note: (verb == Verb::Delete).then_some(REVOKE_NOTE),
+pub fn receipt(Record { activity, line }: &Record) -> Vec<u8> {
+    let more: Cow<str> = match activity.verb {
+        Verb::Create | Verb::Update | Verb::Add | Verb::Remove => r#","pending":false"#.into(),
+        Verb::Accept if activity.target.is_empty() => {
+            format!(r#","admitted":{}"#, json!(activity.in_reply_to)).into()
+        }
+        Verb::Delete => format!(r#","note":{}"#, json!(REVOKE_NOTE)).into(),
+        _ => "".into(),
     };
-    let mut body = Vec::with_capacity(2048);
-    serde_json::to_writer(&mut body, &receipt).map_err(io::Error::from)?;
-    Ok(body)
+    [br#"{"activity":"#, &line[..], more.as_bytes(), b"}"].concat()
 }
 
 pub fn attachment(Download { name, size, body }: Download) -> Result<Reply> {

@@ -52,6 +52,7 @@ impl Inbound {
                 Some(Ok(frame)) => {
                     let bytes = frame.into_data().unwrap_or_default();
                     self.received += bytes.len() as u64;
+                    self.is_done = self.body.is_end_stream();
                     if self.received <= limit {
                         return Ok(Some(bytes));
                     }

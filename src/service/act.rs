@@ -6,7 +6,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::{Service, compute, draft::Draft};
 use crate::{
-    activity::{Activity, ActivityId, RetryTag, Signed, Stamp, Verb},
+    activity::{Activity, ActivityId, Record, RetryTag, Signed, Stamp, Verb},
     error::{Error, Result},
     identity::{Caller, Id, Kind, Member},
     limits::WRITTEN_LINE_BYTES,
@@ -92,7 +92,7 @@ impl<'a> Act<'a> {
     }
 
     /// Signs and appends.
-    pub async fn commit(&self, draft: Draft) -> Result<Activity> {
+    pub async fn commit(&self, draft: Draft) -> Result<Record> {
         let Caller { member, kind } = &self.caller;
         let key = self.service.store.key(&self.tenant, member, *kind).await?;
         let activities = self.activities(draft)?;
@@ -106,6 +106,6 @@ impl<'a> Act<'a> {
             return Err(Error::TooLarge { what: "the activity", limit: WRITTEN_LINE_BYTES as u64 });
         }
         let written = self.tenant.append(&member.subscription, records).await?.into_iter().next();
-        Ok(written.ok_or_else(|| io::Error::other("the log lost a record"))?.into_activity())
+        Ok(written.ok_or_else(|| io::Error::other("the log lost a record"))?.into_record())
     }
 }

@@ -6,13 +6,13 @@ use super::{
     request::{Admit, Decide, required},
 };
 use crate::{
-    activity::{Activity, ActivityId},
+    activity::{ActivityId, Record},
     error::{Error, Result},
     reduce::Name,
 };
 
 impl Act<'_> {
-    pub async fn admit(&self, request: Admit) -> Result<Activity> {
+    pub async fn admit(&self, request: Admit) -> Result<Record> {
         self.require_human("only the human may admit a post; ask your human to admit it")?;
         let id = ActivityId::parse(required("activityId", &request.activity_id)?);
         let was_sent = self.view(|view| {
@@ -29,7 +29,7 @@ impl Act<'_> {
         self.commit(Draft::admission(&request.activity_id)).await
     }
 
-    pub async fn decide(&self, request: Decide) -> Result<Activity> {
+    pub async fn decide(&self, request: Decide) -> Result<Record> {
         if !request.governs {
             return Err(Error::Forbidden("only somebody who governs the subscription may decide"));
         }

@@ -24,7 +24,7 @@ pub use page::{decode_cursor, encode_cursor};
 pub use retry::Retry;
 
 use crate::{
-    activity::Activity,
+    activity::{Record, canonical},
     error::{Error, Result},
     identity::{Caller, Digest, Id},
     limits::{Capacity, PAGE_BUDGET, SMALL_BYTES},
@@ -77,7 +77,7 @@ impl Service {
         caller: Caller,
         write: Write,
         retry: Option<Retry>,
-    ) -> Result<Activity> {
+    ) -> Result<Record> {
         // First of all, so that no refusal leaves the upload for somebody else to claim.
         if let Write::Publish(request::Publish { object: Some(object), .. }) = &write
             && let Some(digest) = Digest::parse(&object.0.blob)
@@ -90,7 +90,7 @@ impl Service {
         if let Some(retry) = retry
             && let Some(first) = act.recall(retry).await?
         {
-            return Ok(first);
+            return Ok(Record { line: canonical::encode(&first)?, activity: first });
         }
         match write {
             Write::Publish(request) => act.publish(request).await,

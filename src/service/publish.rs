@@ -8,7 +8,7 @@ use super::{
     request::{Fields, Publish, bounded, required},
 };
 use crate::{
-    activity::{Activity, FILE, NOTE, Object, canonical, mint_object_id},
+    activity::{FILE, NOTE, Object, Record, canonical, mint_object_id},
     error::{Error, Result},
     identity::Digest,
     limits::{OBJECT_BYTES, SMALL_BYTES},
@@ -17,7 +17,7 @@ use crate::{
 };
 
 impl Act<'_> {
-    pub async fn publish(&mut self, request: Publish) -> Result<Activity> {
+    pub async fn publish(&mut self, request: Publish) -> Result<Record> {
         let to = self.gate(request.licences(), request.to.checked()?).await?;
         let Fields(mut object) =
             request.object.ok_or_else(|| Error::invalid("`object` is required"))?;

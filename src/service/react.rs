@@ -6,14 +6,14 @@ use super::{
     request::{React, Relate, required},
 };
 use crate::{
-    activity::Activity,
+    activity::Record,
     error::{Error, Result},
     identity::{Address, Id},
     limits::RELATIONS,
 };
 
 impl Act<'_> {
-    pub async fn react(&self, request: React) -> Result<Activity> {
+    pub async fn react(&self, request: React) -> Result<Record> {
         let reference = required("ref", &request.r#ref)?;
         let marks = [("read", Mark::Read), ("like", Mark::Like), ("flag", Mark::Flag)];
         let mark = marks.into_iter().find(|(kind, _)| kind.eq_ignore_ascii_case(&request.kind));
@@ -31,7 +31,7 @@ impl Act<'_> {
         self.commit(Draft::mark(mark, reference, request.undo).after(floor)).await
     }
 
-    pub async fn relate(&self, relation: Relation, request: Relate) -> Result<Activity> {
+    pub async fn relate(&self, relation: Relation, request: Relate) -> Result<Record> {
         self.require_human("only the human may follow or block, or undo either; ask your human")?;
         match Address::parse(required("target", &request.target)?) {
             Some(Address::Actor(account, _)) if account == self.caller.member.account.as_str() => {

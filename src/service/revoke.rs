@@ -6,7 +6,7 @@ use super::{
     request::{Revoke, required},
 };
 use crate::{
-    activity::{Activity, Stamp},
+    activity::{Record, Stamp},
     error::{Error, Result},
     reduce::{Key, SlotKey, Span},
     visibility::View,
@@ -22,7 +22,7 @@ struct Claim {
 }
 
 impl Act<'_> {
-    pub async fn revoke(&mut self, request: Revoke) -> Result<Activity> {
+    pub async fn revoke(&mut self, request: Revoke) -> Result<Record> {
         self.require_human(
             "only the human may revoke; an agent cannot revoke on its own authority",
         )?;

@@ -6,7 +6,7 @@ use super::{
     request::{Announce, Share, required},
 };
 use crate::{
-    activity::Activity,
+    activity::Record,
     error::{Error, Result},
     identity::Kind,
     reach::Cleared,
@@ -29,14 +29,14 @@ fn shareable(view: View, object_id: Key) -> Result<EntryNo> {
 }
 
 impl Act<'_> {
-    pub async fn share(&mut self, request: Share) -> Result<Activity> {
+    pub async fn share(&mut self, request: Share) -> Result<Record> {
         let target = required("target", &request.target)?.to_owned();
         let to = self.gate(request.licences(), vec![target]).await?;
         self.check_adding(&request.object_id, &to).await?;
         self.commit(Draft::add(to, &request.object_id)).await
     }
 
-    pub async fn announce(&mut self, request: Announce) -> Result<Activity> {
+    pub async fn announce(&mut self, request: Announce) -> Result<Record> {
         let to = self.gate(request.licences(), request.to.checked()?).await?;
         self.check_adding(&request.object_id, &to).await?;
         if to.addresses().is_empty() {
@@ -45,7 +45,7 @@ impl Act<'_> {
         self.commit(Draft::announce(to, &request.object_id)).await
     }
 
-    pub async fn unshare(&mut self, request: Share) -> Result<Activity> {
+    pub async fn unshare(&mut self, request: Share) -> Result<Record> {
         let target = required("target", &request.target)?;
         let object_id = self.lock_post(&request.object_id).await?;
         self.view(|view| {

@@ -1,25 +1,38 @@
 //! Group commit: the writes that wait for a shard's one writer.
 //!
-//! Signatures are verified several at a time, which costs less. Whoever completes
-//! a group verifies it, so that this work spreads over the cores, and the writer verifies the rest.
+//! Signatures are verified in groups, which costs less. Whoever fills a group verifies it, so that
+//! this work spreads over the cores. The writer verifies what fills none.
 
-use std::{io, mem};
+use std::{
+    io, mem,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use parking_lot::Mutex;
+use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use crate::{
     activity::{Signed, Verified},
-    limits::SMALL_BYTES,
+    limits::KIB,
 };
 
-const GROUP: usize = 16;
+/// Enough writes to share the cost of a sync, and few enough to verify in about a millisecond.
+const GROUP: usize = 28;
+/// A group with more to hash is left to the writer, which is not on an async worker.
+const GROUP_BYTES: usize = 256 * KIB;
+/// With this many writes in hand, one group can be signed while another is synced. The cores are
+/// then the limit, so the writer spares them small batches. With fewer, waiting would idle them.
+const CROWD: usize = 40;
+/// How long a crowd counts after it was last seen, and so the longest that the writer waits.
+const CROWD_MEMORY: Duration = Duration::from_millis(5);
 
 type Outcome = io::Result<Vec<Signed>>;
 
 pub struct Write {
     records: Vec<Signed>,
     done: oneshot::Sender<Outcome>,
+    _in_hand: Arc<()>,
 }
 
 impl AsRef<[Signed]> for Write {
@@ -29,12 +42,18 @@ impl AsRef<[Signed]> for Write {
 }
 
 #[derive(Default)]
-pub struct Queue(Mutex<State>);
+pub struct Queue {
+    state: Mutex<State>,
+    group_filled: Condvar,
+    /// Each write has a clone, so the count is right however a write ends.
+    in_hand: Arc<()>,
+}
 
 #[derive(Default)]
 struct State {
     waiting: Batch,
     has_writer: bool,
+    crowded_until: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -51,32 +70,46 @@ impl Queue {
         start_writer: impl FnOnce(),
     ) -> io::Result<oneshot::Receiver<Outcome>> {
         let (done, outcome) = oneshot::channel();
-        let mut state = self.0.lock();
-        let group = &mut state.waiting.unverified;
-        group.push(Write { records, done });
-        // Long lines are left to the writer, which is not on an async worker.
-        let bytes =
-            || group.iter().flat_map(Write::as_ref).map(|it| it.line().len()).sum::<usize>();
-        if group.len() == GROUP && bytes() <= SMALL_BYTES {
-            let group = mem::take(group);
-            drop(state);
-            let verified = Verified::check(group)?;
-            state = self.0.lock();
-            state.waiting.verified.join(verified);
+        let write = Write { records, done, _in_hand: self.in_hand.clone() };
+        let mut state = self.state.lock();
+        if Arc::strong_count(&self.in_hand) > CROWD {
+            state.crowded_until = Some(Instant::now() + CROWD_MEMORY);
         }
-        if !mem::replace(&mut state.has_writer, true) {
+        let group = &mut state.waiting.unverified;
+        group.push(write);
+        if group.len() == GROUP {
+            let lines = group.iter().flat_map(Write::as_ref).map(Signed::line);
+            if lines.map(<[u8]>::len).sum::<usize>() <= GROUP_BYTES {
+                let group = mem::take(group);
+                let verified = MutexGuard::unlocked(&mut state, || Verified::check(group))?;
+                state.waiting.verified.join(verified);
+            }
+            self.group_filled.notify_one();
+        }
+        let has_writer = mem::replace(&mut state.has_writer, true);
+        drop(state);
+        if !has_writer {
             start_writer();
         }
         Ok(outcome)
     }
 
+    /// The writer's next batch. In a crowd it blocks until a group is full.
     pub fn take(&self) -> Batch {
-        mem::take(&mut self.0.lock().waiting)
+        let mut state = self.state.lock();
+        if let Some(deadline) = state.crowded_until {
+            let has_no_group = |it: &mut State| !it.waiting.has_full_group();
+            self.group_filled.wait_while_until(&mut state, has_no_group, deadline);
+        }
+        let Batch { unverified, verified } = &mut state.waiting;
+        // A group that is filling stays, so as not to hold up those that are ready.
+        let unverified = if verified.is_empty() { mem::take(unverified) } else { Vec::new() };
+        Batch { unverified, verified: mem::take(verified) }
     }
 
     /// On `false` the writer must end, and the next write starts another.
     pub fn needs_writer_still(&self) -> bool {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.has_writer = !state.waiting.is_empty();
         state.has_writer
     }
@@ -84,7 +117,11 @@ impl Queue {
 
 impl Batch {
     fn is_empty(&self) -> bool {
-        self.unverified.is_empty() && self.verified.records().next().is_none()
+        self.unverified.is_empty() && self.verified.is_empty()
+    }
+
+    fn has_full_group(&self) -> bool {
+        !self.verified.is_empty() || self.unverified.len() >= GROUP
     }
 
     /// Answers every write. One that fails verification is dropped, which its caller sees as an error.
@@ -98,7 +135,7 @@ impl Batch {
             Err(error) => return tracing::error!(%error, "dropped a batch"),
         }
         let outcome = append(&self.verified);
-        for Write { records, done } in self.verified.into_writes() {
+        for Write { records, done, .. } in self.verified.into_writes() {
             let _ = done.send(match &outcome {
                 Ok(()) => Ok(records),
                 Err(error) => Err(io::Error::new(error.kind(), error.to_string())),

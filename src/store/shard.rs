@@ -134,7 +134,8 @@ impl Shard {
     /// Writes and syncs all the records, or leaves the file as it was.
     pub fn append(&self, verified: &Verified<impl AsRef<[Signed]>>) -> io::Result<Vec<Span>> {
         self.with_end(|end, file| {
-            let (mut batch, mut spans) = (Vec::new(), Vec::new());
+            let bytes = verified.records().map(|record| record.line().len() + 1).sum();
+            let (mut batch, mut spans) = (Vec::with_capacity(bytes), Vec::new());
             batch.extend(end.lacks_newline.then_some(b'\n'));
             for record in verified.records() {
                 let stored = self.codec.seal(record.line())?;

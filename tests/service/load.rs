@@ -49,7 +49,21 @@ fn thousands_of_shards_work_under_128_descriptors(w: &World) {
     for_each(&|member| assert_eq!(texts(member.published()), [&*member.subscription]));
 }
 
-in_both_modes!(thousands_of_shards_work_under_128_descriptors);
+/// Short notes are verified by whoever fills their group, and long ones by the writer.
+fn a_crowd_of_writers_loses_nothing(w: &World) {
+    let alice = &w.alice();
+    for size in [10, 20_000] {
+        let publish = |cell: String| drop(alice.publish(&cell, &"x".repeat(size), &[]));
+        thread::scope(|scope| {
+            for writer in 0..100 {
+                scope.spawn(move || (0..3).for_each(|n| publish(format!("{size}.{writer}.{n}"))));
+            }
+        });
+    }
+    assert_eq!(w.log().len(), 600);
+}
+
+in_both_modes!(thousands_of_shards_work_under_128_descriptors, a_crowd_of_writers_loses_nothing);
 
 #[test]
 fn past_the_bound_on_connections_only_health_is_answered() {
@@ -119,6 +133,8 @@ fn large_requests_and_uploads_cannot_crowd_out_small_ones() {
         Some(large()).filter(|reply| reply.status != 200)
     }));
     assert_busy(&w.post("blob", "x"));
+    // A small request is large if its escapes are.
+    assert_busy(&w.alice().try_publish("c", &"<".repeat(60_000), &[]));
     w.alice().publish("c", "small", &[]);
     drop(hogs);
     eventually("room again", || (large().status == 200 && drafts(&w) == 0).then_some(()));
