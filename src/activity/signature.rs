@@ -76,8 +76,8 @@ impl<W> Default for Verified<W> {
 impl<W: AsRef<[Signed]>> Verified<W> {
     pub fn check(writes: Vec<W>) -> io::Result<Self> {
         let mut records = writes.iter().flat_map(W::as_ref);
-        // A batch of one is slower than the plain check.
-        let checked = if writes.len() == 1 {
+        // A batch of one, or of none, is slower than the plain check.
+        let checked = if writes.len() <= 1 {
             records.try_for_each(|it| it.key.verify(&it.unsigned, &it.signature))
         } else {
             let (messages, signatures, keys): (Vec<_>, Vec<_>, Vec<_>) =
