@@ -33,7 +33,7 @@ pub const RECENT_UPLOADS: usize = 100_000;
 /// A request's head, and what one connection buffers. Bodies and pages up to this size draw on
 /// no budget, so that large ones cannot crowd them out.
 pub const SMALL_BYTES: usize = 64 * KIB;
-/// Large requests in flight. Parsing and signing one takes about three times its size.
+/// Large requests in flight. Parsing, signing and answering one takes three to four times its share.
 pub const REQUEST_BUDGET: usize = 64 * MIB;
 /// Large pages being built or sent.
 pub const PAGE_BUDGET: usize = 160 * MIB;

@@ -41,8 +41,8 @@ impl Signed {
         let next = if activity.undo_type.is_some() { b',' } else { b'}' };
         let (head, tail) =
             unsigned.split_at(unsigned.iter().rposition(|byte| *byte == next).unwrap_or(0));
-        let member = br#","signature":{"alg":"ed25519","value":""#;
-        let line = [head, member, value.as_bytes(), br#""}"#, tail].concat();
+        let member = format!(r#","signature":{{"alg":"{ALGORITHM}","value":"{value}"}}"#);
+        let line = [head, member.as_bytes(), tail].concat();
         Ok(Self {
             record: Record { activity, line },
             unsigned,

@@ -5,7 +5,7 @@ use std::io;
 use super::Progress;
 use crate::{
     error::{about, bail},
-    limits::{KIB, MIB, STORED_LINE_BYTES},
+    limits::{KIB, STORED_LINE_BYTES},
     store::{
         Folder,
         disk::{DiskFile, Mode},
@@ -60,13 +60,10 @@ pub fn read_blocks(
     progress: &Progress,
     mut each: impl FnMut(u64, &[u8]) -> io::Result<()>,
 ) -> io::Result<()> {
-    for offset in range.clone().step_by(MIB) {
-        let len = (range.end - offset).min(MIB as u64);
-        each(
-            offset,
-            &file.read_exactly(offset, len as usize).map_err(|error| about(path, error))?,
-        )?;
-        progress.advance(len)?;
+    for block in file.blocks(range) {
+        let (offset, bytes) = block.map_err(|error| about(path, error))?;
+        each(offset, &bytes)?;
+        progress.advance(bytes.len() as u64)?;
     }
     Ok(())
 }

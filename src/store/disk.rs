@@ -4,12 +4,13 @@
 use std::{
     fs::{self, DirBuilder, File, OpenOptions},
     io::{self, Write},
+    ops::Range,
     os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
     path::Path,
     time::SystemTime,
 };
 
-use crate::error::about;
+use crate::{error::about, limits::MIB};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mode {
@@ -64,6 +65,14 @@ impl dyn DiskFile {
         let mut bytes = vec![0; len];
         io::Read::read_exact(&mut Reader(self, offset), &mut bytes)?;
         Ok(bytes)
+    }
+
+    /// The offset and bytes of each block in a range.
+    pub fn blocks(&self, range: Range<u64>) -> impl Iterator<Item = io::Result<(u64, Vec<u8>)>> {
+        range.clone().step_by(MIB).map(move |offset| {
+            let len = (range.end - offset).min(MIB as u64);
+            Ok((offset, self.read_exactly(offset, len as usize)?))
+        })
     }
 }
 

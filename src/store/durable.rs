@@ -172,10 +172,7 @@ impl Folder {
     /// Writes every byte of a file again, which alone makes it safe after a failed sync.
     pub fn rewrite(&self, path: &str) -> io::Result<()> {
         let (file, mut draft) = (self.open(path, Mode::Read)?, self.draft()?);
-        let len = file.len()?;
-        for offset in (0..len).step_by(MIB) {
-            draft.write(&file.read_exactly(offset, (len - offset).min(MIB as u64) as usize)?)?;
-        }
+        file.blocks(0..file.len()?).try_for_each(|block| draft.write(&block?.1))?;
         self.place(draft.finish()?, path)
     }
 

@@ -143,3 +143,93 @@ impl Batch {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::thread;
+
+    use ed25519_dalek::SigningKey;
+
+    use super::*;
+    use crate::activity::Activity;
+
+    /// Also answers with whether a writer had to be started.
+    fn push(queue: &Queue, bytes: usize) -> (oneshot::Receiver<Outcome>, bool) {
+        let line = br#"{"id":"a","type":"Like","actor":"b","published":"2026-01-01T00:00:00Z"}"#;
+        let activity = Activity { target: "x".repeat(bytes), ..Activity::parse(line).unwrap() };
+        let records = vec![Signed::new(activity, &SigningKey::from_bytes(&[1; 32])).unwrap()];
+        let mut started = false;
+        (queue.push(records, || started = true).unwrap(), started)
+    }
+
+    fn with_writes(count: usize, bytes: usize) -> Queue {
+        let queue = Queue::default();
+        (0..count).for_each(|_| drop(push(&queue, bytes)));
+        queue
+    }
+
+    /// The size of each batch, until the writer ends.
+    fn write_all(queue: &Queue) -> Vec<usize> {
+        let mut sizes = Vec::new();
+        while queue.needs_writer_still() {
+            queue.take().commit(|verified| {
+                sizes.push(verified.records().count());
+                Ok(())
+            });
+        }
+        sizes
+    }
+
+    #[test]
+    fn there_is_one_writer_while_anything_waits() {
+        let queue = Queue::default();
+        for _ in 0..2 {
+            assert_eq!([(); 3].map(|()| push(&queue, 1).1), [true, false, false]);
+            assert_eq!(write_all(&queue), [3]);
+        }
+    }
+
+    #[test]
+    fn full_groups_go_first_and_the_last_of_a_crowd_is_not_left_behind() {
+        let queue = with_writes(2 * GROUP + 3, 1);
+        assert!(queue.state.lock().crowded_until.is_some());
+        assert_eq!(write_all(&queue), [2 * GROUP, 3]);
+    }
+
+    #[test]
+    fn writes_that_have_been_answered_make_no_crowd() {
+        let queue = with_writes(CROWD - 1, 1);
+        write_all(&queue);
+        push(&queue, 1);
+        assert_eq!(queue.state.lock().crowded_until, None);
+    }
+
+    #[test]
+    fn in_a_crowd_the_writer_waits_until_a_group_of_any_weight_is_full() {
+        for bytes in [1, GROUP_BYTES / GROUP] {
+            let queue = with_writes(1, bytes);
+            queue.state.lock().crowded_until = Some(Instant::now() + Duration::from_secs(3600));
+            let batch = thread::scope(|scope| {
+                let writer = scope.spawn(|| queue.take());
+                for _ in 1..GROUP {
+                    thread::sleep(Duration::from_millis(1));
+                    push(&queue, bytes);
+                }
+                writer.join().unwrap()
+            });
+            let sizes = (batch.verified.records().count(), batch.unverified.len());
+            assert_eq!(sizes, if bytes == 1 { (GROUP, 0) } else { (0, GROUP) });
+        }
+    }
+
+    #[test]
+    fn a_failed_append_fails_each_write_with_its_cause() {
+        let queue = Queue::default();
+        let outcomes = [(); 3].map(|()| push(&queue, 1).0);
+        queue.take().commit(|_| Err(io::ErrorKind::StorageFull.into()));
+        for mut outcome in outcomes {
+            let cause = outcome.try_recv().unwrap().err().map(|error| error.kind());
+            assert_eq!(cause, Some(io::ErrorKind::StorageFull));
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! What a write costs beside its signature and its sync, and how the service bears a crowd.
 
 use std::{
+    array,
     fs::File,
     hint::black_box,
     io::Write,
@@ -199,20 +200,25 @@ pub fn crowds(options: &Options) {
         &"\\u00e9".repeat((8 << 20) / 6 - 200),
         1,
     );
-    let service = serving(options, |log| drop(log.broadcasts(6000)));
-    for (what, request) in [
-        ("sending an 8 MiB request", http::request("publish", "", large.as_bytes())),
-        ("reading a 4 MiB page", request("reader", "timeline", json!({}))),
+    let mut service = serving(options, |log| drop(log.broadcasts(6000)));
+    let write = &http::request("publish", "", large.as_bytes());
+    let read = &request("reader", "timeline", json!({}));
+    for (what, requests) in [
+        ("reading a 4 MiB page", [read, read]),
+        ("sending an 8 MiB request", [write, write]),
+        ("doing one or the other", [read, write]),
     ] {
-        let client = || {
+        service.start();
+        let client = |number: usize| {
             let mut connection = service.connect();
-            connection.send(&request).unwrap();
+            connection.send(requests[number % 2]).unwrap();
             // A reply that is not taken at once has to be held.
             thread::sleep(TURN);
             connection.reply().unwrap().status
         };
         let statuses = thread::scope(|scope| {
-            [(); 200].map(|()| scope.spawn(client)).map(|it| it.join().unwrap())
+            let clients: [_; 200] = array::from_fn(|number| scope.spawn(move || client(number)));
+            clients.map(|it| it.join().unwrap())
         });
         assert!(statuses.iter().all(|status| [200, 503].contains(status)));
         let served = statuses.iter().filter(|status| **status == 200).count();

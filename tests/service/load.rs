@@ -1,4 +1,4 @@
-//! Overload, stalls, scarce descriptors and shutdown.
+//! Crowds, stalls, scarce descriptors and shutdown.
 
 use std::{
     fs,
@@ -12,9 +12,9 @@ use serde_json::json;
 
 use crate::support::{http::*, proxy::Quirk, *};
 
-const UNDER_128_DESCRIPTORS: [&str; 3] = ["sh", "-c", r#"ulimit -n 128 && exec "$0""#];
+pub const UNDER_128_DESCRIPTORS: [&str; 3] = ["sh", "-c", r#"ulimit -n 128 && exec "$0""#];
 
-fn stalled_upload(w: &World) -> Connection {
+pub fn stalled_upload(w: &World) -> Connection {
     let mut connection = w.connect();
     connection
         .send(&[head("blob", "Content-Length: 9000000\r\n").as_bytes(), &[7; 600_000]].concat())
@@ -22,12 +22,12 @@ fn stalled_upload(w: &World) -> Connection {
     connection
 }
 
-fn drafts(w: &World) -> usize {
+pub fn drafts(w: &World) -> usize {
     files_in(&w.store.join("tmp")).len()
 }
 
 #[track_caller]
-fn assert_busy(reply: &Reply) {
+pub fn assert_busy(reply: &Reply) {
     reply.refused(503);
     assert_eq!(reply.header("retry-after"), Some("1"));
 }
@@ -65,19 +65,6 @@ fn a_crowd_of_writers_loses_nothing(w: &World) {
 
 in_both_modes!(thousands_of_shards_work_under_128_descriptors, a_crowd_of_writers_loses_nothing);
 
-#[test]
-fn past_the_bound_on_connections_only_health_is_answered() {
-    let w = World::new(false);
-    w.start_under(&UNDER_128_DESCRIPTORS);
-    let mut first = w.connect();
-    let crowd: Vec<_> = (0..150).map(|_| w.connect()).collect();
-    assert_eq!(w.raw(HEALTH).status, 200);
-    assert_busy(&w.alice().try_publish("c", "", &[]));
-    first.exchange(&w.alice().request("publish", Caller::note("c", "", &[]))).unwrap().ok();
-    drop(crowd);
-    eventually("room again", || (w.alice().try_publish("c", "", &[]).status == 200).then_some(()));
-}
-
 #[cfg(target_os = "linux")]
 #[test]
 fn running_out_of_descriptors_never_reads_as_empty() {
@@ -112,32 +99,6 @@ fn running_out_of_descriptors_never_reads_as_empty() {
         ("kept".into(), keys)
     );
     alice.publish("c", "", &[&bob.id]);
-}
-
-#[test]
-fn large_requests_and_uploads_cannot_crowd_out_small_ones() {
-    let w = World::started(false);
-    let hog = |_| {
-        let mut connection = w.connect();
-        connection
-            .send(
-                &[head("publish", "Content-Length: 8388608\r\n").as_bytes(), &[b' '; 70_000]]
-                    .concat(),
-            )
-            .unwrap();
-        connection
-    };
-    let hogs: Vec<_> = (0..8).map(hog).chain((0..64).map(|_| stalled_upload(&w))).collect();
-    let large = || w.alice().try_publish("c", &"x".repeat(MIB), &[]);
-    assert_busy(&eventually("the budget to fill", || {
-        Some(large()).filter(|reply| reply.status != 200)
-    }));
-    assert_busy(&w.post("blob", "x"));
-    // A small request is large if its escapes are.
-    assert_busy(&w.alice().try_publish("c", &"<".repeat(60_000), &[]));
-    w.alice().publish("c", "small", &[]);
-    drop(hogs);
-    eventually("room again", || (large().status == 200 && drafts(&w) == 0).then_some(()));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The real binary, over real sockets and real files.
 
 mod boot;
+mod bounds;
 mod claims;
 mod control;
 mod crashes;

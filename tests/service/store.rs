@@ -98,6 +98,13 @@ fn every_line_is_signed_in_gos_encoding(w: &World) {
     );
 }
 
+fn a_write_and_its_retry_are_answered_with_the_logs_own_line(w: &World) {
+    let alice = w.alice().with_key("once");
+    let replies = [(); 2].map(|()| alice.try_publish(AWKWARD, AWKWARD, &[]).text());
+    let expected = format!(r#"{{"activity":{},"pending":false}}"#, w.lines_of(SHARD).concat());
+    assert_eq!(replies, [&*expected; 2]);
+}
+
 fn nothing_is_readable_by_others(w: &World) {
     fn check(path: &Path) {
         let mode = fs::metadata(path).unwrap().permissions().mode() & 0o777;
@@ -156,6 +163,7 @@ in_both_modes!(
     the_go_services_store_reads_as_it_did_there,
     writing_keeps_the_go_services_lines_and_keys,
     every_line_is_signed_in_gos_encoding,
+    a_write_and_its_retry_are_answered_with_the_logs_own_line,
     nothing_is_readable_by_others,
     racing_first_writes_make_one_key_and_one_create,
     a_lost_key_is_named_and_never_replaced,
