@@ -3,25 +3,25 @@
 //! `BTreeSet` would need each sort key copied into it, at ten times the memory. Here every
 //! operation takes `before`, which holds for the elements ahead of the place that is sought.
 
-/// Inserting into the middle moves at most this many elements.
-const CHUNK: usize = 256;
+/// A change copies its chunk, so that no chunk has room to spare.
+const CHUNK: usize = 128;
 
 #[derive(Debug)]
 pub enum Sorted<T> {
     /// Most lists are tiny, and cost one allocation.
-    Flat(Vec<T>),
+    Flat(Box<[T]>),
     /// No chunk is empty.
-    Chunked(Vec<Vec<T>>),
+    Chunked(Vec<Box<[T]>>),
 }
 
 impl<T> Default for Sorted<T> {
     fn default() -> Self {
-        Self::Flat(Vec::new())
+        Self::Flat(Box::default())
     }
 }
 
 impl<T: Copy + PartialEq> Sorted<T> {
-    fn chunks(&self) -> &[Vec<T>] {
+    fn chunks(&self) -> &[Box<[T]>] {
         match self {
             Self::Flat(only) => std::slice::from_ref(only),
             Self::Chunked(chunks) => chunks,
@@ -31,55 +31,42 @@ impl<T: Copy + PartialEq> Sorted<T> {
     /// The chunk and the place in it of the first element that is not `before`, or the end.
     fn seek(&self, before: impl Fn(T) -> bool) -> (usize, usize) {
         let chunks = self.chunks();
-        let all_before = |chunk: &Vec<T>| chunk.last().is_none_or(|last| before(*last));
+        let all_before = |chunk: &[T]| chunk.last().is_none_or(|last| before(*last));
         let last = chunks.len() - 1;
         // Logs grow at the end, so the place is nearly always there or close to it.
         if all_before(&chunks[last]) {
             return (last, chunks[last].len());
         }
-        let is_in_last = chunks[..last].last().is_none_or(all_before);
-        let chunk = if is_in_last { last } else { chunks[..last].partition_point(all_before) };
+        let is_in_last = chunks[..last].last().is_none_or(|it| all_before(it));
+        let chunk =
+            if is_in_last { last } else { chunks[..last].partition_point(|it| all_before(it)) };
         (chunk, chunks[chunk].partition_point(|element| before(*element)))
     }
 
     pub fn insert(&mut self, value: T, before: impl Fn(T) -> bool) {
         let (chunk, at) = self.seek(before);
-        match self {
-            Self::Flat(only) => {
-                only.reserve_exact(1 + only.len() / 4);
-                only.insert(at, value);
-                if only.len() == CHUNK {
-                    *self = Self::Chunked(vec![std::mem::take(only)]);
-                }
-            }
-            Self::Chunked(chunks) => {
-                chunks[chunk].insert(at, value);
-                if chunks[chunk].len() > CHUNK {
-                    let upper = chunks[chunk].split_off(CHUNK / 2);
-                    chunks[chunk].shrink_to_fit();
-                    chunks.insert(chunk + 1, upper);
-                }
-            }
+        let old = &self.chunks()[chunk];
+        let new: Box<[T]> = [&old[..at], &[value], &old[at..]].concat().into();
+        match (new.len() > CHUNK, &mut *self) {
+            (false, Self::Flat(only)) => *only = new,
+            (false, Self::Chunked(chunks)) => chunks[chunk] = new,
+            (true, Self::Flat(_)) => *self = Self::Chunked(halves(&new).into()),
+            (true, Self::Chunked(chunks)) => drop(chunks.splice(chunk..=chunk, halves(&new))),
         }
     }
 
     /// Removes one copy of `value`, if that is what stands at its place.
     pub fn remove(&mut self, value: T, before: impl Fn(T) -> bool) {
         let (chunk, at) = self.seek(before);
-        if self.chunks()[chunk].get(at) != Some(&value) {
+        let old = &self.chunks()[chunk];
+        if old.get(at) != Some(&value) {
             return;
         }
+        let new: Box<[T]> = [&old[..at], &old[at + 1..]].concat().into();
         match self {
-            Self::Flat(only) => drop(only.remove(at)),
-            Self::Chunked(chunks) => {
-                chunks[chunk].remove(at);
-                if chunks[chunk].is_empty() {
-                    chunks.remove(chunk);
-                }
-                if chunks.is_empty() {
-                    *self = Self::default();
-                }
-            }
+            Self::Chunked(chunks) if !new.is_empty() => chunks[chunk] = new,
+            Self::Chunked(chunks) if chunks.len() > 1 => drop(chunks.remove(chunk)),
+            _ => *self = Self::Flat(new),
         }
     }
 
@@ -98,6 +85,11 @@ impl<T: Copy + PartialEq> Sorted<T> {
         let (chunk, at) = self.seek(before);
         self.chunks()[chunk].get(at).copied()
     }
+}
+
+fn halves<T: Copy>(chunk: &[T]) -> [Box<[T]>; 2] {
+    let (lower, upper) = chunk.split_at(chunk.len() / 2);
+    [lower.into(), upper.into()]
 }
 
 #[cfg(test)]
