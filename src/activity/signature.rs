@@ -62,6 +62,14 @@ impl Signed {
     pub fn line(&self) -> &[u8] {
         &self.record.line
     }
+
+    /// A Like whose line has more than `bytes` bytes.
+    #[cfg(test)]
+    pub fn example(bytes: usize) -> Self {
+        let line = br#"{"id":"a","type":"Like","actor":"b","published":"2026-01-01T00:00:00Z"}"#;
+        let activity = Activity { target: "x".repeat(bytes), ..Activity::parse(line).unwrap() };
+        Self::new(activity, &SigningKey::from_bytes(&[1; 32])).unwrap()
+    }
 }
 
 /// Proof that the signatures in some writes hold. The log appends nothing else.

@@ -44,8 +44,8 @@ impl<'a> Act<'a> {
         Ok(Self { service, tenant, caller, id: ActivityId::random()?, locks: Vec::new() })
     }
 
-    pub fn view<T>(&self, look: impl FnOnce(View) -> T) -> T {
-        look(View::new(&self.tenant.index(), &self.caller))
+    pub async fn view<T>(&self, look: impl FnOnce(View) -> T) -> T {
+        look(View::new(&*self.tenant.index().await, &self.caller))
     }
 
     pub fn require_human(&self, otherwise: &'static str) -> Result<()> {

@@ -72,8 +72,9 @@ impl Service {
         let tenant = self.store.tenant(&caller.member.tenant).await?;
         let (place, store) = (self.downloads.take(1).await?, self.store.clone());
         let (name, mut reader, first) = blocking(move || {
-            let grant =
-                View::new(&tenant.index(), &caller).file(digest).ok_or(Error::NoSuchFile)?;
+            let grant = View::new(&tenant.blocking_index(), &caller)
+                .file(digest)
+                .ok_or(Error::NoSuchFile)?;
             let object = tenant.reader().read(grant.post())?.and_then(|post| post.object);
             let object = object.filter(|it| it.blob == request.blob).ok_or(Error::NoSuchFile)?;
             let mut reader = store.open_blob(&grant)?.ok_or(Error::NoSuchFile)?;

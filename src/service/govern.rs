@@ -15,12 +15,14 @@ impl Act<'_> {
     pub async fn admit(&self, request: Admit) -> Result<Record> {
         self.require_human("only the human may admit a post; ask your human to admit it")?;
         let id = ActivityId::parse(required("activityId", &request.activity_id)?);
-        let was_sent = self.view(|view| {
-            view.index.post_by_activity(&id, view.subscription).is_some_and(|post| {
-                view.is_local(view.index.entry(post).slot)
-                    && view.index.delivery(post, view.member).is_some()
+        let was_sent = self
+            .view(|view| {
+                view.index.post_by_activity(&id, view.subscription).is_some_and(|post| {
+                    view.is_local(view.index.entry(post).slot)
+                        && view.index.delivery(post, view.member).is_some()
+                })
             })
-        });
+            .await;
         if !was_sent {
             return Err(Error::invalid(
                 "`activityId` must be a post that was sent directly to you",
@@ -51,7 +53,7 @@ impl Act<'_> {
             } else {
                 Err(undecidable())
             }
-        })?;
+        }).await?;
         let post = self.read(span).await?;
         let group = post.first_group().ok_or_else(undecidable)?;
         self.commit(Draft::decision(&post.id, group, request.accept)).await

@@ -43,25 +43,29 @@ impl Act<'_> {
         let mut named_at = None;
         if has_chosen_id {
             self.lock(Subject::ObjectId(Key::of(&object.id))).await;
-            if self.view(|view| view.index.post(&object.id, view.subscription).is_some()) {
+            if self.view(|view| view.index.post(&object.id, view.subscription).is_some()).await {
                 return Err(Error::Conflict(
                     "that `object.id` is taken; leave it out to get a new one",
                 ));
             }
             // A revoke that named this id while it was unknown must stay the earlier of the two.
-            named_at = self.view(|view| {
-                let slots = view.index.slots_with_stray_id(Key::of(&object.id));
-                slots
-                    .filter_map(|slot| view.index.newest(slot))
-                    .map(|no| view.index.entry(no).position.stamp)
-                    .max()
-            });
+            named_at = self
+                .view(|view| {
+                    let slots = view.index.slots_with_stray_id(Key::of(&object.id));
+                    slots
+                        .filter_map(|slot| view.index.newest(slot))
+                        .map(|no| view.index.entry(no).position.stamp)
+                        .max()
+                })
+                .await;
         }
-        let newest = self.view(|view| {
-            let slot = SlotKey { subscription: view.subscription, cell, author: view.actor };
-            let newest = view.index.entry(view.index.newest(view.index.slot(&slot)?)?);
-            Some((newest.position.stamp, !newest.is_tombstone))
-        });
+        let newest = self
+            .view(|view| {
+                let slot = SlotKey { subscription: view.subscription, cell, author: view.actor };
+                let newest = view.index.entry(view.index.newest(view.index.slot(&slot)?)?);
+                Some((newest.position.stamp, !newest.is_tombstone))
+            })
+            .await;
         let (floor, is_live) = newest.unzip();
         self.commit(Draft::post(to, object, is_live == Some(true)).after(floor.max(named_at))).await
     }
@@ -70,11 +74,12 @@ impl Act<'_> {
     async fn size_of_nameable(&self, blob: &str) -> Result<i64> {
         let unknown =
             || Error::invalid("`object.blob` names no file of yours; upload the bytes first");
-        let may_name = |digest: &Digest| {
-            self.service.recent_uploads.is_claimed(*digest, &self.caller.member, Instant::now())
-                || self.view(|view| view.file(*digest).is_some())
-        };
-        let digest = Digest::parse(blob).filter(may_name).ok_or_else(unknown)?;
+        let digest = Digest::parse(blob).ok_or_else(unknown)?;
+        let is_own_upload =
+            self.service.recent_uploads.is_claimed(digest, &self.caller.member, Instant::now());
+        if !is_own_upload && self.view(|view| view.file(digest)).await.is_none() {
+            return Err(unknown());
+        }
         let store = self.service.store.clone();
         let size = blocking(move || store.pin_blob(digest)).await?;
         size.and_then(|size| size.try_into().ok()).ok_or_else(unknown)

@@ -17,16 +17,22 @@ impl Act<'_> {
         let reference = required("ref", &request.r#ref)?;
         let marks = [("read", Mark::Read), ("like", Mark::Like), ("flag", Mark::Flag)];
         let mark = marks.into_iter().find(|(kind, _)| kind.eq_ignore_ascii_case(&request.kind));
-        let floor = self.view(|view| {
-            let Some(post) = view.index.post(reference, view.subscription) else { return Ok(None) };
-            if !(request.undo || view.sees(post) || view.shows_tombstone_of(post)) {
-                return Err(Error::Forbidden("you can react only to a post that has reached you"));
-            }
-            // Marks from several shards are ordered by time, among themselves and after the post.
-            let last =
-                mark.and_then(|(_, mark)| view.index.last_mark(post, mark.verb(), view.actor));
-            Ok(last.map(|(stamp, _)| stamp).max(Some(view.index.entry(post).position.stamp)))
-        })?;
+        let floor = self
+            .view(|view| {
+                let Some(post) = view.index.post(reference, view.subscription) else {
+                    return Ok(None);
+                };
+                if !(request.undo || view.sees(post) || view.shows_tombstone_of(post)) {
+                    return Err(Error::Forbidden(
+                        "you can react only to a post that has reached you",
+                    ));
+                }
+                // Marks from several shards are ordered by time, among themselves and after the post.
+                let last =
+                    mark.and_then(|(_, mark)| view.index.last_mark(post, mark.verb(), view.actor));
+                Ok(last.map(|(stamp, _)| stamp).max(Some(view.index.entry(post).position.stamp)))
+            })
+            .await?;
         let (_, mark) = mark.ok_or_else(|| Error::invalid("`kind` must be read, like or flag"))?;
         self.commit(Draft::mark(mark, reference, request.undo).after(floor)).await
     }
@@ -42,9 +48,11 @@ impl Act<'_> {
             Some(Address::Actor(account, _)) if Id::parse(account).is_some() => {}
             _ => return Err(Error::invalid("`target` must be the id of an actor")),
         }
-        let standing = self.view(|view| {
-            view.index.related(view.subscription, view.member, relation.verb()).count()
-        });
+        let standing = self
+            .view(|view| {
+                view.index.related(view.subscription, view.member, relation.verb()).count()
+            })
+            .await;
         if standing >= RELATIONS && !request.undo {
             return Err(Error::invalid(format!(
                 "you may have at most {RELATIONS}; undo one first"

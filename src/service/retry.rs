@@ -55,7 +55,7 @@ impl Act<'_> {
         self.id = ActivityId::for_retry(tag, std::array::from_fn(|at| request[at]));
 
         self.lock(Subject::Retry(member, tag)).await;
-        let span = self.view(|view| view.index.retried(view.subscription, view.member, tag));
+        let span = self.view(|view| view.index.retried(view.subscription, view.member, tag)).await;
         let Some(span) = span else { return Ok(None) };
         let first = self.read(span).await?;
         if first.id != self.id.to_string() {
@@ -69,10 +69,12 @@ impl Act<'_> {
 
     /// A crash can fall between a group post and its Accept. The retry completes that write.
     async fn finish_accepting(&mut self, first: &Activity) -> Result<()> {
-        let is_pending = self.view(|view| {
-            let post = view.index.post_by_activity(&self.id, view.subscription);
-            post.is_some_and(|post| view.index.is_pending(post))
-        });
+        let is_pending = self
+            .view(|view| {
+                let post = view.index.post_by_activity(&self.id, view.subscription);
+                post.is_some_and(|post| view.index.is_pending(post))
+            })
+            .await;
         if let (true, Some(group)) = (is_pending, first.first_group()) {
             self.id = ActivityId::random()?;
             self.commit(Draft::decision(&first.id, group, true)).await?;

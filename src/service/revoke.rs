@@ -28,7 +28,7 @@ impl Act<'_> {
         )?;
         let cell = Key::of(&request.cell);
         self.lock_own_cell(cell).await;
-        let claim = self.view(|view| find_claim(view, &request, cell))?;
+        let claim = self.view(|view| find_claim(view, &request, cell)).await?;
         let id = match claim.name_from {
             Some(span) => self.read(span).await?.object.unwrap_or_default().id,
             None => request.object_id,

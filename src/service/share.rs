@@ -71,17 +71,21 @@ impl Act<'_> {
             } else {
                 Ok(())
             }
-        })?;
+        })
+        .await?;
         self.commit(Draft::remove(target.to_owned(), &request.object_id)).await
     }
 
     /// Keeps a revoke, or another share, from coming between the checks and the sync.
     async fn lock_post(&mut self, object_id: &str) -> Result<Key> {
         let object_id = Key::of(required("objectId", object_id)?);
-        let (person, cell) = self.view(|view| {
-            let (names, home) = (&view.index.names, view.index.home(shareable(view, object_id)?));
-            Ok::<_, Error>((Key::of(names.text(names.party(home.author))), home.cell))
-        })?;
+        let (person, cell) = self
+            .view(|view| {
+                let (names, home) =
+                    (&view.index.names, view.index.home(shareable(view, object_id)?));
+                Ok::<_, Error>((Key::of(names.text(names.party(home.author))), home.cell))
+            })
+            .await?;
         self.lock_cell(person, cell).await;
         Ok(object_id)
     }
@@ -106,5 +110,6 @@ impl Act<'_> {
                 Ok(())
             }
         })
+        .await
     }
 }

@@ -76,11 +76,12 @@ impl Service {
 
     async fn relations(&self, caller: Caller) -> Result<Outbound> {
         let tenant = self.store.tenant(&caller.member.tenant).await?;
+        let index = tenant.index().await;
         let [follows, blocks] = [Verb::Follow, Verb::Block].map(|verb| {
-            let index = tenant.index();
             let view = View::new(&index, &caller);
             index.names.sorted_texts(index.related(view.subscription, view.member, verb))
         });
+        drop(index);
         let bytes = follows.iter().chain(&blocks).map(|actor| actor.len()).sum();
         let is_small = Portion::default().covers_bytes(bytes);
         let portion = if is_small { Portion::default() } else { self.pages.take(bytes).await? };
@@ -163,7 +164,7 @@ impl Search {
     /// The next batch, and whether the reading ends with it.
     fn pick(&self, tenant: &Tenant, cursor: Option<&Position>) -> (Vec<Shown>, bool) {
         let most = if self.query.is_empty() { self.limit } else { usize::MAX };
-        let index = tenant.index();
+        let index = tenant.blocking_index();
         let (mut batch, mut bytes) = (Vec::new(), 0);
         // Even the time that it takes to read an entry would tell of text that is cut from it.
         let looks_at_text = !(self.filter.cell.is_empty()

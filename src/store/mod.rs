@@ -133,7 +133,9 @@ impl Store {
             return Ok(key);
         }
         let other = if kind == Kind::Person { Kind::Agent } else { Kind::Person };
-        let has_signed = [kind, other].map(|it| tenant.index().has_lines_by(&member.actor(it)));
+        let index = tenant.index().await;
+        let has_signed = [kind, other].map(|it| index.has_lines_by(&member.actor(it)));
+        drop(index);
         let (files, member) = (self.files.clone(), member.clone());
         let key = blocking(move || {
             let key = files.load_or_make_key(&member, kind, has_signed[0])?;

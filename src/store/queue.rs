@@ -148,18 +148,12 @@ impl Batch {
 mod tests {
     use std::thread;
 
-    use ed25519_dalek::SigningKey;
-
     use super::*;
-    use crate::activity::Activity;
 
     /// Also answers with whether a writer had to be started.
     fn push(queue: &Queue, bytes: usize) -> (oneshot::Receiver<Outcome>, bool) {
-        let line = br#"{"id":"a","type":"Like","actor":"b","published":"2026-01-01T00:00:00Z"}"#;
-        let activity = Activity { target: "x".repeat(bytes), ..Activity::parse(line).unwrap() };
-        let records = vec![Signed::new(activity, &SigningKey::from_bytes(&[1; 32])).unwrap()];
         let mut started = false;
-        (queue.push(records, || started = true).unwrap(), started)
+        (queue.push(vec![Signed::example(bytes)], || started = true).unwrap(), started)
     }
 
     fn with_writes(count: usize, bytes: usize) -> Queue {

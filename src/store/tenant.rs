@@ -11,7 +11,8 @@ use std::{
     time::Instant,
 };
 
-use parking_lot::{Mutex, RwLock, RwLockReadGuard};
+use parking_lot::Mutex;
+use tokio::sync::{RwLock, RwLockReadGuard};
 
 use super::{
     Files,
@@ -33,9 +34,10 @@ pub struct Tenant {
     id: Id,
     files: Arc<Files>,
     metrics: Arc<Metrics>,
-    /// Holds only what is synced.
+    /// Holds only what is synced. The lock is an async one, since a long scan or a growing table can
+    /// hold it for many milliseconds, and the workers have other tenants to serve.
     index: RwLock<Index>,
-    logs: RwLock<BTreeMap<Name, Arc<Log>>>,
+    logs: parking_lot::RwLock<BTreeMap<Name, Arc<Log>>>,
     tally: Mutex<Tally>,
 }
 
@@ -70,8 +72,13 @@ impl Tenant {
         Ok(Self { id, files, metrics, index: index.into(), logs: logs.into(), tally: tally.into() })
     }
 
-    pub fn index(&self) -> RwLockReadGuard<'_, Index> {
-        self.index.read()
+    pub async fn index(&self) -> RwLockReadGuard<'_, Index> {
+        self.index.read().await
+    }
+
+    /// For disk threads only.
+    pub fn blocking_index(&self) -> RwLockReadGuard<'_, Index> {
+        self.index.blocking_read()
     }
 
     pub fn tally(&self) -> Tally {
@@ -109,17 +116,17 @@ impl Tenant {
         subscription: &Id,
         records: Vec<Signed>,
     ) -> io::Result<Vec<Signed>> {
-        let log = self.log(subscription.as_str());
+        let log = self.log(subscription.as_str()).await;
         let start_writer = || self.clone().write_next_batch(log.clone());
         log.queue.push(records, start_writer)?.await.map_err(io::Error::other)?
     }
 
-    fn log(&self, subscription: &str) -> Arc<Log> {
-        let name = self.index().names.find(&Address::Subscription(subscription).text());
+    async fn log(&self, subscription: &str) -> Arc<Log> {
+        let name = self.index().await.names.find(&Address::Subscription(subscription).text());
         if let Some(log) = self.logs.read().get(&name) {
             return log.clone();
         }
-        let name = self.index.write().add_subscription(subscription);
+        let name = self.index.write().await.add_subscription(subscription);
         let path = shard_path(self.id.as_str(), subscription);
         let new = || Log::new(Shard::new(self.files.clone(), path, name));
         self.logs.write().entry(name).or_insert_with(new).clone()
@@ -144,7 +151,7 @@ impl Tenant {
         self.metrics.batch_activities.observe(spans.len() as f64);
         self.tally.lock().activities += spans.len() as u64;
 
-        let mut index = self.index.write();
+        let mut index = self.index.blocking_write();
         for (record, span) in verified.records().zip(spans) {
             if let Some(reference) = index.apply(record.activity(), span) {
                 index.settle(reference);
@@ -211,5 +218,40 @@ impl LogReader<'_> {
         let activity = log.shard.read(&*file, span);
         self.open = Some((name, log, file));
         activity
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::store::{Folder, disk::RealDisk};
+
+    /// The runtime has one thread, so a wait that kept it would never end.
+    #[tokio::test]
+    async fn writes_wait_for_a_slow_read_without_keeping_their_thread() {
+        let (root, id) = (tempfile::tempdir().unwrap(), Id::parse("a").unwrap());
+        let files = Files::open(Folder::new(Arc::new(RealDisk), root.path()), None).unwrap();
+        let tenant = Tenant::open(id.clone(), files.into(), Metrics::new().into(), Admission::Hold);
+        let tenant = Arc::new(tenant.unwrap());
+        let write = || {
+            let (tenant, id) = (tenant.clone(), id.clone());
+            tokio::spawn(async move { tenant.append(&id, vec![Signed::example(1)]).await.is_ok() })
+        };
+        // In the first round the shard is new.
+        for round in 1..=2 {
+            let (slow_read, mut writes) = (tenant.index().await, Vec::new());
+            for _ in 0..3 {
+                writes.push(write());
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+            assert!(!writes.iter().any(|write| write.is_finished()));
+            drop(slow_read);
+            for write in writes {
+                assert!(write.await.unwrap());
+            }
+            assert_eq!(tenant.tally().activities, 3 * round);
+        }
     }
 }
