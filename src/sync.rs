@@ -55,6 +55,14 @@ impl Budget {
         }
     }
 
+    /// Only a portion that holds nothing waits, since two that hold some could wait for each other.
+    pub async fn grow(&self, portion: Portion, amount: usize) -> Result<Portion> {
+        let Some(mut held) = portion.0 else { return self.take(amount).await };
+        let more = self.try_take(amount.saturating_sub(held.num_permits()));
+        held.merge(more.and_then(|more| more.0).ok_or(Error::Busy(self.what))?);
+        Ok(Portion(Some(held)))
+    }
+
     pub fn try_take(&self, amount: usize) -> Option<Portion> {
         let permit = self.free.clone().try_acquire_many_owned(amount.min(self.total) as u32);
         permit.ok().map(|permit| Portion(Some(permit)))
@@ -106,5 +114,19 @@ impl<K: Hash + Eq> Locks<K> {
             lock
         };
         lock.lock_owned().await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn of_two_that_grow_in_a_full_budget_one_gives_way_at_once() {
+        let budget = Budget::new("bytes", 10);
+        let (first, second) = (budget.take(5).await.unwrap(), budget.take(5).await.unwrap());
+        let grown = tokio::join!(budget.grow(first, 8), budget.grow(second, 8));
+        assert!(matches!(grown, (Err(Error::Busy(_)), Ok(_))));
+        assert_eq!(budget.free.available_permits(), 2);
     }
 }

@@ -96,8 +96,9 @@ impl Api {
         match call {
             Call::Write(write, retry) => {
                 // Escapes can make the line, and so the reply, six times as long as the request.
+                // The budget leaves room for twice, which covers all but `<`, `>` and `&`.
                 if !portion.covers_bytes(line_size / 2) {
-                    portion = self.requests.take(line_size).await?;
+                    portion = self.requests.grow(portion, line_size).await?;
                 }
                 // A task of its own, so that a client that hangs up cancels nothing. Boxed, because
                 // spawning copies its future many times.
