@@ -24,7 +24,7 @@ pub use page::{decode_cursor, encode_cursor};
 pub use retry::Retry;
 
 use crate::{
-    activity::{Record, canonical},
+    activity::Record,
     error::{Error, Result},
     identity::{Caller, Digest, Id},
     limits::{Capacity, PAGE_BUDGET, SMALL_BYTES},
@@ -90,7 +90,7 @@ impl Service {
         if let Some(retry) = retry
             && let Some(first) = act.recall(retry).await?
         {
-            return Ok(Record { line: canonical::encode(&first)?, activity: first });
+            return Ok(first);
         }
         match write {
             Write::Publish(request) => act.publish(request).await,

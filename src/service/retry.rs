@@ -8,11 +8,12 @@ use sha2::{Digest, Sha256};
 
 use super::{
     act::{Act, Subject},
+    compute,
     draft::Draft,
     request::Write,
 };
 use crate::{
-    activity::{Activity, ActivityId},
+    activity::{Activity, ActivityId, Record, canonical},
     error::{Error, Result},
     identity::{Caller, Kind},
     limits::IDEMPOTENCY_KEY_BYTES,
@@ -36,7 +37,7 @@ impl Retry {
 
 impl Act<'_> {
     /// The activity that this key has written already. If there is none, this write takes its id.
-    pub async fn recall(&mut self, retry: Retry) -> Result<Option<Activity>> {
+    pub async fn recall(&mut self, retry: Retry) -> Result<Option<Record>> {
         if !(1..=IDEMPOTENCY_KEY_BYTES).contains(&retry.key.len()) {
             let rule = format!("`Idempotency-Key` must have 1 to {IDEMPOTENCY_KEY_BYTES} bytes");
             return Err(Error::invalid(rule));
@@ -64,7 +65,8 @@ impl Act<'_> {
             ));
         }
         self.finish_accepting(&first).await?;
-        Ok(Some(first))
+        let encode = || Ok(Some(Record { line: canonical::encode(&first)?, activity: first }));
+        compute(span.len as usize, encode).await
     }
 
     /// A crash can fall between a group post and its Accept. The retry completes that write.
