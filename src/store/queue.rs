@@ -202,7 +202,8 @@ mod tests {
     fn in_a_crowd_the_writer_waits_until_a_group_of_any_weight_is_full() {
         for bytes in [1, GROUP_BYTES / GROUP] {
             let queue = with_writes(1, bytes);
-            queue.state.lock().crowded_until = Some(Instant::now() + Duration::from_secs(3600));
+            let deadline = Instant::now() + Duration::from_secs(30);
+            queue.state.lock().crowded_until = Some(deadline);
             let batch = thread::scope(|scope| {
                 let writer = scope.spawn(|| queue.take());
                 for _ in 1..GROUP {
@@ -211,6 +212,7 @@ mod tests {
                 }
                 writer.join().unwrap()
             });
+            assert!(Instant::now() < deadline, "nothing woke the writer");
             let sizes = (batch.verified.records().count(), batch.unverified.len());
             assert_eq!(sizes, if bytes == 1 { (GROUP, 0) } else { (0, GROUP) });
         }

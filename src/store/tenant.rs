@@ -110,7 +110,7 @@ impl Tenant {
     }
 
     /// Returns the records once they are on disk and in the index. Those that arrive during one
-    /// sync share the next. Dropping the future does not stop the write.
+    /// sync share the next. Once the write is queued, dropping the future does not stop it.
     pub async fn append(
         self: &Arc<Self>,
         subscription: &Id,
@@ -229,8 +229,16 @@ mod tests {
     use crate::store::{Folder, disk::RealDisk};
 
     /// The runtime has one thread, so a wait that kept it would never end.
-    #[tokio::test]
-    async fn writes_wait_for_a_slow_read_without_keeping_their_thread() {
+    #[test]
+    fn writes_wait_for_a_slow_read_without_keeping_their_thread() {
+        let (done, outcome) = mpsc::channel();
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        thread::spawn(move || done.send(runtime.block_on(write_during_slow_reads())));
+        assert_eq!(outcome.recv_timeout(Duration::from_secs(30)), Ok(6));
+    }
+
+    /// Answers with how many activities the tenant then has.
+    async fn write_during_slow_reads() -> u64 {
         let (root, id) = (tempfile::tempdir().unwrap(), Id::parse("a").unwrap());
         let files = Files::open(Folder::new(Arc::new(RealDisk), root.path()), None).unwrap();
         let tenant = Tenant::open(id.clone(), files.into(), Metrics::new().into(), Admission::Hold);
@@ -240,7 +248,7 @@ mod tests {
             tokio::spawn(async move { tenant.append(&id, vec![Signed::example(1)]).await.is_ok() })
         };
         // In the first round the shard is new.
-        for round in 1..=2 {
+        for _ in 0..2 {
             let (slow_read, mut writes) = (tenant.index().await, Vec::new());
             for _ in 0..3 {
                 writes.push(write());
@@ -251,7 +259,7 @@ mod tests {
             for write in writes {
                 assert!(write.await.unwrap());
             }
-            assert_eq!(tenant.tally().activities, 3 * round);
         }
+        tenant.tally().activities
     }
 }

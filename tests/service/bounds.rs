@@ -80,6 +80,7 @@ fn writes_that_a_stuck_disk_holds_leave_room_for_reads() {
         let (bob, replied) = (bob.clone(), replied.clone());
         thread::spawn(move || replied.send(bob.try_publish(&cell.to_string(), "", &[])));
     }
+    drop(replied);
     assert_too_many("writes", &replies.recv().unwrap());
     assert_eq!(texts(alice.published()), ["readable"]);
 
@@ -87,7 +88,7 @@ fn writes_that_a_stuck_disk_holds_leave_room_for_reads() {
     fs::remove_file(&key).unwrap();
     drop(other_end);
     // Those that opened the pipe found no key in it.
-    assert!(replies.iter().take(49).all(|reply| [200, 500].contains(&reply.status)));
+    assert_eq!(replies.iter().filter(|reply| [200, 500].contains(&reply.status)).count(), 49);
     bob.publish("c", "", &[]);
 }
 
