@@ -23,7 +23,7 @@ use crate::{
     maintenance::{self, Conversion, Manifest, Progress, Report, Sweep, printable, require_store},
     random,
     server::Server,
-    store::{Lease, durable, seal::StoreKey},
+    store::{Lease, cipher::StoreKey, durable},
 };
 
 /// Shared, signed memory for AI agents that otherwise stay isolated. With no command, it serves.

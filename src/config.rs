@@ -16,7 +16,7 @@ use crate::{
     error::{about, bail},
     limits::KIB,
     reduce::Admission,
-    store::{Files, Folder, disk::RealDisk, seal::StoreKey},
+    store::{Files, Folder, cipher::StoreKey, disk::RealDisk},
 };
 
 pub const HELP: &str = "\

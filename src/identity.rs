@@ -2,8 +2,6 @@
 
 use std::{fmt, sync::Arc};
 
-use data_encoding::HEXLOWER;
-
 /// A tenant, subscription or account id.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Id(Arc<str>);
@@ -124,13 +122,13 @@ pub struct Digest(pub [u8; 32]);
 impl Digest {
     pub fn parse(hex: &str) -> Option<Self> {
         let mut bytes = [0; 32];
-        (hex.len() == 64 && HEXLOWER.decode_mut(hex.as_bytes(), &mut bytes).is_ok())
+        (hex.len() == 64 && base16ct::lower::decode(hex.as_bytes(), &mut bytes).is_ok())
             .then_some(Self(bytes))
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        HEXLOWER.encode_write(&self.0, f)
+        write!(f, "{:x}", base16ct::HexDisplay(&self.0))
     }
 }

@@ -11,8 +11,8 @@ use crate::{
     reduce::{Admission, Index, Span},
     service::{decode_cursor, encode_cursor},
     store::{
+        cipher::{LineCodec, StoreKey},
         lines::Lines,
-        seal::{LineCodec, StoreKey},
     },
     visibility::{Filter, Reading, View},
 };
@@ -69,14 +69,14 @@ pub fn encoding(bytes: &[u8]) {
     assert!(canonical::fits(&text, encoded.len()) && !canonical::fits(&text, encoded.len() - 1));
 
     let codec = LineCodec::new(StoreKey::parse(&[&[b'A'; 43][..], b"="].concat()).as_ref(), "log");
-    assert_eq!(codec.open(&codec.seal(bytes).unwrap()).unwrap(), bytes);
-    assert_eq!(codec.open(bytes).is_ok(), bytes.trim_ascii().is_empty());
+    assert_eq!(codec.decode(&codec.encode(bytes).unwrap()).unwrap(), bytes);
+    assert_eq!(codec.decode(bytes).is_ok(), bytes.trim_ascii().is_empty());
 }
 
 /// A cursor that decodes encodes to the same place, and ids order as their text does.
 pub fn cursor(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
-    for cursor in [text.to_string(), data_encoding::BASE64URL_NOPAD.encode(bytes)] {
+    for cursor in [text.to_string(), base64_simd::URL_SAFE_NO_PAD.encode_to_string(bytes)] {
         if let Ok(position) = decode_cursor(&cursor) {
             assert_eq!(decode_cursor(&encode_cursor(&position)).unwrap(), position);
         }

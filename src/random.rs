@@ -2,8 +2,6 @@
 
 use std::io;
 
-use data_encoding::HEXLOWER;
-
 pub fn bytes<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
@@ -12,9 +10,9 @@ pub fn bytes<const N: usize>() -> io::Result<[u8; N]> {
 
 /// 24 hex digits.
 pub fn name() -> io::Result<String> {
-    Ok(HEXLOWER.encode(&bytes::<12>()?))
+    Ok(base16ct::lower::encode_string(&bytes::<12>()?))
 }
 
 pub fn is_name(text: &str) -> bool {
-    text.len() == 24 && HEXLOWER.decode(text.as_bytes()).is_ok()
+    text.len() == 24 && base16ct::lower::decode_vec(text.as_bytes()).is_ok()
 }

@@ -2,8 +2,6 @@
 
 use std::{cmp::Ordering, fmt, io, sync::Arc};
 
-use data_encoding::HEXLOWER;
-
 use crate::random;
 
 const ACTIVITY: &str = "mangrove:act:";
@@ -41,7 +39,7 @@ impl ActivityId {
         let digits = text.strip_prefix(ACTIVITY)?.as_bytes();
         let (mut padded, mut bytes) = ([b'0'; DIGITS], [0; 12]);
         padded.get_mut(..digits.len())?.copy_from_slice(digits);
-        HEXLOWER.decode_mut(&padded, &mut bytes).ok()?;
+        base16ct::lower::decode(padded, &mut bytes).ok()?;
         Some(Self::Hex { bytes, digits: digits.len() as u8 })
     }
 
@@ -71,7 +69,11 @@ impl fmt::Display for ActivityId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Hex { bytes, digits } => {
-                write!(f, "{ACTIVITY}{}", &HEXLOWER.encode(bytes)[..usize::from(*digits)])
+                write!(
+                    f,
+                    "{ACTIVITY}{}",
+                    &base16ct::lower::encode_string(bytes)[..usize::from(*digits)]
+                )
             }
             Self::Other(text) => f.write_str(text),
         }

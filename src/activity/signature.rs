@@ -2,7 +2,7 @@
 
 use std::io;
 
-use data_encoding::BASE64;
+use base64_simd::STANDARD as BASE64;
 use ed25519_dalek::{Signer, SigningKey, Verifier, VerifyingKey};
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +36,7 @@ impl Signed {
         activity.signature = None;
         let unsigned = canonical::encode(&activity)?;
         let signature = key.sign(&unsigned);
-        let value = BASE64.encode(&signature.to_bytes());
+        let value = BASE64.encode_to_string(signature.to_bytes());
         // Splicing spares a second pass over the content. Only `undoType` follows the signature.
         let next = if activity.undo_type.is_some() { b',' } else { b'}' };
         let (head, tail) =
@@ -117,7 +117,7 @@ impl<W: AsRef<[Signed]>> Verified<W> {
 pub fn is_signed_by(mut activity: Activity, key: &VerifyingKey) -> bool {
     let mut check = || {
         let signature = activity.signature.take().filter(|it| it.alg == ALGORITHM)?;
-        let signature = BASE64.decode(signature.value.as_bytes()).ok()?;
+        let signature = BASE64.decode_to_vec(signature.value.as_bytes()).ok()?;
         key.verify(&canonical::encode(&activity).ok()?, &signature[..].try_into().ok()?).ok()
     };
     check().is_some()
@@ -137,7 +137,8 @@ mod tests {
             let activity = Activity::parse(line.as_bytes()).unwrap();
             let key =
                 std::fs::read(store.join(crate::store::actors::key_path(&activity.actor))).unwrap();
-            let key = SigningKey::from_bytes(BASE64.decode(&key).unwrap().first_chunk().unwrap());
+            let key =
+                SigningKey::from_bytes(BASE64.decode_to_vec(&key).unwrap().first_chunk().unwrap());
             (line.to_owned(), Signed::new(activity, &key).unwrap())
         };
         std::fs::read_to_string(store.join(log)).unwrap().lines().map(sign).collect()

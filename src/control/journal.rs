@@ -2,7 +2,6 @@
 
 use std::io;
 
-use data_encoding::HEXLOWER;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -45,7 +44,7 @@ enum Reservation {
 
 fn reserve(control: &Folder, request: &Request, receipt_path: &str) -> io::Result<Reservation> {
     let path = format!("journal/{}.reservation", request.id);
-    let hash = HEXLOWER.encode(&Sha256::digest(serde_json::to_vec(request)?));
+    let hash = base16ct::lower::encode_string(&Sha256::digest(serde_json::to_vec(request)?));
     Ok(match control.read(&path)? {
         None => control.put(&path, hash.as_bytes()).map(|()| Reservation::New)?,
         Some(reserved) if reserved != hash.as_bytes() => Reservation::Conflict,

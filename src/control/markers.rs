@@ -38,7 +38,7 @@ impl Marker {
     /// Leaves a marker that is there already as it is.
     pub fn set(control: &Folder, name: &str, request_id: &str) -> io::Result<()> {
         if control.stat(name)?.is_some() {
-            return control.settle(name);
+            return control.sync_name(name);
         }
         let marker = json!({ "owner": OWNER, "id": request_id, "since": Stamp::now().coarse() });
         control.put(name, format!("{marker}\n").as_bytes())

@@ -3,7 +3,6 @@
 
 use std::io;
 
-use data_encoding::HEXLOWER;
 use sha2::{Digest, Sha256};
 
 use super::{
@@ -86,7 +85,7 @@ fn prepare(store: &Folder, copy: &Folder, format: &Format) -> io::Result<Lease> 
         format.record(copy)?;
     }
     copy.discard_drafts()?;
-    [ACTORS, KEYS, LOG, BLOBS].iter().try_for_each(|dir| copy.settle_dir(dir))?;
+    [ACTORS, KEYS, LOG, BLOBS].iter().try_for_each(|dir| copy.make_lasting_dir(dir))?;
     Ok(lease)
 }
 
@@ -119,7 +118,7 @@ impl Backup<'_> {
     fn copy_log(&mut self, log: &Snapshot) -> io::Result<Extent> {
         let (path, mut hasher) = (&*log.path, Sha256::new());
         let (file, mut target) =
-            (self.store.open(path, Mode::Read)?, self.copy.open_settled(path)?);
+            (self.store.open(path, Mode::Read)?, self.copy.open_lasting(path)?);
         let copied = Snapshot::of(self.copy, log.path.clone())?;
         if copied.whole_lines > log.whole_lines {
             return Err(self.diverged(path));
@@ -143,7 +142,7 @@ impl Backup<'_> {
             }
             self.copied_bytes += log.len() - copied.whole_lines;
         }
-        let sha256 = HEXLOWER.encode(&hasher.finalize());
+        let sha256 = base16ct::lower::encode_string(&hasher.finalize());
         Ok(Extent { path: log.path.clone(), length: log.whole_lines, sha256 })
     }
 }

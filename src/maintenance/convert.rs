@@ -14,11 +14,11 @@ use crate::{
     store::{
         Files, Folder,
         blobs::{BlobReader, BlobWriter, is_blob},
+        cipher::StoreKey,
         disk::Mode,
         durable::TMP,
         files::{BLOBS, CONVERTING, FORMAT, Format, KEYS, LOG, TORN},
         lines::Lines,
-        seal::StoreKey,
     },
 };
 
@@ -56,7 +56,7 @@ pub fn convert(
     }
 
     let staging = format!("{TMP}/{}", random::name()?);
-    store.settle_dir(&staging)?;
+    store.make_lasting_dir(&staging)?;
     let old = Files { folder: store.at(""), key: from };
     let new = Files { folder: store.at(&staging), key: to };
     let built = build(&old, &new, progress, &report);
@@ -70,7 +70,7 @@ fn build(old: &Files, new: &Files, progress: &Progress, report: &Report) -> io::
     let mut files = Vec::new();
     for dir in SEALED {
         if old.folder.stat(dir)?.is_some() {
-            new.folder.settle_dir(dir)?;
+            new.folder.make_lasting_dir(dir)?;
             files.extend(old.folder.walk(dir)?);
         }
     }
@@ -108,8 +108,8 @@ fn convert_lines(
             || io::Error::other(format!("{path}:{}: longer than any record", line.number));
         let stored = line.bytes.ok_or_else(too_long)?;
         let start = batch.len();
-        match from.open(stored) {
-            Ok(plain) => batch.extend_from_slice(&to.seal(&plain)?),
+        match from.decode(stored) {
+            Ok(plain) => batch.extend_from_slice(&to.encode(&plain)?),
             // Anybody could have written it, so it must not come to life in either form.
             Err(_) => {
                 report.note(path, line.number, "does not open, and is kept as a damaged line");
@@ -142,7 +142,7 @@ fn convert_blob(old: &Files, new: &Files, path: &str, progress: &Progress) -> io
 /// Each step can be repeated. The staged `format.json` goes last, and says that steps remain.
 fn finish(store: &Folder) -> io::Result<()> {
     // An earlier run may have made or removed it, and died before its sync.
-    store.settle(CONVERTING)?;
+    store.sync_name(CONVERTING)?;
     if let Some(format) = store.read(&format!("{CONVERTING}/{FORMAT}"))? {
         for dir in SEALED {
             let staged = format!("{CONVERTING}/{dir}");

@@ -3,7 +3,6 @@
 
 use std::{io, path::Path};
 
-use data_encoding::HEXLOWER;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -67,7 +66,7 @@ impl Manifest {
                 hasher.update(block);
                 Ok(())
             })?;
-            if HEXLOWER.encode(&hasher.finalize()) != *sha256 {
+            if base16ct::lower::encode_string(&hasher.finalize()) != *sha256 {
                 report.fault(path, 0, format!("has changed within the manifest's {length} bytes"));
             }
         }

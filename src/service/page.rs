@@ -2,8 +2,6 @@
 
 use std::{io, ops::Range};
 
-use data_encoding::BASE64URL_NOPAD;
-
 use super::item::Item;
 use crate::{
     activity::{ActivityId, Stamp},
@@ -17,13 +15,16 @@ use crate::{
 const FRAME_BYTES: usize = KIB;
 
 pub fn encode_cursor(position: &Position) -> String {
-    BASE64URL_NOPAD.encode(format!("{} {}.", position.stamp, position.id).as_bytes())
+    base64_simd::URL_SAFE_NO_PAD
+        .encode_to_string(format!("{} {}.", position.stamp, position.id).as_bytes())
 }
 
 /// A cursor is a place in time and grants nothing, so it needs no signature.
 pub fn decode_cursor(cursor: &str) -> Result<Position> {
     let decode = || {
-        let text = String::from_utf8(BASE64URL_NOPAD.decode(cursor.as_bytes()).ok()?).ok()?;
+        let text =
+            String::from_utf8(base64_simd::URL_SAFE_NO_PAD.decode_to_vec(cursor.as_bytes()).ok()?)
+                .ok()?;
         let (stamp, id) = text.strip_suffix('.')?.split_once(' ')?;
         Some(Position { stamp: Stamp::parse(stamp)?, id: ActivityId::parse(id) })
     };

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     maintenance::{Conversion, Progress, convert},
-    store::{Files, seal::StoreKey},
+    store::{Files, cipher::StoreKey},
 };
 
 fn run(disk: &SimulatedDisk, from: &Option<StoreKey>, to: &Option<StoreKey>) -> io::Result<()> {

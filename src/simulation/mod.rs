@@ -10,7 +10,7 @@ mod serving;
 use disk::{FAULTS, Fault, SimulatedDisk};
 use fastrand::Rng;
 
-use crate::store::seal::StoreKey;
+use crate::store::cipher::StoreKey;
 
 fn key(letter: &str) -> Option<StoreKey> {
     StoreKey::parse(format!("{}A=", letter.repeat(42)).as_bytes())

@@ -18,7 +18,7 @@ use crate::{
     net::{Client, Listener},
     reduce::Admission,
     server::assemble,
-    store::{Files, Store, disk::Mode, durable, seal::StoreKey},
+    store::{Files, Store, cipher::StoreKey, disk::Mode, durable},
 };
 
 const MEMBERS: [(&str, &str); 2] = [("s1", "alice"), ("s2", "bob")];

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use data_encoding::BASE64;
+use base64_simd::STANDARD as BASE64;
 use ed25519_dalek::{SigningKey, VerifyingKey};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
@@ -42,13 +42,13 @@ impl Document {
             acc_id: member.account.to_string(),
             tenant_id: member.tenant.to_string(),
             subs_acc_id: member.subscription.to_string(),
-            public_key: BASE64.encode(key.verifying_key().as_bytes()),
+            public_key: BASE64.encode_to_string(key.verifying_key().as_bytes()),
             published: Stamp::now().coarse(),
         }
     }
 
     pub fn public_key(&self) -> Option<VerifyingKey> {
-        VerifyingKey::try_from(&BASE64.decode(self.public_key.as_bytes()).ok()?[..]).ok()
+        VerifyingKey::try_from(&BASE64.decode_to_vec(self.public_key.as_bytes()).ok()?[..]).ok()
     }
 }
 
@@ -72,8 +72,8 @@ impl Files {
     pub fn read_key(&self, path: &str) -> io::Result<Option<SigningKey>> {
         let Some(stored) = self.folder.read(path)?.map(Zeroizing::new) else { return Ok(None) };
         let parse = || {
-            let text = Zeroizing::new(self.codec(path).open_text(&stored)?);
-            let pair = Zeroizing::new(BASE64.decode(text.trim_ascii()).ok()?);
+            let text = Zeroizing::new(self.codec(path).decode_text(&stored)?);
+            let pair = Zeroizing::new(BASE64.decode_to_vec(text.trim_ascii()).ok()?);
             SigningKey::from_keypair_bytes(pair[..].try_into().ok()?).ok()
         };
         match parse() {
@@ -103,10 +103,10 @@ impl Files {
             None => self.make_key(&key_path)?,
         };
         // The key goes to disk first, since a lost document can be made again from it.
-        self.folder.settle(&key_path)?;
+        self.folder.sync_name(&key_path)?;
         match document {
             Some(document) if document.public_key() == Some(key.verifying_key()) => {
-                self.folder.settle(&document_path)?;
+                self.folder.sync_name(&document_path)?;
             }
             Some(_) => {
                 let mismatch = format!("{key_path} is not the key in {document_path}");
@@ -122,8 +122,10 @@ impl Files {
 
     fn make_key(&self, path: &str) -> io::Result<SigningKey> {
         let key = SigningKey::from_bytes(&Zeroizing::new(random::bytes()?));
-        let text = Zeroizing::new(BASE64.encode(&*Zeroizing::new(key.to_keypair_bytes())));
-        self.folder.put_new(path, &self.codec(path).seal(text.as_bytes())?)?;
+        let text = Zeroizing::new(
+            BASE64.encode_to_string(Zeroizing::new(key.to_keypair_bytes()).as_slice()),
+        );
+        self.folder.put_new(path, &self.codec(path).encode(text.as_bytes())?)?;
         Ok(key)
     }
 }

@@ -11,10 +11,10 @@ use sha2::{Digest as _, Sha256};
 
 use super::{
     Files,
+    cipher::{TAG_BYTES, too_long},
     disk::{DiskFile, Mode},
     durable::{Draft, Finished},
     files::BLOBS,
-    seal::{TAG_BYTES, too_long},
 };
 use crate::{
     error::{about, bail},

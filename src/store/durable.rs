@@ -25,7 +25,7 @@ pub struct Folder {
     root: PathBuf,
     /// Folders whose own names are known to be on disk. Merely finding one proves nothing: the
     /// process that made it may have died before its sync.
-    settled: Mutex<HashSet<String>>,
+    lasting_dirs: Mutex<HashSet<String>>,
 }
 
 fn parent(path: &str) -> &str {
@@ -35,7 +35,7 @@ fn parent(path: &str) -> &str {
 /// Reading.
 impl Folder {
     pub fn new(disk: Arc<dyn Disk>, root: &Path) -> Self {
-        Self { disk, root: root.to_owned(), settled: Mutex::default() }
+        Self { disk, root: root.to_owned(), lasting_dirs: Mutex::default() }
     }
 
     /// Another folder on the same disk. An absolute path replaces the root.
@@ -114,26 +114,26 @@ impl Folder {
     }
 
     /// Makes a folder, and those above it, for good.
-    pub fn settle_dir(&self, dir: &str) -> io::Result<()> {
-        if !dir.is_empty() && !self.settled.lock().contains(dir) {
+    pub fn make_lasting_dir(&self, dir: &str) -> io::Result<()> {
+        if !dir.is_empty() && !self.lasting_dirs.lock().contains(dir) {
             self.make_dir(dir)?;
-            self.settle(dir)?;
-            self.settled.lock().insert(dir.to_owned());
+            self.sync_name(dir)?;
+            self.lasting_dirs.lock().insert(dir.to_owned());
         }
         Ok(())
     }
 
     /// Puts the name of a file, or its absence, on disk. Until then a power cut can undo it.
-    pub fn settle(&self, path: &str) -> io::Result<()> {
-        self.settle_dir(parent(path))?;
+    pub fn sync_name(&self, path: &str) -> io::Result<()> {
+        self.make_lasting_dir(parent(path))?;
         self.disk.sync_dir(&self.path(parent(path)))
     }
 
     /// Opens a file for [`append`], with its name on disk before any byte is in it.
-    pub fn open_settled(&self, path: &str) -> io::Result<Box<dyn DiskFile>> {
-        self.settle_dir(parent(path))?;
+    pub fn open_lasting(&self, path: &str) -> io::Result<Box<dyn DiskFile>> {
+        self.make_lasting_dir(parent(path))?;
         let file = self.open(path, Mode::Append)?;
-        if let Err(error) = self.settle(path) {
+        if let Err(error) = self.sync_name(path) {
             // A second sync would prove nothing, so the next try has to make the name again.
             if matches!(file.len(), Ok(0)) {
                 self.discard(path)?;
@@ -153,9 +153,9 @@ impl Folder {
     /// A crash before the rename leaves only a file in `tmp`. After it, `path` has either its
     /// old bytes or all of the new ones.
     pub fn place(&self, Finished(name): Finished, path: &str) -> io::Result<()> {
-        self.settle_dir(parent(path))?;
+        self.make_lasting_dir(parent(path))?;
         self.disk.rename(&name.path, &self.path(path))?;
-        self.settle(path)
+        self.sync_name(path)
     }
 
     pub fn put(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
@@ -179,13 +179,13 @@ impl Folder {
     /// Moves a file or folder whose contents are on disk. A crash leaves it in one of the places.
     pub fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         self.disk.rename(&self.path(from), &self.path(to))?;
-        self.settle(to)?;
-        self.settle(from)
+        self.sync_name(to)?;
+        self.sync_name(from)
     }
 
     /// Removes what may as well come back after a power cut. Absence is fine.
     pub fn discard(&self, path: &str) -> io::Result<()> {
-        self.settled.lock().retain(|dir| !Path::new(dir).starts_with(path));
+        self.lasting_dirs.lock().retain(|dir| !Path::new(dir).starts_with(path));
         if_present(self.disk.remove(&self.path(path))).map(drop)
     }
 
@@ -196,7 +196,7 @@ impl Folder {
 
     pub fn remove(&self, path: &str) -> io::Result<()> {
         self.discard(path)?;
-        self.settle(path)
+        self.sync_name(path)
     }
 
     pub fn touch(&self, path: &str) -> io::Result<()> {

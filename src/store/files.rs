@@ -6,8 +6,8 @@ use rustix::fs::Access;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    cipher::{LineCodec, StoreKey},
     durable::{Folder, TMP},
-    seal::{LineCodec, StoreKey},
 };
 use crate::{
     error::{about, bail},
@@ -103,7 +103,7 @@ impl Files {
         if self.key.is_some() && !Format::read(&self.folder)?.is_sealed() {
             Format::of(self.key.as_ref()).record(&self.folder)?;
         } else if self.key.is_some() {
-            self.folder.settle(FORMAT)?;
+            self.folder.sync_name(FORMAT)?;
         }
         self.folder.discard_drafts()?;
         match [ACTORS, KEYS, LOG, BLOBS].iter().try_for_each(|dir| self.folder.make_dir(dir)) {

@@ -3,8 +3,8 @@
 use std::io::{self, BufRead, BufReader, Read, Take};
 
 use super::{
+    cipher::LineCodec,
     disk::{DiskFile, Reader},
-    seal::LineCodec,
 };
 use crate::{
     activity::{Activity, Damage},
@@ -23,7 +23,7 @@ pub struct Line<'a> {
 impl Line<'_> {
     /// `None` for a blank line.
     pub fn parse(&self, codec: &LineCodec) -> Result<Option<Activity>, Damage> {
-        let line = codec.open(self.bytes.ok_or(Damage::TooLong)?)?;
+        let line = codec.decode(self.bytes.ok_or(Damage::TooLong)?)?;
         if line.trim_ascii().is_empty() { Ok(None) } else { Activity::parse(&line).map(Some) }
     }
 

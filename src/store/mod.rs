@@ -2,13 +2,13 @@
 
 pub mod actors;
 pub mod blobs;
+pub mod cipher;
 pub mod disk;
 pub mod durable;
 pub mod files;
 mod intake;
 pub mod lines;
 mod queue;
-pub mod seal;
 mod shard;
 mod tenant;
 

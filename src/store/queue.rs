@@ -29,13 +29,13 @@ const CROWD_MEMORY: Duration = Duration::from_millis(5);
 
 type Outcome = io::Result<Vec<Signed>>;
 
-pub struct Write {
+pub struct Queued {
     records: Vec<Signed>,
     done: oneshot::Sender<Outcome>,
     _in_hand: Arc<()>,
 }
 
-impl AsRef<[Signed]> for Write {
+impl AsRef<[Signed]> for Queued {
     fn as_ref(&self) -> &[Signed] {
         &self.records
     }
@@ -58,8 +58,8 @@ struct State {
 
 #[derive(Default)]
 pub struct Batch {
-    unverified: Vec<Write>,
-    verified: Verified<Write>,
+    unverified: Vec<Queued>,
+    verified: Verified<Queued>,
 }
 
 impl Queue {
@@ -70,7 +70,7 @@ impl Queue {
         start_writer: impl FnOnce(),
     ) -> io::Result<oneshot::Receiver<Outcome>> {
         let (done, outcome) = oneshot::channel();
-        let write = Write { records, done, _in_hand: self.in_hand.clone() };
+        let write = Queued { records, done, _in_hand: self.in_hand.clone() };
         let mut state = self.state.lock();
         if Arc::strong_count(&self.in_hand) > CROWD {
             state.crowded_until = Some(Instant::now() + CROWD_MEMORY);
@@ -78,7 +78,7 @@ impl Queue {
         let group = &mut state.waiting.unverified;
         group.push(write);
         if group.len() == GROUP {
-            let lines = group.iter().flat_map(Write::as_ref).map(Signed::line);
+            let lines = group.iter().flat_map(Queued::as_ref).map(Signed::line);
             if lines.map(<[u8]>::len).sum::<usize>() <= GROUP_BYTES {
                 let group = mem::take(group);
                 let verified = MutexGuard::unlocked(&mut state, || Verified::check(group))?;
@@ -125,7 +125,7 @@ impl Batch {
     }
 
     /// Answers every write. One that fails verification is dropped, which its caller sees as an error.
-    pub fn commit(mut self, append: impl FnOnce(&Verified<Write>) -> io::Result<()>) {
+    pub fn commit(mut self, append: impl FnOnce(&Verified<Queued>) -> io::Result<()>) {
         // All that was waiting may be out with somebody who is verifying it.
         if self.is_empty() {
             return;
@@ -135,7 +135,7 @@ impl Batch {
             Err(error) => return tracing::error!(%error, "dropped a batch"),
         }
         let outcome = append(&self.verified);
-        for Write { records, done, .. } in self.verified.into_writes() {
+        for Queued { records, done, .. } in self.verified.into_writes() {
             let _ = done.send(match &outcome {
                 Ok(()) => Ok(records),
                 Err(error) => Err(io::Error::new(error.kind(), error.to_string())),

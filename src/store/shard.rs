@@ -12,11 +12,11 @@ use parking_lot::Mutex;
 
 use super::{
     Files,
+    cipher::LineCodec,
     disk::{DiskFile, Mode},
     durable,
     files::{LOG, TORN},
     lines::Lines,
-    seal::LineCodec,
 };
 use crate::{
     activity::{Activity, Signed, Verified},
@@ -44,7 +44,7 @@ struct End {
     lacks_newline: bool,
     /// The sync at open failed, so any page may be in the cache alone.
     is_doubtful: bool,
-    name_is_settled: bool,
+    name_is_synced: bool,
 }
 
 impl End {
@@ -124,7 +124,7 @@ impl Shard {
         span: Span,
     ) -> io::Result<Option<Activity>> {
         let stored = file.read_exactly(span.offset, span.len as usize)?;
-        let parsed = self.codec.open(&stored).and_then(|line| Activity::parse(&line));
+        let parsed = self.codec.decode(&stored).and_then(|line| Activity::parse(&line));
         let warn = |damage: &_| {
             tracing::warn!(file = self.path, offset = span.offset, %damage, "skipped a damaged line");
         };
@@ -138,7 +138,7 @@ impl Shard {
             let (mut batch, mut spans) = (Vec::with_capacity(bytes), Vec::new());
             batch.extend(end.lacks_newline.then_some(b'\n'));
             for record in verified.records() {
-                let stored = self.codec.seal(record.line())?;
+                let stored = self.codec.encode(record.line())?;
                 spans.push(self.span(end.len + batch.len() as u64, &stored));
                 batch.extend_from_slice(&stored);
                 batch.push(b'\n');
@@ -182,11 +182,11 @@ impl Shard {
             folder.rewrite(&self.path)?;
             end.is_doubtful = false;
         }
-        let mut file = match end.name_is_settled {
+        let mut file = match end.name_is_synced {
             true => folder.open(&self.path, Mode::Append)?,
-            false => folder.open_settled(&self.path)?,
+            false => folder.open_lasting(&self.path)?,
         };
-        end.name_is_settled = true;
+        end.name_is_synced = true;
         // A backup takes this lock to learn a length that no failed write will take back.
         file.lock()?;
         let len = file.len()?;
@@ -211,8 +211,8 @@ impl Shard {
 
     fn set_aside(&self, tail: &[u8], offset: u64) -> io::Result<()> {
         let path = format!("{}.{offset}.{}", self.path.replacen(LOG, TORN, 1), random::name()?);
-        let tail = self.codec.open(tail).unwrap_or(tail.into());
-        self.files.folder.put(&path, &self.files.codec(&path).seal(&tail)?)?;
+        let tail = self.codec.decode(tail).unwrap_or(tail.into());
+        self.files.folder.put(&path, &self.files.codec(&path).encode(&tail)?)?;
         tracing::warn!(file = self.path, kept_in = path, "set aside an unfinished last line");
         Ok(())
     }

@@ -18,7 +18,7 @@ use super::{
     Files,
     disk::DiskFile,
     files::{LOG, shard_of, shard_path},
-    queue::{Queue, Write},
+    queue::{Queue, Queued},
     shard::{Shard, Tally},
 };
 use crate::{
@@ -144,7 +144,7 @@ impl Tenant {
         });
     }
 
-    fn commit(&self, shard: &Shard, verified: &Verified<Write>) -> io::Result<()> {
+    fn commit(&self, shard: &Shard, verified: &Verified<Queued>) -> io::Result<()> {
         let started = Instant::now();
         let spans = shard.append(verified)?;
         self.metrics.sync_seconds.observe(started.elapsed().as_secs_f64());

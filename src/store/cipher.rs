@@ -9,7 +9,7 @@ use aes_gcm::{
     Aes256Gcm, KeyInit,
     aead::{AeadInOut, Nonce},
 };
-use data_encoding::{BASE64, HEXLOWER};
+use base64_simd::STANDARD as BASE64;
 use hkdf::Hkdf;
 use sha2::Sha256;
 use zeroize::Zeroizing;
@@ -27,11 +27,11 @@ impl StoreKey {
     /// The text of a new key file.
     pub fn generate() -> io::Result<Zeroizing<String>> {
         let key = Zeroizing::new(random::bytes::<32>()?);
-        Ok(Zeroizing::new(BASE64.encode(&*key) + "\n"))
+        Ok(Zeroizing::new(BASE64.encode_to_string(key.as_slice()) + "\n"))
     }
 
     pub fn parse(file: &[u8]) -> Option<Self> {
-        let bytes = Zeroizing::new(BASE64.decode(file.trim_ascii()).ok()?);
+        let bytes = Zeroizing::new(BASE64.decode_to_vec(file.trim_ascii()).ok()?);
         Some(Self(Arc::new(Zeroizing::new(bytes[..].try_into().ok()?))))
     }
 
@@ -49,11 +49,11 @@ impl StoreKey {
 
     /// Tells keys apart, and reveals nothing of them.
     pub fn id(&self) -> String {
-        HEXLOWER.encode(&self.derive("id", b"")[..8])
+        base16ct::lower::encode_string(&self.derive("id", b"")[..8])
     }
 
     pub fn blob_name(&self, digest: Digest) -> String {
-        HEXLOWER.encode(&*self.derive("blob name", &digest.0))
+        base16ct::lower::encode_string(&*self.derive("blob name", &digest.0))
     }
 
     /// Each blob has a key of its own, so the stream's nonce can be a bare counter.
@@ -71,23 +71,23 @@ impl LineCodec {
         Self(key.map(|key| Box::new(key.cipher("lines", path.as_bytes()))))
     }
 
-    pub fn seal<'a>(&self, line: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
+    pub fn encode<'a>(&self, line: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
         let Some(cipher) = &self.0 else { return Ok(line.into()) };
         let nonce = random::bytes::<NONCE_BYTES>()?;
         let mut record = Vec::with_capacity(line.len() + TAG_BYTES + NONCE_BYTES);
         record.extend_from_slice(line);
         cipher.encrypt_in_place(&nonce.into(), b"", &mut record).map_err(|_| too_long())?;
         record.extend_from_slice(&nonce);
-        Ok(base64_simd::STANDARD.encode_type::<Vec<u8>>(&record).into())
+        Ok(BASE64.encode_type::<Vec<u8>>(&record).into())
     }
 
-    pub fn open<'a>(&self, stored: &'a [u8]) -> Result<Cow<'a, [u8]>, Damage> {
+    pub fn decode<'a>(&self, stored: &'a [u8]) -> Result<Cow<'a, [u8]>, Damage> {
         let Some(cipher) = &self.0 else { return Ok(stored.into()) };
         if stored.trim_ascii().is_empty() {
             return Ok(stored.into());
         }
         let opened = || {
-            let mut record = base64_simd::STANDARD.decode_to_vec(stored.trim_ascii()).ok()?;
+            let mut record = BASE64.decode_to_vec(stored.trim_ascii()).ok()?;
             let nonce = Nonce::<Aes256Gcm>::from(*record.last_chunk::<NONCE_BYTES>()?);
             record.truncate(record.len() - NONCE_BYTES);
             cipher.decrypt_in_place(&nonce, b"", &mut record).ok()?;
@@ -97,8 +97,8 @@ impl LineCodec {
     }
 
     /// A whole small file.
-    pub fn open_text(&self, stored: &[u8]) -> Option<Vec<u8>> {
-        let lines = stored.split(|byte| *byte == b'\n').map(|line| self.open(line).ok());
+    pub fn decode_text(&self, stored: &[u8]) -> Option<Vec<u8>> {
+        let lines = stored.split(|byte| *byte == b'\n').map(|line| self.decode(line).ok());
         Some(lines.collect::<Option<Vec<_>>>()?.join(&b'\n'))
     }
 }
