@@ -1,8 +1,6 @@
 //! Uploads, who may name them, and downloads.
 
-use data_encoding::HEXLOWER;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
 use crate::support::{http::head, *};
 
@@ -19,7 +17,7 @@ fn bytes_of_any_length_come_back_and_equal_ones_are_one_file(w: &World) {
     for size in sizes {
         let mut bytes = vec![0; size];
         fastrand::Rng::with_seed(1).fill(&mut bytes);
-        let digest = HEXLOWER.encode(&Sha256::digest(&bytes));
+        let digest = sha256(&bytes);
         assert_eq!(w.raw(chunked("blob", &bytes)).ok(), json!({ "blob": digest, "size": size }));
         let post = w.alice().publish_file("file", &bytes, &[]);
         assert_eq!(post.activity["object"]["size"].as_u64().unwrap_or(0), size as u64);

@@ -14,6 +14,7 @@ mod load;
 mod maintenance;
 mod openapi;
 mod reach;
+mod release;
 mod retries;
 mod root;
 mod sealing;

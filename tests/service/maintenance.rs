@@ -8,9 +8,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use data_encoding::HEXLOWER;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::{control::work, support::*};
 
@@ -106,7 +104,7 @@ fn a_repeat_copies_only_what_is_new(w: &World) {
 
     let mut copied = files_in(Path::new(&copy));
     let manifest: Value = serde_json::from_slice(&copied.remove("manifest.json").unwrap()).unwrap();
-    let hash = HEXLOWER.encode(&Sha256::digest(&log));
+    let hash = sha256(&log);
     assert_eq!(manifest["shards"], json!([{ "path": SHARD, "length": log.len(), "sha256": hash }]));
     assert!(copied == files_in(&w.store));
 }

@@ -2,9 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path, thread};
 
-use data_encoding::HEXLOWER;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use crate::support::*;
 
@@ -43,10 +41,7 @@ pub fn assert_answers_as_go_did(w: &World) {
     for asked in answers["fetches"].as_array().unwrap() {
         let reply = caller_of(w, &asked["tuple"]).fetch(asked["blob"].as_str().unwrap());
         assert_eq!(reply.status, asked["status"]);
-        assert_eq!(
-            reply.status == 200,
-            HEXLOWER.encode(&Sha256::digest(&reply.body)) == asked["blob"]
-        );
+        assert_eq!(reply.status == 200, sha256(&reply.body) == asked["blob"]);
     }
 }
 

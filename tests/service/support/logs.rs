@@ -3,7 +3,8 @@
 use std::{fs, io::Write};
 
 use aes_gcm::{Aes256Gcm, KeyInit, aead::Aead};
-use data_encoding::{BASE64, HEXLOWER};
+use base16ct::lower as hex;
+use base64_simd::STANDARD as BASE64;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use hkdf::Hkdf;
 use serde_json::{Value, json};
@@ -33,11 +34,12 @@ fn unsigned(activity: &Value) -> String {
 }
 
 fn decode(text: &Value) -> Vec<u8> {
-    BASE64.decode(text.as_str().unwrap().as_bytes()).unwrap()
+    BASE64.decode_to_vec(text.as_str().unwrap().as_bytes()).unwrap()
 }
 
 fn derive(purpose: &str, subject: &[u8]) -> [u8; 32] {
-    let key = BASE64.decode(fs::read(fixture("sealed-store.key")).unwrap().trim_ascii()).unwrap();
+    let key =
+        BASE64.decode_to_vec(fs::read(fixture("sealed-store.key")).unwrap().trim_ascii()).unwrap();
     let (hkdf, mut derived) =
         (Hkdf::<Sha256>::new(Some(b"crab-mangrove-network format 2"), &key), [0; 32]);
     hkdf.expand(&[purpose.as_bytes(), b"\0", subject].concat(), &mut derived).unwrap();
@@ -54,7 +56,7 @@ impl World {
         let Some(cipher) = self.cipher(path) else { return line.into() };
         let nonce: [u8; 12] = std::array::from_fn(|_| fastrand::u8(..));
         let sealed = cipher.encrypt(&nonce.into(), line.as_bytes()).unwrap();
-        BASE64.encode(&[&sealed[..], &nonce].concat()).into_bytes()
+        BASE64.encode_to_string([&sealed[..], &nonce].concat()).into_bytes()
     }
 
     pub fn lines_of(&self, path: &str) -> Vec<String> {
@@ -62,7 +64,7 @@ impl World {
             (fs::read_to_string(self.store.join(path)).unwrap_or_default(), self.cipher(path));
         let open = |line: &str| {
             let Some(cipher) = &cipher else { return line.to_owned() };
-            let record = BASE64.decode(line.as_bytes()).unwrap();
+            let record = BASE64.decode_to_vec(line.as_bytes()).unwrap();
             let (sealed, nonce) = record.split_last_chunk::<12>().unwrap();
             String::from_utf8(cipher.decrypt(nonce.into(), sealed).unwrap()).unwrap()
         };
@@ -75,8 +77,7 @@ impl World {
     }
 
     pub fn blob_path(&self, digest: &str) -> std::path::PathBuf {
-        let sealed =
-            || HEXLOWER.encode(&derive("blob name", &HEXLOWER.decode(digest.as_bytes()).unwrap()));
+        let sealed = || hex::encode_string(&derive("blob name", &hex::decode_vec(digest).unwrap()));
         self.store.join("blobs").join(if self.is_sealed { sealed() } else { digest.to_owned() })
     }
 
@@ -107,7 +108,8 @@ impl World {
         for mut activity in activities {
             let key = self.lines_of(&Self::key_path(activity["actor"].as_str().unwrap())).remove(0);
             let key = SigningKey::from_bytes(decode(&key.into()).first_chunk().unwrap());
-            let value = BASE64.encode(&key.sign(unsigned(&activity).as_bytes()).to_bytes());
+            let value =
+                BASE64.encode_to_string(key.sign(unsigned(&activity).as_bytes()).to_bytes());
             activity["signature"] = json!({ "alg": "ed25519", "value": value });
             file.write_all(&[self.stored(path, &go_json(&activity)), vec![b'\n']].concat())
                 .unwrap();

@@ -20,6 +20,7 @@ use std::{
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 pub use caller::{Caller, Post, merged, texts};
 pub use http::{Connection, Reply, TOKEN};
@@ -71,6 +72,11 @@ pub fn files_in(root: &Path) -> BTreeMap<String, Vec<u8>> {
         }
     }
     files
+}
+
+/// In lower-case hex.
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    base16ct::lower::encode_string(&Sha256::digest(bytes))
 }
 
 pub fn fixture(name: &str) -> PathBuf {

@@ -1,0 +1,82 @@
+//! Stores that release 1.0.0 wrote, against what it answered on them.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// Fields that entries have gained since. A program that does not know them ignores them.
+const NEWER_FIELDS: [&str; 2] = ["sharedBy", "rejected"];
+
+fn release_fixture(w: &World, name: &str) -> std::path::PathBuf {
+    fixture("release").join(if w.is_sealed { "sealed" } else { "plain" }).join(name)
+}
+
+fn recorded(w: &World, name: &str) -> Vec<Value> {
+    let lines = fs::read_to_string(release_fixture(w, name)).unwrap();
+    lines.lines().map(|line| line.parse().unwrap()).collect()
+}
+
+fn restore(w: &World) {
+    w.install(&release_fixture(w, "backup"));
+    w.start();
+}
+
+fn send(w: &World, call: &Value) -> Reply {
+    let key = call["key"].as_str().map(|key| format!("Idempotency-Key: {key}\r\n"));
+    let (route, body) = (call["route"].as_str().unwrap(), call["request"].to_string());
+    w.raw(http::request(route, &key.unwrap_or_default(), body.as_bytes()))
+}
+
+fn without_newer_fields(mut page: Value) -> Value {
+    let lists = page.as_object_mut().unwrap().values_mut().filter_map(Value::as_array_mut);
+    for entry in lists.flatten().filter_map(Value::as_object_mut) {
+        entry.retain(|name, _| !NEWER_FIELDS.contains(&name.as_str()));
+    }
+    page
+}
+
+fn every_reading_and_cursor_gives_what_the_release_gave(w: &World) {
+    restore(w);
+    for call in recorded(w, "readings.jsonl") {
+        assert_eq!(without_newer_fields(send(w, &call).ok()), call["reply"], "{}", call["request"]);
+    }
+    for fetch in recorded(w, "fetches.jsonl") {
+        let (request, reply) =
+            (&fetch["request"], w.post("blob/fetch", fetch["request"].to_string()));
+        assert_eq!(reply.status, fetch["status"], "{request}");
+        assert_eq!(reply.status == 200, sha256(&reply.body) == request["blob"]);
+    }
+}
+
+fn every_keyed_write_is_recognised_and_writes_nothing(w: &World) {
+    restore(w);
+    for call in recorded(w, "writes.jsonl") {
+        assert_eq!(send(w, &call).ok(), call["reply"], "{}", call["request"]);
+    }
+    assert!(files_in(&w.store.join("log")) == files_in(&release_fixture(w, "backup/log")));
+}
+
+fn its_manifest_still_vouches_and_its_backup_still_grows(w: &World) {
+    let (backup, manifest) = (w.beside("backup"), release_fixture(w, "backup/manifest.json"));
+    let verify = || w.run(&["verify", "--against", manifest.to_str().unwrap()]);
+    w.install(&release_fixture(w, "backup"));
+    fs::rename(&w.store, &backup).unwrap();
+    restore(w);
+    w.alice().publish("later", "", &[]);
+    verify().ok();
+    w.run(&["backup", &backup]).ok();
+    assert!(files_in(&w.store.join("log")) == files_in(w.beside("backup/log").as_ref()));
+
+    w.kill();
+    let log = fs::read_to_string(w.store.join(SHARD)).unwrap();
+    fs::write(w.store.join(SHARD), log.split_once('\n').unwrap().1).unwrap();
+    verify().failed_with(SHARD);
+}
+
+in_both_modes!(
+    every_reading_and_cursor_gives_what_the_release_gave,
+    every_keyed_write_is_recognised_and_writes_nothing,
+    its_manifest_still_vouches_and_its_backup_still_grows,
+);
