@@ -24,6 +24,9 @@ pub enum Fault {
 
 pub const FAULTS: [Fault; 4] = [Fault::Lost, Fault::Short, Fault::Done, Fault::Crash];
 
+/// Far smaller than a real block, so that a few short lines span several.
+const BLOCK: usize = 128;
+
 type Inode = usize;
 const ROOT: Inode = 0;
 /// By folder and name.
@@ -108,6 +111,17 @@ impl SimulatedDisk {
         self.0.lock().operations
     }
 
+    /// The operation of that number will fail.
+    pub fn set_fault(&self, fault: Option<(usize, Fault)>) {
+        self.0.lock().fault = fault;
+    }
+
+    /// Every operation waits until `act` is done.
+    pub fn stalled_during<T>(&self, act: impl FnOnce() -> T) -> T {
+        let _stalled = self.0.lock();
+        act()
+    }
+
     /// What the next process finds. With a fault, its operation of that number fails.
     pub fn after_kill(&self, fault: Option<(usize, Fault)>) -> Self {
         Self(Arc::new(Mutex::new(State { operations: 0, fault, ..self.0.lock().clone() })))
@@ -125,7 +139,7 @@ impl SimulatedDisk {
         state.names = state.base.clone();
         for node in &mut state.nodes {
             if let Some(luck) = &mut luck {
-                node.write_back(luck.usize(node.dirty_from..=node.cached.len()));
+                node.write_back_some(luck);
             }
             (node.cached, node.dirty_from) = (node.durable.clone(), node.durable.len());
         }
@@ -162,6 +176,16 @@ impl Node {
     fn write_back(&mut self, end: usize) {
         self.durable.resize(self.dirty_from, 0);
         self.durable.extend(&self.cached[self.dirty_from..end]);
+    }
+
+    /// The end may be missing, and so may any block before it, which leaves a hole of zeros.
+    fn write_back_some(&mut self, luck: &mut Rng) {
+        self.write_back(luck.usize(self.dirty_from..=self.cached.len()));
+        for block in self.durable[self.dirty_from..].chunks_mut(BLOCK) {
+            if luck.u8(..4) == 0 {
+                block.fill(0);
+            }
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 //!
 //! These tests are inside the crate because they replace the disk.
 
+mod batches;
 mod conversion;
 mod disk;
 mod journal;

@@ -21,17 +21,17 @@ use crate::{
     store::{Files, Store, cipher::StoreKey, disk::Mode, durable},
 };
 
-const MEMBERS: [(&str, &str); 2] = [("s1", "alice"), ("s2", "bob")];
+pub const MEMBERS: [(&str, &str); 2] = [("s1", "alice"), ("s2", "bob")];
 
 /// A service on a simulated disk.
-struct Process {
+pub struct Process {
     client: Client,
     _stop: watch::Sender<bool>,
     runtime: Runtime,
 }
 
 impl Process {
-    fn boot(disk: &SimulatedDisk, key: &Option<StoreKey>) -> io::Result<Self> {
+    pub fn boot(disk: &SimulatedDisk, key: &Option<StoreKey>) -> io::Result<Self> {
         let files = Files::open(disk.folder(), key.clone())?;
         files.prepare()?;
         let variables =
@@ -62,7 +62,7 @@ impl Process {
         (status == 200).then(|| serde_json::from_slice(&body).unwrap())
     }
 
-    fn call(
+    pub fn call(
         &self,
         (subscription, account): (&str, &str),
         route: &str,
@@ -73,7 +73,7 @@ impl Process {
         self.send(route, fields.to_string())
     }
 
-    fn cells(&self, member: (&str, &str), reading: &str) -> Option<BTreeSet<String>> {
+    pub fn cells(&self, member: (&str, &str), reading: &str) -> Option<BTreeSet<String>> {
         let page = self.call(member, "timeline", json!({ "reading": reading }))?;
         Some(
             page["claims"]
@@ -140,11 +140,19 @@ fn write_and_read(process: &Process, seed: u64, promises: &mut Promises) {
     }
 }
 
+/// A hole makes a damaged line of a write that nobody was promised, and `verify` rightly names it.
+fn lines_with_holes(disk: &SimulatedDisk) -> u64 {
+    let folder = disk.folder();
+    let logs = MEMBERS.map(|(shard, _)| folder.read(&format!("log/t/{shard}.jsonl")).unwrap());
+    let lines = logs.iter().flatten().flat_map(|log| log.split_inclusive(|byte| *byte == b'\n'));
+    lines.filter(|line| line.contains(&0) && line.ends_with(b"\n")).count() as u64
+}
+
 pub fn assert_intact(disk: &SimulatedDisk, key: &Option<StoreKey>) {
     let report =
         verify(&Files::open(disk.folder(), key.clone()).unwrap(), None, &Progress::default())
             .unwrap();
-    assert_eq!(report.faults(), 0, "{report}");
+    assert_eq!(report.faults(), lines_with_holes(disk), "{report}");
 }
 
 /// A store with some posts, a file and a torn last line.

@@ -4,7 +4,7 @@ use std::{collections::HashSet, fs, net::Shutdown, thread, time::Duration};
 
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{proxy::Quirk, *};
 
 /// Writes until the service dies, and answers with every object id that was acknowledged or shown.
 fn write_until_killed(caller: &Caller, seed: u64) -> Vec<String> {
@@ -121,18 +121,24 @@ fn a_log_that_is_edited_under_the_service_shows_nobody_anothers_line(w: &World) 
     bob.try_publish("c", "", &[]).refused(500);
 }
 
-fn a_client_that_hangs_up_leaves_memory_and_disk_agreeing(w: &World) {
-    let alice = w.alice();
+fn a_client_that_hangs_up_cancels_nothing(w: &World) {
+    let [alice, bob, ..] = w.people();
     let request =
-        |number: usize| alice.request("publish", Caller::note(&(number % 5).to_string(), "x", &[]));
+        |cell: usize, to| alice.request("publish", Caller::note(&cell.to_string(), "x", to));
+
+    // The question shows that the write has begun, and the delay keeps it from having ended.
+    w.proxy.next(Quirk::Delay(Duration::from_millis(300)));
+    let (to, mut connection) = ([&*bob.id], w.connect());
+    connection.send(&request(0, &to)).unwrap();
+    eventually("the question", || w.proxy.asked().pop());
+    connection.reset();
+    eventually("the write to finish", || bob.held().pop());
+
+    // These go at any moment of their writes, and every other one is a byte short.
     for number in 0..100 {
-        let request = request(number);
+        let request = request(number % 5, &[]);
         w.connect().send(&request[..request.len() - number % 2]).unwrap();
     }
-    let mut half_closed = w.connect();
-    half_closed.send(&request(0)).unwrap();
-    half_closed.0.get_ref().shutdown(Shutdown::Write).unwrap();
-    half_closed.reply().unwrap().ok();
     let versions = |alice: &Caller| {
         (0..5)
             .flat_map(|cell| alice.list("versions", json!({ "cell": cell.to_string() })))
@@ -144,10 +150,22 @@ fn a_client_that_hangs_up_leaves_memory_and_disk_agreeing(w: &World) {
     assert_eq!(w.log().iter().filter(|line| line["type"] == "Create").count(), 5);
 }
 
+fn a_client_that_only_stops_sending_gets_its_reply(w: &World) {
+    let alice = w.alice();
+    let write = alice.request("publish", Caller::note("c", &"x".repeat(MIB), &[]));
+    for request in [write, alice.request("timeline", json!({ "reading": "published" }))] {
+        let mut connection = w.connect();
+        connection.send(&request).unwrap();
+        connection.0.get_ref().shutdown(Shutdown::Write).unwrap();
+        assert!(connection.reply().unwrap().ok().to_string().len() > MIB);
+    }
+}
+
 in_both_modes!(
     a_kill_loses_nothing_that_was_acknowledged_or_shown,
     a_last_line_cut_at_any_byte_costs_nothing_else,
     a_damaged_line_costs_one_activity,
     a_log_that_is_edited_under_the_service_shows_nobody_anothers_line,
-    a_client_that_hangs_up_leaves_memory_and_disk_agreeing,
+    a_client_that_hangs_up_cancels_nothing,
+    a_client_that_only_stops_sending_gets_its_reply,
 );

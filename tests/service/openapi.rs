@@ -92,44 +92,30 @@ impl Spec {
     }
 }
 
+/// A unit test beside the route table looks for what the service has and the document lacks.
 #[test]
-fn the_routes_and_their_fields_are_those_that_the_service_reads() {
+fn the_service_reads_every_documented_field() {
     let (w, spec) = (World::started(false), Spec::load());
-    let table = include_str!("../../src/http/routes.rs").split("pub const ROUTES").nth(1).unwrap();
-    let routes: BTreeSet<_> =
-        table.split("];").next().unwrap().split('"').skip(1).step_by(2).collect();
-    assert_eq!(routes, JSON_ROUTES.into_iter().chain(["blob"]).collect());
-    let paths =
-        routes.iter().map(|route| format!("/internal/v1/{route}")).chain(["/healthz".into()]);
+    let routes = JSON_ROUTES.into_iter().chain(["blob"]);
+    let paths = routes.map(|route| format!("/internal/v1/{route}")).chain(["/healthz".into()]);
     assert_eq!(keys(spec.at("/paths")).collect::<BTreeSet<_>>(), paths.collect());
     assert_eq!(spec.at("/info/version"), env!("CARGO_PKG_VERSION"));
 
     // No field takes a fraction, so a 400 that names one shows that the route reads it.
-    let declared = include_str!("../../src/service/request.rs")
-        .split([' ', '#'])
-        .filter_map(|it| it.strip_suffix(':'));
-    let camel_case = |name: &str| {
-        let mut words = name.split('_').filter(|word| !word.is_empty());
-        words
-            .next()
-            .into_iter()
-            .map(String::from)
-            .chain(words.map(|it| it[..1].to_uppercase() + &it[1..]))
-            .collect()
-    };
-    let candidates: BTreeSet<String> = declared.map(camel_case).collect();
     for route in JSON_ROUTES {
-        let is_read = |field: &&String| {
-            let reply =
-                w.post(route, merged(spec.example(route), json!({ *field: 0.5 })).to_string());
-            reply.status == 400 && reply.text().contains(&format!("`{field}` must be a"))
-        };
-        assert_eq!(
-            candidates.iter().filter(is_read).cloned().collect::<BTreeSet<_>>(),
-            spec.request_fields(route),
-            "{route}"
-        );
+        for field in spec.request_fields(route) {
+            let body = merged(spec.example(route), json!({ &field: 0.5 }));
+            let refusal = w.post(route, body.to_string()).refused(400);
+            assert!(refusal.contains(&format!("`{field}` must be a")), "{route}: {refusal}");
+        }
     }
+}
+
+#[test]
+fn every_constant_has_its_type_as_generators_need() {
+    visit(&mut Spec::load().document, &mut |schema| {
+        assert!(!schema.contains_key("const") || schema.contains_key("type"), "{schema:?}");
+    });
 }
 
 #[test]

@@ -72,6 +72,11 @@ impl Connection {
         self.0.get_mut().write_all(bytes)
     }
 
+    /// Hangs up so that the other end can tell. A plain close looks like a half-close to it.
+    pub fn reset(self) {
+        rustix::net::sockopt::set_socket_linger(self.0.get_ref(), Some(Duration::ZERO)).unwrap();
+    }
+
     pub fn exchange(&mut self, request: &[u8]) -> io::Result<Reply> {
         self.send(request)?;
         self.reply()
