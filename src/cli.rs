@@ -10,10 +10,10 @@ use std::{
 
 use clap::{Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
+use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
 
 use crate::{
-    config::{self, Environment},
+    config::{self, Environment, LogFormat},
     control::{
         client,
         protocol::{Op, Request, SCHEMA, Worker},
@@ -28,7 +28,7 @@ use crate::{
 
 /// Shared, signed memory for AI agents that otherwise stay isolated. With no command, it serves.
 #[derive(Parser)]
-#[command(version, after_help = config::HELP)]
+#[command(version, after_help = config::help())]
 struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
@@ -96,6 +96,7 @@ pub fn run() -> ExitCode {
 
 fn serve(environment: &Environment) -> io::Result<bool> {
     start_logging(environment)?;
+    environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     match Server::start(environment) {
         Ok(mut server) => {
             server.wait();
@@ -111,28 +112,23 @@ fn serve(environment: &Environment) -> io::Result<bool> {
 }
 
 fn start_logging(environment: &Environment) -> io::Result<()> {
-    let filter: Targets = match environment.text("RUST_LOG")?.map(|text| text.parse()) {
-        None => Targets::new(),
-        Some(Ok(filter)) => filter,
-        Some(Err(error)) => bail!("RUST_LOG: {error}"),
-    };
+    let filter = environment.log_filter()?;
     // A mistyped level reads as a target's name, and must not silence everything.
     let level = filter.default_level().unwrap_or(LevelFilter::INFO);
     // A log that cannot be written, as on a full disk, must not stop a request.
     let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     let (filtered, lines) =
         (tracing_subscriber::registry().with(filter.with_default(level)), lines.with_target(false));
-    match environment.text("MANGROVE_LOG_FORMAT")?.as_deref() {
-        None | Some("text") => filtered.with(lines).try_init(),
-        Some("json") => filtered.with(lines.json().flatten_event(true)).try_init(),
-        Some(_) => bail!("MANGROVE_LOG_FORMAT must be `text` or `json`"),
+    match environment.log_format()? {
+        LogFormat::Text => filtered.with(lines).try_init(),
+        LogFormat::Json => filtered.with(lines.json().flatten_event(true)).try_init(),
     }
     .map_err(io::Error::other)
 }
 
 /// `false` means that it ran, and found something wrong.
 fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
-    let store = environment.store();
+    let store = environment.store()?;
     let lease = || require_store(&store).and_then(|()| Lease::take(&store));
     let key = || match environment.store_key()? {
         Some(key) => Ok(Some(key)),
@@ -178,7 +174,7 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
 }
 
 fn ctl(environment: &Environment, request: &Request, as_json: bool) -> io::Result<bool> {
-    let reply = client::ask(&environment.control(), request)?;
+    let reply = client::ask(&environment.control()?, request)?;
     let (is_ok, error) =
         (reply["ok"] == true, |field: &str| reply["error"][field].as_str().unwrap_or("?"));
     if as_json {

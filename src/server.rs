@@ -61,9 +61,9 @@ impl Server {
         let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
 
         // Every refusal comes before anything in the store is written.
-        let lease = Lease::take(&environment.store())?;
-        let files = Files::open(environment.store(), key)?;
-        if let Ok(Some(marker)) = Marker::read(&environment.control(), STOP) {
+        let lease = Lease::take(&environment.store()?)?;
+        let files = Files::open(environment.store()?, key)?;
+        if let Ok(Some(marker)) = Marker::read(&environment.control()?, STOP) {
             bail!("the mangrove was stopped on purpose; remove {} to start it", marker.path);
         }
         let bind = |name: &str, address: &str| {
@@ -82,12 +82,13 @@ impl Server {
             (Arc::new(Metrics::new()), watch::Sender::new(false), JoinSet::new());
         let service = assemble(files, &settings, capacity, &metrics);
         let control = Control::new(
-            environment.control(),
+            environment.control()?,
             service.clone(),
             settings.backup_dir.clone(),
             stop.clone(),
         );
-        match control.heed_pause().and_then(|_| Socket::bind(&environment.control())) {
+        let folder = environment.control()?;
+        match control.heed_pause().and_then(|_| Socket::bind(&folder)) {
             Ok(socket) => drop(listeners.spawn(socket.serve(control.clone()))),
             Err(error) => tracing::warn!(%error, "serving without a control socket"),
         }
@@ -98,11 +99,15 @@ impl Server {
         tracing::info!(
             version = env!("CARGO_PKG_VERSION"),
             listen = %address,
-            store = ?environment.store().root(),
+            store = ?environment.store()?.root(),
             sealed = service.store.files.key.is_some(),
             proxy = %settings.proxy,
             admission = ?settings.admission,
             max_blob_bytes = settings.max_blob_bytes,
+            member_quota_bytes = settings.member_quota_bytes,
+            search_bytes = settings.search_bytes,
+            free_bytes = service.store.files.folder.space().ok().map(|space| space.free),
+            disk_bytes = service.store.files.folder.space().ok().map(|space| space.total),
             max_connections = capacity.connections,
             metrics = metrics_address.map(tracing::field::display),
             "serving"

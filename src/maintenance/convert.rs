@@ -130,13 +130,16 @@ fn convert_lines(
 }
 
 fn convert_blob(old: &Files, new: &Files, path: &str, progress: &Progress) -> io::Result<()> {
-    let (mut reader, mut writer) = (BlobReader::open(old, path)?, BlobWriter::new(new)?);
+    let (mut reader, mut writer) = (
+        BlobReader::open(old, &old.blob_at(path).ok_or(io::ErrorKind::NotFound)?)?,
+        BlobWriter::new(new)?,
+    );
     while !reader.is_done() {
         let chunk = reader.next_chunk()?;
         writer.write(&chunk)?;
         progress.advance(chunk.len() as u64)?;
     }
-    new.folder.place(writer.finish(reader.digest)?, &new.blob_path(reader.digest))
+    new.folder.place(writer.finish(reader.digest)?, new.blob(reader.digest).path())
 }
 
 /// Each step can be repeated. The staged `format.json` goes last, and says that steps remain.

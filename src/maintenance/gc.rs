@@ -60,7 +60,7 @@ pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report
         let mut lines = Lines::of(&*file, log.len());
         while let Some(line) = lines.next()? {
             match line.parse(&codec).map(|activity| Digest::parse(&activity?.object?.blob)) {
-                Ok(Some(digest)) => drop(unnamed.remove(&files.blob_path(digest))),
+                Ok(Some(digest)) => drop(unnamed.remove(files.blob(digest).path())),
                 Err(damage) if !line.is_unfinished() && !ignore_damage => {
                     report.fault(&log.path, line.number, damage);
                 }

@@ -180,7 +180,9 @@ impl Check<'_> {
     fn activity(&self, path: &str, line: u64, activity: Activity) {
         let fault = |what: &str| self.report.fault(path, line, what);
         if let Some(object) = activity.object.as_ref().filter(|object| !object.blob.is_empty()) {
-            match Digest::parse(&object.blob).map(|digest| self.files.blob_path(digest)) {
+            match Digest::parse(&object.blob)
+                .map(|digest| self.files.blob(digest).path().to_owned())
+            {
                 Some(blob) if matches!(self.files.folder.stat(&blob), Ok(Some(_))) => {}
                 Some(blob) => fault(&format!("names {blob}, which is missing")),
                 None => fault("names a blob by something that is not a digest"),
@@ -194,7 +196,13 @@ impl Check<'_> {
     }
 
     fn blob_is_intact(&self, path: &str) -> io::Result<bool> {
-        let (mut reader, mut hasher) = (BlobReader::open(self.files, path)?, Sha256::new());
+        let (mut reader, mut hasher) = (
+            BlobReader::open(
+                self.files,
+                &self.files.blob_at(path).ok_or(io::ErrorKind::NotFound)?,
+            )?,
+            Sha256::new(),
+        );
         while !reader.is_done() {
             let chunk = reader.next_chunk()?;
             hasher.update(&chunk);

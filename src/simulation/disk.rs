@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::store::{
     Folder,
-    disk::{Disk, DiskFile, Mode, Stat},
+    disk::{Disk, DiskFile, Mode, Space, Stat},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -253,6 +253,10 @@ impl Disk for SimulatedDisk {
 
     fn touch(&self, path: &Path) -> io::Result<()> {
         self.atomically(|state| state.find(path).map(drop))
+    }
+
+    fn space(&self, _: &Path) -> io::Result<Space> {
+        Ok(Space { free: 1 << 40, total: 1 << 40 })
     }
 }
 

@@ -27,7 +27,34 @@ const CHUNK_BYTES: usize = 128 * KIB;
 const SALT_BYTES: usize = 32;
 const TRAILER_BYTES: usize = 32 + 8 + TAG_BYTES;
 
-/// Whether a file in the blobs' folder has the name of one.
+/// The place of a blob. It comes only from a digest or from a file that was found in the store,
+/// so no other file can be opened as one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct BlobPath(String);
+
+impl BlobPath {
+    /// `None` unless the path has a blob's form.
+    pub(super) fn found(path: &str) -> Option<Self> {
+        digest_in(path).map(|_| Self(path.to_owned()))
+    }
+
+    pub fn path(&self) -> &str {
+        &self.0
+    }
+}
+
+impl Files {
+    pub fn blob(&self, digest: Digest) -> BlobPath {
+        let name =
+            self.key.as_ref().map_or_else(|| digest.to_string(), |key| key.blob_name(digest));
+        BlobPath(format!("{BLOBS}/{name}"))
+    }
+
+    pub fn blob_at(&self, path: &str) -> Option<BlobPath> {
+        BlobPath::found(path)
+    }
+}
+
 pub fn is_blob(path: &str) -> bool {
     digest_in(path).is_some()
 }
@@ -116,7 +143,8 @@ pub struct BlobReader {
 }
 
 impl BlobReader {
-    pub fn open(files: &Files, path: &str) -> io::Result<Self> {
+    pub fn open(files: &Files, blob: &BlobPath) -> io::Result<Self> {
+        let path = blob.path();
         let file = files.folder.open(path, Mode::Read)?;
         let (len, path) = (file.len()?, path.to_owned());
         let Some(key) = &files.key else {
@@ -134,8 +162,7 @@ impl BlobReader {
             .decrypt_in_place(chunks as u32, true, b"", &mut trailer)
             .map_err(|_| damaged(&path))?;
         let digest = trailer.first_chunk().copied().map(Digest);
-        let fits =
-            |it: &Digest| files.blob_path(*it) == path && trailer.ends_with(&size.to_be_bytes());
+        let fits = |it: &Digest| files.blob(*it) == *blob && trailer.ends_with(&size.to_be_bytes());
         let digest = digest.filter(fits).ok_or_else(|| damaged(&path))?;
         Ok(Self { path, file, stream: Some(Box::new(stream)), digest, size, served: 0 })
     }

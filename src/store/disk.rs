@@ -26,6 +26,14 @@ pub struct Stat {
     pub is_dir: bool,
 }
 
+/// The size of a file system, in bytes.
+#[derive(Clone, Copy, Debug)]
+pub struct Space {
+    /// What this user may still write.
+    pub free: u64,
+    pub total: u64,
+}
+
 pub trait Disk: Send + Sync {
     fn open(&self, path: &Path, mode: Mode) -> io::Result<Box<dyn DiskFile>>;
     fn stat(&self, path: &Path) -> io::Result<Stat>;
@@ -37,6 +45,7 @@ pub trait Disk: Send + Sync {
     /// A file, or a folder with all in it.
     fn remove(&self, path: &Path) -> io::Result<()>;
     fn touch(&self, path: &Path) -> io::Result<()>;
+    fn space(&self, path: &Path) -> io::Result<Space>;
 }
 
 pub trait DiskFile: Send + Sync {
@@ -129,6 +138,12 @@ impl Disk for RealDisk {
 
     fn touch(&self, path: &Path) -> io::Result<()> {
         at(path, File::open(path).and_then(|file| file.set_modified(SystemTime::now())))
+    }
+
+    fn space(&self, path: &Path) -> io::Result<Space> {
+        let found = at(path, rustix::fs::statvfs(path).map_err(io::Error::from))?;
+        let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);
+        Ok(Space { free: bytes(found.f_bavail), total: bytes(found.f_blocks) })
     }
 }
 

@@ -9,7 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::disk::{Disk, DiskFile, Mode, RealDisk, Stat, if_present};
+use super::disk::{Disk, DiskFile, Mode, RealDisk, Space, Stat, if_present};
 use crate::{
     error::{about, bail},
     limits::MIB,
@@ -57,6 +57,18 @@ impl Folder {
 
     pub fn stat(&self, path: &str) -> io::Result<Option<Stat>> {
         if_present(self.disk.stat(&self.path(path)))
+    }
+
+    /// One system call.
+    pub fn space(&self) -> io::Result<Space> {
+        self.disk.space(&self.root)
+    }
+
+    /// Whether a path, which need not exist yet, leads into this folder.
+    pub fn contains(&self, path: &Path) -> bool {
+        let path = std::path::absolute(path).unwrap_or_default();
+        let existing = path.ancestors().find_map(|dir| dir.canonicalize().ok());
+        existing.zip(self.root.canonicalize().ok()).is_some_and(|(dir, root)| dir.starts_with(root))
     }
 
     /// A small file, whole.

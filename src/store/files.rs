@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     error::{about, bail},
-    identity::Digest,
+    identity::Id,
 };
 
 pub const ACTORS: &str = "actors";
@@ -116,12 +116,6 @@ impl Files {
     pub fn codec(&self, path: &str) -> LineCodec {
         LineCodec::new(self.key.as_ref(), path)
     }
-
-    pub fn blob_path(&self, digest: Digest) -> String {
-        let name =
-            self.key.as_ref().map_or_else(|| digest.to_string(), |key| key.blob_name(digest));
-        format!("{BLOBS}/{name}")
-    }
 }
 
 pub fn has_data(folder: &Folder) -> io::Result<bool> {
@@ -140,7 +134,7 @@ pub fn shard_of(path: &str) -> Option<(&str, &str)> {
     (!subscription.contains('/')).then_some((tenant, subscription))
 }
 
-pub fn shard_path(tenant: &str, subscription: &str) -> String {
+pub fn shard_path(tenant: &Id, subscription: &Id) -> String {
     format!("{LOG}/{tenant}/{subscription}.jsonl")
 }
 

@@ -8,6 +8,7 @@ pub mod durable;
 pub mod files;
 mod intake;
 pub mod lines;
+pub mod listing;
 mod queue;
 mod shard;
 mod tenant;
@@ -155,19 +156,19 @@ impl Store {
         let digest = writer.digest();
         let finished = writer.finish(digest)?;
         let (_writing, _young) = (self.intake.enter()?, self.blob_ages.read());
-        self.files.folder.place(finished, &self.files.blob_path(digest))?;
+        self.files.folder.place(finished, self.files.blob(digest).path())?;
         Ok(digest)
     }
 
     /// The size of stored bytes, which `gc` then leaves alone for an hour. It blocks.
     pub fn pin_blob(&self, digest: Digest) -> io::Result<Option<u64>> {
-        let (path, _young) = (self.files.blob_path(digest), self.blob_ages.read());
-        let size = |()| Ok(BlobReader::open(&self.files, &path)?.size);
-        if_present(self.files.folder.touch(&path).and_then(size))
+        let (blob, _young) = (self.files.blob(digest), self.blob_ages.read());
+        let size = |()| Ok(BlobReader::open(&self.files, &blob)?.size);
+        if_present(self.files.folder.touch(blob.path()).and_then(size))
     }
 
     /// It blocks.
     pub fn open_blob(&self, grant: &FileGrant) -> io::Result<Option<BlobReader>> {
-        if_present(BlobReader::open(&self.files, &self.files.blob_path(grant.digest())))
+        if_present(BlobReader::open(&self.files, &self.files.blob(grant.digest())))
     }
 }

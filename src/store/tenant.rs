@@ -17,7 +17,8 @@ use tokio::sync::{RwLock, RwLockReadGuard};
 use super::{
     Files,
     disk::DiskFile,
-    files::{LOG, shard_of, shard_path},
+    files::shard_path,
+    listing::LogFile,
     queue::{Queue, Queued},
     shard::{Shard, Tally},
 };
@@ -62,9 +63,8 @@ impl Tenant {
     ) -> io::Result<Self> {
         let mut index = Index::new(id.as_str(), admission);
         let mut logs = BTreeMap::new();
-        for path in files.folder.list(&format!("{LOG}/{id}"))? {
-            let Some((_, subscription)) = shard_of(&path) else { continue };
-            let name = index.add_subscription(subscription);
+        for LogFile { path, subscription } in files.logs_of(&id)? {
+            let name = index.add_subscription(&subscription);
             logs.insert(name, Log::new(Shard::new(files.clone(), path, name)));
         }
         let tally = if logs.is_empty() { Tally::default() } else { fold(&logs, &mut index)? };
@@ -116,18 +116,19 @@ impl Tenant {
         subscription: &Id,
         records: Vec<Signed>,
     ) -> io::Result<Vec<Signed>> {
-        let log = self.log(subscription.as_str()).await;
+        let log = self.log(subscription).await;
         let start_writer = || self.clone().write_next_batch(log.clone());
         log.queue.push(records, start_writer)?.await.map_err(io::Error::other)?
     }
 
-    async fn log(&self, subscription: &str) -> Arc<Log> {
+    async fn log(&self, id: &Id) -> Arc<Log> {
+        let subscription = id.as_str();
         let name = self.index().await.names.find(&Address::Subscription(subscription).text());
         if let Some(log) = self.logs.read().get(&name) {
             return log.clone();
         }
         let name = self.index.write().await.add_subscription(subscription);
-        let path = shard_path(self.id.as_str(), subscription);
+        let path = shard_path(&self.id, id);
         let new = || Log::new(Shard::new(self.files.clone(), path, name));
         self.logs.write().entry(name).or_insert_with(new).clone()
     }

@@ -79,16 +79,22 @@ fn a_bare_port_listens_on_every_interface() {
 }
 
 #[test]
-fn help_lists_every_variable_that_the_source_reads() {
+fn every_variable_in_the_help_is_read_and_no_other_is() {
     let w = World::new(false);
     let help = w.run(&["--help"]).ok();
-    let source = [include_str!("../../src/config.rs"), include_str!("../../src/cli.rs")].concat();
-    let names: Vec<_> =
-        source.split('"').filter(|it| it.starts_with("MANGROVE_") && !it.contains(' ')).collect();
-    assert!(names.len() >= 12);
-    for name in names.into_iter().chain(["RUST_LOG"]) {
-        assert!(help.contains(&format!("  {name} ")), "{name}");
+    let rows = help.split_once("Environment").unwrap().1.lines().skip(1);
+    let names: Vec<_> = rows.filter_map(|row| row.split_whitespace().next()).collect();
+    assert_eq!(names.len(), 15);
+    for name in names {
+        let w = World::new(false);
+        w.set(name, "=\n=");
+        w.run(&[]).failed_with(name);
     }
+    w.set("MANGROVE_STORE_KEYFILE", "hunter2");
+    w.start();
+    assert_eq!(w.logged("MANGROVE_").len(), 1);
+    assert_eq!(w.logged("MANGROVE_STORE_KEYFILE is not a setting").len(), 1);
+    assert!(!w.output().contains("hunter2"));
     assert_eq!(
         w.run(&["--version"]).ok(),
         format!("crab-mangrove-network {}\n", env!("CARGO_PKG_VERSION"))
