@@ -8,10 +8,14 @@ mod chart;
 mod http;
 mod logs;
 mod measure;
+mod neighbours;
+mod opening;
+mod pages;
 #[allow(dead_code, reason = "shared with the tests, which use the rest")]
 #[path = "../service/support/proxy.rs"]
 mod proxy;
 mod reads;
+mod recall;
 mod service;
 mod writes;
 
@@ -19,11 +23,14 @@ use std::path::PathBuf;
 
 use clap::Parser;
 
-#[derive(Parser)]
+#[derive(Clone, Parser)]
 pub struct Options {
     /// Any binary that follows the contract [default: this one's release build]
     #[arg(long, default_value = env!("CARGO_BIN_EXE_crab-mangrove-network"), hide_default_value = true)]
     binary: PathBuf,
+    /// Run each part on this binary too, straight afterwards
+    #[arg(long, value_name = "BINARY")]
+    against: Option<PathBuf>,
     /// The length of the long log. The large view and the hot cell are a tenth of it
     #[arg(long, default_value_t = 1_000_000, value_parser = clap::value_parser!(u64).range(20_000..))]
     activities: u64,
@@ -39,7 +46,7 @@ type Part = fn(&Options);
 
 fn main() {
     let options = Options::parse();
-    let parts: [(&str, Part); 11] = [
+    let parts: [(&str, Part); 17] = [
         ("throughput", writes::throughput),
         ("lone publish", writes::lone_publish),
         ("upload", writes::upload),
@@ -51,15 +58,27 @@ fn main() {
         ("sealed store", writes::sealed),
         ("realistic mix", writes::realistic_mix),
         ("crowds", writes::crowds),
+        ("full page", pages::full_page),
+        ("page burst", pages::page_burst),
+        ("opening", opening::opening),
+        ("neighbours", neighbours::neighbours),
+        ("search", recall::search),
+        ("changes", recall::changes),
     ];
     println!("| What | Measured | Against | Ratio | Target |\n|---|---|---|---|---|");
     for (number, (name, part)) in
         parts.iter().enumerate().filter(|(_, it)| it.0.contains(&options.only))
     {
         eprintln!("[{}/{}] {name}", number + 1, parts.len());
-        // Another binary may lack a feature or fail under a load. That costs only this part.
-        if std::panic::catch_unwind(|| part(&options)).is_err() {
-            println!("| {name} | failed; see above | | | |");
+        for binary in [&options.binary].into_iter().chain(&options.against) {
+            if options.against.is_some() {
+                println!("| **{name}: {}** | | | | |", binary.display());
+            }
+            let options = Options { binary: binary.clone(), ..options.clone() };
+            // Another binary may lack a feature or fail under a load. That costs only this part.
+            if std::panic::catch_unwind(|| part(&options)).is_err() {
+                println!("| {name} | failed; see above | | | |");
+            }
         }
     }
 }

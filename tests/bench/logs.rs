@@ -19,7 +19,9 @@ pub const MEMBERS: u64 = 50;
 pub struct Log {
     file: BufWriter<File>,
     pub lines: u64,
+    pub bytes: u64,
     random: Rng,
+    /// Of the next posts, as a JSON string.
     content: String,
 }
 
@@ -36,15 +38,48 @@ pub fn serving(options: &Options, write: impl FnOnce(&mut Log)) -> Service {
     service.call(&request("m0", "publish", note("first", &[])));
     service.stop();
     let file = BufWriter::new(OpenOptions::new().append(true).open(service.log()).unwrap());
-    let mut log = Log { file, lines: 1, random: Rng::with_seed(4), content: content() };
+    let mut log =
+        Log { file, lines: 1, bytes: 0, random: Rng::with_seed(4), content: String::new() };
+    log.set_content(&content());
     write(&mut log);
     log.file.into_inner().unwrap().sync_all().unwrap();
     service.start();
     service
 }
 
+/// Made-up words. As in a language, the n-th most common is about n times rarer than the first.
+pub fn words(random: &mut Rng, count: usize) -> String {
+    let word = |_| {
+        let (mut rank, mut word) = (50_000_f64.powf(random.f64()) as usize, String::new());
+        while rank > 0 {
+            word.extend([b"bcdfglmnprstvz"[rank % 14], b"aeiou"[rank / 14 % 5]].map(char::from));
+            rank /= 70;
+        }
+        word
+    };
+    (0..count).map(word).collect::<Vec<_>>().join(" ")
+}
+
 impl Log {
+    pub fn set_content(&mut self, content: &str) {
+        let escaped = json!(content).to_string();
+        self.content =
+            escaped.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026");
+    }
+
     fn line(&mut self, verb: &str, account: &str, to: &[&str], middle: &str) -> String {
+        self.line_ending("", verb, account, to, middle)
+    }
+
+    /// `end` follows the signature.
+    fn line_ending(
+        &mut self,
+        end: &str,
+        verb: &str,
+        account: &str,
+        to: &[&str],
+        middle: &str,
+    ) -> String {
         self.lines += 1;
         let (id, actor, to) = (self.id("act"), person(account), json!(to));
         let (published, signature) =
@@ -53,7 +88,9 @@ impl Log {
         let tail = format!(
             r#""published":"{published}","signature":{{"alg":"ed25519","value":"{signature}=="}}"#
         );
-        writeln!(self.file, "{{{head},{middle},{tail}}}").unwrap();
+        let line = format!("{{{head},{middle},{tail}{end}}}\n");
+        self.bytes += line.len() as u64;
+        self.file.write_all(line.as_bytes()).unwrap();
         id
     }
 
@@ -69,7 +106,7 @@ impl Log {
     pub fn post(&mut self, author: &str, cell: &str, to: &[&str]) -> Post {
         let object_id = self.id("obj");
         let object = format!(
-            r#""id":"{object_id}","type":"MemoryNote","cell":"{cell}","content":"{}""#,
+            r#""id":"{object_id}","type":"MemoryNote","cell":"{cell}","content":{}"#,
             self.content
         );
         let id = self.line("Create", author, to, &format!(r#""object":{{{object}}}"#));
@@ -81,6 +118,27 @@ impl Log {
 
     pub fn admit(&mut self, account: &str, post: &Post) {
         self.line("Accept", account, &[], &format!(r#""inReplyTo":"{}""#, post.id));
+    }
+
+    pub fn share(&mut self, account: &str, post: &Post, target: &str) {
+        let middle = format!(r#""target":"{target}","inReplyTo":"{}""#, post.object_id);
+        self.line("Add", account, &[target], &middle);
+    }
+
+    pub fn follow_and_undo(&mut self, account: &str, followed: &str) {
+        let target = format!(r#""target":"{}""#, person(followed));
+        self.line("Follow", account, &[], &target);
+        self.line_ending(r#","undoType":"Follow""#, "Undo", account, &[], &target);
+    }
+
+    /// As [`Self::broadcasts`], but each has a text of its own.
+    pub fn varied_broadcasts(&mut self, count: u64) {
+        for _ in 0..count {
+            let length = self.random.usize(20..140);
+            let content = words(&mut self.random, length);
+            self.set_content(&content);
+            self.broadcasts(1);
+        }
     }
 
     /// Posts to the group, each on a cell of its own. Answers with the first.
@@ -109,10 +167,8 @@ impl Log {
         let about = format!(r#""inReplyTo":"{}""#, post.object_id);
         self.admit(&recipient, &post);
         match self.random.u8(..10) {
-            0..=5 => self.line("Like", &recipient, &[], &about),
-            6..=8 => {
-                self.line("Add", &recipient, &[&other], &format!(r#""target":"{other}",{about}"#))
-            }
+            0..=5 => drop(self.line("Like", &recipient, &[], &about)),
+            6..=8 => self.share(&recipient, &post, &other),
             _ => {
                 let object =
                     json!({ "id": post.object_id, "type": "MemoryNote", "cell": post.cell });
@@ -121,8 +177,8 @@ impl Log {
                     &post.author,
                     &[&person(&recipient)],
                     &format!(r#""object":{object},{about}"#),
-                )
+                );
             }
-        };
+        }
     }
 }

@@ -48,6 +48,22 @@ pub fn at_most(what: &str, measured: Duration, (against, baseline): (&str, Durat
     );
 }
 
+/// A ratio that has no target.
+pub fn compared(what: &str, measured: Duration, (against, baseline): (&str, Duration)) {
+    let (ratio, measured, baseline) =
+        (measured.div_duration_f64(baseline), show(measured), show(baseline));
+    let decimals = if ratio < 0.1 { 4 } else { 2 };
+    println!("| {what} | {measured} | {against}: {baseline} | {ratio:.decimals$}× | |");
+}
+
+/// Each outcome is how long a request took, unless it failed.
+pub fn served(what: &str, outcomes: &[Option<Duration>]) {
+    let (count, all) = (outcomes.iter().flatten().count(), outcomes.len());
+    let slowest = show(outcomes.iter().flatten().max().copied().unwrap_or_default());
+    let verdict = verdict(count == all);
+    println!("| {what} | {count} of {all} served, the slowest in {slowest} | | | all{verdict} |");
+}
+
 /// Rates, a second.
 pub fn at_least(what: &str, measured: f64, (against, baseline): (&str, f64), percent: f64) {
     let ratio = 100.0 * measured / baseline;

@@ -31,7 +31,7 @@ fn with_history(options: &Options, lines: u64, filler: fn(&mut Log)) -> Service 
     })
 }
 
-fn start_and_memory(service: &mut Service, shape: &str) {
+fn start_and_memory(service: &mut Service, shape: &str, mebibytes: f64) {
     let mut hash_times = Vec::new();
     let starts = [(); 3].map(|()| {
         service.stop();
@@ -55,7 +55,7 @@ fn start_and_memory(service: &mut Service, shape: &str) {
         against,
         6.0,
     );
-    memory(&format!("Peak memory, {shape}"), service.peak_memory(), 300.0);
+    memory(&format!("Peak memory, {shape}"), service.peak_memory(), mebibytes);
 }
 
 /// Times a small read in a tenant of its own, again and again, while `work` runs.
@@ -83,7 +83,7 @@ pub fn log_length(options: &Options) {
     let long = options.activities;
     let lengths = [1000, 10_000, (10_000 * long).isqrt(), long];
     let mut services = lengths.map(|lines| with_history(options, lines, Log::direct_post));
-    start_and_memory(&mut services[3], &format!("{long} direct posts"));
+    start_and_memory(&mut services[3], &format!("{long} direct posts"), 300.0);
     services[3].start();
     let open = || drop(services[3].call(&request("reader", "timeline", json!({}))));
     small_reads_during("Small reads while another tenant opens its log", &services[3], open);
@@ -123,7 +123,7 @@ pub fn each<const N: usize>(mut jobs: [impl FnMut(); N]) -> [Duration; N] {
 
 pub fn mixed_log(options: &Options) {
     let mut service = with_history(options, options.activities, Log::conversation);
-    start_and_memory(&mut service, &format!("{} mixed activities", options.activities));
+    start_and_memory(&mut service, &format!("{} mixed activities", options.activities), 150.0);
 }
 
 pub fn view_size(options: &Options) {

@@ -6,7 +6,7 @@ use std::{
     path::PathBuf,
     process::{Child, Command, Stdio},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde_json::{Value, json};
@@ -24,12 +24,13 @@ pub fn person(account: &str) -> String {
     format!("mangrove:actor:{account}:person")
 }
 
-/// A human's request, in tenant `t` unless `fields` names another.
+/// A human's request in tenant `t`, unless `fields` has an `as` or a `tenant`.
 pub fn request(account: &str, route: &str, mut fields: Value) -> Vec<u8> {
     let tenant = fields.as_object_mut().unwrap().remove("tenant").unwrap_or("t".into());
     fields["tuple"] =
         json!({ "tenantId": tenant, "subsAccId": "s", "role": "r", "userAccId": account });
-    (fields["as"], fields["groupsLicensed"]) = ("person".into(), true.into());
+    fields.as_object_mut().unwrap().entry("as").or_insert("person".into());
+    fields["groupsLicensed"] = true.into();
     http::request(route, "", fields.to_string().as_bytes())
 }
 
@@ -45,7 +46,7 @@ pub fn note(cell: &str, to: &[&str]) -> Value {
 pub struct Service {
     binary: PathBuf,
     scratch: tempfile::TempDir,
-    proxy: Proxy,
+    pub proxy: Proxy,
     key: Option<PathBuf>,
     process: Option<Child>,
     pub address: SocketAddr,
@@ -123,6 +124,19 @@ impl Service {
         self.connect().exchange(request).unwrap().ok()
     }
 
+    /// One try on a new connection, with the proxy's patience. `None` unless it got a 200 in time.
+    pub fn attempt(&self, request: &[u8]) -> Option<Duration> {
+        self.attempt_within(request, Duration::from_secs(15))
+    }
+
+    pub fn attempt_within(&self, request: &[u8], patience: Duration) -> Option<Duration> {
+        let (started, mut connection) = (Instant::now(), Connection::open(self.address).ok()?);
+        connection.0.get_ref().set_read_timeout(Some(patience)).unwrap();
+        let status = connection.exchange(request).ok()?.status;
+        assert!(status == 200 || status >= 500, "a request that gets {status} is no load");
+        Some(started.elapsed()).filter(|taken| status == 200 && *taken < patience)
+    }
+
     /// A job that sends one request again and again, on one connection.
     pub fn repeating(&self, request: Vec<u8>) -> impl FnMut() + use<> {
         let mut connection = self.connect();
@@ -136,11 +150,20 @@ impl Service {
         self.repeating(request)
     }
 
-    /// The most memory that it has had, in MiB. Linux only.
+    fn proc_file(&self, name: &str) -> String {
+        fs::read_to_string(format!("/proc/{}/{name}", self.process.as_ref().unwrap().id())).unwrap()
+    }
+
+    /// In user space and in the kernel, on all its threads. Linux counts it in hundredths.
+    pub fn cpu_time(&self) -> Duration {
+        let stat = self.proc_file("stat");
+        let times = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        Duration::from_millis(times.map(|ticks| 10 * ticks.parse::<u64>().unwrap()).sum())
+    }
+
+    /// The most memory that it has had, in MiB.
     pub fn peak_memory(&self) -> f64 {
-        let status =
-            fs::read_to_string(format!("/proc/{}/status", self.process.as_ref().unwrap().id()))
-                .unwrap();
+        let status = self.proc_file("status");
         let kibibytes = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
         kibibytes.parse::<f64>().unwrap() / 1024.0
     }

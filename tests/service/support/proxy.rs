@@ -27,6 +27,8 @@ pub struct State {
     pub asked: Option<Vec<String>>,
     /// For the next questions, in turn.
     pub quirks: VecDeque<Quirk>,
+    /// Every question about this tenant is answered so late.
+    pub slow_tenant: Option<(&'static str, Duration)>,
 }
 
 pub struct Proxy {
@@ -79,8 +81,10 @@ fn answer(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         let (quirk, roll) = {
             let mut state = state.lock().unwrap();
             state.asked.iter_mut().for_each(|asked| asked.push(head.clone()));
+            let slow =
+                state.slow_tenant.filter(|(it, _)| head.contains(&format!("tenant_id={it}&")));
             (
-                state.quirks.pop_front(),
+                slow.map(|(_, delay)| Quirk::Delay(delay)).or_else(|| state.quirks.pop_front()),
                 json!({ "accIds": state.accounts, "members": [] }).to_string(),
             )
         };

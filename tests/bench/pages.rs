@@ -1,0 +1,68 @@
+//! What a poll with no `limit` costs, which is most of the traffic.
+
+use std::{
+    hint::black_box,
+    thread,
+    time::{Duration, Instant},
+};
+
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::{
+    Options,
+    logs::{Log, serving},
+    measure::{at_most, compared, memory, percentile, served, time},
+    service::{Service, request},
+};
+
+/// Each of these fills a page, with some to spare.
+fn notes(log: &mut Log) {
+    log.broadcasts(6000);
+}
+
+/// JSON in a JSON string, so it is dense with escapes.
+fn graphs(log: &mut Log) {
+    let entity = |number| json!({ "name": format!("parcela {number}"), "observations": ["umidade > 40% à tarde"] });
+    log.set_content(&json!({ "entities": (0..3000).map(entity).collect::<Vec<_>>() }).to_string());
+    log.broadcasts(24);
+}
+
+/// The service's CPU time for one page, and the time to hash that page.
+fn page_cost(service: &Service) -> (Duration, Duration) {
+    let (mut connection, poll) = (service.connect(), request("reader", "timeline", json!({})));
+    let page = connection.exchange(&poll).unwrap();
+    assert!(page.ok()["next"].is_string(), "the page is not full");
+    let (started, cpu_before, mut hashing) = (Instant::now(), service.cpu_time(), Vec::new());
+    while started.elapsed() < Duration::from_secs(3) {
+        assert_eq!(connection.exchange(&poll).unwrap().status, 200);
+        hashing.push(time(|| _ = black_box(Sha256::digest(&page.body))));
+    }
+    ((service.cpu_time() - cpu_before) / hashing.len() as u32, percentile(hashing, 50))
+}
+
+pub fn full_page(options: &Options) {
+    for (name, fill, target) in
+        [("notes", notes as fn(&mut Log), 4.0), ("JSON graphs", graphs, 2.0)]
+    {
+        let (mut service, what) =
+            (serving(options, fill), format!("CPU for a full page of {name}"));
+        let (plain, hashing) = page_cost(&service);
+        at_most(&what, plain, ("one SHA-256 pass", hashing), target);
+        service.seal();
+        let (sealed, hashing) = page_cost(&service);
+        compared(&format!("{what}, sealed"), sealed, ("one SHA-256 pass", hashing));
+    }
+}
+
+pub fn page_burst(options: &Options) {
+    let service = &serving(options, notes);
+    service.call(&request("reader", "timeline", json!({ "limit": 1 })));
+    let poll = |number| service.attempt(&request(&format!("r{number}"), "timeline", json!({})));
+    let outcomes: Vec<_> = thread::scope(|scope| {
+        let clients: Vec<_> = (0..500).map(|number| scope.spawn(move || poll(number))).collect();
+        clients.into_iter().map(|client| client.join().unwrap()).collect()
+    });
+    served("500 full pages at once", &outcomes);
+    memory("Peak memory, 500 full pages at once", service.peak_memory(), 512.0);
+}
