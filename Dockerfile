@@ -14,6 +14,7 @@ RUN mkdir -p /data/mangrove && chown 10001:10001 /data/mangrove && chmod 700 /da
 COPY --from=build /out/bin/crab-mangrove-network /usr/local/bin/crab-mangrove-network
 COPY scripts/smoke.sh /usr/local/share/mangrove-smoke.sh
 USER 10001:10001
+# Docker may inject http_proxy, which wget would obey even for loopback.
 HEALTHCHECK --interval=30s --timeout=5s --start-period=5s \
-    CMD ["wget", "-qO-", "http://127.0.0.1:8090/healthz"]
+    CMD ["wget", "-Y", "off", "-qO-", "http://127.0.0.1:8090/healthz"]
 ENTRYPOINT ["/usr/local/bin/crab-mangrove-network"]

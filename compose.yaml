@@ -5,8 +5,9 @@ services:
   crab-mangrove-network:
     profiles: [mangrove]
     build: ${CRAB_MANGROVE_SOURCE:-.}
-    # Gives up after three tries, so that a boot refusal stays readable.
-    restart: on-failure:3
+    # Comes back after a reboot, which on-failure does not. A boot refusal, such as the one after
+    # `ctl stop`, repeats in the log until you mend its cause or run `docker compose stop`.
+    restart: unless-stopped
     environment:
       MANGROVE_TOKEN: ${CRAB_MANGROVE_TOKEN:-}
       MANGROVE_ADMISSION: ${CRAB_MANGROVE_ADMISSION:-}

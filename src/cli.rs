@@ -9,18 +9,21 @@ use std::{
 };
 
 use clap::{Parser, Subcommand};
-use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    config::{self, Environment, LogFormat},
+    config::{self, Environment},
     control::{
         client,
+        markers::record_backup,
         protocol::{Op, Request, SCHEMA, Worker},
     },
     demo,
     error::bail,
-    maintenance::{self, Conversion, Manifest, Progress, Report, Sweep, printable, require_store},
+    logging::Logging,
+    maintenance::{
+        self, Conversion, Manifest, OnDamage, Progress, Report, Sweep, printable, require_store,
+    },
     random,
     server::Server,
     store::{Lease, cipher::StoreKey, durable},
@@ -95,7 +98,7 @@ pub fn run() -> ExitCode {
 }
 
 fn serve(environment: &Environment) -> io::Result<bool> {
-    start_logging(environment)?;
+    let _logging = Logging::start(environment)?;
     environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     match Server::start(environment) {
         Ok(mut server) => {
@@ -111,23 +114,31 @@ fn serve(environment: &Environment) -> io::Result<bool> {
     }
 }
 
-fn start_logging(environment: &Environment) -> io::Result<()> {
-    let filter = environment.log_filter()?;
-    // A mistyped level reads as a target's name, and must not silence everything.
-    let level = filter.default_level().unwrap_or(LevelFilter::INFO);
-    // A log that cannot be written, as on a full disk, must not stop a request.
-    let lines = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
-    let (filtered, lines) =
-        (tracing_subscriber::registry().with(filter.with_default(level)), lines.with_target(false));
-    match environment.log_format()? {
-        LogFormat::Text => filtered.with(lines).try_init(),
-        LogFormat::Json => filtered.with(lines.json().flatten_event(true)).try_init(),
+/// As the first process of a container, a program gets no signal that it has no handler for.
+/// Every command can be killed at any moment, so this one simply exits.
+fn exit_on_signals() -> io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let mut signals = runtime.block_on(async { signal(kind) })?;
+        runtime.spawn(async move {
+            signals.recv().await;
+            std::process::exit(128 + kind.as_raw_value());
+        });
     }
-    .map_err(io::Error::other)
+    std::thread::Builder::new().spawn(move || runtime.block_on(std::future::pending::<()>()))?;
+    Ok(())
 }
 
 /// `false` means that it ran, and found something wrong.
 fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
+    // The demo has settings and signal handlers of its own.
+    if let Command::Demo { keep } = command {
+        return demo::run(keep).map(|()| true);
+    }
+    exit_on_signals()?;
+    for warning in environment.warnings() {
+        let _ = writeln!(io::stderr(), "warning: {warning}");
+    }
     let store = environment.store()?;
     let lease = || require_store(&store).and_then(|()| Lease::take(&store));
     let key = || match environment.store_key()? {
@@ -139,7 +150,7 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
         job(name, |progress| maintenance::convert(&store, Conversion { from, to }, progress))
     };
     match command {
-        Command::Demo { keep } => demo::run(keep).map(|()| true),
+        Command::Demo { .. } => Ok(true),
         Command::Ctl { op, worker, worker_flag, id, json } => {
             let id = id.map_or_else(random::name, Ok)?;
             ctl(
@@ -156,13 +167,16 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
         }
         Command::Backup { dir } => {
             let copy = store.at(std::path::absolute(dir)?);
-            job("backup", |progress| maintenance::backup(&store, &copy, progress))
+            let control = environment.control()?;
+            job("backup", |progress| {
+                maintenance::backup(&store, &copy, progress)
+                    .inspect(|report| record_backup(&control, report))
+            })
         }
         Command::Gc { ignore_damage } => {
             let (_lease, files) = (lease()?, environment.files()?);
-            job("gc", |progress| {
-                maintenance::gc(&files, Sweep::Stopped { ignore_damage }, progress)
-            })
+            let on_damage = if ignore_damage { OnDamage::Remove } else { OnDamage::Keep };
+            job("gc", |progress| maintenance::gc(&files, Sweep::Stopped(on_damage), progress))
         }
         Command::Keygen { path } => keygen(&path).map(|()| true),
         Command::Seal => convert("seal", None, key()?),

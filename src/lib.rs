@@ -13,6 +13,7 @@ mod error;
 mod http;
 mod identity;
 mod limits;
+mod logging;
 mod maintenance;
 mod membership;
 mod metrics;

@@ -1,16 +1,23 @@
 //! Prometheus metrics. Every label comes from a fixed list: none is an id or content.
 
-use std::time::Duration;
+use std::{
+    io,
+    sync::{Arc, OnceLock, atomic::AtomicU64},
+    time::Duration,
+};
 
 use prometheus_client::{
     encoding::{EncodeLabelSet, text},
     metrics::{
         counter::Counter,
         family::Family,
+        gauge::Gauge,
         histogram::{Histogram, exponential_buckets},
     },
     registry::Registry,
 };
+
+use crate::logging::DROPPED_LINES;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
 struct Outcome {
@@ -29,6 +36,21 @@ pub struct Metrics {
     pub batch_activities: Histogram,
     pub membership_failures: Counter,
     pub damaged_lines: Counter,
+    gauges: Gauges,
+    measure: OnceLock<Measure>,
+}
+
+type Measure = Arc<dyn Fn(&Gauges) + Send + Sync>;
+
+/// What is measured at each scrape, and not counted as it happens.
+#[derive(Clone, Default)]
+pub struct Gauges {
+    pub paused: Gauge,
+    pub store_readable: Gauge,
+    pub store_bytes: Gauge<f64, AtomicU64>,
+    pub disk_free_bytes: Gauge<f64, AtomicU64>,
+    pub disk_bytes: Gauge<f64, AtomicU64>,
+    pub last_backup_age_seconds: Gauge<f64, AtomicU64>,
 }
 
 /// From 100 µs to 13 s.
@@ -47,6 +69,8 @@ impl Metrics {
             batch_activities: Histogram::new(exponential_buckets(1.0, 2.0, 11)),
             membership_failures: Counter::default(),
             damaged_lines: Counter::default(),
+            gauges: Gauges::default(),
+            measure: OnceLock::new(),
         };
         let registry = &mut it.registry;
         registry.register("requests", "Requests answered", it.requests.clone());
@@ -61,7 +85,21 @@ impl Metrics {
         let failures = it.membership_failures.clone();
         registry.register("membership_failures", "Questions the proxy did not answer", failures);
         registry.register("damaged_lines", "Lines skipped at open", it.damaged_lines.clone());
+        registry.register("log_lines_dropped", "Log lines that were lost", DROPPED_LINES.clone());
+        let gauges = it.gauges.clone();
+        registry.register("paused", "1 while writes are refused", gauges.paused);
+        registry.register("store_readable", "0 if it could not be listed", gauges.store_readable);
+        registry.register("store_bytes", "Logs, files and keys", gauges.store_bytes);
+        registry.register("disk_free_bytes", "Room on the store's disk", gauges.disk_free_bytes);
+        registry.register("disk_bytes", "The size of the store's disk", gauges.disk_bytes);
+        let age = gauges.last_backup_age_seconds;
+        registry.register("last_backup_age_seconds", "Infinite if there was none", age);
         it
+    }
+
+    /// `measure` may block.
+    pub fn measure_with(&self, measure: impl Fn(&Gauges) + Send + Sync + 'static) {
+        self.measure.get_or_init(|| Arc::new(measure));
     }
 
     pub fn count_request(&self, route: &'static str, status: u16, took: Duration) {
@@ -73,8 +111,12 @@ impl Metrics {
         self.refusals.get_or_create(&[("cause", cause)]).inc();
     }
 
-    pub fn render(&self) -> Result<String, std::fmt::Error> {
+    pub async fn render(&self) -> io::Result<String> {
+        if let Some(measure) = self.measure.get().cloned() {
+            let gauges = self.gauges.clone();
+            tokio::task::spawn_blocking(move || measure(&gauges)).await?;
+        }
         let mut page = String::new();
-        text::encode(&mut page, &self.registry).map(|()| page)
+        text::encode(&mut page, &self.registry).map(|()| page).map_err(io::Error::other)
     }
 }

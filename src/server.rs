@@ -60,10 +60,13 @@ impl Server {
         let entered = runtime.enter();
         let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
 
-        // Every refusal comes before anything in the store is written.
-        let lease = Lease::take(&environment.store()?)?;
-        let files = Files::open(environment.store()?, key)?;
-        if let Ok(Some(marker)) = Marker::read(&environment.control()?, STOP) {
+        // Every refusal comes before any data is written. The key is checked again under the
+        // lease, since a conversion may have been running.
+        let (store, control_folder) = (environment.store()?, environment.control()?);
+        Files::open(store.at(""), key.clone()).map_err(|error| Lease::explain(&store, error))?;
+        let lease = Lease::take(&store)?;
+        let files = Files::open(store.at(""), key)?;
+        if let Some(marker) = Marker::read(&control_folder, STOP)? {
             bail!("the mangrove was stopped on purpose; remove {} to start it", marker.path);
         }
         let bind = |name: &str, address: &str| {
@@ -82,13 +85,18 @@ impl Server {
             (Arc::new(Metrics::new()), watch::Sender::new(false), JoinSet::new());
         let service = assemble(files, &settings, capacity, &metrics);
         let control = Control::new(
-            environment.control()?,
+            control_folder.at(""),
             service.clone(),
             settings.backup_dir.clone(),
             stop.clone(),
         );
-        let folder = environment.control()?;
-        match control.heed_pause().and_then(|_| Socket::bind(&folder)) {
+        control.heed_pause()?;
+        // The control holds the metrics, so they must not keep it alive in turn.
+        let measured = Arc::downgrade(&control);
+        metrics.measure_with(move |gauges| {
+            measured.upgrade().iter().for_each(|it| it.measure(gauges))
+        });
+        match Socket::bind(&control_folder) {
             Ok(socket) => drop(listeners.spawn(socket.serve(control.clone()))),
             Err(error) => tracing::warn!(%error, "serving without a control socket"),
         }
@@ -99,15 +107,13 @@ impl Server {
         tracing::info!(
             version = env!("CARGO_PKG_VERSION"),
             listen = %address,
-            store = ?environment.store()?.root(),
+            store = ?store.root(),
             sealed = service.store.files.key.is_some(),
             proxy = %settings.proxy,
             admission = ?settings.admission,
             max_blob_bytes = settings.max_blob_bytes,
             member_quota_bytes = settings.member_quota_bytes,
             search_bytes = settings.search_bytes,
-            free_bytes = service.store.files.folder.space().ok().map(|space| space.free),
-            disk_bytes = service.store.files.folder.space().ok().map(|space| space.total),
             max_connections = capacity.connections,
             metrics = metrics_address.map(tracing::field::display),
             "serving"

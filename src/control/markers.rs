@@ -1,14 +1,22 @@
-//! The `PAUSE` and `STOP` files. They outlive the process, and anybody may make or remove one.
+//! Files in the control folder whose presence is their meaning. They outlive the process, and
+//! anybody may make or remove one.
 
-use std::io;
+use std::{io, time::SystemTime};
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{activity::Stamp, store::Folder};
+use crate::{
+    activity::Stamp,
+    error::about,
+    maintenance::Report,
+    store::{Folder, disk::Mode},
+};
 
 pub const PAUSE: &str = "PAUSE";
 pub const STOP: &str = "STOP";
+/// An empty file, as old as the last backup that had no fault.
+pub const LAST_BACKUP: &str = "last-backup";
 /// The owner of the markers that the control socket writes.
 const OWNER: &str = "mangrove-control";
 
@@ -21,8 +29,13 @@ pub struct Marker {
 
 impl Marker {
     pub fn read(control: &Folder, name: &str) -> io::Result<Option<Self>> {
-        if control.stat(name)?.is_none() {
-            return Ok(None);
+        let unknown = |error| about(format!("cannot check for the {name} marker"), error);
+        match control.stat(name) {
+            Ok(Some(_)) => {}
+            Ok(None) => return Ok(None),
+            // Nothing can be below a file.
+            Err(error) if error.kind() == io::ErrorKind::NotADirectory => return Ok(None),
+            Err(error) => return Err(unknown(error)),
         }
         // Somebody else's marker may hold anything, or be unreadable, and still counts.
         let bytes = control.read(name).ok().flatten().unwrap_or_default();
@@ -47,4 +60,20 @@ impl Marker {
     pub fn is_ours(&self) -> bool {
         self.owner == OWNER
     }
+}
+
+/// A backup may see the store read-only, and is no worse for failing to leave this.
+pub fn record_backup(control: &Folder, report: &Report) {
+    // It is made anew, since another user may have made the last one.
+    if report.faults() == 0
+        && let Err(error) =
+            control.discard(LAST_BACKUP).and_then(|()| control.open(LAST_BACKUP, Mode::Append))
+        && error.kind() != io::ErrorKind::NotFound
+    {
+        report.note(LAST_BACKUP, 0, format!("the metrics will not show this backup: {error}"));
+    }
+}
+
+pub fn last_backup(control: &Folder) -> io::Result<Option<SystemTime>> {
+    Ok(control.stat(LAST_BACKUP)?.map(|stat| stat.modified))
 }

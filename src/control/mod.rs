@@ -2,6 +2,7 @@
 //! a second capability.
 
 pub mod client;
+mod gauges;
 pub mod journal;
 pub mod markers;
 pub mod protocol;
@@ -28,7 +29,7 @@ use crate::{
 };
 use markers::{Marker, PAUSE, STOP};
 use protocol::{Failure, Op, Request, Worker, reply};
-use workers::Workers;
+use workers::{IfRunning, Workers};
 
 /// How soon a `PAUSE` that was made or removed by hand takes effect.
 const MARKER_POLL: Duration = Duration::from_millis(250);
@@ -43,6 +44,8 @@ pub struct Control {
     turn: tokio::sync::Mutex<()>,
     /// Held from looking at the `PAUSE` marker to acting on it.
     heeding: Mutex<()>,
+    /// When the store's size is next measured for the metrics.
+    next_listing: Mutex<Instant>,
 }
 
 impl Control {
@@ -55,29 +58,31 @@ impl Control {
         let folder = Arc::new(folder);
         let workers = Workers::new(service.store.clone(), folder.clone(), backup_dir);
         let (turn, heeding) = Default::default();
-        Arc::new(Self { folder, service, workers, stop, started: Instant::now(), turn, heeding })
+        let (started, next_listing) = (Instant::now(), Instant::now().into());
+        Arc::new(Self { folder, service, workers, stop, started, turn, heeding, next_listing })
     }
 
-    /// Makes the service follow the `PAUSE` marker. It blocks.
+    /// Makes the service follow the `PAUSE` marker. One that cannot be checked pauses it. It blocks.
     pub fn heed_pause(&self) -> io::Result<Option<Marker>> {
         let (_heeding, intake) = (self.heeding.lock(), &self.service.store.intake);
-        let marker = Marker::read(&self.folder, PAUSE)?;
+        let marker = Marker::read(&self.folder, PAUSE);
         match (&marker, intake.is_paused()) {
-            (Some(marker), false) => {
+            (Err(error), false) => tracing::error!(%error, "paused: writes are refused"),
+            (Ok(Some(marker)), false) => {
                 tracing::warn!(owner = marker.owner, "paused: writes are refused")
             }
-            (None, true) => tracing::info!("resumed"),
+            (Ok(None), true) => tracing::info!("resumed"),
             _ => {}
         }
-        intake.set_paused(marker.is_some());
-        Ok(marker)
+        intake.set_paused(!matches!(marker, Ok(None)));
+        marker
     }
 
     pub async fn watch_marker(self: Arc<Self>) {
         loop {
             tokio::time::sleep(MARKER_POLL).await;
             let control = self.clone();
-            // A folder that cannot be read changes nothing.
+            // A failure has been logged, and has paused the service.
             let _ = blocking(move || control.heed_pause()).await;
         }
     }
@@ -116,8 +121,8 @@ impl Control {
                 self.stop.send_replace(true);
                 Ok(json!({ "stopping": true, "marker": Marker::read(&self.folder, STOP)? }))
             }
-            Op::WorkerStart => self.workers.start(worker()?, false),
-            Op::WorkerRestart => self.workers.start(worker()?, true),
+            Op::WorkerStart => self.workers.start(worker()?, IfRunning::GoOn),
+            Op::WorkerRestart => self.workers.start(worker()?, IfRunning::Restart),
             Op::WorkerStop => Ok(self.workers.stop(worker()?)),
             Op::WorkerStatus => Ok(self.workers.status(worker()?)),
             Op::ReadReports => {

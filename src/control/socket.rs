@@ -18,12 +18,12 @@ use tokio::{
 
 use super::{
     Control,
-    markers::{PAUSE, STOP},
+    markers::{LAST_BACKUP, PAUSE, STOP},
     protocol::{REQUEST_BYTES, Request},
 };
 use crate::{
     error::{about, bail},
-    store::{Folder, disk::if_present, durable::TMP},
+    store::{Folder, disk::if_present, durable::TMP, files::is_litter},
 };
 
 pub const SOCKET: &str = "socket";
@@ -90,8 +90,8 @@ fn make_private(control: &Folder) -> io::Result<()> {
         return Ok(());
     }
     // Closing a folder that others use, such as /run, would break them.
-    let ours = [SOCKET, PAUSE, STOP, TMP, "journal", "reports"];
-    if !control.list("")?.iter().all(|name| ours.contains(&name.as_str())) {
+    let ours = [SOCKET, PAUSE, STOP, LAST_BACKUP, TMP, "journal", "reports"];
+    if !control.list("")?.iter().all(|name| ours.contains(&name.as_str()) || is_litter(name)) {
         bail!("{} is open to others and has other uses; name a folder of its own", root.display());
     }
     fs::set_permissions(root, Permissions::from_mode(0o700))

@@ -5,10 +5,7 @@ use std::{collections::HashSet, io};
 use serde_json::{Map, Value, json};
 
 use super::{Control, protocol::Worker};
-use crate::store::{
-    blobs::is_blob,
-    files::{ACTORS, BLOBS, LOG, shard_of},
-};
+use crate::store::{files::shard_of, listing::Listing};
 
 const NAMED_SHARDS: usize = 20;
 
@@ -16,11 +13,9 @@ impl Control {
     /// It blocks, and opens no tenant.
     pub(super) fn status(&self) -> io::Result<Value> {
         let (store, pause) = (&self.service.store, self.heed_pause()?);
-        let folder = &store.files.folder;
-        let (mut logs, mut blobs) = (folder.walk(LOG)?, folder.walk(BLOBS)?);
-        logs.retain(|(path, _)| shard_of(path).is_some());
-        blobs.retain(|(path, _)| is_blob(path));
-        let tenants: HashSet<_> = logs.iter().filter_map(|it| Some(shard_of(&it.0)?.0)).collect();
+        let Listing { logs, blobs, actors, .. } = Listing::of(&store.files.folder)?;
+        let tenants: HashSet<_> =
+            logs.iter().filter_map(|log| Some(shard_of(&log.path)?.0)).collect();
         let open = store.open_tenants();
         let failed: Vec<_> =
             open.iter().flat_map(|it| it.failed_shards()).take(NAMED_SHARDS).collect();
@@ -34,10 +29,10 @@ impl Control {
                 "sealed": store.files.key.is_some(),
                 "tenants": tenants.len(),
                 "shards": logs.len(),
-                "logBytes": logs.iter().map(|it| it.1.len).sum::<u64>(),
+                "logBytes": logs.iter().map(|it| it.stat.len).sum::<u64>(),
                 "blobs": blobs.len(),
-                "blobBytes": blobs.iter().map(|it| it.1.len).sum::<u64>(),
-                "actors": folder.list(ACTORS)?.len(),
+                "blobBytes": blobs.iter().map(|it| it.stat.len).sum::<u64>(),
+                "actors": actors.len(),
             },
             "open": {
                 "tenants": open.len(),

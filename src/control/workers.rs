@@ -11,7 +11,10 @@ use std::{
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::protocol::{Failure, Worker};
+use super::{
+    markers::record_backup,
+    protocol::{Failure, Worker},
+};
 use crate::{
     activity::Stamp,
     limits::KIB,
@@ -22,7 +25,7 @@ use crate::{
     },
 };
 
-/// Three of these fit in a reply however they are escaped.
+/// How much of each report `read_reports` shows. Three fit in a reply however they are escaped.
 const EXCERPT_BYTES: usize = 3 * KIB;
 
 pub struct Workers {
@@ -30,6 +33,12 @@ pub struct Workers {
     control: Arc<Folder>,
     backup_dir: Option<PathBuf>,
     runs: Mutex<HashMap<Worker, Started>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfRunning {
+    GoOn,
+    Restart,
 }
 
 type Started = (Arc<Run>, JoinHandle<()>);
@@ -43,7 +52,7 @@ struct Run {
 struct End {
     at: Stamp,
     state: &'static str,
-    /// The beginning of the report. A full disk may not have taken the whole.
+    /// The beginning of the report, kept here because a full disk may not take its file.
     report: String,
 }
 
@@ -52,12 +61,13 @@ impl Workers {
         Self { store, control, backup_dir, runs: Mutex::default() }
     }
 
-    /// A worker that is running goes on, unless `restart` is set.
-    pub fn start(&self, worker: Worker, restart: bool) -> Result<Value, Failure> {
+    pub fn start(&self, worker: Worker, if_running: IfRunning) -> Result<Value, Failure> {
         let job = self.job(worker)?;
         let mut runs = self.runs.lock();
         let is_running = |run: &Run| run.end.get().is_none() && !run.progress.is_cancelled();
-        if !restart && runs.get(&worker).is_some_and(|(run, _)| is_running(run)) {
+        if if_running == IfRunning::GoOn
+            && runs.get(&worker).is_some_and(|(run, _)| is_running(run))
+        {
             return Ok(json!({ "worker": worker, "intent": "none", "state": "running" }));
         }
         let previous = runs.remove(&worker).inspect(|(run, _)| run.progress.cancel());
@@ -74,7 +84,8 @@ impl Workers {
             shared.conclude(worker, job(&shared.progress), &control);
         })?;
         runs.insert(worker, (run, thread));
-        Ok(json!({ "worker": worker, "intent": if restart { "restart" } else { "start" } }))
+        let intent = if if_running == IfRunning::Restart { "restart" } else { "start" };
+        Ok(json!({ "worker": worker, "intent": intent }))
     }
 
     fn job(
@@ -88,11 +99,13 @@ impl Workers {
             ));
         }
         let (store, dir) = (self.store.clone(), self.backup_dir.clone().unwrap_or_default());
+        let control = self.control.clone();
         Ok(move |progress: &Progress| {
             let folder = &store.files.folder;
             match worker {
                 Worker::Verify => verify(&store.files, None, progress),
-                Worker::Backup => backup(folder, &folder.at(std::path::absolute(dir)?), progress),
+                Worker::Backup => backup(folder, &folder.at(std::path::absolute(dir)?), progress)
+                    .inspect(|report| record_backup(&control, report)),
                 Worker::Gc => gc(&store.files, Sweep::Live(&store.blob_ages), progress),
             }
         })

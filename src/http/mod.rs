@@ -139,14 +139,14 @@ fn only_get(head: &Parts) -> Result<()> {
 /// The metrics' own listener.
 impl Handler for Metrics {
     async fn answer(&self, head: Parts, _: &mut Inbound, _: bool) -> Reply {
-        let page = || {
+        let page = async {
             if head.uri.path() != "/metrics" {
                 return Err(Error::NoSuchRoute);
             }
             only_get(&head)?;
-            let page = self.render().map_err(io::Error::other)?;
+            let page = self.render().await?;
             Ok(reply::typed("application/openmetrics-text; version=1.0.0; charset=utf-8", page))
         };
-        page().unwrap_or_else(|error| reply::failure(&error))
+        page.await.unwrap_or_else(|error| reply::failure(&error))
     }
 }

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Progress, Report,
-    manifest::{Extent, MANIFEST, Manifest},
+    manifest::{Extent, Manifest},
     require_store,
     snapshot::{Snapshot, read_blocks},
 };
@@ -15,11 +15,12 @@ use crate::{
     activity::Stamp,
     error::bail,
     store::{
-        Folder, Lease,
-        blobs::is_blob,
+        Files, Folder, Lease,
+        copies::LogCopy,
         disk::{Mode, if_present},
         durable,
-        files::{ACTORS, BLOBS, Format, KEYS, LOG, TORN, has_data, shard_of},
+        files::{ACTORS, BLOBS, Format, KEYS, LOG, MANIFEST, has_data},
+        listing::Listing,
     },
 };
 
@@ -36,23 +37,23 @@ pub fn backup(store: &Folder, copy: &Folder, progress: &Progress) -> io::Result<
     let format = Format::read(store)?;
     let _lease = prepare(store, copy, &format)?;
 
-    // A key or a blob is on disk before the line that needs it, and a key before its document.
-    // Listing them in the opposite order therefore misses nothing that is needed.
-    let logs = Snapshot::of_every_log(store)?;
-    let mut files = Vec::new();
-    for dir in [ACTORS, KEYS, TORN, BLOBS] {
-        files
-            .extend(store.walk(dir)?.into_iter().filter(|(path, _)| dir != BLOBS || is_blob(path)));
-    }
-    progress.expect(logs.iter().map(Snapshot::len).chain(files.iter().map(|it| it.1.len)).sum());
+    let (logs, found) = Snapshot::of_every_log(&Files::unchecked(store.at(""), None))?;
+    let Listing { actors, blobs, keys, torn, .. } = Listing::of(store)?;
+    // The copy gets them in the order in which the store did, so it is whole after any crash.
+    let small = [&torn, &keys, &actors].into_iter().flatten().map(|it| (&*it.path, it.stat.len));
+    let files: Vec<_> = blobs.iter().map(|it| (it.path(), it.stat.len)).chain(small).collect();
+    progress.expect(logs.iter().map(Snapshot::len).chain(files.iter().map(|it| it.1)).sum());
 
     let mut backup = Backup { store, copy, progress, report: Report::default(), copied_bytes: 0 };
-    for (path, _) in copy.walk(LOG)? {
-        if shard_of(&path).is_some() && store.stat(&path)?.is_none() {
-            return Err(backup.diverged(&path));
+    for LogCopy { path, original } in &found.copies {
+        backup.report.note(path, 0, format!("is a copy of {original}, and was left out"));
+    }
+    for log in Listing::below(copy, LOG)?.logs {
+        if store.stat(&log.path)?.is_none() {
+            return Err(backup.diverged(&log.path));
         }
     }
-    files.iter().rev().try_for_each(|(path, stat)| backup.copy_file(path, stat.len))?;
+    files.iter().try_for_each(|(path, len)| backup.copy_file(path, *len))?;
     let shards = logs.iter().map(|log| backup.copy_log(log)).collect::<io::Result<_>>()?;
     if Format::read(store)? != format {
         bail!("the store was converted during the backup; back it up again, to an empty folder");
@@ -69,9 +70,8 @@ pub fn backup(store: &Folder, copy: &Folder, progress: &Progress) -> io::Result<
 }
 
 fn prepare(store: &Folder, copy: &Folder, format: &Format) -> io::Result<Lease> {
-    let (root, target) = (store.root().canonicalize()?, std::path::absolute(copy.root())?);
-    let existing = target.ancestors().find_map(|dir| dir.canonicalize().ok());
-    if existing.is_some_and(|dir| dir.starts_with(root)) {
+    let target = copy.root();
+    if store.contains(target) {
         bail!("{} is inside the store; back up to a folder outside it", target.display());
     }
     let lease = Lease::take(copy)?;

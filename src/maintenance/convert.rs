@@ -4,7 +4,7 @@
 //! them as `converting`. From there on the service refuses the store, and any later run first
 //! finishes moving them into place, which needs no key.
 
-use std::io;
+use std::{io, path::Path};
 
 use super::{Progress, Report};
 use crate::{
@@ -13,12 +13,13 @@ use crate::{
     random,
     store::{
         Files, Folder,
-        blobs::{BlobReader, BlobWriter, is_blob},
+        blobs::BlobWriter,
         cipher::StoreKey,
-        disk::Mode,
-        durable::TMP,
-        files::{BLOBS, CONVERTING, FORMAT, Format, KEYS, LOG, TORN},
+        disk::{FileKind, Mode},
+        durable::{TMP, parent},
+        files::{BLOBS, CONVERTING, FORMAT, Format, KEYS, LOG, Part, TORN},
         lines::Lines,
+        listing::{FoundBlob, Listing},
     },
 };
 
@@ -57,8 +58,8 @@ pub fn convert(
 
     let staging = format!("{TMP}/{}", random::name()?);
     store.make_lasting_dir(&staging)?;
-    let old = Files { folder: store.at(""), key: from };
-    let new = Files { folder: store.at(&staging), key: to };
+    let old = Files::unchecked(store.at(""), from);
+    let new = Files::unchecked(store.at(&staging), to);
     let built = build(&old, &new, progress, &report);
     let count = built.or_else(|error| store.discard(&staging).and(Err(error)))?;
     store.rename(&staging, CONVERTING)?;
@@ -67,49 +68,65 @@ pub fn convert(
 }
 
 fn build(old: &Files, new: &Files, progress: &Progress, report: &Report) -> io::Result<usize> {
-    let mut files = Vec::new();
     for dir in SEALED {
         if old.folder.stat(dir)?.is_some() {
             new.folder.make_lasting_dir(dir)?;
-            files.extend(old.folder.walk(dir)?);
         }
     }
-    progress.expect(files.iter().map(|(_, stat)| stat.len).sum());
-    for (path, _) in &files {
-        match path.starts_with(BLOBS) {
-            true if is_blob(path) => convert_blob(old, new, path, progress).map_err(|error| {
-                about(
-                    "could not convert a blob; if it is damaged, restore it or move it out",
-                    error,
-                )
-            })?,
-            true => bail!("{path} is not a blob and cannot be converted; move it out of the store"),
-            false => convert_lines(old, new, path, progress, report)?,
+    let listing = Listing::of(&old.folder)?;
+    let is_in_sealed = |path: &str| SEALED.iter().any(|dir| Path::new(path).starts_with(dir));
+    // Such a folder could not be moved, and by then it would be too late to refuse.
+    for path in listing.litter.iter().filter(|path| is_in_sealed(path)) {
+        if matches!(old.folder.stat(path), Ok(Some(stat)) if stat.kind == FileKind::Folder) {
+            old.folder.list(path).map_err(|error| about("move this out of the store", error))?;
         }
+    }
+    // A stray file may be a copy of a log or a key, so it is sealed like one.
+    let (strays, others): (Vec<_>, _) =
+        listing.strays.iter().partition(|it| is_in_sealed(&it.path));
+    for stray in others {
+        report.note(&stray.path, 0, "is no part of the store, and was left as it is");
+    }
+    let texts: Vec<_> =
+        [&listing.keys, &listing.logs, &listing.torn].into_iter().flatten().chain(strays).collect();
+    let sizes = texts.iter().map(|it| it.stat).chain(listing.blobs.iter().map(|it| it.stat));
+    progress.expect(sizes.map(|stat| stat.len).sum());
+
+    let copies = old.logs(&listing)?.copies;
+    for text in &texts {
+        let original = copies.iter().find(|copy| copy.path == text.path).map(|it| &*it.original);
+        convert_lines((old, new), &text.path, original, progress, report)?;
+    }
+    for blob in &listing.blobs {
+        let advice = "could not convert a blob; if it is damaged, restore it or move it out";
+        convert_blob((old, new), blob, progress).map_err(|error| about(advice, error))?;
     }
     new.folder.put(FORMAT, &serde_json::to_vec(&Format::of(new.key.as_ref()))?)?;
-    Ok(files.len())
+    Ok(texts.len() + listing.blobs.len())
 }
 
 /// Blank, damaged and unfinished lines are converted like any other, so that the way back gives
-/// the same bytes.
+/// the same bytes. The lines of a copy may be sealed for its `original`.
 fn convert_lines(
-    old: &Files,
-    new: &Files,
+    (old, new): (&Files, &Files),
     path: &str,
+    original: Option<&str>,
     progress: &Progress,
     report: &Report,
 ) -> io::Result<()> {
-    let (file, from, to) = (old.folder.open(path, Mode::Read)?, old.codec(path), new.codec(path));
-    let (mut lines, mut draft, mut batch) =
-        (Lines::of(&*file, file.len()?), new.folder.draft()?, Vec::new());
-    while let Some(line) = lines.next()? {
+    let (file, is_stray) = (old.folder.open(path, Mode::Read)?, Part::of(path).is_none());
+    let (from, from_original) = (old.codec(path), old.codec(original.unwrap_or(path)));
+    let (to, mut draft, mut batch) = (new.codec(path), new.folder.draft()?, Vec::new());
+    let mut lines = Lines::of(&*file, file.len()?);
+    let next = if is_stray { Lines::next_verbatim } else { Lines::next };
+    while let Some(line) = next(&mut lines).map_err(|error| about(path, error))? {
         let too_long =
             || io::Error::other(format!("{path}:{}: longer than any record", line.number));
         let stored = line.bytes.ok_or_else(too_long)?;
         let start = batch.len();
-        match from.decode(stored) {
+        match from.decode(stored).or_else(|_| from_original.decode(stored)) {
             Ok(plain) => batch.extend_from_slice(&to.encode(&plain)?),
+            Err(_) if is_stray => batch.extend_from_slice(stored),
             // Anybody could have written it, so it must not come to life in either form.
             Err(_) => {
                 report.note(path, line.number, "does not open, and is kept as a damaged line");
@@ -129,20 +146,19 @@ fn convert_lines(
     new.folder.place(draft.finish()?, path)
 }
 
-fn convert_blob(old: &Files, new: &Files, path: &str, progress: &Progress) -> io::Result<()> {
-    let (mut reader, mut writer) = (
-        BlobReader::open(old, &old.blob_at(path).ok_or(io::ErrorKind::NotFound)?)?,
-        BlobWriter::new(new)?,
-    );
-    while !reader.is_done() {
-        let chunk = reader.next_chunk()?;
-        writer.write(&chunk)?;
-        progress.advance(chunk.len() as u64)?;
-    }
-    new.folder.place(writer.finish(reader.digest)?, new.blob(reader.digest).path())
+fn convert_blob(
+    (old, new): (&Files, &Files),
+    blob: &FoundBlob,
+    progress: &Progress,
+) -> io::Result<()> {
+    let reader = blob.open(old)?;
+    let place = new.blob(reader.digest);
+    let converted = reader.copy_to(BlobWriter::new(new)?, |bytes| progress.advance(bytes))?;
+    new.folder.place(converted, place.path())
 }
 
-/// Each step can be repeated. The staged `format.json` goes last, and says that steps remain.
+/// Moves the converted folders into place. Each step can be repeated, and while `converting` has
+/// its `format.json`, some may remain.
 fn finish(store: &Folder) -> io::Result<()> {
     // An earlier run may have made or removed it, and died before its sync.
     store.sync_name(CONVERTING)?;
@@ -150,6 +166,11 @@ fn finish(store: &Folder) -> io::Result<()> {
         for dir in SEALED {
             let staged = format!("{CONVERTING}/{dir}");
             if store.stat(&staged)?.is_some() {
+                for litter in Listing::below(store, dir)?.litter {
+                    let kept = format!("{CONVERTING}/{litter}");
+                    store.make_lasting_dir(parent(&kept))?;
+                    store.rename(&litter, &kept)?;
+                }
                 store.remove(dir)?;
                 store.rename(&staged, dir)?;
             }

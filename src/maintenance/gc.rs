@@ -1,10 +1,10 @@
-//! Removes temporary files, and uploads that no post ever named. It writes nothing.
+//! Removes temporary files, and uploads that no post ever named. It needs no free space.
 //!
-//! A publish makes its blob young before it appends. So a blob that is still old at the moment of
-//! removal is named by no line that the scan could have missed.
+//! A publish renews its blob's modification time before it appends its line. So if a blob is
+//! still old at the moment of its removal, no line that the search missed can name it.
 
 use std::{
-    collections::HashSet,
+    collections::HashMap,
     io,
     time::{Duration, SystemTime},
 };
@@ -13,66 +13,72 @@ use parking_lot::RwLock;
 
 use super::{Progress, Report, require_store, snapshot::Snapshot};
 use crate::{
+    error::bail,
     identity::Digest,
-    store::{Files, blobs::is_blob, disk::Mode, files::BLOBS, lines::Lines},
+    store::{
+        Files,
+        disk::Stat,
+        files::{BLOBS, LOG},
+        listing::Listing,
+    },
 };
 
+/// No upload waits this long for its publish.
 const OLD: Duration = Duration::from_secs(3600);
 
 pub enum Sweep<'a> {
-    /// In the service, with [`crate::store::Store::blob_ages`].
+    /// In the service, with the lock that a publish shares while it renews a blob.
     Live(&'a RwLock<()>),
     /// Under the lease, where no temporary file is in use.
-    Stopped { ignore_damage: bool },
+    Stopped(OnDamage),
+}
+
+/// What to do about uploads while a damaged line may name one.
+#[derive(Clone, Copy, PartialEq)]
+pub enum OnDamage {
+    Keep,
+    Remove,
+}
+
+pub fn is_old(stat: &Stat) -> bool {
+    stat.modified < SystemTime::now() - OLD
+}
+
+/// The Go service wrote its unfinished uploads beside the blobs.
+pub fn is_unfinished_upload(path: &str) -> bool {
+    let name = path.strip_prefix(BLOBS).and_then(|rest| rest.strip_prefix('/')).unwrap_or_default();
+    (name.starts_with('.') && !name.contains(".sw") || name.contains("tmp")) && !name.contains('/')
 }
 
 pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report> {
     let folder = &files.folder;
     require_store(folder)?;
-    let (cutoff, report) = (SystemTime::now() - OLD, Report::default());
+    let (listing, report) = (Listing::of(folder)?, Report::default());
     let (mut removed_bytes, unshared) = (0, RwLock::new(()));
-    let ages = if let Sweep::Live(ages) = sweep { ages } else { &unshared };
-    let mut remove = |path: &str, only_if_old: bool| {
+    let (ages, on_damage) = match sweep {
+        Sweep::Live(ages) => (ages, OnDamage::Keep),
+        Sweep::Stopped(on_damage) => (&unshared, on_damage),
+    };
+    let mut remove_if = |path: &str, is_due: fn(&Stat) -> bool| {
         progress.advance(0)?;
         let _alone = ages.write();
-        let stat = folder.stat(path)?.filter(|stat| !only_if_old || stat.modified < cutoff);
-        let Some(stat) = stat else { return Ok(0) };
+        let Some(stat) = folder.stat(path)?.filter(is_due) else { return Ok(0) };
         removed_bytes += stat.len;
         folder.discard(path).map(|()| 1)
     };
 
-    let (mut unnamed, others): (HashSet<_>, HashSet<_>) =
-        folder.list(BLOBS)?.into_iter().partition(|path| is_blob(path));
     let mut temporary = 0;
     for draft in folder.drafts()? {
-        temporary += remove(&draft, matches!(sweep, Sweep::Live(_)))?;
+        temporary += remove_if(&draft, if let Sweep::Live(_) = sweep { is_old } else { |_| true })?;
     }
-    // Another implementation may have left its unfinished uploads beside the blobs.
-    for path in others.iter().filter(|path| path.contains("/.") || path.contains("tmp")) {
-        temporary += remove(path, true)?;
-    }
-
-    let ignore_damage = matches!(sweep, Sweep::Stopped { ignore_damage: true });
-    let logs = Snapshot::of_every_log(folder)?;
-    progress.expect(logs.iter().map(Snapshot::len).sum());
-    for log in &logs {
-        let (file, codec) = (folder.open(&log.path, Mode::Read)?, files.codec(&log.path));
-        let mut lines = Lines::of(&*file, log.len());
-        while let Some(line) = lines.next()? {
-            match line.parse(&codec).map(|activity| Digest::parse(&activity?.object?.blob)) {
-                Ok(Some(digest)) => drop(unnamed.remove(files.blob(digest).path())),
-                Err(damage) if !line.is_unfinished() && !ignore_damage => {
-                    report.fault(&log.path, line.number, damage);
-                }
-                _ => {}
-            }
-            progress.advance(line.bytes.map_or(0, |bytes| bytes.len() as u64 + 1))?;
-        }
+    for stray in listing.strays.iter().filter(|it| is_unfinished_upload(&it.path)) {
+        temporary += remove_if(&stray.path, is_old)?;
     }
 
+    let unnamed = unnamed_blobs(files, &listing, on_damage, progress, &report)?;
     let (mut uploads, mut caveat) = (0, "");
     if report.faults() == 0 {
-        uploads = unnamed.iter().map(|path| remove(path, true)).sum::<io::Result<u64>>()?;
+        uploads = unnamed.keys().map(|path| remove_if(path, is_old)).sum::<io::Result<u64>>()?;
     } else {
         caveat = "; a damaged line may name an upload, so mend it or stop the service and run \
                   `gc --ignore-damage`";
@@ -80,4 +86,46 @@ pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report
     Ok(report.saying(format!(
         "removed {temporary} temporary files and {uploads} uploads, {removed_bytes} bytes in all{caveat}"
     )))
+}
+
+/// The blobs that no line names, by path.
+pub fn unnamed_blobs<'a>(
+    files: &Files,
+    listing: &'a Listing,
+    on_damage: OnDamage,
+    progress: &Progress,
+    report: &Report,
+) -> io::Result<HashMap<&'a str, Stat>> {
+    let mut unnamed: HashMap<_, _> = listing.blobs.iter().map(|it| (it.path(), it.stat)).collect();
+    let (mut logs, found) = Snapshot::of_every_log(files)?;
+    // What only a copy names is kept too, in case the operator means to put the copy back.
+    let real_logs = logs.len();
+    for copy in found.copies {
+        logs.push(Snapshot::of(&files.folder, copy.path)?);
+    }
+    // An empty mount point looks like this, and every posted file would go.
+    let has_lost_logs = logs.is_empty() && !listing.actors.is_empty() && !unnamed.is_empty();
+    if has_lost_logs && on_damage == OnDamage::Keep {
+        bail!(
+            "{} is empty although there are actors; is its disk mounted? If there really are no \
+             logs, run `gc --ignore-damage`",
+            files.folder.path(LOG).display()
+        );
+    }
+    progress.expect(logs.iter().map(Snapshot::len).sum());
+    for (number, log) in logs.iter().enumerate() {
+        let codec = files.codec(&log.path);
+        let minds_damage = on_damage == OnDamage::Keep && number < real_logs;
+        log.each_line(&files.folder, progress, |line| {
+            match line.parse(&codec).map(|activity| Digest::parse(&activity?.object?.blob)) {
+                Ok(Some(digest)) => drop(unnamed.remove(files.blob(digest).path())),
+                Err(damage) if minds_damage && !line.is_unfinished() => {
+                    report.fault(&log.path, line.number, damage);
+                }
+                _ => {}
+            }
+            Ok(())
+        })?;
+    }
+    Ok(unnamed)
 }

@@ -12,11 +12,10 @@ use crate::{
     store::{
         Folder,
         disk::{Mode, if_present},
-        files::{Format, shard_of},
+        files::{Format, is_litter, shard_of},
+        lines::without_mark,
     },
 };
-
-pub const MANIFEST: &str = "manifest.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
@@ -39,8 +38,10 @@ impl Manifest {
         let not_one = |error: serde_json::Error| {
             about(format!("{} is not a manifest", path.display()), error.into())
         };
-        let manifest: Self = serde_json::from_slice(&bytes).map_err(not_one)?;
-        let is_log = |it: &Extent| shard_of(&it.path).is_some_and(|(tenant, _)| tenant != "..");
+        let mut manifest: Self = serde_json::from_slice(without_mark(&bytes)).map_err(not_one)?;
+        // Release 1.0 took a Mac's `._s1.jsonl` for a log.
+        manifest.shards.retain(|shard| !is_litter(&shard.path));
+        let is_log = |it: &Extent| shard_of(&it.path).is_some();
         if !manifest.shards.iter().all(is_log) {
             bail!("{} names a file that is not a log", path.display());
         }

@@ -10,7 +10,7 @@ mod verify;
 
 pub use backup::backup;
 pub use convert::{Conversion, convert};
-pub use gc::{Sweep, gc};
+pub use gc::{OnDamage, Sweep, gc};
 pub use manifest::Manifest;
 pub use report::{Progress, Report, printable};
 pub use verify::verify;

@@ -12,7 +12,7 @@ use crate::error::bail;
 /// Findings past this many are counted and not kept.
 const FINDINGS: usize = 100_000;
 
-/// In bytes.
+/// How many of its bytes a job has dealt with.
 #[derive(Default)]
 pub struct Progress {
     done: AtomicU64,
@@ -66,8 +66,8 @@ impl Report {
         self.keep(path, line, what.to_string());
     }
 
-    /// Something that a crash leaves and that mends itself.
-    pub fn note(&self, path: &str, line: u64, what: &str) {
+    /// Something that the operator may want to know, and that is no fault.
+    pub fn note(&self, path: &str, line: u64, what: impl fmt::Display) {
         self.keep(path, line, format!("note: {what}"));
     }
 

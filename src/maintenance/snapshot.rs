@@ -1,15 +1,18 @@
 //! A fixed extent of each log, taken beside a running service.
 
-use std::io;
+use std::io::{self, Read};
 
 use super::Progress;
 use crate::{
     error::{about, bail},
     limits::{KIB, STORED_LINE_BYTES},
     store::{
-        Folder,
-        disk::{DiskFile, Mode},
-        files::{LOG, shard_of},
+        Files, Folder,
+        copies::Logs,
+        disk::{DiskFile, Mode, Reader},
+        files::LOG,
+        lines::{Line, Lines},
+        listing::Listing,
     },
 };
 
@@ -22,15 +25,18 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn of_every_log(folder: &Folder) -> io::Result<Vec<Self>> {
-        let logs = folder.walk(LOG)?.into_iter().filter(|(path, _)| shard_of(path).is_some());
-        logs.map(|(path, _)| Self::of(folder, path)).collect()
+    /// A key or a blob is on disk before the line that needs it. So whatever these lines need is
+    /// in a listing that is made afterwards.
+    pub fn of_every_log(files: &Files) -> io::Result<(Vec<Self>, Logs)> {
+        let logs = files.logs(&Listing::below(&files.folder, LOG)?)?;
+        let snapshots = logs.real.iter().map(|log| Self::of(&files.folder, log.path.clone()));
+        Ok((snapshots.collect::<io::Result<_>>()?, logs))
     }
 
     pub fn of(folder: &Folder, path: String) -> io::Result<Self> {
         let file = folder.open(&path, Mode::Read)?;
-        // The writer holds this from its append to its sync, so no batch is seen half-way.
-        file.lock()?;
+        // The writer locks the file from its append to its sync, so no batch is seen half-way.
+        file.lock_shared()?;
         let len = file.len()?;
         let mut whole_lines = len;
         while whole_lines > 0 {
@@ -50,6 +56,24 @@ impl Snapshot {
 
     pub fn len(&self) -> u64 {
         self.whole_lines + self.tail.len() as u64
+    }
+
+    /// Hands `visit` each line, and counts its bytes as progress.
+    pub fn each_line(
+        &self,
+        folder: &Folder,
+        progress: &Progress,
+        mut visit: impl FnMut(&Line) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let file = folder.open(&self.path, Mode::Read)?;
+        // The service may have set the tail aside by now, and written other bytes in its place.
+        let bytes = Reader(&*file, 0).take(self.whole_lines).chain(&self.tail[..]);
+        let mut lines = Lines::new(bytes, self.len());
+        while let Some(line) = lines.next().map_err(|error| about(&self.path, error))? {
+            visit(&line)?;
+            progress.advance(line.bytes.map_or(0, |bytes| bytes.len() as u64 + 1))?;
+        }
+        Ok(())
     }
 }
 

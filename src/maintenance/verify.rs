@@ -12,9 +12,10 @@ use std::{
     thread,
 };
 
-use ed25519_dalek::VerifyingKey;
+use base64_simd::STANDARD as BASE64;
+use ed25519_dalek::{Verifier, VerifyingKey};
+use memchr::memmem;
 use parking_lot::Mutex;
-use sha2::{Digest as _, Sha256};
 
 use super::{Manifest, Progress, Report, require_store, snapshot::Snapshot};
 use crate::{
@@ -24,20 +25,20 @@ use crate::{
     store::{
         Files,
         actors::{document_path, key_path},
-        blobs::{BlobReader, is_blob},
-        disk::{Mode, if_present},
-        files::{ACTORS, BLOBS, KEYS},
-        lines::Lines,
+        copies::{LogCopy, Logs},
+        disk::if_present,
+        files::LOG,
+        listing::{Found, FoundBlob, Listing},
     },
 };
 
 /// How much of a log goes to a core at once.
-const BATCH_BYTES: u64 = 64 * KIB as u64;
+const BATCH_BYTES: usize = 64 * KIB;
 
 enum Task<'a> {
-    /// A log's path, and some of its activities with their line numbers.
-    Lines(&'a str, Vec<(u64, Activity)>),
-    Blob(&'a str),
+    /// A log's path, and some of its activities with their line numbers and plain lines.
+    Lines(&'a str, Vec<(u64, Activity, Vec<u8>)>),
+    Blob(&'a FoundBlob),
 }
 
 struct Check<'a> {
@@ -54,12 +55,11 @@ pub fn verify(
     progress: &Progress,
 ) -> io::Result<Report> {
     require_store(&files.folder)?;
-    // Logs first: whatever they need was on disk before they were.
-    let logs = Snapshot::of_every_log(&files.folder)?;
-    let mut blobs = files.folder.walk(BLOBS)?;
-    blobs.retain(|(path, _)| is_blob(path));
+    let (logs, found) = Snapshot::of_every_log(files)?;
+    let listing = Listing::of(&files.folder)?;
+    let blobs = &listing.blobs;
     let promised = against.iter().flat_map(|it| &it.shards).map(|shard| shard.length);
-    let sizes = logs.iter().map(Snapshot::len).chain(blobs.iter().map(|it| it.1.len));
+    let sizes = logs.iter().map(Snapshot::len).chain(blobs.iter().map(|it| it.stat.len));
     progress.expect(sizes.chain(promised).fold(0, u64::saturating_add));
 
     let (report, public_keys) = (Report::default(), HashMap::new());
@@ -67,7 +67,8 @@ pub fn verify(
     if let Some(manifest) = against {
         manifest.check(&files.folder, progress, &check.report)?;
     }
-    check.actors()?;
+    check.strays(&listing, &found);
+    check.actors(&listing);
     thread::scope(|scope| {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let (tasks, queue) = mpsc::sync_channel(cores);
@@ -78,9 +79,7 @@ pub fn verify(
         }
         let send = |task| tasks.send(task).map_err(|_| io::Error::other("the checkers stopped"));
         logs.iter().try_for_each(|log| check.read_log(log, send))?;
-        blobs
-            .iter()
-            .try_for_each(|(path, _)| progress.advance(0).and_then(|()| send(Task::Blob(path))))
+        blobs.iter().try_for_each(|blob| progress.advance(0).and_then(|()| send(Task::Blob(blob))))
     })?;
     progress.advance(0)?;
 
@@ -97,14 +96,31 @@ pub fn verify(
 }
 
 impl Check<'_> {
-    fn actors(&mut self) -> io::Result<()> {
-        let (files, report) = (self.files, &self.report);
-        let (documents, mut keys) = (files.folder.list(ACTORS)?, HashMap::new());
-        for path in files.folder.list(KEYS)?.into_iter().filter(|path| path.ends_with(".ed25519")) {
-            let key = files.read_key(&path).inspect_err(|error| report.fault(&path, 0, error));
+    fn strays(&self, listing: &Listing, logs: &Logs) {
+        for Found { path, .. } in &listing.strays {
+            self.report.note(path, 0, "is no part of the store, and is ignored");
+        }
+        for LogCopy { path, original } in &logs.copies {
+            let what = format!("is a copy of {original}, and is ignored; move it out of the store");
+            self.report.note(path, 0, what);
+        }
+        for path in logs.undecided.iter().flatten() {
+            let what = "holds the same lines as a log beside it, and nothing shows which is the \
+                        subscription's own; move the copy out of the store";
+            self.report.fault(path, 0, what);
+        }
+        if listing.logs.is_empty() && !listing.actors.is_empty() {
+            self.report.note(LOG, 0, "is empty although there are actors; is its disk mounted?");
+        }
+    }
+
+    fn actors(&mut self, listing: &Listing) {
+        let (files, report, mut keys) = (self.files, &self.report, HashMap::new());
+        for Found { path, .. } in &listing.keys {
+            let key = files.read_key(path).inspect_err(|error| report.fault(path, 0, error));
             keys.insert(path, key.ok().flatten().map(|key| key.verifying_key()));
         }
-        for path in documents.iter().filter(|path| path.ends_with(".json")) {
+        for Found { path, .. } in &listing.actors {
             let document =
                 files.read_document(path).inspect_err(|error| report.fault(path, 0, error));
             let Ok(Some(document)) = document else { continue };
@@ -127,7 +143,6 @@ impl Check<'_> {
         for path in keys.keys() {
             report.note(path, 0, "has no actor document; the account's next write makes one");
         }
-        Ok(())
     }
 
     fn read_log<'a>(
@@ -135,49 +150,52 @@ impl Check<'_> {
         log: &'a Snapshot,
         send: impl Fn(Task<'a>) -> io::Result<()>,
     ) -> io::Result<()> {
-        let (file, codec) =
-            (self.files.folder.open(&log.path, Mode::Read)?, self.files.codec(&log.path));
-        let (mut lines, mut batch, mut sent) = (Lines::of(&*file, log.len()), Vec::new(), 0);
-        while let Some(line) = lines.next()? {
-            match line.parse(&codec) {
-                Ok(activity) => batch.extend(activity.map(|activity| (line.number, activity))),
-                Err(_) if line.is_unfinished() => {
-                    self.report.note(
-                        &log.path,
-                        line.number,
-                        "unfinished; the service sets it aside",
-                    );
+        let (path, codec) = (&*log.path, self.files.codec(&log.path));
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        log.each_line(&self.files.folder, self.progress, |line| {
+            if line.number == 1 && line.offset > 0 {
+                let what = "begins with a byte order mark, which the Go service cannot read";
+                self.report.note(path, 1, what);
+            }
+            match line.parse_with_text(&codec) {
+                Ok(None) => {}
+                Ok(Some((activity, text))) => {
+                    bytes += text.len();
+                    batch.push((line.number, activity, text.into_owned()));
                 }
-                Err(damage) => self.report.fault(&log.path, line.number, damage),
+                Err(_) if line.is_unfinished() => {
+                    self.report.note(path, line.number, "unfinished; the service sets it aside");
+                }
+                Err(damage) => self.report.fault(path, line.number, damage),
             }
-            if lines.position() - sent >= BATCH_BYTES {
-                self.progress.advance(lines.position() - sent)?;
-                sent = lines.position();
-                send(Task::Lines(&log.path, std::mem::take(&mut batch)))?;
+            if bytes >= BATCH_BYTES {
+                bytes = 0;
+                send(Task::Lines(path, std::mem::take(&mut batch)))?;
             }
-        }
-        self.progress.advance(lines.position() - sent)?;
-        send(Task::Lines(&log.path, batch))
+            Ok(())
+        })?;
+        send(Task::Lines(path, batch))
     }
 
     fn run(&self, task: Task) {
         match task {
             Task::Lines(path, lines) => {
                 self.activities.fetch_add(lines.len() as u64, Relaxed);
-                lines
-                    .into_iter()
-                    .for_each(|(number, activity)| self.activity(path, number, activity));
+                for (number, activity, text) in lines {
+                    self.activity(path, number, activity, &text);
+                }
             }
             // `gc` may have taken it since it was listed.
-            Task::Blob(path) => match if_present(self.blob_is_intact(path)) {
-                Ok(Some(true) | None) => {}
-                Ok(Some(false)) => self.report.fault(path, 0, "does not match its digest"),
-                Err(error) => self.report.fault(path, 0, error),
-            },
+            Task::Blob(blob) => {
+                if let Err(error) = if_present(self.read_blob(blob)) {
+                    let (error, named) = (error.to_string(), format!("{}: ", blob.path()));
+                    self.report.fault(blob.path(), 0, error.trim_start_matches(&named));
+                }
+            }
         }
     }
 
-    fn activity(&self, path: &str, line: u64, activity: Activity) {
+    fn activity(&self, path: &str, line: u64, activity: Activity, text: &[u8]) {
         let fault = |what: &str| self.report.fault(path, line, what);
         if let Some(object) = activity.object.as_ref().filter(|object| !object.blob.is_empty()) {
             match Digest::parse(&object.blob)
@@ -189,25 +207,31 @@ impl Check<'_> {
             }
         }
         match self.public_keys.get(&activity.actor) {
-            Some(key) if is_signed_by(activity, key) => {}
+            Some(key) if is_signed_by(activity, key) || is_signed_as_spelled(text, key) => {}
             Some(_) => fault("the signature does not verify"),
             None => fault("its actor has no usable document, so the signature cannot be checked"),
         }
     }
 
-    fn blob_is_intact(&self, path: &str) -> io::Result<bool> {
-        let (mut reader, mut hasher) = (
-            BlobReader::open(
-                self.files,
-                &self.files.blob_at(path).ok_or(io::ErrorKind::NotFound)?,
-            )?,
-            Sha256::new(),
-        );
+    /// The reader checks the bytes against their digest.
+    fn read_blob(&self, blob: &FoundBlob) -> io::Result<()> {
+        let mut reader = blob.open(self.files)?;
         while !reader.is_done() {
-            let chunk = reader.next_chunk()?;
-            hasher.update(&chunk);
-            self.progress.advance(chunk.len() as u64)?;
+            self.progress.advance(reader.next_chunk()?.len() as u64)?;
         }
-        Ok(Digest(hasher.finalize().into()) == reader.digest)
+        Ok(())
     }
+}
+
+/// Whether the signature covers the line's own bytes. Go before 1.22 spelled backspace and form
+/// feed as `\u0008` and `\u000c`, so encoding such a line again gives other bytes than it signed.
+fn is_signed_as_spelled(line: &[u8], key: &VerifyingKey) -> bool {
+    const MEMBER: &[u8] = br#","signature":{"alg":"ed25519","value":""#;
+    let check = || {
+        let (head, rest) = line.trim_ascii().split_at(memmem::rfind(line.trim_ascii(), MEMBER)?);
+        let (value, tail) = rest[MEMBER.len()..].split_at_checked(88)?;
+        let unsigned = [head, tail.strip_prefix(br#""}"#)?].concat();
+        key.verify(&unsigned, &BASE64.decode_to_vec(value).ok()?[..].try_into().ok()?).ok()
+    };
+    check().is_some()
 }

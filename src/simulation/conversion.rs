@@ -1,6 +1,6 @@
 //! `seal`, `rekey` and `unseal`.
 
-use std::io;
+use std::{collections::BTreeMap, io};
 
 use super::{
     SimulatedDisk, aftermaths, each_fault, key,
@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     maintenance::{Conversion, Progress, convert},
-    store::{Files, cipher::StoreKey},
+    store::{Files, cipher::StoreKey, disk::FileKind},
 };
 
 fn run(disk: &SimulatedDisk, from: &Option<StoreKey>, to: &Option<StoreKey>) -> io::Result<()> {
@@ -16,14 +16,16 @@ fn run(disk: &SimulatedDisk, from: &Option<StoreKey>, to: &Option<StoreKey>) -> 
     convert(&disk.folder(), conversion, &Progress::default()).map(drop)
 }
 
-fn contents(disk: &SimulatedDisk) -> Vec<(Option<Vec<u8>>, String)> {
-    let folder = disk.folder();
-    folder
-        .walk("")
-        .unwrap()
-        .into_iter()
-        .map(|(path, _)| (folder.read(&path).unwrap(), path))
-        .collect()
+/// Every file, by its path.
+pub fn contents(disk: &SimulatedDisk) -> BTreeMap<String, Vec<u8>> {
+    let (folder, mut files, mut waiting) = (disk.folder(), BTreeMap::new(), vec![String::new()]);
+    while let Some(path) = waiting.pop() {
+        match folder.stat(&path).unwrap().unwrap().kind {
+            FileKind::Folder => waiting.extend(folder.list(&path).unwrap()),
+            _ => drop(files.insert(path.clone(), folder.read(&path).unwrap().unwrap())),
+        }
+    }
+    files
 }
 
 fn survives_each_fault(name: &str, from: Option<StoreKey>, to: Option<StoreKey>) {

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::store::{
     Folder,
-    disk::{Disk, DiskFile, Mode, Space, Stat},
+    disk::{Disk, DiskFile, FileKind, Mode, Space, Stat},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -204,7 +204,8 @@ impl Disk for SimulatedDisk {
             Ok(Stat {
                 len: node.cached.len() as u64,
                 modified: SystemTime::now(),
-                is_dir: node.is_dir,
+                kind: if node.is_dir { FileKind::Folder } else { FileKind::File },
+                device: 0,
             })
         })
     }
@@ -302,6 +303,10 @@ impl DiskFile for File {
             node.dirty_from = node.cached.len();
             Ok(())
         })
+    }
+
+    fn lock_shared(&self) -> io::Result<()> {
+        self.lock()
     }
 
     fn lock(&self) -> io::Result<()> {

@@ -243,7 +243,7 @@ async fn a_tenant_is_opened_once_although_its_first_caller_gives_up() {
     let disk = tokio::task::spawn_blocking(|| used_store(&None)).await.unwrap();
     let operations = async |gives_up: bool| {
         let (disk, id) = (disk.after_kill(None), Id::parse("t").unwrap());
-        let files = Files { folder: disk.folder(), key: None };
+        let files = Files::unchecked(disk.folder(), None);
         let store = Store::new(files, Admission::Hold, Arc::new(Metrics::new()));
         if gives_up {
             tokio::select! {

@@ -10,6 +10,7 @@ use zeroize::Zeroizing;
 use super::{
     Files,
     files::{ACTORS, KEYS},
+    lines::without_mark,
 };
 use crate::{
     activity::Stamp,
@@ -47,8 +48,26 @@ impl Document {
         }
     }
 
+    /// Whether the account first wrote in this subscription.
+    pub fn began_in(&self, tenant: &str, subscription: &str) -> bool {
+        self.tenant_id == tenant && self.subs_acc_id == subscription
+    }
+
     pub fn public_key(&self) -> Option<VerifyingKey> {
         VerifyingKey::try_from(&BASE64.decode_to_vec(self.public_key.as_bytes()).ok()?[..]).ok()
+    }
+}
+
+/// What the index of the caller's tenant knows of an actor.
+#[derive(Clone, Copy, PartialEq)]
+pub enum History {
+    HasSigned,
+    Unknown,
+}
+
+impl From<bool> for History {
+    fn from(has_signed: bool) -> Self {
+        if has_signed { Self::HasSigned } else { Self::Unknown }
     }
 }
 
@@ -63,7 +82,7 @@ pub fn key_path(actor: &str) -> String {
 impl Files {
     pub fn read_document(&self, path: &str) -> io::Result<Option<Document>> {
         let Some(bytes) = self.folder.read(path)? else { return Ok(None) };
-        match serde_json::from_slice(&bytes) {
+        match serde_json::from_slice(without_mark(&bytes)) {
             Ok(document) => Ok(Some(document)),
             Err(_) => bail!("{path} is not an actor document"),
         }
@@ -72,7 +91,7 @@ impl Files {
     pub fn read_key(&self, path: &str) -> io::Result<Option<SigningKey>> {
         let Some(stored) = self.folder.read(path)?.map(Zeroizing::new) else { return Ok(None) };
         let parse = || {
-            let text = Zeroizing::new(self.codec(path).decode_text(&stored)?);
+            let text = Zeroizing::new(self.codec(path).decode_text(without_mark(&stored))?);
             let pair = Zeroizing::new(BASE64.decode_to_vec(text.trim_ascii()).ok()?);
             SigningKey::from_keypair_bytes(pair[..].try_into().ok()?).ok()
         };
@@ -88,7 +107,7 @@ impl Files {
         &self,
         member: &Member,
         kind: Kind,
-        has_signed: bool,
+        in_tenant: History,
     ) -> Result<SigningKey> {
         let actor = member.actor(kind);
         let (key_path, document_path) = (key_path(&actor), document_path(&actor));
@@ -97,7 +116,10 @@ impl Files {
         let key = match self.read_key(&key_path).map_err(unusable)? {
             Some(key) => key,
             // A new key would orphan the signatures.
-            None if has_signed || document.is_some() => {
+            None if document.is_some()
+                || in_tenant == History::HasSigned
+                || self.has_signed_elsewhere(&actor, &member.tenant)? =>
+            {
                 return Err(unusable(io::Error::other(format!("{key_path} is missing"))));
             }
             None => self.make_key(&key_path)?,

@@ -49,14 +49,6 @@ impl Files {
             self.key.as_ref().map_or_else(|| digest.to_string(), |key| key.blob_name(digest));
         BlobPath(format!("{BLOBS}/{name}"))
     }
-
-    pub fn blob_at(&self, path: &str) -> Option<BlobPath> {
-        BlobPath::found(path)
-    }
-}
-
-pub fn is_blob(path: &str) -> bool {
-    digest_in(path).is_some()
 }
 
 fn digest_in(path: &str) -> Option<Digest> {
@@ -76,8 +68,15 @@ struct Sealer {
     chunk: Vec<u8>,
 }
 
+#[derive(PartialEq)]
+enum Chunk {
+    Bytes,
+    Trailer,
+}
+
 impl Sealer {
-    fn flush(&mut self, is_last: bool, draft: &mut Draft) -> io::Result<()> {
+    fn flush(&mut self, kind: Chunk, draft: &mut Draft) -> io::Result<()> {
+        let is_last = kind == Chunk::Trailer;
         let sealed =
             self.stream.encrypt_in_place(self.sealed_chunks, is_last, b"", &mut self.chunk);
         sealed.map_err(|_| too_long())?;
@@ -108,7 +107,7 @@ impl BlobWriter {
             let (now, later) = bytes.split_at(bytes.len().min(CHUNK_BYTES - sealer.chunk.len()));
             sealer.chunk.extend_from_slice(now);
             if sealer.chunk.len() == CHUNK_BYTES {
-                sealer.flush(false, &mut self.draft)?;
+                sealer.flush(Chunk::Bytes, &mut self.draft)?;
             }
             bytes = later;
         }
@@ -123,10 +122,10 @@ impl BlobWriter {
     pub fn finish(mut self, digest: Digest) -> io::Result<Finished> {
         if let Some(sealer) = &mut self.sealer {
             if !sealer.chunk.is_empty() {
-                sealer.flush(false, &mut self.draft)?;
+                sealer.flush(Chunk::Bytes, &mut self.draft)?;
             }
             sealer.chunk = [&digest.0[..], &self.size.to_be_bytes()].concat();
-            sealer.flush(true, &mut self.draft)?;
+            sealer.flush(Chunk::Trailer, &mut self.draft)?;
         }
         self.draft.finish()
     }
@@ -136,20 +135,22 @@ pub struct BlobReader {
     path: String,
     file: Box<dyn DiskFile>,
     stream: Option<Box<StreamBE32<Aes256Gcm>>>,
-    /// What the blob is known by. Only `verify` checks the bytes against it.
+    /// What the blob is known by, and what its bytes must hash to.
     pub digest: Digest,
     pub size: u64,
     served: u64,
+    /// Of the bytes so far. `None` once all of them have matched the digest.
+    hasher: Option<Box<Sha256>>,
 }
 
 impl BlobReader {
-    pub fn open(files: &Files, blob: &BlobPath) -> io::Result<Self> {
+    pub(super) fn open(files: &Files, blob: &BlobPath) -> io::Result<Self> {
         let path = blob.path();
         let file = files.folder.open(path, Mode::Read)?;
-        let (len, path) = (file.len()?, path.to_owned());
+        let (len, path, hasher) = (file.len()?, path.to_owned(), Some(Box::default()));
         let Some(key) = &files.key else {
             let Some(digest) = digest_in(&path) else { bail!("{path}: not named by a digest") };
-            return Ok(Self { path, file, stream: None, digest, size: len, served: 0 });
+            return Ok(Self { path, file, stream: None, digest, size: len, served: 0, hasher });
         };
         let Some(body) = len.checked_sub((SALT_BYTES + TRAILER_BYTES) as u64) else {
             return Err(damaged(&path));
@@ -164,15 +165,44 @@ impl BlobReader {
         let digest = trailer.first_chunk().copied().map(Digest);
         let fits = |it: &Digest| files.blob(*it) == *blob && trailer.ends_with(&size.to_be_bytes());
         let digest = digest.filter(fits).ok_or_else(|| damaged(&path))?;
-        Ok(Self { path, file, stream: Some(Box::new(stream)), digest, size, served: 0 })
+        Ok(Self { path, file, stream: Some(Box::new(stream)), digest, size, served: 0, hasher })
     }
 
     pub fn is_done(&self) -> bool {
-        self.served == self.size
+        self.hasher.is_none()
     }
 
-    /// Empty once it is done.
+    /// It fails in place of the last chunk unless the bytes match the digest, so nobody gets the
+    /// whole of a damaged file. Empty once it is done.
     pub fn next_chunk(&mut self) -> io::Result<Vec<u8>> {
+        let chunk = self.read_chunk()?;
+        if let Some(hasher) = &mut self.hasher {
+            hasher.update(&chunk);
+            if self.served == self.size {
+                if Digest(hasher.clone().finalize().into()) != self.digest {
+                    bail!("{}: does not match its digest", self.path);
+                }
+                self.hasher = None;
+            }
+        }
+        Ok(chunk)
+    }
+
+    /// Copies the bytes as they are, damaged or not, and tells `copied` the size of each chunk.
+    pub fn copy_to(
+        mut self,
+        mut writer: BlobWriter,
+        copied: impl Fn(u64) -> io::Result<()>,
+    ) -> io::Result<Finished> {
+        while self.served < self.size {
+            let chunk = self.read_chunk()?;
+            writer.write(&chunk)?;
+            copied(chunk.len() as u64)?;
+        }
+        writer.finish(self.digest)
+    }
+
+    fn read_chunk(&mut self) -> io::Result<Vec<u8>> {
         let len = (self.size - self.served).min(CHUNK_BYTES as u64) as usize;
         let read =
             |offset, len| self.file.read_exactly(offset, len).map_err(|e| about(&self.path, e));

@@ -5,7 +5,7 @@ use std::{
     fs::{self, DirBuilder, File, OpenOptions},
     io::{self, Write},
     ops::Range,
-    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
+    os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt},
     path::Path,
     time::SystemTime,
 };
@@ -23,7 +23,19 @@ pub enum Mode {
 pub struct Stat {
     pub len: u64,
     pub modified: SystemTime,
-    pub is_dir: bool,
+    pub kind: FileKind,
+    /// Which file system it is on.
+    pub device: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    File,
+    Folder,
+    /// One that leads somewhere. A dangling link is an error.
+    Link,
+    /// A socket, a pipe or a device.
+    Special,
 }
 
 /// The size of a file system, in bytes.
@@ -36,6 +48,7 @@ pub struct Space {
 
 pub trait Disk: Send + Sync {
     fn open(&self, path: &Path, mode: Mode) -> io::Result<Box<dyn DiskFile>>;
+    /// It does not follow a link at the end of the path.
     fn stat(&self, path: &Path) -> io::Result<Stat>;
     fn list(&self, dir: &Path) -> io::Result<Vec<String>>;
     /// Succeeds if it exists.
@@ -54,8 +67,11 @@ pub trait DiskFile: Send + Sync {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()>;
     fn truncate(&mut self, len: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
-    /// Excludes other holders, in any process, until the file is closed.
+    /// Excludes other holders, in any process, until the file is closed. NFS grants it only on a
+    /// file that is open for writing.
     fn lock(&self) -> io::Result<()>;
+    /// Excludes only a holder of [`Self::lock`]. For a file that is open for reading.
+    fn lock_shared(&self) -> io::Result<()>;
 }
 
 /// Reads a file from some offset on.
@@ -95,8 +111,22 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
 
 pub struct RealDisk;
 
+/// Names the path in an error. The system says "not found" for what lies behind a link to an
+/// unmounted disk, and that must not pass for absence.
 fn at<T>(path: &Path, result: io::Result<T>) -> io::Result<T> {
-    result.map_err(|error| about(path.display(), error))
+    result.map_err(|error| match dangling_link_in(path) {
+        Some(link) => io::Error::other(format!(
+            "{} is a link that leads nowhere; is its disk mounted?",
+            link.display()
+        )),
+        None => about(path.display(), error),
+    })
+}
+
+fn dangling_link_in(path: &Path) -> Option<&Path> {
+    let mut ancestors = path.components().as_path().ancestors();
+    let nearest = ancestors.find(|it| it.symlink_metadata().is_ok())?;
+    (nearest.is_symlink() && matches!(nearest.try_exists(), Ok(false))).then_some(nearest)
 }
 
 impl Disk for RealDisk {
@@ -108,8 +138,14 @@ impl Disk for RealDisk {
     }
 
     fn stat(&self, path: &Path) -> io::Result<Stat> {
-        let found = at(path, fs::metadata(path))?;
-        Ok(Stat { len: found.len(), modified: found.modified()?, is_dir: found.is_dir() })
+        let found = at(path, fs::symlink_metadata(path))?;
+        let kind = match found.file_type() {
+            kind if kind.is_file() => FileKind::File,
+            kind if kind.is_dir() => FileKind::Folder,
+            kind if kind.is_symlink() => at(path, fs::metadata(path)).map(|_| FileKind::Link)?,
+            _ => FileKind::Special,
+        };
+        Ok(Stat { len: found.len(), modified: found.modified()?, kind, device: found.dev() })
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
@@ -170,5 +206,9 @@ impl DiskFile for File {
 
     fn lock(&self) -> io::Result<()> {
         File::lock(self)
+    }
+
+    fn lock_shared(&self) -> io::Result<()> {
+        File::lock_shared(self)
     }
 }

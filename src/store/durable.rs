@@ -16,19 +16,19 @@ use crate::{
     random,
 };
 
-/// Holds unfinished files. Nothing in it was ever acknowledged.
+/// Holds drafts, which are unfinished files. No caller was ever told that one is stored.
 pub const TMP: &str = "tmp";
 
 /// Paths are relative to the root, with `/` between their parts. The root itself is `""`.
 pub struct Folder {
     disk: Arc<dyn Disk>,
     root: PathBuf,
-    /// Folders whose own names are known to be on disk. Merely finding one proves nothing: the
-    /// process that made it may have died before its sync.
+    /// Folders that this process has synced the names of. A folder that merely exists may still be
+    /// lost in a power cut, if the process that made it died before its sync.
     lasting_dirs: Mutex<HashSet<String>>,
 }
 
-fn parent(path: &str) -> &str {
+pub fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(parent, _)| parent)
 }
 
@@ -94,19 +94,6 @@ impl Folder {
         let is_ours = |path: &String| random::is_name(&path[TMP.len() + 1..]);
         Ok(self.list(TMP)?.into_iter().filter(is_ours).collect())
     }
-
-    /// Every file below `dir`, sorted.
-    pub fn walk(&self, dir: &str) -> io::Result<Vec<(String, Stat)>> {
-        let mut files = Vec::new();
-        for path in self.list(dir)? {
-            match self.stat(&path)? {
-                Some(stat) if stat.is_dir => files.extend(self.walk(&path)?),
-                Some(stat) => files.push((path, stat)),
-                None => {}
-            }
-        }
-        Ok(files)
-    }
 }
 
 /// Writing.
@@ -125,7 +112,7 @@ impl Folder {
         self.disk.make_dir(&self.path(dir))
     }
 
-    /// Makes a folder, and those above it, for good.
+    /// Makes a folder, and those above it, so that they survive a power cut.
     pub fn make_lasting_dir(&self, dir: &str) -> io::Result<()> {
         if !dir.is_empty() && !self.lasting_dirs.lock().contains(dir) {
             self.make_dir(dir)?;
@@ -146,7 +133,8 @@ impl Folder {
         self.make_lasting_dir(parent(path))?;
         let file = self.open(path, Mode::Append)?;
         if let Err(error) = self.sync_name(path) {
-            // A second sync would prove nothing, so the next try has to make the name again.
+            // After a failed sync, another can succeed without writing anything. So the file is
+            // removed, and the next try makes its name anew.
             if matches!(file.len(), Ok(0)) {
                 self.discard(path)?;
             }
@@ -181,7 +169,8 @@ impl Folder {
         self.put(path, bytes).or_else(|error| self.discard(path).and(Err(error)))
     }
 
-    /// Writes every byte of a file again, which alone makes it safe after a failed sync.
+    /// Replaces a file with a copy of itself. After a failed sync, nothing less is sure to put its
+    /// bytes on disk.
     pub fn rewrite(&self, path: &str) -> io::Result<()> {
         let (file, mut draft) = (self.open(path, Mode::Read)?, self.draft()?);
         file.blocks(0..file.len()?).try_for_each(|block| draft.write(&block?.1))?;
@@ -195,7 +184,7 @@ impl Folder {
         self.sync_name(from)
     }
 
-    /// Removes what may as well come back after a power cut. Absence is fine.
+    /// Removes a file or folder, if it is there, with no sync. A power cut may bring it back.
     pub fn discard(&self, path: &str) -> io::Result<()> {
         self.lasting_dirs.lock().retain(|dir| !Path::new(dir).starts_with(path));
         if_present(self.disk.remove(&self.path(path))).map(drop)

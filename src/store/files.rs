@@ -1,13 +1,18 @@
 //! Where things are in a store, and which format it has.
 
-use std::{fs::File, io, os::unix::fs::MetadataExt, path::Path};
+use std::{io, ops::ControlFlow};
 
-use rustix::fs::Access;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    blobs::BlobPath,
     cipher::{LineCodec, StoreKey},
+    disk::Mode,
     durable::{Folder, TMP},
+    lines::{Line, Lines, without_mark},
+    listing::Listing,
+    signers::Signers,
 };
 use crate::{
     error::{about, bail},
@@ -24,8 +29,61 @@ pub const DATA: [&str; 5] = [ACTORS, KEYS, LOG, BLOBS, TORN];
 pub const FORMAT: &str = "format.json";
 /// Exists while `seal`, `unseal` or `rekey` is moving its result into place.
 pub const CONVERTING: &str = "converting";
+/// An empty file that the one writer of the store keeps locked.
+pub const LEASE: &str = "lease";
+/// Saves a search of the logs, and may be deleted.
+pub const SIGNERS: &str = "signers.json";
+/// In a backup, or in a store that was restored from one.
+pub const MANIFEST: &str = "manifest.json";
+pub const CONTROL: &str = "control";
+/// What else this program keeps at the top of a store.
+pub const OTHER_PARTS: [&str; 7] = [FORMAT, CONVERTING, LEASE, SIGNERS, MANIFEST, CONTROL, TMP];
 
-/// A plain one has 88.
+/// What a file is, by its path.
+pub enum Part {
+    Actor,
+    Blob(BlobPath),
+    Key,
+    Log,
+    Torn,
+}
+
+impl Part {
+    /// `None` for a path that the service would never write its data to.
+    pub fn of(path: &str) -> Option<Self> {
+        let is_actors = |name: &str, extension| {
+            let actor = name.strip_suffix(extension).unwrap_or_default();
+            actor.starts_with("mangrove-actor-")
+                && !actor.contains('/')
+                && (actor.ends_with("-person") || actor.ends_with("-service"))
+        };
+        let is_torn = |name: &str| {
+            let (offset, random) = name.rsplit_once(".jsonl.")?.1.split_once('.')?;
+            let is_hex = random.chars().all(|c| c.is_ascii_hexdigit());
+            (is_hex && offset.parse::<u64>().is_ok()).then_some(Self::Torn)
+        };
+        match path.split_once('/')? {
+            (ACTORS, name) => is_actors(name, ".json").then_some(Self::Actor),
+            (BLOBS, _) => BlobPath::found(path).map(Self::Blob),
+            (KEYS, name) => is_actors(name, ".ed25519").then_some(Self::Key),
+            (LOG, _) => shard_of(path).map(|_| Self::Log),
+            (TORN, name) => is_torn(name),
+            _ => None,
+        }
+    }
+}
+
+/// What macOS, Windows, NFS, `fsck`, a NAS or Emacs makes for itself. It holds nothing of the
+/// store, and may be unreadable or a dangling link by design.
+pub fn is_litter(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let names = [".DS_Store", "lost+found", "Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir"];
+    let prefixes =
+        ["._", ".#", ".nfs", ".Trash", ".Spotlight", ".fseventsd", ".Temporary", ".snap", ".zfs"];
+    names.contains(&name) || prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// The length of a sealed key file. A plain one has 88 bytes.
 const SEALED_KEY_FILE_BYTES: u64 = 156;
 
 /// A plain store has no `format.json`, which is how the Go service leaves it.
@@ -53,13 +111,14 @@ impl Format {
         }
         let Some(bytes) = folder.read(FORMAT)? else {
             // Serving it as plain would mix plaintext in, and `seal` would seal it twice.
-            let key = folder.list(KEYS)?.first().map(|path| folder.stat(path)).transpose()?;
+            let key = folder.list(KEYS)?.into_iter().find(|path| Part::of(path).is_some());
+            let key = key.map(|path| folder.stat(&path)).transpose()?;
             if key.flatten().is_some_and(|stat| stat.len == SEALED_KEY_FILE_BYTES) {
                 bail!("{root} is sealed but has lost its {FORMAT}; copy that from a backup");
             }
             return Ok(Self::of(None));
         };
-        match serde_json::from_slice::<Self>(&bytes) {
+        match serde_json::from_slice::<Self>(without_mark(&bytes)) {
             Ok(it) if matches!((it.format, &it.key_id), (1, None) | (2, Some(_))) => Ok(it),
             _ => bail!("{root}/{FORMAT} is damaged, or names a format newer than this program"),
         }
@@ -78,9 +137,15 @@ impl Format {
 pub struct Files {
     pub folder: Folder,
     pub key: Option<StoreKey>,
+    pub(super) signers: Mutex<Option<Signers>>,
 }
 
 impl Files {
+    /// For a folder whose format is not settled, or whose bytes are only to be copied.
+    pub fn unchecked(folder: Folder, key: Option<StoreKey>) -> Self {
+        Self { folder, key, signers: Mutex::default() }
+    }
+
     /// Checks the key against the store, and writes nothing.
     pub fn open(folder: Folder, key: Option<StoreKey>) -> io::Result<Self> {
         let (root, format) = (folder.root().display(), Format::read(&folder)?);
@@ -94,7 +159,7 @@ impl Files {
                 "MANGROVE_STORE_KEY_FILE is set, but {root} is a plain store with data; \
                  run `crab-mangrove-network seal` first, or unset it"
             ),
-            _ => Ok(Self { folder, key }),
+            _ => Ok(Self::unchecked(folder, key)),
         }
     }
 
@@ -116,62 +181,34 @@ impl Files {
     pub fn codec(&self, path: &str) -> LineCodec {
         LineCodec::new(self.key.as_ref(), path)
     }
+
+    /// Hands `visit` each line of a file, until it breaks.
+    pub fn each_line(
+        &self,
+        path: &str,
+        mut visit: impl FnMut(&Line) -> io::Result<ControlFlow<()>>,
+    ) -> io::Result<()> {
+        let file = self.folder.open(path, Mode::Read)?;
+        let mut lines = Lines::of(&*file, file.len()?);
+        while let Some(line) = lines.next().map_err(|error| about(path, error))?
+            && visit(&line)?.is_continue()
+        {}
+        Ok(())
+    }
 }
 
 pub fn has_data(folder: &Folder) -> io::Result<bool> {
-    for dir in DATA {
-        if !folder.walk(dir)?.is_empty() {
-            return Ok(true);
-        }
-    }
-    Ok(false)
+    Ok(Listing::of(folder)?.data().next().is_some())
 }
 
 /// The tenant and the subscription, if `path` is that of a log.
 pub fn shard_of(path: &str) -> Option<(&str, &str)> {
     let (tenant, subscription) =
         path.strip_prefix("log/")?.strip_suffix(".jsonl")?.split_once('/')?;
-    (!subscription.contains('/')).then_some((tenant, subscription))
+    let is_hidden = tenant.starts_with('.') || subscription.starts_with('.');
+    (!is_hidden && !subscription.contains('/')).then_some((tenant, subscription))
 }
 
 pub fn shard_path(tenant: &Id, subscription: &Id) -> String {
     format!("{LOG}/{tenant}/{subscription}.jsonl")
-}
-
-/// The sole right to write a store. It is a lock on the folder itself, so it needs no free
-/// space, and it ends with the process.
-pub struct Lease {
-    _locked: File,
-}
-
-impl Lease {
-    pub fn take(folder: &Folder) -> io::Result<Self> {
-        let root = folder.root();
-        folder.create().map_err(|error| unwritable(root, root, error))?;
-        let dirs = DATA.iter().chain(&[TMP]).map(|dir| root.join(dir));
-        for dir in [root.to_owned()].into_iter().chain(dirs).filter(|dir| dir.exists()) {
-            rustix::fs::access(&dir, Access::READ_OK | Access::WRITE_OK | Access::EXEC_OK)
-                .map_err(|errno| unwritable(root, &dir, errno.into()))?;
-        }
-        let locked = File::open(root).map_err(|error| about(root.display(), error))?;
-        match locked.try_lock() {
-            Ok(()) => Ok(Self { _locked: locked }),
-            Err(std::fs::TryLockError::WouldBlock) => {
-                bail!("another process holds the store {}; stop it first", root.display())
-            }
-            Err(std::fs::TryLockError::Error(error)) => Err(about(root.display(), error)),
-        }
-    }
-}
-
-fn unwritable(root: &Path, dir: &Path, error: io::Error) -> io::Error {
-    let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
-    let owner =
-        dir.metadata().map(|it| format!(", owned by uid {},", it.uid())).unwrap_or_default();
-    io::Error::other(format!(
-        "the store folder {}{owner} cannot be written by uid {uid} ({error}); \
-         as root, run `chown -R {uid}:{gid} {}` (for a bind, on the host's folder)",
-        dir.display(),
-        root.display()
-    ))
 }

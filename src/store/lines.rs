@@ -1,6 +1,9 @@
 //! Reading a file of records, one a line, in bounded memory.
 
-use std::io::{self, BufRead, BufReader, Read, Take};
+use std::{
+    borrow::Cow,
+    io::{self, BufRead, BufReader, Read, Take},
+};
 
 use super::{
     cipher::LineCodec,
@@ -8,11 +11,18 @@ use super::{
 };
 use crate::{
     activity::{Activity, Damage},
+    error::bail,
     limits::{KIB, STORED_LINE_BYTES},
 };
 
+/// Without UTF-8's byte order mark.
+pub fn without_mark(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
+/// A stored line.
 pub struct Line<'a> {
-    /// From one.
+    /// The first line is number 1.
     pub number: u64,
     pub offset: u64,
     /// Without the newline. `None` if the line is too long to be a record.
@@ -20,11 +30,21 @@ pub struct Line<'a> {
     pub has_newline: bool,
 }
 
-impl Line<'_> {
+type Parsed<'a> = (Activity, Cow<'a, [u8]>);
+
+impl<'a> Line<'a> {
     /// `None` for a blank line.
     pub fn parse(&self, codec: &LineCodec) -> Result<Option<Activity>, Damage> {
-        let line = codec.decode(self.bytes.ok_or(Damage::TooLong)?)?;
-        if line.trim_ascii().is_empty() { Ok(None) } else { Activity::parse(&line).map(Some) }
+        Ok(self.parse_with_text(codec)?.map(|(activity, _)| activity))
+    }
+
+    /// Also the line as a plain store would have it.
+    pub fn parse_with_text(&self, codec: &LineCodec) -> Result<Option<Parsed<'a>>, Damage> {
+        let text = codec.decode(self.bytes.ok_or(Damage::TooLong)?)?;
+        if text.trim_ascii().is_empty() {
+            return Ok(None);
+        }
+        Ok(Some((Activity::parse(&text)?, text)))
     }
 
     /// Whether a line that does not parse is what a crash leaves, and not damage.
@@ -59,7 +79,21 @@ impl<R: Read> Lines<R> {
         self.len - self.reader.get_ref().limit() - self.reader.buffer().len() as u64
     }
 
+    /// The next line, without the byte order mark that an editor may have put in front of it.
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
+        let Some(mut line) = self.next_verbatim()? else { return Ok(None) };
+        if let Some(bytes) = &mut line.bytes {
+            if let (0, [0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, ..]) = (line.offset, *bytes) {
+                bail!("it has the byte order mark of UTF-16; save it as UTF-8");
+            }
+            let text = without_mark(bytes);
+            line.offset += (bytes.len() - text.len()) as u64;
+            *bytes = text;
+        }
+        Ok(Some(line))
+    }
+
+    pub fn next_verbatim(&mut self) -> io::Result<Option<Line<'_>>> {
         let offset = self.position();
         self.line.clear();
         let mut bounded = (&mut self.reader).take(STORED_LINE_BYTES as u64);

@@ -1,10 +1,40 @@
 //! The one listing of a store. The service and every command learn here what a store holds, so
 //! they cannot disagree about a link, a stray file or a folder that cannot be read.
+//!
+//! A store is one folder on one file system. Files get their place by a rename from `tmp`, which
+//! cannot cross file systems and would replace a link, leaving its target behind. So every
+//! command refuses a link or a mount point among the store's own files.
 
 use std::io;
 
-use super::{Files, files::LOG};
-use crate::identity::Id;
+use super::{
+    Files, Folder,
+    blobs::{BlobPath, BlobReader},
+    disk::{FileKind, Stat},
+    files::{CONTROL, DATA, LOG, OTHER_PARTS, Part, is_litter, shard_of},
+};
+use crate::{error::bail, identity::Id};
+
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub path: String,
+    pub stat: Stat,
+}
+
+pub struct FoundBlob {
+    place: BlobPath,
+    pub stat: Stat,
+}
+
+impl FoundBlob {
+    pub fn path(&self) -> &str {
+        self.place.path()
+    }
+
+    pub fn open(&self, files: &Files) -> io::Result<BlobReader> {
+        BlobReader::open(files, &self.place)
+    }
+}
 
 /// A subscription's log.
 #[derive(Clone, Debug)]
@@ -14,13 +44,104 @@ pub struct LogFile {
     pub subscription: String,
 }
 
+/// A store's files, by what their names say that they are. Each list is sorted.
+#[derive(Default)]
+pub struct Listing {
+    pub actors: Vec<Found>,
+    pub blobs: Vec<FoundBlob>,
+    pub keys: Vec<Found>,
+    /// Some may be copies of others. [`Files::logs`] tells them apart.
+    pub logs: Vec<Found>,
+    pub torn: Vec<Found>,
+    /// What somebody else put there, such as an editor's backup. It may hold members' text.
+    pub strays: Vec<Found>,
+    /// What an operating system keeps in any folder. It is never opened.
+    pub litter: Vec<String>,
+}
+
+impl Listing {
+    pub fn of(folder: &Folder) -> io::Result<Self> {
+        Self::below(folder, "")
+    }
+
+    /// Only what is in one folder of the store. An absent one is empty.
+    pub fn below(folder: &Folder, dir: &str) -> io::Result<Self> {
+        let mut listing = Self::default();
+        let Some(Stat { device, .. }) = folder.stat("")? else { return Ok(listing) };
+        for (end, _) in dir.match_indices('/').chain([(dir.len(), "")]) {
+            let Some(stat) = folder.stat(&dir[..end])? else { return Ok(listing) };
+            require_in_place(folder, &dir[..end], &stat, device)?;
+        }
+        listing.add_all(folder, dir, device).map(|()| listing)
+    }
+
+    fn add_all(&mut self, folder: &Folder, dir: &str, device: u64) -> io::Result<()> {
+        for path in folder.list(dir)? {
+            if is_litter(&path) {
+                self.litter.push(path);
+                continue;
+            }
+            // The service may have moved a draft, or `gc` taken an upload, since the folder was read.
+            let Some(stat) = folder.stat(&path)? else { continue };
+            let top = path.split('/').next().unwrap_or_default();
+            let is_stores_own = DATA.contains(&top) || OTHER_PARTS.contains(&top);
+            if is_stores_own && top != CONTROL {
+                require_in_place(folder, &path, &stat, device)?;
+            }
+            let may_be_stray = DATA.contains(&top) || !is_stores_own;
+            match (Part::of(&path), stat.kind) {
+                (Some(Part::Actor), _) => self.actors.push(Found { path, stat }),
+                (Some(Part::Blob(place)), _) => self.blobs.push(FoundBlob { place, stat }),
+                (Some(Part::Key), _) => self.keys.push(Found { path, stat }),
+                (Some(Part::Log), _) => self.logs.push(Found { path, stat }),
+                (Some(Part::Torn), _) => self.torn.push(Found { path, stat }),
+                (None, FileKind::Folder) if stat.device == device => {
+                    self.add_all(folder, &path, device)?;
+                }
+                (None, FileKind::File) if may_be_stray => self.strays.push(Found { path, stat }),
+                (None, _) => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// The path and size of each file that the service wrote.
+    pub fn data(&self) -> impl Iterator<Item = (&str, u64)> {
+        let files = [&self.actors, &self.keys, &self.logs, &self.torn].into_iter().flatten();
+        let blobs = self.blobs.iter().map(|blob| (blob.path(), blob.stat.len));
+        files.map(|file| (file.path.as_str(), file.stat.len)).chain(blobs)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.data().map(|(_, len)| len).sum()
+    }
+}
+
+fn require_in_place(folder: &Folder, path: &str, stat: &Stat, device: u64) -> io::Result<()> {
+    let flaw = match stat.kind {
+        FileKind::Link => "is a link",
+        FileKind::Folder if stat.device != device => "is on another file system",
+        FileKind::Special => "is neither a file nor a folder",
+        FileKind::File | FileKind::Folder => return Ok(()),
+    };
+    bail!(
+        "{} {flaw}, and a store must be one folder on one file system; move the real thing \
+         there, or move the whole store and point MANGROVE_STORE_DIR at it",
+        folder.path(path).display()
+    )
+}
+
 impl Files {
     /// A tenant's logs, sorted by path. A copy of a log, or any other stray file, is not one.
     pub fn logs_of(&self, tenant: &Id) -> io::Result<Vec<LogFile>> {
-        let log = |path: String| {
-            let subscription = super::files::shard_of(&path)?.1.to_owned();
-            Some(LogFile { path, subscription })
+        let logs = self.logs(&Listing::below(&self.folder, &format!("{LOG}/{tenant}"))?)?;
+        logs.require_decided()?;
+        for copy in &logs.copies {
+            tracing::warn!(file = copy.path, of = copy.original, "ignored a copy of a log");
+        }
+        let named = |Found { path, .. }| {
+            Some(LogFile { subscription: shard_of(&path)?.1.to_owned(), path })
         };
-        Ok(self.folder.list(&format!("{LOG}/{tenant}"))?.into_iter().filter_map(log).collect())
+        Ok(logs.real.into_iter().filter_map(named).collect())
     }
 }

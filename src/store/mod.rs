@@ -3,14 +3,17 @@
 pub mod actors;
 pub mod blobs;
 pub mod cipher;
+pub mod copies;
 pub mod disk;
 pub mod durable;
 pub mod files;
 mod intake;
+mod lease;
 pub mod lines;
 pub mod listing;
 mod queue;
 mod shard;
+mod signers;
 mod tenant;
 
 use std::{collections::HashMap, io, sync::Arc, time::Instant};
@@ -20,8 +23,9 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{OnceCell, Semaphore};
 
 pub use durable::Folder;
-pub use files::{Files, Lease};
+pub use files::Files;
 pub use intake::Intake;
+pub use lease::Lease;
 pub use tenant::{LogReader, Tenant};
 
 use crate::{
@@ -135,7 +139,7 @@ impl Store {
         }
         let other = if kind == Kind::Person { Kind::Agent } else { Kind::Person };
         let index = tenant.index().await;
-        let has_signed = [kind, other].map(|it| index.has_lines_by(&member.actor(it)));
+        let has_signed = [kind, other].map(|it| index.has_lines_by(&member.actor(it)).into());
         drop(index);
         let (files, member) = (self.files.clone(), member.clone());
         let key = blocking(move || {

@@ -17,6 +17,8 @@ fn a_bad_setting_is_refused_by_name_without_showing_a_secret() {
         ("MANGROVE_TOKEN_FILE", "/dev/null"),
         ("MANGROVE_MAX_BLOB_BYTES", "0"),
         ("MANGROVE_MAX_BLOB_BYTES", "10M"),
+        ("MANGROVE_MEMBER_QUOTA_BYTES", "0"),
+        ("MANGROVE_SEARCH_BYTES", "-1"),
         ("MANGROVE_ADMISSION", "maybe"),
         ("MANGROVE_LISTEN", "8090"),
         ("MANGROVE_METRICS_LISTEN", ":99999"),
@@ -49,6 +51,40 @@ fn the_token_can_come_from_a_file_however_it_was_saved() {
         fs::write(w.beside("token"), text).unwrap();
         w.run(&[]).failed_with(cause);
     }
+}
+
+#[test]
+fn a_value_as_an_env_file_leaves_it_is_understood_or_pointed_out() {
+    let w = World::new(false);
+    let store = w.store.to_str().unwrap();
+    for (typed, cause) in [
+        (format!("\"{store}\""), "quotes"),
+        (format!("'{store}'"), "quotes"),
+        (format!("{store}\r"), "carriage return"),
+        (format!("{store} "), "space"),
+        ("~/store".into(), "~"),
+    ] {
+        w.set("MANGROVE_STORE_DIR", &typed);
+        for words in [&[BINARY][..], &[BINARY, "verify"]] {
+            let said = Ran::from(w.command(words).current_dir(&w.scratch));
+            assert!(said.failed_with("MANGROVE_STORE_DIR").contains(cause));
+        }
+    }
+    assert_eq!(fs::read_dir(&w.scratch).unwrap().count(), 0);
+
+    w.set("MANGROVE_STORE_DIR", store);
+    w.set("MANGROVE_ADMISSION", "OFF\r");
+    w.set("MANGROVE_LOG_FORMAT", "JSON ");
+    w.set("MANGROVE_LISTEN", "127.0.0.1:0\r");
+    let [alice, bob, ..] = w.restarted();
+    alice.publish("c", "at once", &[&bob.id]);
+    assert_eq!(texts(bob.claims()), ["at once"]);
+    assert!(w.logged("the secret").is_empty());
+
+    w.set("MANGROVE_TOKEN", "'hunter2'");
+    w.start();
+    assert!(w.logged("the secret")[0].to_string().contains("quotes"));
+    assert!(!w.output().contains("hunter2"));
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::{fs, io::Write, os::unix::fs::PermissionsExt, path::Path, thread, time:
 
 use serde_json::json;
 
-use crate::{control::work, store::assert_answers_as_go_did, support::*};
+use crate::{control::work, keeping::files_holding, store::assert_answers_as_go_did, support::*};
 
 const KEY: &str = "MANGROVE_STORE_KEY_FILE";
 
@@ -14,10 +14,7 @@ fn keygen(w: &World, name: &str) -> String {
 }
 
 fn holds(folder: &Path, secret: &str) -> bool {
-    let found = |(path, bytes): (String, Vec<u8>)| {
-        (path + &String::from_utf8_lossy(&bytes)).contains(secret)
-    };
-    files_in(folder).into_iter().any(found)
+    !files_holding(folder, secret).is_empty()
 }
 
 #[test]
@@ -111,7 +108,7 @@ fn a_record_or_a_blob_cannot_be_moved_or_cut() {
     fs::write(w.store.join("log/t1/s3.jsonl"), go_json(&first.activity) + "\n").unwrap();
     let [alice, ..] = w.restarted();
     assert!(["s2", "s3"].iter().all(|it| w.member("t1", it, "alice").published().is_empty()));
-    assert_eq!(w.logged("skipped a damaged line").len(), 3);
+    assert_eq!(["skipped a damaged line", "ignored a copy"].map(|it| w.logged(it).len()), [1, 1]);
 
     let (path, chunk) = (w.blob_path(&first.blob), (128 << 10) + 16);
     let whole = fs::read(&path).unwrap();
@@ -164,6 +161,7 @@ fn install_untidy_store(w: &World) {
     }
     fs::write(w.store.join(SHARD), b"\r\n\ndamaged \xff words\r\n{\"torn words").unwrap();
     fs::write(w.store.join("log/t1/s1.jsonl.bak"), "saved words\n").unwrap();
+    fs::write(w.store.join("blobs/stray"), "stray words").unwrap();
     fs::write(w.store.join("log/t1/empty.jsonl"), "").unwrap();
     fs::write(w.store.join("torn/t1/s1.jsonl.0.0"), "older words").unwrap();
     fs::write(w.blob_path(&"0".repeat(64)), "rotten words ".repeat(100_000)).unwrap();
@@ -177,9 +175,6 @@ fn seal_rekey_and_unseal_give_back_the_same_bytes() {
     w.run(&["seal"]).failed_with(KEY);
     w.set(KEY, &first);
     w.run(&["rekey", &second]).failed_with("run `seal` first");
-    fs::write(w.store.join("blobs/stray"), "words").unwrap();
-    w.run(&["seal"]).failed_with("blobs/stray");
-    fs::remove_file(w.store.join("blobs/stray")).unwrap();
     for (arguments, key) in [(&["seal"][..], &first), (&["rekey", &second], &second)] {
         w.run(arguments).ok();
         assert!(w.run(arguments).ok().contains("nothing was left to do"));

@@ -59,7 +59,7 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// Every file below a folder, by its relative path.
+/// Every file below a folder, by its relative path, but the two whose only job is to exist.
 pub fn files_in(root: &Path) -> BTreeMap<String, Vec<u8>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
@@ -67,7 +67,9 @@ pub fn files_in(root: &Path) -> BTreeMap<String, Vec<u8>> {
         if entry.path().is_dir() {
             let below = files_in(&entry.path()).into_iter();
             files.extend(below.map(|(path, bytes)| (format!("{name}/{path}"), bytes)));
-        } else if let Ok(bytes) = fs::read(entry.path()) {
+        } else if let Ok(bytes) = fs::read(entry.path())
+            && !["lease", "last-backup"].contains(&&*name)
+        {
             files.insert(name, bytes);
         }
     }

@@ -1,0 +1,41 @@
+//! Measures what an operator alerts on, each time that the metrics are scraped.
+
+use std::{
+    io,
+    time::{Duration, Instant},
+};
+
+use super::{Control, markers::last_backup};
+use crate::{metrics::Gauges, store::listing::Listing};
+
+/// After listing the store, wait this many times as long before listing it again.
+const REST_PER_LISTING: u32 = 20;
+
+impl Control {
+    /// It blocks.
+    pub fn measure(&self, gauges: &Gauges) {
+        gauges.paused.set(self.service.store.intake.is_paused().into());
+        gauges.store_readable.set(self.measure_disk(gauges).is_ok().into());
+    }
+
+    fn measure_disk(&self, gauges: &Gauges) -> io::Result<()> {
+        // With no backup at all, an alert on the age must fire.
+        let age = last_backup(&self.folder)?.map(|at| at.elapsed().unwrap_or(Duration::ZERO));
+        gauges.last_backup_age_seconds.set(age.map_or(f64::INFINITY, |age| age.as_secs_f64()));
+        let folder = &self.service.store.files.folder;
+        let space = folder.space()?;
+        gauges.disk_free_bytes.set(space.free as f64);
+        gauges.disk_bytes.set(space.total as f64);
+
+        let (mut next_listing, started) = (self.next_listing.lock(), Instant::now());
+        if started >= *next_listing {
+            gauges.store_bytes.set(Listing::of(folder)?.bytes() as f64);
+            let took = started.elapsed();
+            // A small store is simply listed every time.
+            if took > Duration::from_millis(20) {
+                *next_listing = started + took * REST_PER_LISTING;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,210 @@
+//! Tells a subscription's log from a copy of one that was left beside it, under any name.
+//!
+//! Were a copy folded, its tenant-wide posts would outlive the revokes that came after it. No
+//! line says which log it belongs to, but most logs give themselves away: a post may address only
+//! its own subscription, and an actor's document names where it first wrote. A tenant whose logs
+//! all do so near their beginnings costs one short read of each. Otherwise its logs are compared,
+//! since two subscriptions never hold the same lines.
+
+use std::{hash::BuildHasher, io, ops::ControlFlow};
+
+use hashbrown::{DefaultHashBuilder, HashMap};
+
+use super::{
+    Files,
+    actors::document_path,
+    files::{ACTORS, shard_of},
+    lines::Line,
+    listing::{Found, Listing},
+};
+use crate::{
+    activity::Activity,
+    error::bail,
+    identity::{Address, Id},
+};
+
+/// A log is known by this many of its first lines, so that an edit to a few does not hide it.
+const HEAD_LINES: u64 = 16;
+
+#[derive(Default)]
+pub struct Logs {
+    /// Sorted by path. It includes the undecided.
+    pub real: Vec<Found>,
+    pub copies: Vec<LogCopy>,
+    /// The paths of logs that share lines, where nothing shows which is the original.
+    pub undecided: Vec<Vec<String>>,
+}
+
+pub struct LogCopy {
+    pub path: String,
+    pub original: String,
+}
+
+impl Logs {
+    /// A guess could revive a revoked post, or hide a real subscription.
+    pub fn require_decided(&self) -> io::Result<()> {
+        let Some(paths) = self.undecided.first() else { return Ok(()) };
+        bail!(
+            "{} hold the same lines, and nothing shows which is the subscription's own log; \
+             move the copy out of the store",
+            paths[..paths.len().min(5)].join(" and ")
+        )
+    }
+}
+
+fn tenant_of(log: &Found) -> Option<&str> {
+    Some(shard_of(&log.path)?.0)
+}
+
+fn subscription_of(log: &Found) -> &str {
+    shard_of(&log.path).unwrap_or_default().1
+}
+
+impl Files {
+    pub fn logs(&self, listing: &Listing) -> io::Result<Logs> {
+        let mut logs = Logs::default();
+        for siblings in listing.logs.chunk_by(|a, b| tenant_of(a) == tenant_of(b)) {
+            let mut copies = HashMap::new();
+            for alike in self.groups_sharing_lines(siblings)? {
+                let originals = self.originals_among(&alike)?;
+                let Some(first) = originals.first() else {
+                    logs.undecided.push(alike.iter().map(|log| log.path.clone()).collect());
+                    continue;
+                };
+                copies.extend(alike.iter().map(|log| (&log.path, &first.path)));
+                originals.iter().for_each(|log| _ = copies.remove(&log.path));
+            }
+            for log in siblings {
+                match copies.get(&log.path) {
+                    None => logs.real.push(log.clone()),
+                    Some(&original) => logs
+                        .copies
+                        .push(LogCopy { path: log.path.clone(), original: original.clone() }),
+                }
+            }
+        }
+        Ok(logs)
+    }
+
+    fn groups_sharing_lines<'a>(&self, logs: &'a [Found]) -> io::Result<Vec<Vec<&'a Found>>> {
+        let mut proofs = logs.iter().map(|log| self.proof_within(log, HEAD_LINES));
+        if logs.len() < 2 || proofs.all(|proof| matches!(proof, Ok(Proof::ItsOwn))) {
+            return Ok(Vec::new());
+        }
+
+        // Stored bytes need no key or parsing. What a first line says also matches after an edit,
+        // and after `seal` has given each file its own ciphertext.
+        let hasher = DefaultHashBuilder::default();
+        let (mut first_holder, mut head_lines) = (HashMap::new(), vec![0; logs.len()]);
+        let mut shared = HashMap::<(usize, usize), u64>::new();
+        for limit in [HEAD_LINES, u64::MAX] {
+            for (number, log) in logs.iter().enumerate() {
+                let codec = self.codec(&log.path);
+                self.each_line(&log.path, |line| {
+                    let Some(bytes) = line.bytes.map(<[u8]>::trim_ascii) else {
+                        return Ok(ControlFlow::Continue(()));
+                    };
+                    let is_in_head = line.number <= HEAD_LINES;
+                    let said = is_in_head.then(|| line.parse(&codec).ok().flatten()).flatten();
+                    let said = said.map(|it| {
+                        hasher.hash_one((it.id, it.actor, it.published.stamp().to_string()))
+                    });
+                    let stored = (!bytes.is_empty()).then(|| hasher.hash_one(bytes));
+                    let mut prints = stored.into_iter().chain(said);
+                    if limit == HEAD_LINES {
+                        head_lines[number] += u64::from(stored.is_some());
+                        prints.for_each(|print| _ = first_holder.entry(print).or_insert(number));
+                    } else if let Some(other) = prints
+                        .find_map(|print| first_holder.get(&print).filter(|it| **it != number))
+                    {
+                        *shared.entry((*other, number)).or_default() += 1;
+                    }
+                    Ok(stop_if(line.number >= limit))
+                })?;
+            }
+        }
+
+        // One line that was pasted into another log does not make that a copy.
+        let mut leader: Vec<_> = (0..logs.len()).collect();
+        for ((a, b), count) in shared {
+            if 2 * count >= head_lines[a].min(head_lines[b]) {
+                let (kept, merged) = (leader[a], leader[b]);
+                leader.iter_mut().filter(|it| **it == merged).for_each(|it| *it = kept);
+            }
+        }
+        let mut groups = vec![Vec::new(); logs.len()];
+        logs.iter().zip(leader).for_each(|(log, leader)| groups[leader].push(log));
+        groups.retain(|group| group.len() > 1);
+        Ok(groups)
+    }
+
+    /// Empty if nothing tells.
+    fn originals_among<'a>(&self, alike: &[&'a Found]) -> io::Result<Vec<&'a Found>> {
+        let proofs = alike.iter().map(|log| self.proof_within(log, u64::MAX));
+        let proofs = proofs.collect::<io::Result<Vec<_>>>()?;
+        let best = proofs.iter().max().copied();
+        let mut likely: Vec<_> =
+            alike.iter().zip(proofs).filter(|it| Some(it.1) == best).map(|it| *it.0).collect();
+        if best == Some(Proof::NoLineOpens) {
+            // So it is in a backup, which has no key. The documents are all that it can read.
+            let documents = Listing::below(&self.folder, ACTORS)?.actors;
+            let documents = documents.iter().filter_map(|it| self.read_document(&it.path).ok()?);
+            let documents: Vec<_> = documents.collect();
+            let is_named = |log: &&Found| {
+                let (tenant, subscription) = shard_of(&log.path).unwrap_or_default();
+                documents.iter().any(|document| document.began_in(tenant, subscription))
+            };
+            if likely.iter().any(is_named) {
+                likely.retain(is_named);
+            }
+        } else if best == Some(Proof::Opens) {
+            let could_be_written = |log: &&Found| Id::parse(subscription_of(log)).is_some();
+            likely.retain(could_be_written);
+            // People name a copy by adding to the name, and only the original goes on growing.
+            let is_source = |log: &&Found| {
+                likely.iter().all(|other| {
+                    subscription_of(other).contains(subscription_of(log))
+                        && other.stat.len <= log.stat.len
+                })
+            };
+            likely = likely.iter().copied().find(is_source).into_iter().collect();
+        }
+        Ok(likely)
+    }
+
+    fn proof_within(&self, log: &Found, lines: u64) -> io::Result<Proof> {
+        let (tenant, subscription) = shard_of(&log.path).unwrap_or_default();
+        let (codec, group) = (self.codec(&log.path), Address::Subscription(subscription).text());
+        let mut began_here = HashMap::new();
+        let mut is_proof = |activity: &Activity| {
+            let began = || match self.read_document(&document_path(&activity.actor)) {
+                Ok(document) => document.is_some_and(|it| it.began_in(tenant, subscription)),
+                // It proves nothing, and `verify` names it.
+                Err(_) => false,
+            };
+            activity.addresses().any(|address| address == group)
+                || *began_here.entry(activity.actor.clone()).or_insert_with(began)
+        };
+        let mut proof = Proof::NoLineOpens;
+        self.each_line(&log.path, |line: &Line| {
+            if let Ok(Some(activity)) = line.parse(&codec) {
+                proof = if is_proof(&activity) { Proof::ItsOwn } else { Proof::Opens };
+            }
+            Ok(stop_if(proof == Proof::ItsOwn || line.number >= lines))
+        })?;
+        Ok(proof)
+    }
+}
+
+/// What a log's lines show of its right to its name, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Proof {
+    /// A sealed line opens only in the file that it was written to.
+    NoLineOpens,
+    Opens,
+    ItsOwn,
+}
+
+fn stop_if(condition: bool) -> ControlFlow<()> {
+    if condition { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+}

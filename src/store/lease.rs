@@ -1,0 +1,101 @@
+//! The sole right to write a store, and the check that this user is able to.
+
+use std::{
+    collections::BTreeSet,
+    fs::{File, OpenOptions, TryLockError},
+    io,
+    os::unix::fs::{MetadataExt, OpenOptionsExt},
+    path::Path,
+};
+
+use rustix::fs::Access;
+
+use super::{
+    Folder,
+    disk::if_present,
+    durable::{TMP, parent},
+    files::{DATA, LEASE},
+    listing::Listing,
+};
+use crate::error::{about, bail};
+
+/// It is made of locks, so it ends with the process.
+pub struct Lease {
+    _locked: [File; 2],
+}
+
+impl Lease {
+    pub fn take(folder: &Folder) -> io::Result<Self> {
+        let root = folder.root();
+        let advised = |error| Self::explain(folder, error);
+        folder.create().and_then(|()| require_access(folder)).map_err(advised)?;
+
+        // Release 1.0 locks the folder itself, exclusively. This lock keeps the two apart.
+        let dir = File::open(root).map_err(|error| about(root.display(), error))?;
+        held(root, dir.try_lock_shared())?;
+        // NFS grants an exclusive lock only on a file that is open for writing.
+        let (path, mut options) = (folder.path(LEASE), OpenOptions::new());
+        let file = options.append(true).create(true).mode(0o600).open(&path);
+        let file = file.map_err(|error| advised(about(path.display(), error)))?;
+        held(root, file.try_lock())?;
+        Ok(Self { _locked: [dir, file] })
+    }
+
+    /// Adds the command that mends it to an error of permission.
+    pub fn explain(folder: &Folder, error: io::Error) -> io::Error {
+        if error.kind() != io::ErrorKind::PermissionDenied {
+            return error;
+        }
+        let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+        let root = shell_word(&folder.root().display().to_string());
+        io::Error::other(format!(
+            "{error}; this process is uid {uid}, so as root run `chown -R {uid}:{gid} {root} && \
+             chmod -R u+rwX {root}` (for a bind, on the host's folder)"
+        ))
+    }
+}
+
+fn held(root: &Path, attempt: Result<(), TryLockError>) -> io::Result<()> {
+    match attempt {
+        Ok(()) => Ok(()),
+        Err(TryLockError::WouldBlock) => {
+            bail!("another process holds the store {}; stop it first", root.display())
+        }
+        Err(TryLockError::Error(error)) => Err(about(root.display(), error)),
+    }
+}
+
+/// A restore by root leaves files that would otherwise fail only when somebody needs them.
+/// It asks the kernel about each, and opens none.
+fn require_access(folder: &Folder) -> io::Result<()> {
+    let require = |path: &str, access| {
+        let path = folder.path(path);
+        if_present(rustix::fs::access(&path, access).map_err(io::Error::from)).map_err(|error| {
+            let owner = path.metadata().map(|it| format!(", owned by uid {},", it.uid()));
+            let verb = if access.contains(Access::WRITE_OK) { "written" } else { "read" };
+            about(
+                format!("{}{} cannot be {verb}", path.display(), owner.unwrap_or_default()),
+                error,
+            )
+        })
+    };
+    let (read, write) = (Access::READ_OK, Access::READ_OK | Access::WRITE_OK);
+    require("", write | Access::EXEC_OK)?;
+    let listing = Listing::of(folder)?;
+    let dirs = listing.data().map(|(path, _)| parent(path)).chain(DATA).chain([TMP]);
+    for dir in dirs.collect::<BTreeSet<_>>() {
+        require(dir, write | Access::EXEC_OK)?;
+    }
+    for log in &listing.logs {
+        require(&log.path, write)?;
+    }
+    listing.data().try_for_each(|(path, _)| require(path, read).map(drop))
+}
+
+/// The advice is pasted into root's shell, where a space would make two paths of one.
+fn shell_word(text: &str) -> String {
+    if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
+        return text.to_owned();
+    }
+    format!("'{}'", text.replace('\'', r"'\''"))
+}

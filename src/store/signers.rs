@@ -1,0 +1,105 @@
+//! Who has signed a line in any tenant. An actor who has is never given a new key.
+//!
+//! Only the logs know, so a process searches each once, when it first meets an actor with neither
+//! key nor document. A large search leaves its result in a file, and the next process reads only
+//! what the logs have gained since. Whoever signs later has their key in this process's memory.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    io::{self, BufReader},
+};
+
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Files,
+    disk::{Mode, Reader, if_present},
+    files::{LOG, SIGNERS, shard_of},
+    lines::Lines,
+    listing::{Found, Listing},
+};
+use crate::{activity::Activity, error::about, identity::Id, limits::MIB};
+
+/// A shorter search takes less time than syncing its result would save.
+const WORTH_KEEPING_BYTES: u64 = 16 * MIB as u64;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Signers {
+    actors: HashSet<String>,
+    /// How many bytes of each log have been searched.
+    searched: BTreeMap<String, u64>,
+    /// The logs that this process has yet to look at.
+    #[serde(skip)]
+    waiting: Vec<Found>,
+}
+
+impl Files {
+    /// Whether the actor has signed outside `tenant`, whose own index knows the rest.
+    pub(super) fn has_signed_elsewhere(&self, actor: &str, tenant: &Id) -> io::Result<bool> {
+        let mut known = self.signers.lock();
+        let signers = match &mut *known {
+            Some(signers) => signers,
+            None => known.insert(Signers::recall(self)?),
+        };
+        let (mut bytes, mut skipped) = (0, Vec::new());
+        for log in signers.waiting.clone() {
+            match shard_of(&log.path) {
+                Some((its_tenant, _)) if its_tenant == tenant.as_str() => skipped.push(log),
+                _ => bytes += signers.search(self, &log.path).map_err(|e| about(&log.path, e))?,
+            }
+        }
+        signers.waiting = skipped;
+        if bytes >= WORTH_KEEPING_BYTES
+            && let Err(error) = self.folder.put(SIGNERS, &serde_json::to_vec(signers)?)
+        {
+            tracing::warn!(%error, "could not keep the list of signers; it will be made again");
+        }
+        Ok(signers.actors.contains(actor))
+    }
+}
+
+impl Signers {
+    fn recall(files: &Files) -> io::Result<Self> {
+        let logs = Listing::below(&files.folder, LOG)?.logs;
+        let lengths: BTreeMap<_, _> = logs.iter().map(|log| (&log.path, log.stat.len)).collect();
+        let logs_only_grew = |kept: &Self| {
+            kept.searched.iter().all(|(path, len)| lengths.get(path).is_some_and(|now| now >= len))
+        };
+        // The file only saves time, so one that does not parse is made again.
+        let kept = if_present(files.folder.open(SIGNERS, Mode::Read))?
+            .and_then(|file| serde_json::from_reader(BufReader::new(Reader(&*file, 0))).ok());
+        let kept = kept.filter(logs_only_grew).unwrap_or_default();
+        Ok(Self { waiting: logs, ..kept })
+    }
+
+    /// Answers with how many bytes it read.
+    fn search(&mut self, files: &Files, path: &str) -> io::Result<u64> {
+        let (file, codec) = (files.folder.open(path, Mode::Read)?, files.codec(path));
+        let start = self.searched.get(path).copied().unwrap_or(0);
+        let mut lines = Lines::new(Reader(&*file, start), file.len()?.saturating_sub(start));
+        let (field, mut whole_lines) = (Finder::new(br#""actor":""#), 0);
+        while let Some(line) = lines.next()? {
+            let has_newline = line.has_newline;
+            if let Some(Ok(text)) = line.bytes.map(|stored| codec.decode(stored)) {
+                // Parsing the whole line would take ten times as long.
+                let value = field.find(&text).map(|at| &text[at + field.needle().len()..]);
+                match value.and_then(|rest| rest.split(|byte| *byte == b'"').next()) {
+                    Some(actor) => self.add(&String::from_utf8_lossy(actor)),
+                    None => Activity::parse(&text).iter().for_each(|it| self.add(&it.actor)),
+                }
+            }
+            if has_newline {
+                whole_lines = lines.position();
+            }
+        }
+        self.searched.insert(path.to_owned(), start + whole_lines);
+        Ok(whole_lines)
+    }
+
+    fn add(&mut self, actor: &str) {
+        if !self.actors.contains(actor) {
+            self.actors.insert(actor.to_owned());
+        }
+    }
+}
