@@ -1,29 +1,47 @@
 //! Why a request fails, sorted by who must act.
 //!
 //! Members read these sentences and the service logs them, so none holds a path, a secret or
-//! anything that a member typed.
+//! anything that a member typed. Only [`Error::sentence`], which is not logged, quotes a request.
 
 use std::io;
 
-use crate::reach::Refusal;
-
 pub type Result<T> = std::result::Result<T, Error>;
 
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    // The member must act.
+/// A rule's no.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Refusal {
     #[error("{0}")]
     Invalid(String),
     #[error("{0}")]
     Forbidden(&'static str),
-    #[error("nothing was delivered, because one addressee is out of your reach: {}", .0.reason)]
-    OutOfReach(Refusal),
+    /// It names the first address that failed.
+    #[error("nothing was delivered, because one addressee is out of your reach: {reason}")]
+    OutOfReach { addressee: String, reason: &'static str },
     #[error("{0}")]
     Conflict(&'static str),
-    #[error("{what} is larger than the limit of {limit} bytes; send less")]
-    TooLarge { what: &'static str, limit: u64 },
+    #[error(
+        "this write of {adds} bytes would take you past your quota of {quota} bytes, of which you \
+         and your agent have used {used}; revoke what you no longer need and ask the operator to \
+         erase it, or to raise the quota"
+    )]
+    OverQuota { adds: u64, used: u64, quota: u64 },
     #[error("there is no such file among those that you can see")]
     NoSuchFile,
+}
+
+impl Refusal {
+    pub fn invalid(sentence: impl Into<String>) -> Self {
+        Self::Invalid(sentence.into())
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    // The member must act.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("{what} is larger than the limit of {limit} bytes; send less")]
+    TooLarge { what: &'static str, limit: u64 },
 
     // The proxy must act.
     #[error("send the mangrove's shared secret as a bearer token")]
@@ -34,6 +52,10 @@ pub enum Error {
     WrongMethod(&'static str),
     #[error("the body stopped arriving; send the request again")]
     Stalled,
+    #[error("the caller hung up before its read was done")]
+    Abandoned,
+    #[error("the request's head is larger than the limit of {0} bytes")]
+    HeadTooLarge(usize),
     #[error("the mangrove has too many {0} in hand; try again in a moment")]
     Busy(&'static str),
 
@@ -50,13 +72,22 @@ pub enum Error {
 
 impl Error {
     pub fn invalid(sentence: impl Into<String>) -> Self {
-        Self::Invalid(sentence.into())
+        Refusal::invalid(sentence).into()
     }
-}
 
-impl From<Refusal> for Error {
-    fn from(refusal: Refusal) -> Self {
-        Self::OutOfReach(refusal)
+    /// What the caller is told. The newest proxy shows its member nothing else of a refusal.
+    pub fn sentence(&self) -> String {
+        match self {
+            Self::Refused(Refusal::OutOfReach { addressee, reason }) => {
+                format!(
+                    "nothing was delivered, because `{addressee}` is out of your reach: {reason}"
+                )
+            }
+            Self::Storage(cause) if cause.kind() == io::ErrorKind::StorageFull => {
+                "the mangrove's disk is too full to take this; tell the operator".to_owned()
+            }
+            _ => self.to_string(),
+        }
     }
 }
 

@@ -60,6 +60,11 @@ impl Member {
     pub fn actor(&self, kind: Kind) -> String {
         Address::Actor(self.account.as_str(), kind).text()
     }
+
+    /// Whether the address is that of their person or their agent.
+    pub fn is_actor(&self, address: &str) -> bool {
+        matches!(Address::parse(address), Some(Address::Actor(it, _)) if it == self.account.as_str())
+    }
 }
 
 /// Who a request is from, by the proxy's verified tuple.

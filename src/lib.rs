@@ -10,6 +10,7 @@ mod config;
 mod control;
 mod demo;
 mod error;
+mod fields;
 mod http;
 mod identity;
 mod limits;
@@ -25,12 +26,16 @@ mod properties;
 mod random;
 mod reach;
 mod reduce;
+mod rules;
+mod search;
 mod server;
 mod service;
+mod signing;
 #[cfg(test)]
 mod simulation;
 mod store;
 mod sync;
+mod text;
 mod visibility;
 
 pub use activity::{Envelope, SealingRefused};

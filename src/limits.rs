@@ -37,13 +37,20 @@ pub const SMALL_BYTES: usize = 64 * KIB;
 pub const REQUEST_BUDGET: usize = 64 * MIB;
 /// Large pages being built or sent.
 pub const PAGE_BUDGET: usize = 160 * MIB;
+/// Searches at work, beside the indexes that they keep.
+pub const SEARCH_BUDGET: usize = 256 * MIB;
+/// An agent's context is small, and each result costs a pass over its claim.
+pub const SEARCH_RESULTS: usize = 100;
 /// Large membership replies being read.
 pub const MEMBERSHIP_BUDGET: usize = 32 * MIB;
-/// Tenants being folded at once, which leaves disk threads for everybody else.
-pub const OPENING_TENANTS: usize = 4;
+/// How much of a log one step of a read, or of opening a tenant, takes on. Others get their turn
+/// between two steps, and a read whose caller has gone ends there.
+pub const STEP_BYTES: usize = 512 * KIB;
+/// Kept free for writes that narrow, or a twentieth of the disk if that is less.
+pub const RESERVE_BYTES: u64 = 64 * MIB as u64;
 
-/// How long a request waits for its share of a budget before it gets a 503.
-pub const QUEUE_WAIT: Duration = Duration::from_secs(1);
+/// How long a request waits for its share of a budget before it gets a 503. The proxy waits 15 s.
+pub const QUEUE_WAIT: Duration = Duration::from_secs(12);
 /// A head must arrive within this, and a body or a membership reply may be silent this long.
 pub const STALL: Duration = Duration::from_secs(10);
 /// A whole body, so that a trickle cannot hold a budget for ever.
@@ -59,15 +66,19 @@ pub const UPLOAD_MEMORY: Duration = Duration::from_secs(600);
 #[derive(Clone, Copy, Debug)]
 pub struct Capacity {
     pub connections: usize,
-    /// Connections past the bound, which get `/healthz` or a 503 and are closed.
+    /// Further connections, which are closed after one request.
     pub overflow: usize,
     /// Fewer than the connections, so that a stuck disk leaves room for reads.
     pub writes: usize,
     pub questions: usize,
     pub uploads: usize,
     pub downloads: usize,
-    /// Only these threads open logs and keys, one at a time each.
-    pub disk_threads: usize,
+    /// Only threads of these three kinds open logs and keys, one file at a time each. Reading and
+    /// opening mostly compute, so many more threads than cores would only slow everything else.
+    pub reading_threads: usize,
+    pub opening_threads: usize,
+    /// These mostly wait for the disk. They also carry files in and out.
+    pub writing_threads: usize,
 }
 
 impl Capacity {
@@ -78,6 +89,7 @@ impl Capacity {
         let free = descriptors.saturating_sub(Self::FIXED_DESCRIPTORS);
         let percent = |share: usize, most: usize| (free.saturating_mul(share) / 100).clamp(2, most);
         let connections = percent(62, 1024);
+        let cores = std::thread::available_parallelism().map_or(1, std::num::NonZero::get);
         Self {
             connections,
             overflow: percent(6, 256),
@@ -85,7 +97,14 @@ impl Capacity {
             questions: percent(8, 256),
             uploads: percent(5, 64),
             downloads: percent(7, 256),
-            disk_threads: percent(12, 32),
+            reading_threads: percent(4, 2 * cores + 2).min(32),
+            opening_threads: percent(4, 4),
+            writing_threads: percent(5, 24),
         }
+    }
+
+    /// Some more are for the control socket and for looking up the proxy's name.
+    pub fn threads(self) -> usize {
+        self.reading_threads + self.opening_threads + self.writing_threads + 16
     }
 }

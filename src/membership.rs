@@ -14,7 +14,7 @@ use crate::{
     limits::STALL,
     metrics::Metrics,
     net::Client,
-    sync::Budget,
+    sync::{Budget, Claimant},
 };
 
 pub const ROUTE: &str = "/v1/mangrove/subscription-members";
@@ -48,7 +48,7 @@ impl Membership {
 
     /// The accounts of the member's subscription. Any failure fails closed.
     pub async fn roll(&self, member: &Member) -> Result<HashSet<String>> {
-        let _turn = self.questions.take(1).await?;
+        let _turn = self.questions.take(Claimant::of(member), 1).await?;
         let silence = |_| Err(io::Error::other("the proxy did not answer in time"));
         let roll = tokio::time::timeout(STALL, self.ask(member)).await.unwrap_or_else(silence);
         *self.last.lock() = Some((Stamp::now(), roll.as_ref().err().map(io::Error::to_string)));

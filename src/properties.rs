@@ -3,25 +3,26 @@
 use serde_json::Value;
 
 use crate::{
-    activity::{Activity, ActivityId, canonical},
+    activity::{Activity, ActivityId, CellKey, Layout, canonical},
     control::protocol,
-    error::Error,
+    error::{Error, Refusal},
     http::routes::ROUTES,
     identity::{Caller, Id, Kind, Member},
+    reach::{self, Licences, Scope},
     reduce::{Admission, Index, Span},
-    service::{decode_cursor, encode_cursor},
+    service::read::Cursor,
     store::{
         cipher::{LineCodec, StoreKey},
         lines::Lines,
     },
-    visibility::{Filter, Reading, View},
+    visibility::{Amount, Filter, List, View},
 };
 
 /// The lines cover the file exactly, and whatever parses encodes stably, folds and lists in order.
 pub fn log(file: &[u8]) {
     let (mut lines, mut rebuilt) = (Lines::new(file, file.len() as u64), Vec::<u8>::new());
     let mut index = Index::new("t", Admission::Hold);
-    let shard = index.add_subscription("s");
+    let shard = index.add_shard("s");
     while let Some(line) = lines.next().unwrap() {
         assert_eq!(line.offset, rebuilt.len() as u64);
         rebuilt.extend(line.bytes.unwrap().iter().chain(line.has_newline.then_some(&b'\n')));
@@ -30,10 +31,14 @@ pub fn log(file: &[u8]) {
                 Activity::parse(&canonical::encode(&activity).unwrap()).as_ref(),
                 Ok(&activity)
             );
-            if let Some(dangling) =
-                index.apply(&activity, Span { shard, offset: line.offset, len: 0 })
+            if let Some(layout) = line.bytes.and_then(Layout::of) {
+                let cell = serde_json::from_slice::<String>(layout.cell).unwrap();
+                assert_eq!(Some(&cell), activity.object().map(|object| &object.cell));
+            }
+            if let Some(dangling) = index
+                .apply(&activity.into(), Span { shard, offset: line.offset, len: 0, checksum: 0 })
             {
-                index.settle(dangling);
+                index.resolve(dangling);
             }
         }
     }
@@ -41,19 +46,26 @@ pub fn log(file: &[u8]) {
 
     let id = |text| Id::parse(text).unwrap();
     let member = Member { tenant: id("t"), subscription: id("s"), account: id("a") };
-    let view = View::new(&index, &Caller { member, kind: Kind::Person });
-    let (everything, cell) = (Filter::default(), Filter { cell: "c".into(), ..Filter::default() });
-    let listed = |reading, filter| {
-        view.list(reading, filter, None).map(|it| it.position).collect::<Vec<_>>()
+    let caller = Caller { member, kind: Kind::Person };
+    let on_cell = Filter { cell: Some(CellKey::of("c").normal), ..Filter::default() };
+    let (view, everything) = (View::new(&index, &caller), Filter::default());
+    let listed = |list, filter| {
+        let picked =
+            view.pick(list, filter, None, Amount { entries: usize::MAX, bytes: usize::MAX });
+        picked.entries.into_iter().map(|it| it.position).collect::<Vec<_>>()
     };
-    for reading in [Reading::Published, Reading::Received, Reading::Pending, Reading::Flagged] {
-        let all = listed(reading, &everything);
+    let licensed =
+        reach::govern(Licences { subscription: true, tenant: false }, Scope::Subscription);
+    for list in
+        [List::Published, List::Claims, List::Held, List::Pending, List::Flagged(licensed.unwrap())]
+    {
+        let all = listed(list, &everything);
         assert!(
             all.iter().rev().is_sorted()
-                && listed(reading, &cell).iter().all(|it| all.contains(it))
+                && listed(list, &on_cell).iter().all(|it| all.contains(it))
         );
     }
-    assert!(listed(Reading::History, &cell).iter().rev().is_sorted());
+    assert!(listed(List::History, &on_cell).iter().rev().is_sorted());
 }
 
 /// Text survives the canonical encoding and sealing, with nothing left raw that Go escapes.
@@ -77,8 +89,8 @@ pub fn encoding(bytes: &[u8]) {
 pub fn cursor(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     for cursor in [text.to_string(), base64_simd::URL_SAFE_NO_PAD.encode_to_string(bytes)] {
-        if let Ok(position) = decode_cursor(&cursor) {
-            assert_eq!(decode_cursor(&encode_cursor(&position)).unwrap(), position);
+        if let Ok(decoded) = Cursor::decode(&cursor) {
+            assert_eq!(Cursor::decode(&decoded.encode()).unwrap(), decoded);
         }
     }
     let (a, b) = text.split_once(' ').unwrap_or_default();
@@ -92,7 +104,9 @@ pub fn request(body: &[u8]) {
     for reader in ROUTES.iter().filter_map(|route| route.reader) {
         match reader.read(body, Some(b"key")) {
             Ok(_) => assert!(serde_json::from_slice::<serde::de::IgnoredAny>(body).is_ok()),
-            Err(error) => assert!(matches!(error, Error::Invalid(said) if said.len() < 200)),
+            Err(error) => {
+                assert!(matches!(error, Error::Refused(Refusal::Invalid(said)) if said.len() < 200))
+            }
         }
     }
     if let Err(reply) = protocol::Request::parse(body) {

@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
-use crate::identity::{Address, Id, Member};
+use crate::{
+    error::Refusal,
+    identity::{Address, Id, Member},
+};
 
 /// What the proxy says that the caller's role allows.
 #[derive(Clone, Copy, Debug)]
@@ -24,7 +27,7 @@ impl Licences {
     }
 }
 
-/// Proof that every address passed the gate. Drafting a widening activity demands one.
+/// Proof that every address passed the gate. Each rule that widens an audience demands one.
 #[derive(Debug)]
 pub struct Cleared(Vec<String>);
 
@@ -38,11 +41,28 @@ impl Cleared {
     }
 }
 
-/// The first address that failed.
-#[derive(Debug)]
-pub struct Refusal {
-    pub addressee: String,
-    pub reason: &'static str,
+/// Proof that the caller governs: their subscription, and if they needed it their tenant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Licensed(());
+
+/// How far a governor's word takes a post.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scope {
+    Subscription,
+    Tenant,
+}
+
+/// The gate for governing, where the post and not the request names the addresses.
+pub fn govern(licences: Licences, scope: Scope) -> Result<Licensed, Refusal> {
+    if !licences.subscription {
+        Err(Refusal::Forbidden("only somebody who governs the subscription may do that"))
+    } else if scope == Scope::Tenant && !licences.tenant {
+        Err(Refusal::Forbidden(
+            "only its author or a governor of the tenant may accept a post to the tenant",
+        ))
+    } else {
+        Ok(Licensed(()))
+    }
 }
 
 /// Clears all of `to` or none of it. `roll` gives the accounts of the member's subscription, and
@@ -76,7 +96,7 @@ pub async fn gate<E: From<Refusal>>(
             Some(Address::Subscription(_) | Address::Tenant(_)) => "that group is not yours",
             _ => "that is not the address of an actor or a group",
         };
-        return Err(Refusal { addressee: address.clone(), reason }.into());
+        return Err(Refusal::OutOfReach { addressee: address.clone(), reason }.into());
     }
     Ok(Cleared(to))
 }

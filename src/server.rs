@@ -23,7 +23,7 @@ use crate::{
     membership::Membership,
     metrics::Metrics,
     net::{Client, Listener},
-    service::Service,
+    service::{Options, Service},
     store::{Files, Lease, Store, blocking},
 };
 
@@ -54,7 +54,7 @@ impl Server {
         let (settings, key) = (environment.settings()?, environment.store_key()?);
         let capacity = Capacity::within(raise_descriptor_limit());
         let runtime = Builder::new_multi_thread()
-            .max_blocking_threads(capacity.disk_threads)
+            .max_blocking_threads(capacity.threads())
             .enable_all()
             .build()?;
         let entered = runtime.enter();
@@ -118,7 +118,12 @@ impl Server {
             metrics = metrics_address.map(tracing::field::display),
             "serving"
         );
-        let api = Arc::new(Api::new(Door::new(&settings.token)?, service.clone(), metrics.clone()));
+        let api = Arc::new(Api::new(
+            Door::new(&settings.token)?,
+            service.clone(),
+            capacity,
+            metrics.clone(),
+        ));
         listeners.spawn(listener.serve(
             api,
             (capacity.connections, capacity.overflow),
@@ -175,10 +180,17 @@ pub fn assemble(
     capacity: Capacity,
     metrics: &Arc<Metrics>,
 ) -> Arc<Service> {
-    let proxy = Client::new(settings.proxy.clone(), settings.token.clone());
+    let proxy = Client::new(settings.proxy.clone(), settings.token.expose());
     let membership = Membership::new(proxy, capacity.questions, metrics.clone());
-    let store = Store::new(files, settings.admission, metrics.clone());
-    Arc::new(Service::new(store, membership, settings.max_blob_bytes, capacity))
+    let store = Store::new(files, settings.admission, capacity, metrics.clone());
+    let Settings { max_blob_bytes, member_quota_bytes, search_bytes, .. } = *settings;
+    let options = Options {
+        max_blob_bytes,
+        member_quota_bytes,
+        search_bytes,
+        secret: settings.token.expose(),
+    };
+    Arc::new(Service::new(store, membership, options, capacity))
 }
 
 /// Raises the soft limit to the hard one, as Go does, and answers with the limit in force.

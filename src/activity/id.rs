@@ -8,7 +8,7 @@ const ACTIVITY: &str = "mangrove:act:";
 const OBJECT: &str = "mangrove:obj:";
 const DIGITS: usize = 24;
 
-/// What a member's idempotency key comes to.
+/// The part of an activity's id that is derived from an `Idempotency-Key`.
 pub type RetryTag = [u8; 7];
 
 /// An activity's id in 16 bytes. It orders as its text does.
@@ -43,8 +43,8 @@ impl ActivityId {
         Some(Self::Hex { bytes, digits: digits.len() as u8 })
     }
 
-    /// An id that can be found again from `retry_tag`, and that remembers its request. The last
-    /// byte is a checksum, which spares the index nearly all random ids.
+    /// An id that can be found again from `retry_tag`, and that tells which request made it. The
+    /// last byte is a checksum. Few random ids pass it, so the index need not remember the others.
     pub fn for_retry(retry_tag: RetryTag, request: [u8; 4]) -> Self {
         let mut bytes = [0; 12];
         bytes[..7].copy_from_slice(&retry_tag);
@@ -101,7 +101,7 @@ pub fn mint_object_id() -> io::Result<String> {
     Ok([OBJECT, &random::name()?].concat())
 }
 
-/// Such an id cannot carry words.
+/// An id of this form is only digits, so a sender cannot have put a message in it.
 pub fn is_minted_object_id(text: &str) -> bool {
     text.strip_prefix(OBJECT).is_some_and(random::is_name)
 }

@@ -1,24 +1,35 @@
 //! Activities as the log stores them. Field order is part of the format: signatures cover it.
 
 pub mod canonical;
+mod change;
 mod envelope;
+mod event;
 mod id;
+mod key;
+mod layout;
 mod signature;
 mod stamp;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
+pub use change::Change;
 pub use envelope::{Envelope, SealingRefused};
+pub use event::{
+    Action, Decision, Deed, Event, Label, ObjectKind, PostRef, Reaction, Relation, Stance,
+};
 pub use id::{ActivityId, RetryTag, is_minted_object_id, mint_object_id};
-pub use signature::{Record, Signature, Signed, Verified, is_signed_by};
+pub use key::{CellKey, Key};
+pub use layout::Layout;
+use signature::Signature;
+pub use signature::{is_signed_by, signed_line, take_apart};
 pub use stamp::{Published, Stamp};
 
 pub const NOTE: &str = "MemoryNote";
 pub const FILE: &str = "MemoryFile";
 
 /// The verbs of Activity Streams 2.0 that a log may hold.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Verb {
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+enum Verb {
     Create,
     Update,
     Delete,
@@ -35,28 +46,29 @@ pub enum Verb {
     Undo,
 }
 
+/// A line of the log, field by field. [`Event`] says what it means.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Activity {
-    pub id: String,
+    id: String,
     #[serde(rename = "type")]
-    pub verb: Verb,
-    pub actor: String,
+    verb: Verb,
+    actor: String,
     #[serde(default, deserialize_with = "nullable")]
-    pub to: Vec<String>,
+    to: Vec<String>,
     #[serde(default, deserialize_with = "nullable")]
-    pub cc: Vec<String>,
+    cc: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub object: Option<Object>,
+    object: Option<Object>,
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "String::is_empty")]
-    pub target: String,
+    target: String,
     #[serde(default, deserialize_with = "nullable", skip_serializing_if = "String::is_empty")]
-    pub in_reply_to: String,
-    pub published: Published,
+    in_reply_to: String,
+    published: Published,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub signature: Option<Signature>,
+    signature: Option<Signature>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub undo_type: Option<Verb>,
+    undo_type: Option<Verb>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -104,13 +116,31 @@ impl Activity {
         }
     }
 
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        self.published.stamp()
+    }
+
     /// `to` and then `cc`, as written.
     pub fn addresses(&self) -> impl Iterator<Item = &str> {
         self.to.iter().chain(&self.cc).map(String::as_str)
     }
 
-    pub fn first_group(&self) -> Option<&str> {
-        self.addresses().find(|address| crate::identity::Address::is_group(address))
+    pub fn actor(&self) -> &str {
+        &self.actor
+    }
+
+    pub fn object(&self) -> Option<&Object> {
+        self.object.as_ref()
+    }
+
+    /// What a page shows of it: `to` and then `cc`, the object, and the time as it is spelled.
+    pub fn into_shown(mut self) -> (Vec<String>, Object, Published) {
+        self.to.append(&mut self.cc);
+        (self.to, self.object.unwrap_or_default(), self.published)
     }
 }
 

@@ -27,7 +27,15 @@ impl Stamp {
 
     /// In whole seconds, as actor documents have it.
     pub fn coarse(self) -> String {
-        self.to_string().split('.').take(1).chain(["Z"]).collect()
+        self.spelled(0)
+    }
+
+    /// In UTC, with this many fractional digits.
+    pub fn spelled(self, digits: u8) -> String {
+        let text = self.to_string();
+        let (seconds, fraction) = text.split_once('.').unwrap_or_default();
+        let point = if digits == 0 { "" } else { "." };
+        [seconds, point, &fraction[..usize::from(digits.min(9))], "Z"].concat()
     }
 }
 
@@ -50,6 +58,16 @@ pub struct Published {
 impl Published {
     pub fn stamp(&self) -> Stamp {
         self.stamp
+    }
+
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
+    /// How many fractional digits it is spelled with, up to nine.
+    pub fn digits(&self) -> u8 {
+        let fraction = self.text.bytes().skip_while(|byte| *byte != b'.').skip(1);
+        fraction.take_while(u8::is_ascii_digit).take(9).count() as u8
     }
 }
 

@@ -176,7 +176,8 @@ impl Environment {
     }
 
     pub fn settings(&self) -> io::Result<Settings> {
-        let admissions = [("hold", Admission::Hold), ("off", Admission::Off)];
+        let admissions =
+            [("hold", Admission::Hold), ("receipt", Admission::Receipt), ("off", Admission::Off)];
         Ok(Settings {
             token: self.token()?,
             listen: self.text(MANGROVE_LISTEN)?.unwrap_or_default().to_owned(),

@@ -40,6 +40,7 @@ impl Control {
                 "damagedLines": open.iter().map(|it| it.tally().damaged_lines).sum::<u64>(),
                 "failedShards": failed,
             },
+            "warnings": store.warnings().iter().take(NAMED_SHARDS).collect::<Vec<_>>(),
             "membership": self.service.membership.last_outcome(),
             "workers": Map::from_iter(workers),
         }))

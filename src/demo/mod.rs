@@ -19,7 +19,7 @@ use crate::{
         reply::{self, Reply},
     },
     membership,
-    net::{Client, Handler, Inbound, Listener},
+    net::{Client, Handler, Inbound, Listener, Peer},
     random,
     server::Server,
 };
@@ -28,7 +28,7 @@ use crate::{
 struct StandIn(Door);
 
 impl Handler for StandIn {
-    async fn answer(&self, head: Parts, _: &mut Inbound, _: bool) -> Reply {
+    async fn answer(&self, head: Parts, _: &mut Inbound, _: &Peer) -> Reply {
         let members = json!({ "accIds": ["alice", "bob", "carol"], "members": [] });
         match self.0.check(&head.headers) {
             Ok(()) if head.uri.path() == membership::ROUTE => reply::json(members.to_string()),
@@ -62,7 +62,7 @@ pub fn run(keep: bool) -> io::Result<()> {
         io::stdout(),
         "A mangrove is serving at {url}. Alice, Bob and Carol share a subscription."
     )?;
-    let mut outcome = runtime.block_on(story::play(&Client::new(base, token)));
+    let mut outcome = runtime.block_on(story::play(&Client::new(base, token.expose())));
     if keep && outcome.is_ok() {
         outcome = invite(&url, &secret, &store.display().to_string()).map(|()| server.wait());
     }

@@ -7,6 +7,7 @@ pub mod routes;
 
 use std::{error::Error as _, io, sync::Arc, time::Instant};
 
+use bytes::Bytes;
 use hyper::{Method, http::request::Parts};
 use serde_json::json;
 
@@ -16,29 +17,32 @@ use crate::{
     activity::canonical,
     error::{Error, Result},
     identity::Caller,
-    limits::{OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES},
+    limits::{Capacity, OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES, SMALL_BYTES},
     metrics::Metrics,
-    net::{Handler, Inbound, Outbound},
-    service::{Service, compute},
-    sync::Budget,
+    net::{Handler, Inbound, Outbound, Peer},
+    service::{Service, write::Chunks},
+    sync::{Budget, Claimant, Portion},
 };
 use reply::Reply;
-use routes::{Call, Route};
+use routes::{Call, Read, Route};
 
 pub struct Api {
     door: Door,
     service: Arc<Service>,
     metrics: Arc<Metrics>,
     requests: Budget,
+    /// A request holds a connection while it waits, so these cannot be waited for.
+    connections: Budget,
 }
 
 impl Handler for Api {
-    async fn answer(&self, head: Parts, body: &mut Inbound, is_overflow: bool) -> Reply {
+    async fn answer(&self, head: Parts, body: &mut Inbound, peer: &Peer) -> Reply {
         let (started, mut caller) = (Instant::now(), None);
         let (route, outcome) = match Route::find(head.uri.path()) {
-            Some(route) => {
-                (route.name, self.call(route, &head, body, is_overflow, &mut caller).await)
+            _ if head_bytes(&head) > SMALL_BYTES => {
+                ("other", Err(Error::HeadTooLarge(SMALL_BYTES)))
             }
+            Some(route) => (route.name, self.call(route, &head, body, peer, &mut caller).await),
             None if head.uri.path() == "/healthz" => (
                 "healthz",
                 only_get(&head).map(|()| reply::typed("text/plain; charset=utf-8", "ok")),
@@ -55,8 +59,20 @@ impl Handler for Api {
 }
 
 impl Api {
-    pub fn new(door: Door, service: Arc<Service>, metrics: Arc<Metrics>) -> Self {
-        Self { door, service, metrics, requests: Budget::new("large requests", REQUEST_BUDGET) }
+    pub fn new(
+        door: Door,
+        service: Arc<Service>,
+        capacity: Capacity,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        let connections = Budget::new("connections", capacity.connections + capacity.overflow);
+        Self {
+            door,
+            service,
+            metrics,
+            requests: Budget::new("large requests", REQUEST_BUDGET),
+            connections,
+        }
     }
 
     /// Sets `identified` as soon as the caller is known, for the log.
@@ -65,52 +81,72 @@ impl Api {
         route: Route,
         head: &Parts,
         body: &mut Inbound,
-        is_overflow: bool,
+        peer: &Peer,
         identified: &mut Option<Caller>,
     ) -> Result<Reply> {
         if head.method != Method::POST {
             return Err(Error::WrongMethod("POST"));
         }
         self.door.check(&head.headers)?;
-        if is_overflow {
-            return Err(Error::Busy("connections"));
-        }
+        peer.trust();
         let Some(reader) = route.reader else {
+            let _connection = self.connection(Claimant::NOBODY)?;
             let (digest, size) = Box::pin(self.service.upload(body)).await?;
             return Ok(reply::json(
                 json!({ "blob": digest.to_string(), "size": size }).to_string(),
             ));
         };
         let (bytes, mut portion) =
-            body.read_all("the request", REQUEST_BYTES, &self.requests).await?;
-        let key = head.headers.get("idempotency-key").cloned();
-        let size = bytes.len();
+            body.read_all("the request", REQUEST_BYTES, &self.requests, parse::claimant).await?;
+        let (key, size) = (head.headers.get("idempotency-key").cloned(), bytes.len());
         let read = move || {
             let call = reader.read(&bytes, key.as_ref().map(|key| key.as_bytes()))?;
             Ok((call, canonical::escaped_len(&bytes).min(OBJECT_BYTES)))
         };
-        let ((caller, call), line_size) = compute(size, read).await?;
+        let ((caller, call), line_size) =
+            self.service.compute(portion.claimant(), size, read).await?;
         *identified = Some(caller.clone());
-
-        let service = self.service.clone();
-        match call {
-            Call::Write(write, retry) => {
-                // Escapes can make the line, and so the reply, six times as long as the request.
-                // The budget leaves room for twice, which covers all but `<`, `>` and `&`.
-                if !portion.covers_bytes(line_size / 2) {
-                    portion = self.requests.grow(portion, line_size).await?;
-                }
-                // A task of its own, so that a client that hangs up cancels nothing. Boxed, because
-                // spawning copies its future many times.
-                let writing = Box::pin(async move {
-                    let record = service.write(caller, *write, retry).await?;
-                    Ok::<_, Error>(Outbound::paid_for(reply::receipt(&record), portion))
-                });
-                tokio::spawn(writing).await.map_err(io::Error::other)?.map(reply::json)
+        let (claimant, service) = (Claimant::of(&caller.member), self.service.clone());
+        let _connection = self.connection(claimant)?;
+        let (command, retry) = match call {
+            Call::Write(command, retry) => (command, retry),
+            Call::Read(read) => {
+                return tokio::select! {
+                    biased;
+                    reply = Box::pin(self.read(&caller, read)) => reply,
+                    () = peer.gone() => Err(Error::Abandoned),
+                };
             }
-            Call::Timeline(request) => service.timeline(caller, request).await.map(reply::json),
-            Call::History(request) => service.history(caller, request).await.map(reply::json),
-            Call::Fetch(request) => reply::attachment(service.download(caller, request).await?),
+        };
+        // Escapes can make the line, and so the reply, six times as long as the request. The
+        // budget leaves room for twice, which covers all but `<`, `>` and `&`.
+        if !portion.covers_bytes(line_size / 2) {
+            portion = self.requests.grow(claimant, portion, line_size).await?;
+        }
+        // It is a task of its own, so that a client that hangs up cancels nothing. It is boxed,
+        // because spawning copies its future many times.
+        let writing = Box::pin(async move {
+            let written = service.write(caller, *command, retry).await?;
+            Ok::<_, Error>(Outbound::paid_for(
+                vec![reply::written(route.name, &written).into()],
+                portion,
+            ))
+        });
+        tokio::spawn(writing).await.map_err(io::Error::other)?.map(reply::json)
+    }
+
+    fn connection(&self, claimant: Claimant) -> Result<Portion> {
+        self.connections.try_take(claimant, 1).ok_or_else(|| self.connections.busy())
+    }
+
+    async fn read(&self, caller: &Caller, read: Read) -> Result<Reply> {
+        let service = &self.service;
+        match read {
+            Read::Timeline(request) => service.timeline(caller, *request).await.map(reply::page),
+            Read::History(request) => service.history(caller, request).await.map(reply::page),
+            Read::Search(request) => service.search(caller, request).await.map(reply::page),
+            Read::Changes(request) => service.changes(caller, request).await.map(reply::page),
+            Read::Fetch(request) => reply::attachment(service.download(caller, request).await?),
         }
     }
 
@@ -129,6 +165,20 @@ impl Api {
     }
 }
 
+impl Chunks for Inbound {
+    async fn next_chunk(&mut self, limit: u64) -> Result<Option<Bytes>> {
+        self.next("the file", limit).await
+    }
+}
+
+/// hyper looks at its limit only between two reads, so it lets some longer heads through.
+fn head_bytes(head: &Parts) -> usize {
+    let target = head.uri.path_and_query().map_or(0, |it| it.as_str().len());
+    let headers =
+        head.headers.iter().map(|(name, value)| name.as_str().len() + value.len() + ": \r\n".len());
+    head.method.as_str().len() + target + "  HTTP/1.1\r\n\r\n".len() + headers.sum::<usize>()
+}
+
 fn only_get(head: &Parts) -> Result<()> {
     match head.method {
         Method::GET | Method::HEAD => Ok(()),
@@ -138,7 +188,7 @@ fn only_get(head: &Parts) -> Result<()> {
 
 /// The metrics' own listener.
 impl Handler for Metrics {
-    async fn answer(&self, head: Parts, _: &mut Inbound, _: bool) -> Reply {
+    async fn answer(&self, head: Parts, _: &mut Inbound, _: &Peer) -> Reply {
         let page = async {
             if head.uri.path() != "/metrics" {
                 return Err(Error::NoSuchRoute);

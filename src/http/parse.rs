@@ -1,13 +1,46 @@
 //! From a request's bytes to its caller and fields. No error quotes what was sent.
 
-use serde::de::DeserializeOwned;
+use serde::Deserialize;
 
 use crate::{
     error::{Error, Result},
-    identity::{Caller, Kind},
+    fields::{Fields, Request, requests, required},
+    identity::{Caller, Id, Kind, Member},
     limits::JSON_DEPTH,
-    service::request::Sender,
+    sync::Claimant,
 };
+
+requests! {
+    Sender { tuple: Fields<Tuple>, r#as: Option<String> }
+    Tuple { tenant_id: String, subs_acc_id: String, role: String, user_acc_id: String }
+}
+
+impl Tuple {
+    fn member(&self) -> Result<Member> {
+        let id = |field: &str, text: &str| {
+            Id::parse(required(field, text)?)
+                .ok_or_else(|| Error::invalid(format!("`{field}` must be {}", Id::RULE)))
+        };
+        let member = Member {
+            tenant: id("tuple.tenantId", &self.tenant_id)?,
+            subscription: id("tuple.subsAccId", &self.subs_acc_id)?,
+            account: id("tuple.userAccId", &self.user_acc_id)?,
+        };
+        required("tuple.role", &self.role)?;
+        Ok(member)
+    }
+}
+
+/// On whose account a large request waits for memory, by its first bytes. It decides only whose
+/// turn it is. The proxy puts the tuple first, and a request that does not counts as nobody's.
+pub fn claimant(beginning: &[u8]) -> Claimant {
+    const NAME: &[u8] = br#""tuple":"#;
+    let member = memchr::memmem::find(beginning, NAME).and_then(|at| {
+        let rest = &mut serde_json::Deserializer::from_slice(&beginning[at + NAME.len()..]);
+        Fields::<Tuple>::deserialize(rest).ok()?.0.member().ok()
+    });
+    member.map_or(Claimant::NOBODY, |member| Claimant::of(&member))
+}
 
 /// A JSON object of bounded depth.
 pub struct Json<'a>(&'a str);
@@ -33,21 +66,34 @@ impl<'a> Json<'a> {
         Ok(Self(text))
     }
 
+    /// `unless_said` is who is acting when there is no `as`.
     pub fn caller(&self, unless_said: Kind) -> Result<Caller> {
-        self.fields::<Sender>()?.caller(unless_said)
+        let sender = self.fields::<Sender>()?;
+        let kind = match sender.r#as {
+            Some(acting) if acting.eq_ignore_ascii_case("person") => Kind::Person,
+            Some(_) => Kind::Agent,
+            None => unless_said,
+        };
+        Ok(Caller { member: sender.tuple.0.member()?, kind })
     }
 
-    pub fn fields<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(self.0).map_err(|error| {
+    pub fn fields<T: Request>(&self) -> Result<T> {
+        serde_json::from_str(self.0).map(|Fields(request)| request).map_err(|error| {
             let (line, column, said) = (error.line(), error.column(), error.to_string());
             let said = said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause);
-            if !error.is_data() {
+            // These are the two ways in which `serde_json` names half of a surrogate pair.
+            if said.ends_with("hex escape") {
+                return Error::invalid(format!(
+                    "the request has half of a surrogate pair at line {line}, column {column}, as \
+                     when a text is cut inside an emoji"
+                ));
+            } else if !error.is_data() {
                 return Error::invalid(format!(
                     "the request is not valid JSON: {said} at line {line}, column {column}"
                 ));
             }
             // Tracking the path costs time, so only a second pass does it.
-            let again = serde_path_to_error::deserialize::<_, T>(
+            let again = serde_path_to_error::deserialize::<_, Fields<T>>(
                 &mut serde_json::Deserializer::from_str(self.0),
             );
             let field = again.err().map(|error| error.path().to_string()).unwrap_or_default();

@@ -9,11 +9,14 @@ use hyper::{
 use serde_json::json;
 
 use crate::{
-    activity::{Record, Verb},
-    error::{Error, Result},
+    activity::{Action, Deed},
+    error::{Error, Refusal, Result},
     limits::FIELD_BYTES,
     net::Outbound,
-    service::Download,
+    service::{
+        read::{Body, Content, Download},
+        write::Written,
+    },
 };
 
 pub type Reply = Response<Outbound>;
@@ -34,20 +37,30 @@ pub fn json(body: impl Into<Outbound>) -> Reply {
     typed("application/json", body)
 }
 
+pub fn page(Body { parts, portion }: Body) -> Reply {
+    json(Outbound::paid_for(parts, portion))
+}
+
 /// The body that answers a write.
-pub fn receipt(Record { activity, line }: &Record) -> Vec<u8> {
-    let more: Cow<str> = match activity.verb {
-        Verb::Create | Verb::Update | Verb::Add | Verb::Remove => r#","pending":false"#.into(),
-        Verb::Accept if activity.target.is_empty() => {
-            format!(r#","admitted":{}"#, json!(activity.in_reply_to)).into()
+pub fn written(route: &str, Written { line, event }: &Written) -> Vec<u8> {
+    let more: Cow<str> = match (&event.deed, route) {
+        (Deed::Wrote { action: Action::Revoked, .. }, _) => {
+            format!(r#","note":{}"#, json!(REVOKE_NOTE)).into()
         }
-        Verb::Delete => format!(r#","note":{}"#, json!(REVOKE_NOTE)).into(),
+        (Deed::Admitted { post }, _) => {
+            format!(r#","admitted":{}"#, json!(post.to_string())).into()
+        }
+        (_, "publish" | "share") => r#","pending":false"#.into(),
         _ => "".into(),
     };
     [br#"{"activity":"#, &line[..], more.as_bytes(), b"}"].concat()
 }
 
-pub fn attachment(Download { name, size, body }: Download) -> Result<Reply> {
+pub fn attachment(Download { name, size, content }: Download) -> Result<Reply> {
+    let body = match content {
+        Content::Whole(Body { parts, portion }) => Outbound::paid_for(parts, portion),
+        Content::Chunks(chunks) => Outbound::Stream(chunks),
+    };
     let name = &name[..name.floor_char_boundary(FIELD_BYTES)];
     let name = name.replace(|c: char| c == '"' || c == '\\' || c.is_control(), "_");
     let disposition =
@@ -63,15 +76,18 @@ pub fn attachment(Download { name, size, body }: Download) -> Result<Reply> {
 /// out", 404 as "feature off" and 502 as "unreachable", so no rule of the domain uses those.
 pub fn classify(error: &Error) -> (StatusCode, &'static str) {
     match error {
-        Error::Invalid(_) => (StatusCode::BAD_REQUEST, "invalid"),
+        Error::Refused(Refusal::Invalid(_)) => (StatusCode::BAD_REQUEST, "invalid"),
         Error::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
-        Error::Forbidden(_) => (StatusCode::FORBIDDEN, "forbidden"),
-        Error::OutOfReach(_) => (StatusCode::FORBIDDEN, "out_of_reach"),
-        Error::NoSuchFile => (StatusCode::NOT_FOUND, "no_such_file"),
+        Error::Refused(Refusal::Forbidden(_)) => (StatusCode::FORBIDDEN, "forbidden"),
+        Error::Refused(Refusal::OverQuota { .. }) => (StatusCode::FORBIDDEN, "over_quota"),
+        Error::Refused(Refusal::OutOfReach { .. }) => (StatusCode::FORBIDDEN, "out_of_reach"),
+        Error::Refused(Refusal::NoSuchFile) => (StatusCode::NOT_FOUND, "no_such_file"),
         Error::NoSuchRoute => (StatusCode::NOT_FOUND, "no_such_route"),
         Error::WrongMethod(_) => (StatusCode::METHOD_NOT_ALLOWED, "wrong_method"),
         Error::Stalled => (StatusCode::REQUEST_TIMEOUT, "stalled"),
-        Error::Conflict(_) => (StatusCode::CONFLICT, "conflict"),
+        Error::Refused(Refusal::Conflict(_)) => (StatusCode::CONFLICT, "conflict"),
+        Error::Abandoned => (StatusCode::REQUEST_TIMEOUT, "abandoned"),
+        Error::HeadTooLarge(_) => (StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, "too_large"),
         Error::TooLarge { .. } => (StatusCode::PAYLOAD_TOO_LARGE, "too_large"),
         Error::Key { .. } => (StatusCode::INTERNAL_SERVER_ERROR, "key"),
         Error::Storage(cause) if cause.kind() == io::ErrorKind::StorageFull => {
@@ -86,13 +102,13 @@ pub fn classify(error: &Error) -> (StatusCode, &'static str) {
 
 pub fn failure(error: &Error) -> Reply {
     let body = match error {
-        Error::OutOfReach(refusal) => json!({
-            "error": error.to_string(),
-            "addressee": refusal.addressee,
-            "reason": refusal.reason,
+        Error::Refused(Refusal::OutOfReach { addressee, reason }) => json!({
+            "error": error.sentence(),
+            "addressee": addressee,
+            "reason": reason,
             "delivered": false,
         }),
-        _ => json!({ "error": error.to_string() }),
+        _ => json!({ "error": error.sentence() }),
     };
     let mut reply = json(body.to_string());
     *reply.status_mut() = classify(error).0;

@@ -4,9 +4,12 @@ use super::parse::Json;
 use crate::{
     error::Result,
     identity::{Caller, Kind},
+    rules::command::{
+        Admit, Announce, Command, Decide, Dismiss, Publish, React, Relate, Revoke, Share,
+    },
     service::{
-        Retry,
-        request::{Fetch, History, Timeline, Write},
+        read::{Changes, Fetch, History, Search, Timeline},
+        write::Retry,
     },
 };
 
@@ -14,14 +17,24 @@ pub const PREFIX: &str = "/internal/v1/";
 
 /// A JSON request, understood.
 pub enum Call {
-    Write(Box<Write>, Option<Retry>),
-    Timeline(Timeline),
+    Write(Box<Command>, Option<Retry>),
+    Read(Read),
+}
+
+pub enum Read {
+    Timeline(Box<Timeline>),
     History(History),
+    Search(Search),
+    Changes(Changes),
     Fetch(Fetch),
 }
 
 #[derive(Clone, Copy)]
-pub struct Reader(fn(&Json) -> Result<Call>);
+pub struct Reader {
+    read: fn(&Json) -> Result<Call>,
+    #[cfg(test)]
+    fields: &'static [&'static str],
+}
 
 #[derive(Clone, Copy)]
 pub struct Route {
@@ -30,27 +43,47 @@ pub struct Route {
     pub reader: Option<Reader>,
 }
 
-const fn json(name: &'static str, read: fn(&Json) -> Result<Call>) -> Route {
-    Route { name, reader: Some(Reader(read)) }
+impl From<Command> for Call {
+    fn from(command: Command) -> Self {
+        Self::Write(Box::new(command), None)
+    }
 }
 
-fn write<T: serde::de::DeserializeOwned>(json: &Json, verb: fn(T) -> Write) -> Result<Call> {
-    Ok(Call::Write(Box::new(verb(json.fields()?)), None))
+impl From<Read> for Call {
+    fn from(read: Read) -> Self {
+        Self::Read(read)
+    }
 }
 
-pub const ROUTES: [Route; 13] = [
-    json("publish", |json| write(json, Write::Publish)),
-    json("share", |json| write(json, Write::Share)),
-    json("announce", |json| write(json, Write::Announce)),
-    json("react", |json| write(json, Write::React)),
-    json("admit", |json| write(json, Write::Admit)),
-    json("decide", |json| write(json, Write::Decide)),
-    json("revoke", |json| write(json, Write::Revoke)),
-    json("follow", |json| write(json, Write::Follow)),
-    json("block", |json| write(json, Write::Block)),
-    json("timeline", |json| json.fields().map(Call::Timeline)),
-    json("history", |json| json.fields().map(Call::History)),
-    json("blob/fetch", |json| json.fields().map(Call::Fetch)),
+macro_rules! json {
+    ($name:literal, $request:ty, $call:expr) => {
+        Route {
+            name: $name,
+            reader: Some(Reader {
+                read: |json| Ok($call(json.fields::<$request>()?.into()).into()),
+                #[cfg(test)]
+                fields: <$request as crate::fields::Request>::FIELDS,
+            }),
+        }
+    };
+}
+
+pub const ROUTES: [Route; 16] = [
+    json!("publish", Publish, Command::Publish),
+    json!("share", Share, Command::Share),
+    json!("announce", Announce, Command::Announce),
+    json!("react", React, Command::React),
+    json!("admit", Admit, Command::Admit),
+    json!("dismiss", Dismiss, Command::Dismiss),
+    json!("decide", Decide, Command::Decide),
+    json!("revoke", Revoke, Command::Revoke),
+    json!("follow", Relate, Command::Follow),
+    json!("block", Relate, Command::Block),
+    json!("timeline", Timeline, Read::Timeline),
+    json!("history", History, Read::History),
+    json!("search", Search, Read::Search),
+    json!("changes", Changes, Read::Changes),
+    json!("blob/fetch", Fetch, Read::Fetch),
     Route { name: "blob", reader: None },
 ];
 
@@ -64,13 +97,44 @@ impl Route {
 impl Reader {
     pub fn read(self, body: &[u8], idempotency_key: Option<&[u8]>) -> Result<(Caller, Call)> {
         let json = Json::new(body)?;
-        let mut call = self.0(&json)?;
+        let mut call = (self.read)(&json)?;
         // The proxy sends no `as` with a member's download.
-        let unless_said = if matches!(call, Call::Fetch(_)) { Kind::Person } else { Kind::Agent };
+        let unless_said =
+            if matches!(call, Call::Read(Read::Fetch(_))) { Kind::Person } else { Kind::Agent };
         let caller = json.caller(unless_said)?;
-        if let (Call::Write(write, retry), Some(key)) = (&mut call, idempotency_key) {
-            *retry = Some(Retry::new(key, &caller, write)?);
+        if let (Call::Write(command, retry), Some(key)) = (&mut call, idempotency_key) {
+            *retry = Some(Retry::new(key, &caller, command)?);
         }
         Ok((caller, call))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use serde_json::Value;
+
+    use super::*;
+    use crate::{fields::Request, http::parse::Sender};
+
+    #[test]
+    fn the_openapi_document_has_these_routes_with_these_fields() {
+        let plain = |name: &str| name.replace("r#", "").replace('_', "").to_lowercase();
+        let fields = |reader: Reader| {
+            reader.fields.iter().chain(Sender::FIELDS).map(|it| plain(it)).collect()
+        };
+        let served = ROUTES.map(|route| (route.name, route.reader.map(fields).unwrap_or_default()));
+
+        let document: Value = include_str!("../../.specs/openapi.json").parse().unwrap();
+        let documented =
+            document["paths"].as_object().unwrap().iter().filter_map(|(path, item)| {
+                let fields = &item["post"]["requestBody"]["content"]["application/json"]["schema"]
+                    ["properties"];
+                let names =
+                    fields.as_object().into_iter().flat_map(|it| it.keys()).map(|it| plain(it));
+                Some((path.strip_prefix(PREFIX)?, names.collect::<BTreeSet<_>>()))
+            });
+        assert_eq!(documented.collect::<BTreeMap<_, _>>(), served.into());
     }
 }

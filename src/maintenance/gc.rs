@@ -117,7 +117,7 @@ pub fn unnamed_blobs<'a>(
         let codec = files.codec(&log.path);
         let minds_damage = on_damage == OnDamage::Keep && number < real_logs;
         log.each_line(&files.folder, progress, |line| {
-            match line.parse(&codec).map(|activity| Digest::parse(&activity?.object?.blob)) {
+            match line.parse(&codec).map(|activity| Digest::parse(&activity?.object()?.blob)) {
                 Ok(Some(digest)) => drop(unnamed.remove(files.blob(digest).path())),
                 Err(damage) if minds_damage && !line.is_unfinished() => {
                     report.fault(&log.path, line.number, damage);

@@ -197,7 +197,7 @@ impl Check<'_> {
 
     fn activity(&self, path: &str, line: u64, activity: Activity, text: &[u8]) {
         let fault = |what: &str| self.report.fault(path, line, what);
-        if let Some(object) = activity.object.as_ref().filter(|object| !object.blob.is_empty()) {
+        if let Some(object) = activity.object().filter(|object| !object.blob.is_empty()) {
             match Digest::parse(&object.blob)
                 .map(|digest| self.files.blob(digest).path().to_owned())
             {
@@ -206,7 +206,7 @@ impl Check<'_> {
                 None => fault("names a blob by something that is not a digest"),
             }
         }
-        match self.public_keys.get(&activity.actor) {
+        match self.public_keys.get(activity.actor()) {
             Some(key) if is_signed_by(activity, key) || is_signed_as_spelled(text, key) => {}
             Some(_) => fault("the signature does not verify"),
             None => fault("its actor has no usable document, so the signature cannot be checked"),

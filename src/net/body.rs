@@ -1,6 +1,7 @@
 //! Bodies, in and out, within their bounds.
 
 use std::{
+    collections::VecDeque,
     io,
     pin::Pin,
     task::{Context, Poll},
@@ -16,8 +17,8 @@ use tokio::{
 
 use crate::{
     error::{Error, Result},
-    limits::{BODY_TIME, STALL},
-    sync::{Budget, Portion},
+    limits::{BODY_TIME, SMALL_BYTES, STALL},
+    sync::{Budget, Claimant, Portion},
 };
 
 pub struct Inbound {
@@ -61,22 +62,24 @@ impl Inbound {
         }
     }
 
-    /// The whole body, and the portion of `budget` that pays for it.
+    /// The whole body, and the portion of `budget` that pays for it. `claimant` tells from the
+    /// first bytes on whose account that is.
     pub async fn read_all(
         &mut self,
         what: &'static str,
         limit: usize,
         budget: &Budget,
+        claimant: impl Fn(&[u8]) -> Claimant,
     ) -> Result<(Vec<u8>, Portion)> {
         let announced = self.body.size_hint().exact().map(|len| len as usize);
         let (mut all, mut portion) = (Vec::new(), Portion::default());
         while let Some(bytes) = self.next(what, limit as u64).await? {
-            if !portion.covers_bytes(all.len() + bytes.len()) {
-                // All at once: two bodies that each held half could wait for each other.
-                portion = budget.take(announced.unwrap_or(limit)).await?;
+            all.extend_from_slice(&bytes);
+            if !portion.covers_bytes(all.len()) {
+                // It takes all at once, because two that each held half could wait for each other.
+                portion = budget.take(claimant(&all), announced.unwrap_or(limit)).await?;
                 all.reserve_exact(announced.unwrap_or(0).saturating_sub(all.len()));
             }
-            all.extend_from_slice(&bytes);
         }
         portion.shrink_to(all.len());
         Ok((all, portion))
@@ -90,32 +93,35 @@ impl Inbound {
 }
 
 pub enum Outbound {
-    Whole(Option<Bytes>),
+    Whole(VecDeque<Bytes>),
     /// An error ends the connection, so that the client sees a short body and not a wrong one.
     Stream(mpsc::Receiver<io::Result<Vec<u8>>>),
 }
 
 impl Outbound {
-    /// Keeps `portion` until the bytes have been sent.
-    pub fn paid_for(bytes: Vec<u8>, portion: Portion) -> Self {
+    /// Keeps `portion` until the last of the parts has been sent.
+    pub fn paid_for(mut parts: Vec<Bytes>, portion: Portion) -> Self {
         struct Paid {
-            bytes: Vec<u8>,
+            bytes: Bytes,
             _portion: Portion,
         }
-
         impl AsRef<[u8]> for Paid {
             fn as_ref(&self) -> &[u8] {
                 &self.bytes
             }
         }
-
-        Self::from(Bytes::from_owner(Paid { bytes, _portion: portion }))
+        if parts.len() > 1 && parts.iter().map(Bytes::len).sum::<usize>() <= SMALL_BYTES {
+            parts = vec![parts.concat().into()];
+        }
+        let bytes = parts.pop().unwrap_or_default();
+        parts.push(Bytes::from_owner(Paid { bytes, _portion: portion }));
+        Self::Whole(parts.into())
     }
 }
 
 impl<T: Into<Bytes>> From<T> for Outbound {
     fn from(bytes: T) -> Self {
-        Self::Whole(Some(bytes.into()))
+        Self::Whole([bytes.into()].into())
     }
 }
 
@@ -128,7 +134,9 @@ impl Body for Outbound {
         cx: &mut Context<'_>,
     ) -> Poll<Option<io::Result<Frame<Bytes>>>> {
         match self.get_mut() {
-            Self::Whole(bytes) => Poll::Ready(bytes.take().map(|bytes| Ok(Frame::data(bytes)))),
+            Self::Whole(parts) => {
+                Poll::Ready(parts.pop_front().map(|bytes| Ok(Frame::data(bytes))))
+            }
             Self::Stream(chunks) => {
                 chunks.poll_recv(cx).map(|next| Some(next?.map(|chunk| Frame::data(chunk.into()))))
             }
@@ -136,13 +144,13 @@ impl Body for Outbound {
     }
 
     fn is_end_stream(&self) -> bool {
-        matches!(self, Self::Whole(None))
+        matches!(self, Self::Whole(parts) if parts.is_empty())
     }
 
     fn size_hint(&self) -> SizeHint {
         match self {
-            Self::Whole(bytes) => {
-                SizeHint::with_exact(bytes.as_ref().map_or(0, |it| it.len() as u64))
+            Self::Whole(parts) => {
+                SizeHint::with_exact(parts.iter().map(|it| it.len() as u64).sum())
             }
             Self::Stream(_) => SizeHint::default(),
         }

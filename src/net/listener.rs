@@ -1,13 +1,13 @@
 //! Accepts connections, within a bound, and serves them until told to stop.
 
 use std::{
-    collections::VecDeque,
+    collections::HashMap,
     convert::Infallible,
     io,
     net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs},
     pin::pin,
     sync::Arc,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use hyper::{
@@ -20,32 +20,31 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use tokio::{
-    net::{TcpListener, TcpSocket, TcpStream},
+    net::{TcpListener, TcpSocket},
     sync::watch,
-    task::{JoinHandle, JoinSet},
-    time::{Instant, sleep, timeout, timeout_at},
+    task::{self, AbortHandle, JoinSet},
+    time::{sleep, timeout},
 };
 
 use super::{
     Inbound, Outbound,
-    watchdog::{Phase, Watchdog, Watched},
+    peer::{Peer, Phase, Watcher},
 };
-use crate::limits::{SMALL_BYTES, STALL};
+use crate::limits::SMALL_BYTES;
 
 /// How long open requests get at shutdown.
 const GRACE: Duration = Duration::from_secs(7);
-/// How long a connection past the bound keeps its place once another needs it.
-const OVERFLOW_TURN: Duration = Duration::from_millis(50);
+/// While every connection is at work, how often a new one looks for a place.
+const PLACE_POLL: Duration = Duration::from_millis(20);
 /// After a failed accept, which mostly means that descriptors have run out.
 const BACK_OFF: Duration = Duration::from_millis(100);
 
 pub trait Handler: Send + Sync + 'static {
-    /// `is_overflow` says that the connection is past the bound, and will be closed after this.
     fn answer(
         &self,
         head: Parts,
         body: &mut Inbound,
-        is_overflow: bool,
+        peer: &Peer,
     ) -> impl Future<Output = Response<Outbound>> + Send;
 }
 
@@ -71,13 +70,15 @@ impl Listener {
         self.0.local_addr()
     }
 
+    /// Up to `connections` are kept alive, and `overflow` more get one reply each. Past both, a
+    /// new one takes the place of one that is doing nothing, or waits.
     pub async fn serve(
         self,
         handler: Arc<impl Handler>,
         (connections, overflow): (usize, usize),
         mut stop: watch::Receiver<bool>,
     ) {
-        let (mut open, mut extra) = (JoinSet::new(), VecDeque::<(Instant, JoinHandle<()>)>::new());
+        let mut open = Open::default();
         loop {
             let accepted = tokio::select! {
                 accepted = self.0.accept() => accepted,
@@ -91,25 +92,49 @@ impl Listener {
                     continue;
                 }
             };
-            while open.try_join_next().is_some() {}
-            if open.len() < connections {
-                open.spawn(converse(stream, handler.clone(), false, stop.clone()));
-                continue;
+            tokio::select! {
+                () = open.make_room(connections + overflow) => {}
+                _ = stop.wait_for(|stop| *stop) => break,
             }
-            let conversation =
-                timeout(STALL, converse(stream, handler.clone(), true, stop.clone()));
-            extra.retain(|(_, task)| !task.is_finished());
-            extra.push_back((Instant::now(), tokio::spawn(async { drop(conversation.await) })));
-            if extra.len() >= overflow
-                && let Some((since, mut oldest)) = extra.pop_front()
-            {
-                let _ = timeout_at(since + OVERFLOW_TURN, &mut oldest).await;
-                oldest.abort();
-            }
+            let (peer, mut builder) = (Peer::new(stream), http1::Builder::new());
+            builder.keep_alive(open.tasks.len() < connections);
+            let watcher = peer.watcher();
+            let task = open.tasks.spawn(converse(peer, builder, handler.clone(), stop.clone()));
+            open.peers.insert(task.id(), (watcher, task));
         }
         drop(self);
-        let _ = timeout(GRACE, async { while open.join_next().await.is_some() {} }).await;
-        open.shutdown().await;
+        let _ = timeout(GRACE, async { while open.tasks.join_next().await.is_some() {} }).await;
+        open.tasks.shutdown().await;
+    }
+}
+
+#[derive(Default)]
+struct Open {
+    tasks: JoinSet<()>,
+    peers: HashMap<task::Id, (Watcher, AbortHandle)>,
+}
+
+impl Open {
+    fn forget(&mut self, ended: Result<(task::Id, ()), task::JoinError>) {
+        self.peers.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
+    }
+
+    async fn make_room(&mut self, bound: usize) {
+        while let Some(ended) = self.tasks.try_join_next_with_id() {
+            self.forget(ended);
+        }
+        while self.tasks.len() >= bound {
+            let spare =
+                self.peers.values().filter_map(|(peer, task)| Some((peer.claim_to_stay()?, task)));
+            if let Some(((_, not_before), task)) = spare.min_by_key(|(claim, _)| *claim)
+                && not_before <= Instant::now()
+            {
+                task.abort();
+            }
+            if let Ok(Some(ended)) = timeout(PLACE_POLL, self.tasks.join_next_with_id()).await {
+                self.forget(ended);
+            }
+        }
     }
 }
 
@@ -124,30 +149,27 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 async fn converse(
-    stream: TcpStream,
+    peer: Peer,
+    mut builder: http1::Builder,
     handler: Arc<impl Handler>,
-    is_overflow: bool,
     mut stop: watch::Receiver<bool>,
 ) {
-    let _ = stream.set_nodelay(true);
-    let watchdog = Watchdog::new();
     let service = service_fn(|request: Request<Incoming>| async {
-        watchdog.enter(Phase::Handling);
+        peer.enter(Phase::Handling);
         let (head, body) = request.into_parts();
         let mut body = Inbound::new(body);
-        let mut reply = handler.answer(head, &mut body, is_overflow).await;
+        let mut reply = handler.answer(head, &mut body, &peer).await;
         if !body.is_done() {
             reply.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
             tokio::spawn(body.drain());
         }
-        watchdog.enter(Phase::Idle);
+        peer.enter(Phase::Idle);
         Ok::<_, Infallible>(reply)
     });
-    let mut builder = http1::Builder::new();
-    builder.half_close(true).keep_alive(!is_overflow).max_buf_size(SMALL_BYTES);
-    let socket = TokioIo::new(Watched(stream, watchdog.clone()));
+    builder.half_close(true).max_buf_size(SMALL_BYTES);
+    let socket = TokioIo::new(peer.clone());
     let mut connection = pin!(builder.serve_connection(socket, service));
-    let (mut expired, mut is_stopping) = (pin!(watchdog.expired()), false);
+    let (mut expired, mut is_stopping) = (pin!(peer.expired()), false);
     loop {
         tokio::select! {
             _ = &mut connection => return,

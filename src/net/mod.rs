@@ -3,8 +3,9 @@
 mod body;
 mod client;
 mod listener;
-mod watchdog;
+mod peer;
 
 pub use body::{Inbound, Outbound};
 pub use client::Client;
 pub use listener::{Handler, Listener};
+pub use peer::Peer;

@@ -1,183 +1,201 @@
-//! What each verb does to the index.
+//! What each event does to the index.
+
+use itertools::Itertools;
 
 use super::{
-    Entry, EntryNo, Index, Key, Lane, List, Name, Position, Slot, SlotKey, SlotNo, Span,
-    sorted::Sorted,
+    AddressNo, Answer, Entry, EntryNo, Index, Lane, ListNo, MemberNo, Party, Position, Slot,
+    SlotKey, SlotNo, Span, SubscriptionNo, Tick, reactions::Reacted, sorted::Sorted,
 };
-use crate::{
-    activity::{Activity, ActivityId, Object, Stamp, Verb},
-    identity::Address,
-};
+use crate::activity::{Action, ActivityId, Deed, Event, Key, Label, Stamp};
 
-/// A mark or a tombstone whose post was not found. The post may be in a shard that is not folded
-/// yet, so hand this to [`Index::settle`] once they all are.
+/// A reaction or a tombstone whose post was not in its own log. It may be in one that is not
+/// folded yet, so hand this to [`Index::resolve`] once they all are.
 #[must_use]
 pub struct Dangling(Reference);
 
 enum Reference {
-    Mark(Mark),
-    Tombstone(Box<Line>),
+    Reaction(Reacted),
+    Tombstone(Box<Written>),
 }
 
-struct Mark {
-    subscription: Name,
-    actor: Name,
-    verb: Verb,
-    standing: bool,
-    stamp: Stamp,
-    object_id: Key,
-    /// Only where the reference has the form of one, so that no typed text is kept.
-    activity_id: Option<ActivityId>,
-}
-
-/// What the index keeps of a Create, Update or Delete.
-struct Line {
+/// A Create, Update or Delete on its way to becoming an entry.
+struct Written {
     position: Position,
+    stamp_digits: u8,
     span: Span,
+    action: Action,
+    object: Label,
     own_slot: SlotKey,
-    addressed: List,
-    object_id: Key,
+    addressed: ListNo,
+    leads_with_tenant: bool,
 }
 
 impl Index {
     /// Folds one durable line. Each shard's lines must come in the order of its file.
-    pub fn apply(&mut self, activity: &Activity, span: Span) -> Option<Dangling> {
-        let actor = self.names.intern(&activity.actor);
+    pub fn apply(&mut self, event: &Event, span: Span) -> Option<Dangling> {
+        let (here, actor) = (self.shards[span.shard], self.names.intern(&event.actor));
+        let member = self.names.member(actor);
+        self.past.count_line(here, event);
         self.signers.insert(actor);
-        let id = ActivityId::parse(&activity.id);
-        if let Some(tag) = id.retry_tag() {
-            let tags = self.by_retry_tag.entry((span.shard, self.names.party(actor))).or_default();
-            tags.entry(tag).or_insert(span);
+        self.log_bytes += u64::from(span.len) + 1;
+        *self.stored_bytes.entry(self.names.person_behind(actor)).or_default() +=
+            u64::from(span.len) + 1;
+        if let Some(key) = member.zip(event.id.retry_tag()) {
+            self.by_retry_tag.entry(key).or_insert(span);
         }
 
-        let (shard, about) = (span.shard, activity.in_reply_to.as_str());
-        let verb = activity.undo_type.filter(|_| activity.verb == Verb::Undo);
-        let (verb, standing) = verb.map_or((activity.verb, true), |undone| (undone, false));
-        match (verb, standing) {
-            (Verb::Create | Verb::Update, true) => {
-                let object = activity.object.as_ref()?;
-                let line = self.line(activity, object, id, actor, span);
-                self.add_version(line, &object.blob);
-            }
-            (Verb::Delete, true) => {
-                let line = self.line(activity, activity.object.as_ref()?, id, actor, span);
-                match self.post_by_object(line.object_id, shard) {
-                    Some(post) if self.home(post).subscription == shard => {
-                        self.add_tombstone(line, Some(post));
-                    }
-                    _ => return Some(Dangling(Reference::Tombstone(Box::new(line)))),
-                }
-            }
-            (Verb::Add | Verb::Remove, true) => {
-                self.set_shares(shard, about, actor, [&*activity.target], verb == Verb::Add);
-            }
-            (Verb::Announce, true) => {
-                self.set_shares(shard, about, actor, activity.addresses(), true);
-            }
-            (Verb::Accept | Verb::Reject, true) => {
-                let post = self.post_by_activity(&ActivityId::parse(about), shard)?;
-                if self.home(post).subscription != shard {
-                    return None;
-                } else if verb == Verb::Accept && activity.target.is_empty() {
-                    self.admit(post, self.names.member(actor)?);
-                } else {
-                    let accepted = Some(verb == Verb::Accept);
-                    self.refile(&[post], |index| index.entries[post].accepted = accepted);
-                }
-            }
-            (Verb::Read | Verb::Like | Verb::Flag, _) => {
-                let mark = Mark {
-                    subscription: shard,
-                    actor,
-                    verb,
-                    standing,
-                    stamp: activity.published.stamp(),
-                    object_id: Key::of(about),
-                    activity_id: ActivityId::hex(about),
+        match &event.deed {
+            Deed::Wrote { action, object, to } => {
+                let written = Written {
+                    position: Position { stamp: event.stamp, id: event.id.clone() },
+                    stamp_digits: event.stamp_digits,
+                    span,
+                    action: *action,
+                    object: *object,
+                    own_slot: SlotKey {
+                        subscription: here,
+                        cell: object.cell.spelled,
+                        author: actor,
+                    },
+                    addressed: self.names.intern_list(to),
+                    leads_with_tenant: self.first_group_among(to, here) == Some(Party::Tenant),
                 };
-                match self.marked_post(&mark) {
-                    Some(post) if self.home(post).subscription == shard => self.mark(post, &mark),
-                    _ => return Some(Dangling(Reference::Mark(mark))),
+                if *action != Action::Revoked {
+                    self.add_version(written);
+                } else if let Some(post) = self.local_object(object.id, here) {
+                    self.add_tombstone(written, Some(post));
+                } else {
+                    return Some(Dangling(Reference::Tombstone(Box::new(written))));
                 }
             }
-            (Verb::Follow | Verb::Block, _) => {
-                let target = self.names.intern(&activity.target);
-                self.relate(shard, self.names.member(actor)?, verb, target, standing);
+            Deed::Shared { object, to } => self.share(self.local_object(*object, here)?, actor, to),
+            Deed::EndedShares { object, target } => {
+                self.end_shares(self.local_object(*object, here)?, actor, target);
             }
-            _ => {}
+            Deed::TookShareBack { object, target } => {
+                self.take_share_back(self.local_object(*object, here)?, actor, target);
+            }
+            Deed::Admitted { post } => {
+                self.answer(self.local_post(post, here)?, member?, Answer::Admitted);
+            }
+            Deed::Dismissed { post } => {
+                self.answer(self.local_post(post, here)?, member?, Answer::Dismissed);
+            }
+            Deed::Decided { post, decision } => {
+                self.decide(self.local_post(post, here)?, *decision, actor, event.stamp);
+            }
+            Deed::Reacted { reaction, post, stance } => {
+                let (reaction, post, stance) = (*reaction, post.clone(), *stance);
+                let reacted = Reacted { here, actor, reaction, stance, stamp: event.stamp, post };
+                match self.post_reacted_to(&reacted).filter(|post| self.is_in(*post, here)) {
+                    Some(post) => self.react(post, &reacted),
+                    None => return Some(Dangling(Reference::Reaction(reacted))),
+                }
+            }
+            Deed::Related { relation, target, stance } => {
+                let (target, now) = (self.names.intern(target), self.past.now());
+                self.relations
+                    .entry((here, member?))
+                    .or_default()
+                    .set(*relation, target, *stance, now);
+            }
+            Deed::Nothing => {}
         }
         None
     }
 
-    /// Files have no common order, so here time tells whether the post existed. A reference that
-    /// was unknown when it was written stays without effect, whoever takes that id later.
-    pub fn settle(&mut self, Dangling(reference): Dangling) {
-        let existed = |post: &EntryNo, stamp| self.entries[*post].position.stamp <= stamp;
+    /// A reference that was unknown when it was written stays without effect, whoever takes that
+    /// id later. A post in the same log came later, or the line would not have dangled. Two logs
+    /// have no common order, so there the times tell.
+    pub fn resolve(&mut self, Dangling(reference): Dangling) {
+        let existed = |post: &EntryNo, here, stamp| {
+            !self.is_in(*post, here) && self.entries[*post].position.stamp <= stamp
+        };
         match reference {
-            Reference::Tombstone(line) => {
-                let post = self.post_by_object(line.object_id, line.span.shard);
-                let post = post.filter(|post| existed(post, line.position.stamp));
-                self.add_tombstone(*line, post);
+            Reference::Tombstone(written) => {
+                let (here, stamp) = (written.own_slot.subscription, written.position.stamp);
+                let post = self.post_by_object(written.object.id, here);
+                let post = post.filter(|post| existed(post, here, stamp));
+                self.name_in_vain(written.object.id, stamp);
+                self.add_late_tombstone(*written, post);
             }
-            Reference::Mark(mark) => {
-                let post = self.marked_post(&mark).filter(|post| existed(post, mark.stamp));
-                // From another subscription, only a claim that reached the tenant can gain a mark.
-                if let Some(post) = post
-                    && (!mark.standing
-                        || self.home(post).subscription == mark.subscription
-                        || self.reached(self.entries[post].slot).any(|it| it == Name::TENANT))
-                {
-                    self.mark(post, &mark);
+            Reference::Reaction(reacted) => {
+                let post = self.post_reacted_to(&reacted);
+                match post.filter(|post| existed(post, reacted.here, reacted.stamp)) {
+                    Some(post) => self.react_from_afar(post, &reacted),
+                    None => self.name_in_vain(reacted.post.object, reacted.stamp),
                 }
             }
         }
     }
 
-    fn line(
-        &mut self,
-        activity: &Activity,
-        object: &Object,
-        id: ActivityId,
-        author: Name,
-        span: Span,
-    ) -> Line {
-        let addressed = activity.addresses().map(|address| self.names.intern(address)).collect();
-        Line {
-            position: Position { stamp: activity.published.stamp(), id },
-            span,
-            own_slot: SlotKey { subscription: span.shard, cell: Key::of(&object.cell), author },
-            addressed: self.names.intern_list(addressed),
-            object_id: Key::of(&object.id),
-        }
+    fn name_in_vain(&mut self, id: Key, stamp: Stamp) {
+        let last = self.unknown_ids.entry(id).or_insert(stamp);
+        *last = stamp.max(*last);
+    }
+
+    fn is_in(&self, post: EntryNo, subscription: SubscriptionNo) -> bool {
+        self.home(post).subscription == subscription
+    }
+
+    fn local_object(&self, id: Key, here: SubscriptionNo) -> Option<EntryNo> {
+        self.post_by_object(id, here).filter(|post| self.is_in(*post, here))
+    }
+
+    fn local_post(&self, id: &ActivityId, here: SubscriptionNo) -> Option<EntryNo> {
+        self.post_by_activity(id, here).filter(|post| self.is_in(*post, here))
+    }
+
+    fn first_group_among(&self, to: &[String], here: SubscriptionNo) -> Option<Party> {
+        let mut parties = to.iter().filter_map(|it| self.names.party(self.names.find(it), here));
+        parties.find(|party| Party::GROUPS.contains(party))
+    }
+
+    /// The parties in an entry's own `to` and `cc`, each once.
+    pub(super) fn addressees(&self, no: EntryNo) -> Vec<Party> {
+        let addresses = self.names.list(self.entries[no].addressed).iter();
+        let parties = addresses.filter_map(|it| self.names.party(*it, self.home(no).subscription));
+        parties.dedup().collect()
     }
 
     /// `None` for a line that the slot has already, as when two copies of a log were joined.
-    fn add_entry(&mut self, line: Line, key: SlotKey, is_tombstone: bool) -> Option<EntryNo> {
+    fn add_entry(&mut self, written: Written, key: SlotKey) -> Option<EntryNo> {
         let no = self.entries.next_no();
         let slot = match self.slot(&key) {
-            Some(slot) if self.has_entry_at(slot, &line.position) => return None,
+            Some(slot) if self.has_entry_at(slot, &written.position) => return None,
             Some(slot) => slot,
-            None => self.add_slot(key, no),
+            None => self.add_slot(key, written.object.cell.normal, no),
         };
         self.entries.push(Entry {
-            position: line.position,
-            span: line.span,
+            position: written.position,
+            stamp_digits: written.stamp_digits,
+            span: written.span,
             slot,
-            addressed: line.addressed,
-            object_id: line.object_id,
+            action: written.action,
+            kind: written.object.kind,
+            addressed: written.addressed,
+            leads_with_tenant: written.leads_with_tenant,
+            object_id: written.object.id,
             object: no,
-            is_tombstone,
-            names_its_cell: line.own_slot.cell == key.cell,
-            accepted: None,
+            names_its_cell: written.own_slot.cell == key.cell,
+            decision: None,
+            was_shared: false,
+            was_reacted_to: false,
         });
+        self.file_entry(no);
         Some(no)
     }
 
-    fn add_slot(&mut self, key: SlotKey, first: EntryNo) -> SlotNo {
-        let no = self.slots.next_no();
-        let filed = Sorted::default();
-        self.slots.push(Slot { key, first, newest_tombstone: None, sibling: None, filed });
+    fn add_slot(&mut self, key: SlotKey, normal_cell: Key, first: EntryNo) -> SlotNo {
+        let (newest, filings) = (first, Sorted::default());
+        let slot = Slot { key, first, newest, newest_tombstone: None, sibling: None, filings };
+        let no = self.slots.push(slot);
         self.by_slot_key.first_or_insert(&self.slots, no);
+        if normal_cell != key.cell {
+            self.by_normal_cell.insert((normal_cell, no));
+            self.normal_cells.insert(no, normal_cell);
+            return no;
+        }
         let eldest = self.by_cell.first_or_insert(&self.slots, no);
         if eldest != no {
             self.slots[no].sibling = self.slots[eldest].sibling.replace(no);
@@ -185,119 +203,102 @@ impl Index {
         no
     }
 
-    fn add_version(&mut self, line: Line, blob: &str) {
-        let key = line.own_slot;
-        let Some(no) = self.add_entry(line, key, false) else { return };
+    fn add_version(&mut self, written: Written) {
+        let (key, file) = (written.own_slot, written.object.file);
+        let Some(no) = self.add_entry(written, key) else { return };
         let Entry { slot, object_id, addressed, .. } = self.entries[no];
         if self.by_activity_id.first_or_insert(&self.entries, no) != no {
             self.copied_posts.insert((key.subscription, self.entries[no].position.id.clone()), no);
         }
-        let first = self.by_object_id.first_or_insert(&self.entries, no);
-        if first != no {
+        let first_with_id = self.by_object_id.first_or_insert(&self.entries, no);
+        if first_with_id != no {
             self.reused_ids.insert((object_id, no));
-            if self.entries[first].slot == slot {
-                self.entries[no].object = first;
+            if self.entries[first_with_id].slot == slot {
+                self.entries[no].object = first_with_id;
             }
         }
-        if !blob.is_empty() {
-            self.by_digest.insert((Key::of(blob), slot, no));
+        if let Some((digest, size)) = file {
+            self.add_file(no, key.author, digest, size);
         }
         let first = &self.entries[self.slots[slot].first];
-        if first.is_tombstone || first.addressed != addressed {
-            self.reached.extend(self.names.list(addressed).iter().map(|name| (slot, *name)));
+        if first.is_tombstone() || first.addressed != addressed {
+            self.reached.extend(self.names.list(addressed).iter().map(|address| (slot, *address)));
         }
-        self.file(Lane::Entries, no);
-        self.lanes_of(no).into_iter().for_each(|lane| self.file(lane, no));
+        for (party, sender) in self.sendings(no) {
+            self.refile(no, party, sender);
+        }
+        self.refile_for_governors(no);
     }
 
-    fn add_tombstone(&mut self, line: Line, named: Option<EntryNo>) {
-        let member = self.names.party(line.own_slot.author);
-        let named = named.filter(|post| self.names.party(self.home(*post).author) == member);
-        let key = named.map_or(line.own_slot, |post| *self.home(post));
-        let Some(no) = self.add_entry(line, key, true) else { return };
-        if let Some(post) = named {
-            self.entries[no].object = self.entries[post].object;
-        } else {
-            self.stray_ids.insert((self.entries[no].object_id, self.entries[no].slot));
+    fn add_file(&mut self, version: EntryNo, author: AddressNo, digest: Key, size: u64) {
+        self.by_digest.insert((digest, self.entries[version].slot, version));
+        let person = self.names.person_behind(author);
+        if self.stored_files.insert((person, digest)) {
+            let bytes = self.stored_bytes.entry(person).or_default();
+            *bytes = bytes.saturating_add(size.min(u32::MAX.into()));
+        }
+    }
+
+    /// A Delete belongs to the slot of the post that it names if the same member wrote that.
+    fn own_post_named(&self, written: &Written, named: Option<EntryNo>) -> Option<EntryNo> {
+        let person = self.names.person_behind(written.own_slot.author);
+        named.filter(|post| self.names.person_behind(self.home(*post).author) == person)
+    }
+
+    fn add_tombstone(&mut self, written: Written, named: Option<EntryNo>) {
+        let named = self.own_post_named(&written, named);
+        let key = named.map_or(written.own_slot, |post| *self.home(post));
+        let Some(no) = self.add_entry(written, key) else { return };
+        let slot = self.entries[no].slot;
+        match named {
+            Some(post) => self.entries[no].object = self.entries[post].object,
+            None => drop(self.stray_tombstones.insert((self.entries[no].object_id, slot))),
         }
         self.file_tombstone(no);
-    }
-
-    /// The versions that a share or a mark on `post` is about: one, unless its id was reused.
-    fn versions_of_object(&self, post: EntryNo) -> Vec<EntryNo> {
-        let Entry { object_id, object, .. } = self.entries[post];
-        let same_id = self.posts_with_object_id(object_id);
-        same_id.filter(|no| self.entries[*no].object == object).collect()
-    }
-
-    fn set_shares<'a>(
-        &mut self,
-        shard: Name,
-        object_id: &str,
-        actor: Name,
-        targets: impl IntoIterator<Item = &'a str>,
-        standing: bool,
-    ) {
-        let post = self.post_by_object(Key::of(object_id), shard);
-        let Some(post) = post.filter(|post| self.home(*post).subscription == shard) else { return };
-        let Entry { slot, object, .. } = self.entries[post];
-        let by_author = self.home(post).author == actor;
-        let by_person = self.names.member(actor) == Some(actor);
-        self.refile(&self.versions_of_object(post), |index| {
-            for target in targets.into_iter().filter(|text| Address::parse(text).is_some()) {
-                let target = index.names.intern(target);
-                let share = index.shares.entry((object, target)).or_default();
-                share.added_by = standing.then_some(actor);
-                share.from_author = standing && (by_author || share.from_author);
-                if standing {
-                    index.reached.insert((slot, target));
-                }
-                if by_person {
-                    let party = index.names.party(target);
-                    index.shares.entry((object, party)).or_default().vetoed = !standing;
-                }
+        for party in self.addressees(no) {
+            if let Party::Member(member) = party
+                && self.names.member(key.author) != Some(member)
+                && !self.dismissals.contains_key(&(slot, member))
+            {
+                self.file(Lane::Told(member), no);
             }
+        }
+    }
+
+    /// It has no place among the lines of its slot's log, so it counts as having come first.
+    fn add_late_tombstone(&mut self, written: Written, named: Option<EntryNo>) {
+        let own = self.own_post_named(&written, named);
+        let key = own.map_or(written.own_slot, |post| *self.home(post));
+        let withdraws = self.slot(&key).is_some_and(|slot| {
+            self.entries(slot, Some(&written.position)).any(|no| !self.entries[no].is_tombstone())
         });
+        if withdraws || !self.names.list(written.addressed).is_empty() {
+            self.past.amend(key.subscription, &written.position.id);
+        }
+        self.past.set_now(Tick::FIRST);
+        self.add_tombstone(written, named);
     }
 
-    fn admit(&mut self, post: EntryNo, member: Name) {
-        self.refile_for(member, &[post], |index| {
-            index.admitted.insert((post, member));
-        });
-    }
-
-    fn marked_post(&self, mark: &Mark) -> Option<EntryNo> {
-        self.post_by_object(mark.object_id, mark.subscription)
-            .or_else(|| self.post_by_activity(mark.activity_id.as_ref()?, mark.subscription))
-    }
-
-    /// One actor's marks may lie in several shards, so the later stamp stands.
-    fn mark(&mut self, post: EntryNo, mark: &Mark) {
-        let key = (self.entries[post].object, mark.verb, mark.actor);
-        let flagged = if mark.verb == Verb::Flag { self.versions_of_object(post) } else { vec![] };
-        self.refile(&flagged, |index| {
-            let last = index.marks.entry(key).or_insert((mark.stamp, mark.standing));
-            if last.0 <= mark.stamp {
-                *last = (mark.stamp, mark.standing);
-            }
-        });
-    }
-
-    fn relate(&mut self, shard: Name, member: Name, verb: Verb, target: Name, standing: bool) {
-        if self.is_related(shard, member, verb, target) == standing {
+    /// An admission is final, so a dismissal that raced one does nothing.
+    fn answer(&mut self, post: EntryNo, member: MemberNo, answer: Answer) {
+        let earlier = self.answers.get(&(post, member)).copied();
+        if earlier == Some(answer) || earlier == Some(Answer::Admitted) {
             return;
         }
-        let admitted = match verb {
-            Verb::Follow => self.sent_directly(shard, member, target),
-            _ => Vec::new(),
-        };
-        self.refile_for(member, &admitted, |index| {
-            let relation = (shard, member, verb, target);
-            if standing {
-                index.relations.insert(relation);
-            } else {
-                index.relations.remove(&relation);
+        self.answers.insert((post, member), answer);
+        self.has_admissions |= answer == Answer::Admitted;
+        let slot = self.entries[post].slot;
+        if answer == Answer::Dismissed {
+            *self.dismissals.entry((slot, member)).or_default() += 1;
+            // The revoke may have won a race with this dismissal.
+            if let Some(tombstone) = self.tombstone_after(post, Tick::NOW) {
+                self.unfile(Lane::Told(member), tombstone.entry);
             }
-        });
+        } else if earlier.is_some()
+            && let Some(count @ 2..) = self.dismissals.remove(&(slot, member))
+        {
+            self.dismissals.insert((slot, member), count - 1);
+        }
+        self.refile_all(post, Party::Member(member));
     }
 }

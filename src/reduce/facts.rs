@@ -1,132 +1,178 @@
-//! What the log says about one version or slot. The visibility rule is made of these.
+//! Finding posts and slots, and what the log says about them.
 
-use super::{Admission, EntryNo, Index, Lane, Name, SlotNo};
-use crate::activity::{Stamp, Verb};
+use super::{
+    AddressNo, Entry, EntryNo, Index, Lane, MemberNo, Party, Position, SlotKey, SlotNo,
+    SubscriptionNo,
+};
+use crate::{
+    activity::{ActivityId, Key, Stamp},
+    identity::Kind,
+};
 
-/// The last Add or Remove of an object for one address.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Share {
-    /// Who made the standing Add, if one stands.
-    pub added_by: Option<Name>,
-    /// The author sent it, and nobody has removed it since.
-    pub(super) from_author: bool,
-    /// The last word of any person was Remove. For a member, this is kept at their person.
-    pub vetoed: bool,
-}
-
-/// The state of a version that names a member.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Delivery {
-    Held,
-    Admitted,
-}
-
+/// Finding.
 impl Index {
-    pub fn is_addressed(&self, no: EntryNo, address: Name) -> bool {
-        self.names.list(self.entries[no].addressed).binary_search(&address).is_ok()
+    pub fn entry(&self, no: EntryNo) -> &Entry {
+        &self.entries[no]
     }
 
-    pub fn is_addressed_to_group(&self, no: EntryNo) -> bool {
-        self.groups_of(no).into_iter().any(|group| self.is_addressed(no, group))
+    /// The key of an entry's slot.
+    pub fn home(&self, no: EntryNo) -> &SlotKey {
+        self.slot_key(self.entries[no].slot)
     }
 
-    /// The two groups that a version can reach: its subscription and its tenant.
-    pub fn groups_of(&self, no: EntryNo) -> [Name; 2] {
-        [self.home(no).subscription, Name::TENANT]
+    pub fn slot_key(&self, slot: SlotNo) -> &SlotKey {
+        &self.slots[slot].key
     }
 
-    pub fn share(&self, no: EntryNo, address: Name) -> Option<&Share> {
-        self.shares.get(&(self.entries[no].object, address))
+    pub fn slot(&self, key: &SlotKey) -> Option<SlotNo> {
+        self.by_slot_key.get(&self.slots, key)
     }
 
-    pub fn standing_shares(&self, no: EntryNo) -> impl Iterator<Item = Name> {
-        let object = self.entries[no].object;
-        let shares = self.shares.range((object, Name::FIRST)..=(object, Name::LAST));
-        shares.filter(|(_, share)| share.added_by.is_some()).map(|((_, address), _)| *address)
+    /// The key that all spellings of a slot's cell share.
+    pub fn normal_cell(&self, slot: SlotNo) -> Key {
+        self.normal_cells.get(&slot).copied().unwrap_or(self.slots[slot].key.cell)
     }
 
-    /// How a version stands with a member of its own subscription, if it names them.
-    pub fn delivery(&self, no: EntryNo, member: Name) -> Option<Delivery> {
-        let addressed = member.actors().iter().any(|actor| self.is_addressed(no, *actor));
-        let shares = || {
-            let shares = member.actors().into_iter().filter_map(|actor| self.share(no, actor));
-            shares.filter(|share| share.added_by.is_some())
-        };
-        if !addressed && shares().next().is_none() {
-            return None;
-        }
-        let home = self.home(no);
-        let admitted = self.admission == Admission::Off
-            || self.admitted.contains(&(no, member))
-            || self.is_related(home.subscription, member, Verb::Follow, home.author)
-                && (addressed || shares().any(|share| share.from_author));
-        Some(if admitted { Delivery::Admitted } else { Delivery::Held })
+    /// The slots on a cell in any spelling.
+    pub fn slots_on(&self, normal_cell: Key) -> impl Iterator<Item = SlotNo> {
+        let eldest = self.by_cell.get(&self.slots, &normal_cell);
+        std::iter::successors(eldest, |no| self.slots[*no].sibling)
+            .chain(self.respelled_slots_on(normal_cell))
     }
 
-    pub fn reaches_group(&self, no: EntryNo, group: Name) -> bool {
-        self.entries[no].accepted == Some(true) && self.is_addressed(no, group)
-            || self.share(no, group).is_some_and(|share| share.added_by.is_some())
+    /// The slots on a cell that do not spell it in NFC.
+    pub fn respelled_slots_on(&self, normal_cell: Key) -> impl Iterator<Item = SlotNo> {
+        let range = (normal_cell, SlotNo::FIRST)..=(normal_cell, SlotNo::LAST);
+        self.by_normal_cell.range(range).map(|(_, slot)| *slot)
+    }
+
+    pub fn post_by_activity(&self, id: &ActivityId, near: SubscriptionNo) -> Option<EntryNo> {
+        let copy = self.copied_posts.get(&(near, id.clone())).copied();
+        copy.or_else(|| self.by_activity_id.get(&self.entries, id))
+    }
+
+    /// Where posts share the object id, the first of them, by preference in `near`.
+    pub fn post_by_object(&self, id: Key, near: SubscriptionNo) -> Option<EntryNo> {
+        let mut posts = self.posts_with_object_id(id).peekable();
+        let first = posts.peek().copied();
+        posts.find(|post| self.home(*post).subscription == near).or(first)
+    }
+
+    pub fn posts_with_object_id(&self, id: Key) -> impl DoubleEndedIterator<Item = EntryNo> {
+        let later = self.reused_ids.range((id, EntryNo::FIRST)..=(id, EntryNo::LAST));
+        self.by_object_id.get(&self.entries, &id).into_iter().chain(later.map(|(_, no)| *no))
+    }
+
+    /// The versions that a share or a reaction is about: one, unless the Go service reused its id.
+    pub fn versions_of_object(&self, post: EntryNo) -> impl DoubleEndedIterator<Item = EntryNo> {
+        let Entry { object_id, object, .. } = self.entries[post];
+        self.posts_with_object_id(object_id).filter(move |no| self.entries[*no].object == object)
+    }
+
+    pub fn slots_with_stray_tombstone(&self, id: Key) -> impl Iterator<Item = SlotNo> {
+        let range = (id, SlotNo::FIRST)..=(id, SlotNo::LAST);
+        self.stray_tombstones.range(range).map(|(_, slot)| *slot)
+    }
+
+    /// When a revoke or a reaction last named an id that no post had.
+    pub fn last_named_in_vain(&self, id: Key) -> Option<Stamp> {
+        self.unknown_ids.get(&id).copied()
+    }
+
+    /// Each slot once, however many of its versions name the digest.
+    pub fn slots_naming(&self, digest: Key) -> impl Iterator<Item = SlotNo> {
+        let first = (digest, SlotNo::FIRST, EntryNo::FIRST);
+        let last_before = move |end| self.by_digest.range(first..end).next_back().map(|row| row.1);
+        std::iter::successors(last_before((digest, SlotNo::LAST, EntryNo::LAST)), move |slot| {
+            last_before((digest, *slot, EntryNo::FIRST))
+        })
+    }
+
+    /// The last written first.
+    pub fn versions_naming(&self, digest: Key, slot: SlotNo) -> impl Iterator<Item = EntryNo> {
+        let range = (digest, slot, EntryNo::FIRST)..=(digest, slot, EntryNo::LAST);
+        self.by_digest.range(range).rev().map(|row| row.2)
+    }
+
+    pub fn names_digest(&self, no: EntryNo, digest: Key) -> bool {
+        self.by_digest.contains(&(digest, self.entries[no].slot, no))
+    }
+}
+
+/// Order.
+impl Index {
+    /// Row numbers only break a tie between copies of one line in different slots.
+    pub fn place(&self, no: EntryNo) -> (&Position, EntryNo) {
+        (&self.entries[no].position, no)
+    }
+
+    pub fn is_older(&self, a: EntryNo, b: EntryNo) -> bool {
+        self.place(a) < self.place(b)
+    }
+
+    pub fn is_below(&self, no: EntryNo, cursor: Option<&Position>) -> bool {
+        cursor.is_none_or(|cursor| self.entries[no].position < *cursor)
+    }
+
+    pub fn newest(&self, slot: SlotNo) -> EntryNo {
+        self.slots[slot].newest
+    }
+
+    pub fn has_one_entry(&self, slot: SlotNo) -> bool {
+        self.entries(slot, None).nth(1).is_none()
+    }
+
+    /// A slot's versions and tombstones, newest first, starting below `cursor`.
+    pub fn entries(
+        &self,
+        slot: SlotNo,
+        cursor: Option<&Position>,
+    ) -> impl Iterator<Item = EntryNo> {
+        let newest = Some(self.newest(slot)).filter(|no| self.is_below(*no, cursor));
+        newest.into_iter().chain(self.lane(slot, Lane::Earlier, cursor).map(|filing| filing.entry))
     }
 
     pub fn is_withdrawn(&self, no: EntryNo) -> bool {
         let tombstone = self.slots[self.entries[no].slot].newest_tombstone;
-        !self.entries[no].is_tombstone && tombstone.is_some_and(|it| self.is_older(no, it))
+        !self.entries[no].is_tombstone() && tombstone.is_some_and(|it| self.is_older(no, it))
+    }
+}
+
+/// Addresses, and room.
+impl Index {
+    /// Whether the entry's own `to` or `cc` names the party.
+    pub fn is_addressed(&self, no: EntryNo, party: Party) -> bool {
+        self.names.list_names(self.entries[no].addressed, party, self.home(no).subscription)
     }
 
-    /// Addressed to a group, and neither decided nor withdrawn.
-    pub fn is_pending(&self, no: EntryNo) -> bool {
-        self.entries[no].accepted.is_none()
-            && self.is_addressed_to_group(no)
-            && !self.is_withdrawn(no)
+    /// The first group in the entry's own `to` and `cc`.
+    pub fn first_group(&self, no: EntryNo) -> Option<Party> {
+        if self.entries[no].leads_with_tenant {
+            return Some(Party::Tenant);
+        }
+        Some(Party::Subscription).filter(|group| self.is_addressed(no, *group))
     }
 
-    /// Live, before a group, and with a standing Flag.
-    pub fn is_flagged(&self, no: EntryNo) -> bool {
-        self.marked_by(no, Verb::Flag).next().is_some()
-            && self.groups_of(no).into_iter().any(|group| self.reaches_group(no, group))
-            && !self.is_withdrawn(no)
-    }
-
-    /// The actors with a standing Read, Like or Flag.
-    pub fn marked_by(&self, no: EntryNo, verb: Verb) -> impl Iterator<Item = Name> {
-        let object = self.entries[no].object;
-        let marks = self.marks.range((object, verb, Name::FIRST)..=(object, verb, Name::LAST));
-        marks.filter(|(_, (_, standing))| *standing).map(|((.., actor), _)| *actor)
-    }
-
-    /// When the actor last made or undid this mark, and whether it stands.
-    pub fn last_mark(&self, no: EntryNo, verb: Verb, actor: Name) -> Option<(Stamp, bool)> {
-        self.marks.get(&(self.entries[no].object, verb, actor)).copied()
-    }
-
-    pub fn is_related(&self, subscription: Name, member: Name, verb: Verb, target: Name) -> bool {
-        self.relations.contains(&(subscription, member, verb, target))
-    }
-
-    /// Whom a member follows, or blocks.
-    pub fn related(
-        &self,
-        subscription: Name,
-        member: Name,
-        verb: Verb,
-    ) -> impl Iterator<Item = Name> {
-        let bound = |target| (subscription, member, verb, target);
-        self.relations.range(bound(Name::FIRST)..=bound(Name::LAST)).map(|relation| relation.3)
-    }
-
-    pub fn newest(&self, slot: SlotNo) -> Option<EntryNo> {
-        self.lane(slot, Lane::Entries, None).next()
-    }
-
-    pub fn newest_version(&self, slot: SlotNo) -> Option<EntryNo> {
-        self.lane(slot, Lane::Entries, None).find(|no| !self.entries[*no].is_tombstone)
-    }
-
-    /// Every address that a version of the slot was ever sent or shared to.
-    pub fn reached(&self, slot: SlotNo) -> impl Iterator<Item = Name> {
-        let first = Some(&self.entries[self.slots[slot].first]).filter(|it| !it.is_tombstone);
-        let later = self.reached.range((slot, Name::FIRST)..=(slot, Name::LAST));
+    /// Every address that a version of the slot was ever sent or shared to. Some come twice.
+    pub fn reached(&self, slot: SlotNo) -> impl Iterator<Item = AddressNo> {
+        let first = Some(&self.entries[self.slots[slot].first]).filter(|it| !it.is_tombstone());
+        let later = self.reached.range((slot, AddressNo::FIRST)..=(slot, AddressNo::LAST));
         let first = first.into_iter().flat_map(|entry| self.names.list(entry.addressed));
-        first.copied().chain(later.map(|(_, name)| *name))
+        first.copied().chain(later.map(|(_, address)| *address))
+    }
+
+    pub(super) fn has_reached_tenant(&self, slot: SlotNo) -> bool {
+        let (first, home) = (self.slots[slot].first, self.slots[slot].key.subscription);
+        let [tenant, _] = self.names.addresses_of(Party::Tenant, home);
+        !self.entries[first].is_tombstone() && self.is_addressed(first, Party::Tenant)
+            || self.reached.contains(&(slot, tenant))
+    }
+
+    pub fn bytes_stored_by(&self, member: MemberNo) -> u64 {
+        self.stored_bytes.get(&self.names.actor(member, Kind::Person)).copied().unwrap_or(0)
+    }
+
+    pub fn has_stored_file(&self, member: MemberNo, digest: Key) -> bool {
+        self.stored_files.contains(&(self.names.actor(member, Kind::Person), digest))
     }
 }

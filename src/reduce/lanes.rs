@@ -1,283 +1,284 @@
-//! Lanes and feeds, which make a read cost what it shows and not what the log holds.
+//! Lanes: the ways in which a slot's versions travel.
 //!
-//! Within a slot, entries are filed in *lanes* by how they arrive. The versions in one lane reach
-//! their readers alike, so only the newest can be anybody's claim. Each lane proposes that one
-//! to its readers' *feed*, which is sorted by time. A page is then the top of a few feeds.
-//! These are only proposals: [`crate::visibility`] decides.
+//! A version is *filed* in one lane for each party and each sender that brought it to them. All
+//! versions in a lane reach a reader alike, so only a lane's newest can be anybody's claim. That
+//! is why a read costs the same however many versions a slot has.
 
 use itertools::Itertools;
 
-use super::{Delivery, EntryNo, Index, List, Name, Position, SlotNo};
+use super::{AddressNo, Answer, EntryNo, Index, ListNo, MemberNo, Party, Position, SlotNo, Tick};
+use crate::activity::{Decision, Relation};
 
+/// A `sender` is the author, or an actor who shared the version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
-    /// Everything in the slot.
-    Entries,
-    Tombstones,
-    /// Tombstones that name the member.
-    Told(Name),
-    /// Live versions that wait for the member.
-    Held(Name),
-    /// Versions that were withdrawn while they waited.
-    Lapsed(Name),
-    Admitted(Name),
+    /// Sent to a member who has neither admitted nor dismissed it.
+    Waiting {
+        member: MemberNo,
+        sender: AddressNo,
+    },
+    Admitted {
+        member: MemberNo,
+        sender: AddressNo,
+    },
+    /// `to` is the version's own list, since a member whom it names does not get it this way.
+    Subscription {
+        sender: AddressNo,
+        to: ListNo,
+    },
+    Tenant {
+        sender: AddressNo,
+        to: ListNo,
+    },
+    /// Tombstones whose `to` names the member.
+    Told(MemberNo),
+    /// Addressed to a group, and undecided.
     Pending,
+    /// Before a group, with an open Flag.
     Flagged,
-    /// Versions that reach a group, split by the members whom they also name. For those members
-    /// such a version may be held, and must not hide an older one that is not.
-    Subscription(List),
-    Tenant(List),
+    Tombstones,
+    /// Every entry but the slot's newest.
+    Earlier,
 }
 
 impl Lane {
-    /// A queue proposes all its versions, and holds only live ones.
-    fn is_queue(self) -> bool {
-        matches!(self, Self::Held(_) | Self::Pending | Self::Flagged)
+    /// Whom the lane leads to.
+    pub fn party(self) -> Option<Party> {
+        match self {
+            Self::Waiting { member, .. } | Self::Admitted { member, .. } | Self::Told(member) => {
+                Some(Party::Member(member))
+            }
+            Self::Subscription { .. } => Some(Party::Subscription),
+            Self::Tenant { .. } => Some(Party::Tenant),
+            Self::Pending | Self::Flagged | Self::Tombstones | Self::Earlier => None,
+        }
+    }
+
+    /// A slot's filings are sorted by this, which keeps each party's lanes together. Nothing
+    /// depends on the order of the variants.
+    fn sort_key(self) -> (Option<Party>, Self) {
+        (self.party(), self)
     }
 }
 
-/// Names are a subscription and then a member.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Feed {
-    Own(Name, Name),
-    Inbox(Name, Name),
-    Subscription(Name),
-    Tenant,
-    Pending(Name),
-    Flagged(Name),
+#[derive(Clone, Copy, Debug)]
+pub struct Filing {
+    pub lane: Lane,
+    pub entry: EntryNo,
+    pub since: Tick,
 }
 
 /// Reading.
 impl Index {
-    /// Row numbers only break a tie between copies of one line in different slots.
-    pub fn is_older(&self, a: EntryNo, b: EntryNo) -> bool {
-        (&self.entries[a].position, a) < (&self.entries[b].position, b)
-    }
-
-    pub fn is_before(&self, no: EntryNo, cursor: Option<&Position>) -> bool {
-        cursor.is_none_or(|cursor| self.entries[no].position < *cursor)
-    }
-
-    /// Newest first, starting below `cursor`. An entry may come more than once.
-    pub fn feed(&self, feed: Feed, cursor: Option<&Position>) -> impl Iterator<Item = EntryNo> {
-        let feed = self.feeds.get(&feed).into_iter();
-        feed.flat_map(move |feed| feed.descending(move |no| self.is_before(no, cursor)))
-    }
-
     /// Newest first, starting below `cursor`.
     pub fn lane(
         &self,
         slot: SlotNo,
         lane: Lane,
         cursor: Option<&Position>,
-    ) -> impl Iterator<Item = EntryNo> {
-        let before = move |(it, no)| it < lane || it == lane && self.is_before(no, cursor);
-        let filed = self.slots[slot].filed.descending(before);
-        filed.take_while(move |(it, _)| *it == lane).map(|(_, no)| no)
+    ) -> impl Iterator<Item = Filing> + use<'_> {
+        let before = |it: Filing| {
+            it.lane.sort_key() < lane.sort_key()
+                || it.lane == lane && self.is_below(it.entry, cursor)
+        };
+        self.slots[slot].filings.descending(before).take_while(move |it| it.lane == lane)
     }
 
-    pub fn oldest_in(&self, slot: SlotNo, lane: Lane) -> Option<EntryNo> {
-        let first = self.slots[slot].filed.first_from(|(it, _)| it < lane);
-        first.filter(|(it, _)| *it == lane).map(|(_, no)| no)
+    pub fn oldest(&self, slot: SlotNo, lane: Lane) -> Option<Filing> {
+        self.oldest_from(slot, lane, None)
     }
 
-    /// The lanes in use after `lane`, in order.
-    fn lanes_after(&self, slot: SlotNo, lane: Lane) -> impl Iterator<Item = Lane> {
-        let filed = &self.slots[slot].filed;
-        let next = move |lane: &Lane| filed.first_from(|(it, _)| it <= *lane).map(|(it, _)| it);
-        std::iter::successors(next(&lane), next)
+    /// The lane's oldest filing that is not below `floor`.
+    pub(super) fn oldest_from(
+        &self,
+        slot: SlotNo,
+        lane: Lane,
+        floor: Option<&Position>,
+    ) -> Option<Filing> {
+        let before = |it: Filing| {
+            it.lane.sort_key() < lane.sort_key()
+                || it.lane == lane && floor.is_some() && self.is_below(it.entry, floor)
+        };
+        self.slots[slot].filings.first_from(before).filter(|it| it.lane == lane)
     }
 
-    pub fn group_lanes(&self, slot: SlotNo) -> impl Iterator<Item = Lane> {
-        self.lanes_after(slot, Lane::Flagged)
+    /// The newest filing of each lane that leads to the party.
+    pub fn heads(&self, slot: SlotNo, party: Party) -> impl Iterator<Item = Filing> {
+        let filings = &self.slots[slot].filings;
+        let last = filings.descending(|it| it.lane.party() <= Some(party)).next();
+        let next = |head: &Filing| {
+            filings.descending(|it| it.lane.sort_key() < head.lane.sort_key()).next()
+        };
+        let is_theirs = move |head: &Filing| head.lane.party() == Some(party);
+        std::iter::successors(last.filter(is_theirs), move |head| next(head).filter(is_theirs))
     }
 
-    /// A version or, if it is withdrawn, the first tombstone after it.
-    pub fn or_its_tombstone(&self, no: EntryNo) -> EntryNo {
-        if !self.is_withdrawn(no) {
-            return no;
-        }
-        let before = |(lane, it)| (lane, !self.is_older(it, no)) < (Lane::Tombstones, true);
-        self.slots[self.entries[no].slot].filed.first_from(before).map_or(no, |(_, it)| it)
+    /// Every lane in use in a slot.
+    pub(super) fn lanes(&self, slot: SlotNo) -> Vec<Lane> {
+        let filings = &self.slots[slot].filings;
+        let next =
+            |last: &Filing| filings.first_from(|it| it.lane.sort_key() <= last.lane.sort_key());
+        std::iter::successors(filings.first_from(|_| false), next).map(|it| it.lane).collect()
+    }
+
+    pub fn is_filed(&self, lane: Lane, no: EntryNo) -> bool {
+        let entry = &self.entries[no];
+        self.oldest_from(entry.slot, lane, Some(&entry.position)).is_some_and(|it| it.entry == no)
     }
 
     pub(super) fn has_entry_at(&self, slot: SlotNo, position: &Position) -> bool {
-        let before = |(lane, no)| lane == Lane::Entries && self.is_before(no, Some(position));
-        let found = self.slots[slot].filed.first_from(before);
-        found.is_some_and(|(_, no)| self.entries[no].position == *position)
-    }
-
-    /// The versions by `author` that name `member`.
-    pub(super) fn sent_directly(&self, shard: Name, member: Name, author: Name) -> Vec<EntryNo> {
-        let inbox = self.feed(Feed::Inbox(shard, member), None);
-        let slots = inbox.filter(|no| self.home(*no).author == author);
-        let lanes = [Lane::Held(member), Lane::Lapsed(member), Lane::Admitted(member)];
-        let slots = slots.map(|no| self.entries[no].slot).unique();
-        slots
-            .cartesian_product(lanes)
-            .flat_map(|(slot, lane)| self.lane(slot, lane, None))
-            .collect()
+        let earlier = self.oldest_from(slot, Lane::Earlier, Some(position)).map(|it| it.entry);
+        self.entries[earlier.unwrap_or(self.newest(slot))].position == *position
     }
 }
 
-/// Filing.
+/// Where a version belongs.
 impl Index {
-    /// The members, other than its author, among some addresses of an entry.
-    fn recipients(&self, no: EntryNo, shares: impl Iterator<Item = Name>) -> Vec<Name> {
-        let author = self.names.party(self.home(no).author);
-        let addresses = self.names.list(self.entries[no].addressed).iter().copied().chain(shares);
-        let members = addresses.filter_map(|address| self.names.member(address));
-        members.filter(|member| *member != author).sorted_unstable().dedup().collect()
+    /// Who has sent a version to a party: its author, if its `to` names them, and its sharers.
+    pub fn senders(&self, version: EntryNo, party: Party) -> impl Iterator<Item = AddressNo> {
+        let author = self.is_addressed(version, party).then(|| self.home(version).author);
+        author.into_iter().chain(self.sharers(version, party))
     }
 
-    fn direct_lane(&self, no: EntryNo, member: Name) -> Option<Lane> {
-        if self.names.party(self.home(no).author) == member {
+    /// Every party that a version was sent to, with each sender.
+    pub(super) fn sendings(&self, version: EntryNo) -> Vec<(Party, AddressNo)> {
+        let addressed =
+            self.addressees(version).into_iter().map(|it| (it, self.home(version).author));
+        addressed.chain(self.shares(version).map(|(party, sharer, _)| (party, sharer))).collect()
+    }
+
+    /// The lanes in which a version now travels to a party.
+    pub fn lanes_to(&self, version: EntryNo, party: Party) -> impl Iterator<Item = Lane> {
+        let is_stopped = match party {
+            Party::Member(it) => self.answers.get(&(version, it)) == Some(&Answer::Dismissed),
+            _ => self.entries[version].decision == Some(Decision::Reject),
+        };
+        let senders = (!is_stopped).then(|| self.senders(version, party)).into_iter().flatten();
+        senders.filter_map(move |sender| self.lane_for(version, party, sender))
+    }
+
+    fn lane_for(&self, version: EntryNo, party: Party, sender: AddressNo) -> Option<Lane> {
+        let (entry, author) = (&self.entries[version], self.home(version).author);
+        let is_shared = self.has_shared(version, party, sender);
+        let is_addressed = sender == author && self.is_addressed(version, party);
+        let Party::Member(member) = party else {
+            let travels = match entry.decision {
+                Some(Decision::Accept) => is_shared || is_addressed,
+                Some(Decision::Reject) => false,
+                None => is_shared,
+            };
+            return travels.then(|| self.possible_lanes(version, party, sender)[0]);
+        };
+        if !(is_shared || is_addressed) || self.names.member(author) == Some(member) {
             return None;
         }
-        Some(match self.delivery(no, member)? {
-            Delivery::Admitted => Lane::Admitted(member),
-            Delivery::Held if self.is_withdrawn(no) => Lane::Lapsed(member),
-            Delivery::Held => Lane::Held(member),
-        })
-    }
-
-    /// The lanes that a version belongs in now, besides [`Lane::Entries`]. Sorted.
-    pub(super) fn lanes_of(&mut self, no: EntryNo) -> Vec<Lane> {
-        let recipients = self.recipients(no, self.standing_shares(no));
-        let mut lanes: Vec<_> =
-            recipients.iter().filter_map(|it| self.direct_lane(no, *it)).collect();
-        lanes.extend(self.is_pending(no).then_some(Lane::Pending));
-        let [subscription, tenant] = self.groups_of(no).map(|group| self.reaches_group(no, group));
-        if subscription || tenant {
-            let named = self.names.intern_list(recipients);
-            lanes.extend(subscription.then_some(Lane::Subscription(named)));
-            lanes.extend(tenant.then_some(Lane::Tenant(named)));
-            lanes.extend(self.is_flagged(no).then_some(Lane::Flagged));
-        }
-        lanes.sort_unstable();
-        lanes
-    }
-
-    /// Makes a change that concerns `versions`, and moves them to the lanes where they now belong.
-    pub(super) fn refile(&mut self, versions: &[EntryNo], change: impl FnOnce(&mut Self)) {
-        let before: Vec<_> = versions.iter().map(|no| self.lanes_of(*no)).collect();
-        change(self);
-        for (&no, old) in versions.iter().zip(before) {
-            let new = self.lanes_of(no);
-            for lane in old.iter().filter(|lane| new.binary_search(lane).is_err()) {
-                self.unfile(*lane, no);
-            }
-            for lane in new.iter().filter(|lane| old.binary_search(lane).is_err()) {
-                self.file(*lane, no);
-            }
+        match self.answers.get(&(version, member)) {
+            Some(Answer::Dismissed) => None,
+            None if !self.has_receipt(version, member) => Some(Lane::Waiting { member, sender }),
+            _ => Some(Lane::Admitted { member, sender }),
         }
     }
 
-    /// As [`Self::refile`], for a change that concerns one member of a possibly large audience.
-    pub(super) fn refile_for(
-        &mut self,
-        member: Name,
-        versions: &[EntryNo],
-        change: impl FnOnce(&mut Self),
-    ) {
-        let before: Vec<_> = versions.iter().map(|no| self.direct_lane(*no, member)).collect();
-        change(self);
-        for (&no, old) in versions.iter().zip(before) {
-            if let Some((old, new)) = old.zip(self.direct_lane(no, member))
-                && old != new
-            {
-                self.unfile(old, no);
-                self.file(new, no);
+    /// A member has two. A group's only one is given twice.
+    pub(super) fn possible_lanes(
+        &self,
+        version: EntryNo,
+        party: Party,
+        sender: AddressNo,
+    ) -> [Lane; 2] {
+        let to = self.entries[version].addressed;
+        match party {
+            Party::Member(member) => {
+                [Lane::Waiting { member, sender }, Lane::Admitted { member, sender }]
             }
+            Party::Subscription => [Lane::Subscription { sender, to }; 2],
+            Party::Tenant => [Lane::Tenant { sender, to }; 2],
         }
     }
 
-    /// A tombstone changes what every lane of its slot proposes, and empties its queues.
-    pub(super) fn file_tombstone(&mut self, no: EntryNo) {
+    pub fn reaches_a_group(&self, version: EntryNo) -> bool {
+        Party::GROUPS.into_iter().any(|group| self.lanes_to(version, group).next().is_some())
+    }
+
+    /// Whether a version waits for a member's admission, with no group or Follow to bring it.
+    pub(super) fn is_waiting_unfollowed(&self, version: EntryNo, member: MemberNo) -> bool {
+        let (party, home) = (Party::Member(member), self.home(version));
+        let relations = self.relations(home.subscription, member);
+        matches!(self.lanes_to(version, party).next(), Some(Lane::Waiting { .. }))
+            && (self.is_addressed(version, party) || !self.reaches_a_group(version))
+            && !relations.is_some_and(|it| it.stands(Relation::Follow, home.author, Tick::NOW))
+    }
+}
+
+/// Filing. Each of these can be repeated.
+impl Index {
+    /// Moves a version to where it now belongs, for one party and one sender.
+    pub(super) fn refile(&mut self, version: EntryNo, party: Party, sender: AddressNo) {
+        let wanted = self.lane_for(version, party, sender);
+        for lane in self.possible_lanes(version, party, sender).into_iter().dedup() {
+            if wanted == Some(lane) { self.file(lane, version) } else { self.unfile(lane, version) }
+        }
+    }
+
+    pub(super) fn refile_all(&mut self, version: EntryNo, party: Party) {
+        for sender in self.senders(version, party).collect_vec() {
+            self.refile(version, party, sender);
+        }
+    }
+
+    pub(super) fn refile_for_governors(&mut self, version: EntryNo) {
+        if self.entries[version].decision.is_none() && self.first_group(version).is_some() {
+            self.file(Lane::Pending, version);
+        }
+        if self.open_flags(version).next().is_some() && self.reaches_a_group(version) {
+            self.file(Lane::Flagged, version);
+        } else {
+            self.unfile(Lane::Flagged, version);
+        }
+    }
+
+    /// Gives a new entry its place among those of its slot.
+    pub(super) fn file_entry(&mut self, no: EntryNo) {
         let slot = self.entries[no].slot;
-        let lanes: Vec<_> = self.lanes_after(slot, Lane::Tombstones).collect();
-        let proposals: Vec<_> = lanes.iter().map(|lane| self.proposal(slot, *lane)).collect();
-        self.file(Lane::Entries, no);
-        self.file(Lane::Tombstones, no);
-        let newest = self.lane(slot, Lane::Tombstones, None).next();
-        self.slots[slot].newest_tombstone = newest;
-        for (&lane, old) in lanes.iter().zip(proposals) {
-            self.propose(slot, lane, old, self.proposal(slot, lane));
+        let previous = self.newest(slot);
+        if self.is_older(no, previous) {
+            return self.insert_filing(Lane::Earlier, no);
         }
-        for lane in lanes.into_iter().filter(|lane| lane.is_queue()) {
-            for version in self.lane(slot, lane, Some(&self.entries[no].position)).collect_vec() {
-                self.unfile(lane, version);
-                if let Lane::Held(member) = lane {
-                    self.file(Lane::Lapsed(member), version);
-                }
-            }
+        self.slots[slot].newest = no;
+        if previous != no {
+            self.insert_filing(Lane::Earlier, previous);
         }
-        for member in self.recipients(no, std::iter::empty()) {
-            self.file(Lane::Told(member), no);
-        }
+        self.propose_to_author(slot, previous, no);
     }
 
     pub(super) fn file(&mut self, lane: Lane, no: EntryNo) {
-        self.edit_lane(lane, no, true);
-    }
-
-    fn unfile(&mut self, lane: Lane, no: EntryNo) {
-        self.edit_lane(lane, no, false);
-    }
-
-    fn edit_lane(&mut self, lane: Lane, no: EntryNo, filed: bool) {
-        let slot = self.entries[no].slot;
-        let old = self.proposal(slot, lane);
-        let entries = &self.entries;
-        let place = |lane, no| (lane, &entries[no].position, no);
-        let before = |(other_lane, other)| place(other_lane, other) < place(lane, no);
-        if filed {
-            self.slots[slot].filed.insert((lane, no), before);
-        } else {
-            self.slots[slot].filed.remove((lane, no), before);
-        }
-        if lane.is_queue() {
-            self.propose(slot, lane, (!filed).then_some(no), filed.then_some(no));
-        } else {
-            self.propose(slot, lane, old, self.proposal(slot, lane));
+        if !self.is_filed(lane, no) {
+            let proposed = self.proposals(self.entries[no].slot, lane);
+            self.insert_filing(lane, no);
+            self.enqueue(lane, no);
+            self.note_change(self.entries[no].slot, lane, proposed);
         }
     }
 
-    /// The one entry that a lane other than a queue puts in its feed.
-    fn proposal(&self, slot: SlotNo, lane: Lane) -> Option<EntryNo> {
-        match lane {
-            Lane::Tombstones | Lane::Held(_) | Lane::Pending | Lane::Flagged => None,
-            Lane::Entries => self.newest(slot),
-            Lane::Told(_) => self.oldest_in(slot, lane),
-            _ => self.lane(slot, lane, None).next().map(|no| self.or_its_tombstone(no)),
-        }
-    }
-
-    fn propose(&mut self, slot: SlotNo, lane: Lane, old: Option<EntryNo>, new: Option<EntryNo>) {
-        if old == new {
+    pub(super) fn unfile(&mut self, lane: Lane, no: EntryNo) {
+        if !self.is_filed(lane, no) {
             return;
         }
-        let home = self.slots[slot].key;
-        let feed = match lane {
-            Lane::Entries | Lane::Tombstones => {
-                Feed::Own(home.subscription, self.names.party(home.author))
-            }
-            Lane::Told(member)
-            | Lane::Held(member)
-            | Lane::Lapsed(member)
-            | Lane::Admitted(member) => Feed::Inbox(home.subscription, member),
-            Lane::Pending => Feed::Pending(home.subscription),
-            Lane::Flagged => Feed::Flagged(home.subscription),
-            Lane::Subscription(_) => Feed::Subscription(home.subscription),
-            Lane::Tenant(_) => Feed::Tenant,
-        };
-        let (feed, entries) = (self.feeds.entry(feed).or_default(), &self.entries);
-        let place = |no| (&entries[no].position, no);
-        if let Some(old) = old {
-            feed.remove(old, |other| place(other) < place(old));
+        let (slot, entries) = (self.entries[no].slot, &self.entries);
+        let proposed = self.proposals(slot, lane);
+        let place = |lane: Lane, no| (lane.sort_key(), &entries[no].position);
+        let before = |it: Filing| place(it.lane, it.entry) < place(lane, no);
+        if let Some(filing) = self.slots[slot].filings.remove(before, |_| true) {
+            self.past.close(slot, filing);
         }
-        if let Some(new) = new {
-            feed.insert(new, |other| place(other) < place(new));
-        }
+        self.dequeue(lane, no);
+        self.note_change(slot, lane, proposed);
+    }
+
+    pub(super) fn insert_filing(&mut self, lane: Lane, no: EntryNo) {
+        let (slot, entries) = (self.entries[no].slot, &self.entries);
+        let place = |lane: Lane, no| (lane.sort_key(), &entries[no].position);
+        let before = |it: Filing| place(it.lane, it.entry) < place(lane, no);
+        self.slots[slot].filings.insert(Filing { lane, entry: no, since: self.past.now() }, before);
     }
 }

@@ -8,10 +8,12 @@ const CHUNK: usize = 128;
 
 #[derive(Debug)]
 pub enum Sorted<T> {
-    /// Most lists are tiny, and cost one allocation.
+    /// Most lists have one element, which needs no allocation.
+    One(T),
     Flat(Box<[T]>),
     /// No chunk is empty.
-    Chunked(Vec<Box<[T]>>),
+    #[expect(clippy::box_collection, reason = "it keeps every slot's row a word smaller")]
+    Chunked(Box<Vec<Box<[T]>>>),
 }
 
 impl<T> Default for Sorted<T> {
@@ -20,70 +22,103 @@ impl<T> Default for Sorted<T> {
     }
 }
 
-impl<T: Copy + PartialEq> Sorted<T> {
-    fn chunks(&self) -> &[Box<[T]>] {
+impl<T: Copy> Sorted<T> {
+    fn last_chunk(&self) -> usize {
+        if let Self::Chunked(chunks) = self { chunks.len() - 1 } else { 0 }
+    }
+
+    fn chunk(&self, number: usize) -> &[T] {
         match self {
-            Self::Flat(only) => std::slice::from_ref(only),
-            Self::Chunked(chunks) => chunks,
+            Self::One(only) => std::slice::from_ref(only),
+            Self::Flat(only) => only,
+            Self::Chunked(chunks) => &chunks[number],
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.chunk(0).is_empty()
     }
 
     /// The chunk and the place in it of the first element that is not `before`, or the end.
     fn seek(&self, before: impl Fn(T) -> bool) -> (usize, usize) {
-        let chunks = self.chunks();
         let all_before = |chunk: &[T]| chunk.last().is_none_or(|last| before(*last));
-        let last = chunks.len() - 1;
+        let last = self.last_chunk();
         // Logs grow at the end, so the place is nearly always there or close to it.
-        if all_before(&chunks[last]) {
-            return (last, chunks[last].len());
+        if all_before(self.chunk(last)) {
+            return (last, self.chunk(last).len());
         }
-        let is_in_last = chunks[..last].last().is_none_or(|it| all_before(it));
-        let chunk =
-            if is_in_last { last } else { chunks[..last].partition_point(|it| all_before(it)) };
-        (chunk, chunks[chunk].partition_point(|element| before(*element)))
+        let chunk = match self {
+            Self::Chunked(chunks) if last > 0 && !all_before(&chunks[last - 1]) => {
+                chunks[..last].partition_point(|it| all_before(it))
+            }
+            _ => last,
+        };
+        (chunk, self.chunk(chunk).partition_point(|element| before(*element)))
     }
 
     pub fn insert(&mut self, value: T, before: impl Fn(T) -> bool) {
+        if self.is_empty() {
+            return *self = Self::One(value);
+        }
         let (chunk, at) = self.seek(before);
-        let old = &self.chunks()[chunk];
+        let old = self.chunk(chunk);
         let new: Box<[T]> = [&old[..at], &[value], &old[at..]].concat().into();
         match (new.len() > CHUNK, &mut *self) {
-            (false, Self::Flat(only)) => *only = new,
             (false, Self::Chunked(chunks)) => chunks[chunk] = new,
-            (true, Self::Flat(_)) => *self = Self::Chunked(halves(&new).into()),
             (true, Self::Chunked(chunks)) => drop(chunks.splice(chunk..=chunk, halves(&new))),
+            (false, _) => *self = Self::Flat(new),
+            (true, _) => *self = Self::Chunked(Box::new(halves(&new).into())),
         }
     }
 
-    /// Removes one copy of `value`, if that is what stands at its place.
-    pub fn remove(&mut self, value: T, before: impl Fn(T) -> bool) {
+    /// Removes the first element that is not `before`, if it `is_sought`.
+    pub fn remove(
+        &mut self,
+        before: impl Fn(T) -> bool,
+        is_sought: impl Fn(T) -> bool,
+    ) -> Option<T> {
         let (chunk, at) = self.seek(before);
-        let old = &self.chunks()[chunk];
-        if old.get(at) != Some(&value) {
-            return;
-        }
+        let old = self.chunk(chunk);
+        let removed = old.get(at).copied().filter(|it| is_sought(*it))?;
         let new: Box<[T]> = [&old[..at], &old[at + 1..]].concat().into();
-        match self {
-            Self::Chunked(chunks) if !new.is_empty() => chunks[chunk] = new,
-            Self::Chunked(chunks) if chunks.len() > 1 => drop(chunks.remove(chunk)),
+        match (&mut *self, &*new) {
+            (Self::Chunked(chunks), [_, ..]) => chunks[chunk] = new,
+            (Self::Chunked(chunks), []) if chunks.len() > 1 => drop(chunks.remove(chunk)),
+            (_, [only]) => *self = Self::One(*only),
             _ => *self = Self::Flat(new),
         }
+        Some(removed)
     }
 
     /// The elements that are `before`, last first.
-    pub fn descending<F: Fn(T) -> bool>(
-        &self,
-        before: F,
-    ) -> impl Iterator<Item = T> + use<'_, T, F> {
+    pub fn descending(&self, before: impl Fn(T) -> bool) -> Descending<'_, T> {
         let (chunk, at) = self.seek(before);
-        let chunks = self.chunks();
-        chunks[..chunk].iter().flatten().chain(&chunks[chunk][..at]).rev().copied()
+        Descending { list: self, chunk, rest: &self.chunk(chunk)[..at] }
     }
 
     /// The first element that is not `before`.
     pub fn first_from(&self, before: impl Fn(T) -> bool) -> Option<T> {
         let (chunk, at) = self.seek(before);
-        self.chunks()[chunk].get(at).copied()
+        self.chunk(chunk).get(at).copied()
+    }
+}
+
+pub struct Descending<'a, T> {
+    list: &'a Sorted<T>,
+    chunk: usize,
+    /// What has not been given out of that chunk.
+    rest: &'a [T],
+}
+
+impl<T: Copy> Iterator for Descending<'_, T> {
+    type Item = T;
+
+    fn next(&mut self) -> Option<T> {
+        if self.rest.is_empty() {
+            self.chunk = self.chunk.checked_sub(1)?;
+            self.rest = self.list.chunk(self.chunk);
+        }
+        self.rest.split_off_last().copied()
     }
 }
 
@@ -107,7 +142,7 @@ mod tests {
                 sorted.insert(value, |element| element < value);
                 plain.insert(at, value);
             } else {
-                sorted.remove(value, |element| element < value);
+                sorted.remove(|element| element < value, |element| element == value);
                 if plain.get(at) == Some(&value) {
                     plain.remove(at);
                 }

@@ -1,116 +1,83 @@
-//! One function for each verb. A write goes: gate, check, sign, append.
+//! The async shell around the pure core. It waits, locks, asks the proxy and touches the disk,
+//! and it decides nothing: that is for `rules` and `visibility`.
 
-mod act;
-mod draft;
-mod files;
-mod govern;
-mod item;
-mod page;
-mod publish;
-mod query;
-mod react;
-pub mod request;
-mod retry;
-mod revoke;
-mod share;
-mod timeline;
-mod uploads;
+pub mod read;
+pub mod write;
 
 use std::sync::Arc;
 
-pub use files::Download;
-#[cfg(any(test, fuzzing))]
-pub use page::{decode_cursor, encode_cursor};
-pub use retry::Retry;
-
 use crate::{
-    activity::Record,
-    error::{Error, Result},
-    identity::{Caller, Digest, Id},
-    limits::{Capacity, PAGE_BUDGET, SMALL_BYTES},
+    error::Result,
+    identity::Id,
+    limits::{Capacity, PAGE_BUDGET, SEARCH_BUDGET, SMALL_BYTES},
     membership::Membership,
-    store::{Store, blocking},
-    sync::{Budget, Locks},
+    store::Store,
+    sync::{Budget, Claimant, Locks, Threads},
 };
-use act::{Act, Subject};
-use draft::Relation;
-use request::Write;
-use uploads::Uploads;
+
+/// What the operator has set.
+pub struct Options<'a> {
+    pub max_blob_bytes: u64,
+    pub member_quota_bytes: Option<u64>,
+    pub search_bytes: u64,
+    /// The cursors of `changes` are encrypted under a key that is derived from this.
+    pub secret: &'a str,
+}
 
 pub struct Service {
     pub store: Arc<Store>,
     pub membership: Membership,
     max_blob_bytes: u64,
-    recent_uploads: Uploads,
+    member_quota_bytes: Option<u64>,
+    recent_uploads: write::Uploads,
     /// By tenant.
-    locks: Locks<(Id, Subject)>,
+    locks: Locks<(Id, write::Subject)>,
+    bookmarks: read::Bookmarks,
+    search_indexes: read::SearchIndexes,
+    reading_threads: Threads,
     writes: Budget,
     uploads: Budget,
     downloads: Budget,
     pages: Budget,
+    searches: Budget,
 }
 
 impl Service {
     pub fn new(
         store: Arc<Store>,
         membership: Membership,
-        max_blob_bytes: u64,
+        options: Options,
         capacity: Capacity,
     ) -> Self {
         Self {
             store,
             membership,
-            max_blob_bytes,
-            recent_uploads: Uploads::default(),
+            max_blob_bytes: options.max_blob_bytes,
+            member_quota_bytes: options.member_quota_bytes,
+            recent_uploads: Default::default(),
             locks: Locks::default(),
+            bookmarks: read::Bookmarks::new(options.secret),
+            search_indexes: read::SearchIndexes::new(options.search_bytes),
+            reading_threads: Threads::new("reads", capacity.reading_threads),
             writes: Budget::new("writes", capacity.writes),
             uploads: Budget::new("uploads", capacity.uploads),
             downloads: Budget::new("downloads", capacity.downloads),
             pages: Budget::new("large pages", PAGE_BUDGET),
+            searches: Budget::new("searches", SEARCH_BUDGET),
         }
     }
 
-    /// Answers with the signed activity, once it is on disk. Run it to its end: it holds the
-    /// locks that keep dependent writes apart.
-    pub async fn write(
+    /// Runs work on `bytes` bytes here if that is quick, and otherwise off the async workers.
+    pub async fn compute<T: Send + 'static>(
         &self,
-        caller: Caller,
-        write: Write,
-        retry: Option<Retry>,
-    ) -> Result<Record> {
-        // First of all, so that no refusal leaves the upload for somebody else to claim.
-        if let Write::Publish(request::Publish { object: Some(object), .. }) = &write
-            && let Some(digest) = Digest::parse(&object.0.blob)
-        {
-            self.recent_uploads.claim(digest, &caller.member, std::time::Instant::now());
-        }
-        let _writing = self.store.intake.enter()?;
-        let _place = self.writes.take(1).await?;
-        let mut act = Act::begin(self, caller).await?;
-        if let Some(retry) = retry
-            && let Some(first) = act.recall(retry).await?
-        {
-            return Ok(first);
-        }
-        match write {
-            Write::Publish(request) => act.publish(request).await,
-            Write::Share(request) if request.undo => act.unshare(request).await,
-            Write::Share(request) => act.share(request).await,
-            Write::Announce(request) => act.announce(request).await,
-            Write::React(request) => act.react(request).await,
-            Write::Admit(request) => act.admit(request).await,
-            Write::Decide(request) => act.decide(request).await,
-            Write::Revoke(request) => act.revoke(request).await,
-            Write::Follow(request) => act.relate(Relation::Follow, request).await,
-            Write::Block(request) => act.relate(Relation::Block, request).await,
+        claimant: Claimant,
+        bytes: usize,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        if bytes <= SMALL_BYTES {
+            work()
+        } else {
+            self.store.writing_threads.run(claimant, work).await
         }
     }
-}
-
-/// Runs work on `bytes` bytes here if that is quick, and otherwise off the async workers.
-pub async fn compute<T: Send + 'static>(
-    bytes: usize,
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    if bytes <= SMALL_BYTES { work() } else { blocking::<T, Error>(work).await }
 }

@@ -40,11 +40,18 @@ impl Process {
             .settings()?;
         let (metrics, stop) = (Arc::new(Metrics::new()), watch::Sender::new(false));
         let service = assemble(files, &settings, Capacity::within(1024), &metrics);
-        let api = Arc::new(Api::new(Door::new(&settings.token)?, service, metrics));
+        let api = Arc::new(Api::new(
+            Door::new(&settings.token)?,
+            service,
+            Capacity::within(1024),
+            metrics,
+        ));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { Listener::bind("127.0.0.1:0") }).unwrap();
-        let client =
-            Client::new(format!("http://{}", listener.address()?).parse().unwrap(), settings.token);
+        let client = Client::new(
+            format!("http://{}", listener.address()?).parse().unwrap(),
+            settings.token.expose(),
+        );
         runtime.spawn(listener.serve(api, (8, 2), stop.subscribe()));
         Ok(Self { client, _stop: stop, runtime })
     }
@@ -244,7 +251,8 @@ async fn a_tenant_is_opened_once_although_its_first_caller_gives_up() {
     let operations = async |gives_up: bool| {
         let (disk, id) = (disk.after_kill(None), Id::parse("t").unwrap());
         let files = Files::unchecked(disk.folder(), None);
-        let store = Store::new(files, Admission::Hold, Arc::new(Metrics::new()));
+        let store =
+            Store::new(files, Admission::Hold, Capacity::within(1024), Arc::new(Metrics::new()));
         if gives_up {
             tokio::select! {
                 biased;

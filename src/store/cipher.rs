@@ -16,7 +16,7 @@ use zeroize::Zeroizing;
 
 use crate::{activity::Damage, identity::Digest, random};
 
-const NONCE_BYTES: usize = 12;
+pub const NONCE_BYTES: usize = 12;
 pub const TAG_BYTES: usize = 16;
 
 /// The operator's key.

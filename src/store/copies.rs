@@ -106,9 +106,8 @@ impl Files {
                     };
                     let is_in_head = line.number <= HEAD_LINES;
                     let said = is_in_head.then(|| line.parse(&codec).ok().flatten()).flatten();
-                    let said = said.map(|it| {
-                        hasher.hash_one((it.id, it.actor, it.published.stamp().to_string()))
-                    });
+                    let said = said
+                        .map(|it| hasher.hash_one((it.id(), it.actor(), it.stamp().to_string())));
                     let stored = (!bytes.is_empty()).then(|| hasher.hash_one(bytes));
                     let mut prints = stored.into_iter().chain(said);
                     if limit == HEAD_LINES {
@@ -177,13 +176,13 @@ impl Files {
         let (codec, group) = (self.codec(&log.path), Address::Subscription(subscription).text());
         let mut began_here = HashMap::new();
         let mut is_proof = |activity: &Activity| {
-            let began = || match self.read_document(&document_path(&activity.actor)) {
+            let began = || match self.read_document(&document_path(activity.actor())) {
                 Ok(document) => document.is_some_and(|it| it.began_in(tenant, subscription)),
                 // It proves nothing, and `verify` names it.
                 Err(_) => false,
             };
             activity.addresses().any(|address| address == group)
-                || *began_here.entry(activity.actor.clone()).or_insert_with(began)
+                || *began_here.entry(activity.actor().to_owned()).or_insert_with(began)
         };
         let mut proof = Proof::NoLineOpens;
         self.each_line(&log.path, |line: &Line| {

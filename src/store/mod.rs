@@ -11,31 +11,33 @@ mod intake;
 mod lease;
 pub mod lines;
 pub mod listing;
+mod opening;
 mod queue;
+mod reader;
 mod shard;
 mod signers;
 mod tenant;
 
-use std::{collections::HashMap, io, sync::Arc, time::Instant};
+use std::{collections::HashMap, io, sync::Arc};
 
 use ed25519_dalek::SigningKey;
 use parking_lot::{Mutex, RwLock};
-use tokio::sync::{OnceCell, Semaphore};
 
 pub use durable::Folder;
 pub use files::Files;
 pub use intake::Intake;
 pub use lease::Lease;
-pub use tenant::{LogReader, Tenant};
+pub use reader::LogReader;
+pub use tenant::{IndexGuard, Tenant};
 
 use crate::{
     error::{Error, Result},
     identity::{Digest, Id, Kind, Member},
-    limits::OPENING_TENANTS,
+    limits::{Capacity, RESERVE_BYTES},
     metrics::Metrics,
     reduce::Admission,
-    sync::{Locks, Swept},
-    visibility::FileGrant,
+    rules::FileGrant,
+    sync::{Claimant, Locks, Swept, Threads},
 };
 use blobs::{BlobReader, BlobWriter};
 use disk::if_present;
@@ -48,13 +50,14 @@ pub struct Store {
     pub blob_ages: RwLock<()>,
     admission: Admission,
     metrics: Arc<Metrics>,
-    tenants: Mutex<Swept<Id, Arc<OnceCell<Arc<Tenant>>>>>,
-    opening: Semaphore,
+    pub writing_threads: Threads,
+    opening_threads: Threads,
+    tenants: Mutex<Swept<Id, Arc<opening::Opening>>>,
     keys: RwLock<HashMap<(Id, Kind), Arc<SigningKey>>>,
     accounts: Locks<Id>,
 }
 
-/// Runs disk work, or long computing, off the async workers.
+/// Runs the operator's disk work off the async workers. A member's takes a turn on [`Threads`].
 pub async fn blocking<T, E>(
     work: impl FnOnce() -> std::result::Result<T, E> + Send + 'static,
 ) -> std::result::Result<T, E>
@@ -66,7 +69,12 @@ where
 }
 
 impl Store {
-    pub fn new(files: Files, admission: Admission, metrics: Arc<Metrics>) -> Arc<Self> {
+    pub fn new(
+        files: Files,
+        admission: Admission,
+        capacity: Capacity,
+        metrics: Arc<Metrics>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             files: Arc::new(files),
             intake: Intake::default(),
@@ -74,51 +82,11 @@ impl Store {
             admission,
             metrics,
             tenants: Mutex::default(),
-            opening: Semaphore::new(OPENING_TENANTS),
+            writing_threads: Threads::new("writes", capacity.writing_threads),
+            opening_threads: Threads::new("tenants to open", capacity.opening_threads),
             keys: RwLock::default(),
             accounts: Locks::default(),
         })
-    }
-
-    /// Opens a tenant on its first use. A failure is not remembered.
-    pub async fn tenant(self: &Arc<Self>, id: &Id) -> io::Result<Arc<Tenant>> {
-        // An id that was only ever asked about must not cost memory for good.
-        let is_needed = |cell: &mut Arc<OnceCell<Arc<Tenant>>>| {
-            Arc::strong_count(cell) > 1
-                || cell.get().is_some_and(|it| Arc::strong_count(it) > 1 || !it.has_no_shards())
-        };
-        let cell = self.tenants.lock().entry(id.clone(), is_needed).clone();
-        if let Some(tenant) = cell.get() {
-            return Ok(tenant.clone());
-        }
-        // A task of its own: were it cancelled, a second open would run beside its disk work.
-        let (store, id) = (self.clone(), id.clone());
-        let open = async move { cell.get_or_try_init(|| store.open_tenant(id)).await.cloned() };
-        tokio::spawn(open).await.map_err(io::Error::other)?
-    }
-
-    async fn open_tenant(&self, id: Id) -> io::Result<Arc<Tenant>> {
-        let _turn = self.opening.acquire().await;
-        let (files, metrics, admission) =
-            (self.files.clone(), self.metrics.clone(), self.admission);
-        let intake = self.intake.clone();
-        blocking(move || {
-            let started = Instant::now();
-            let tenant = Tenant::open(id.clone(), files, metrics, admission)?;
-            if let Ok(_writing) = intake.enter() {
-                tenant.mend();
-            }
-            let (activities, took) = (tenant.tally().activities, started.elapsed());
-            tracing::debug!(tenant = %id, activities, ?took, "opened");
-            Ok(Arc::new(tenant))
-        })
-        .await
-    }
-
-    pub fn open_tenants(&self) -> Vec<Arc<Tenant>> {
-        let tenants = self.tenants.lock();
-        let open = tenants.values().filter_map(|cell| cell.get());
-        open.filter(|tenant| !tenant.has_no_shards()).cloned().collect()
     }
 
     /// An actor's key. An account's first write makes both of its actors, once.
@@ -138,21 +106,35 @@ impl Store {
             return Ok(key);
         }
         let other = if kind == Kind::Person { Kind::Agent } else { Kind::Person };
-        let index = tenant.index().await;
+        let index = tenant.index().await?;
         let has_signed = [kind, other].map(|it| index.has_lines_by(&member.actor(it)).into());
         drop(index);
         let (files, member) = (self.files.clone(), member.clone());
-        let key = blocking(move || {
-            let key = files.load_or_make_key(&member, kind, has_signed[0])?;
-            match files.load_or_make_key(&member, other, has_signed[1]) {
-                // A lost key stops only its own actor.
-                Ok(_) | Err(Error::Key { .. }) => Ok(Arc::new(key)),
-                Err(error) => Err(error),
-            }
-        })
-        .await?;
+        let key = self
+            .writing_threads
+            .run(Claimant::of(&member), move || {
+                let key = files.load_or_make_key(&member, kind, has_signed[0])?;
+                match files.load_or_make_key(&member, other, has_signed[1]) {
+                    // A lost key stops only its own actor.
+                    Ok(_) | Err(Error::Key { .. }) => Ok(Arc::new(key)),
+                    Err(error) => Err(error),
+                }
+            })
+            .await?;
         self.keys.write().insert(wanted, key.clone());
         Ok(key)
+    }
+
+    /// How many bytes a line takes in a log, with its newline.
+    pub fn stored_len(&self, line: &[u8]) -> u64 {
+        // A sealed line gains a tag and a nonce, and is then written in base64.
+        let sealed = (line.len() + cipher::TAG_BYTES + cipher::NONCE_BYTES).div_ceil(3) * 4;
+        1 + if self.files.key.is_some() { sealed } else { line.len() } as u64
+    }
+
+    /// Fails if an upload's next bytes would eat into the reserve. It blocks.
+    pub fn check_room(&self, bytes: usize) -> io::Result<()> {
+        if room(&self.files)? < bytes as u64 { Err(within_reserve()) } else { Ok(()) }
     }
 
     /// Equal bytes replace their earlier copy, which also mends a damaged one. It blocks.
@@ -175,4 +157,17 @@ impl Store {
     pub fn open_blob(&self, grant: &FileGrant) -> io::Result<Option<BlobReader>> {
         if_present(BlobReader::open(&self.files, &self.files.blob(grant.digest())))
     }
+}
+
+/// How many bytes may still be added. The rest is kept so that members can always revoke.
+fn room(files: &Files) -> io::Result<u64> {
+    let space = files.folder.space()?;
+    Ok(space.free.saturating_sub(RESERVE_BYTES.min(space.total / 20)))
+}
+
+fn within_reserve() -> io::Error {
+    io::Error::new(
+        io::ErrorKind::StorageFull,
+        "what is free on the disk is kept for writes that narrow",
+    )
 }

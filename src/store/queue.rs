@@ -13,8 +13,9 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use crate::{
-    activity::{Signed, Verified},
     limits::KIB,
+    rules::Effect,
+    signing::{Signed, Verified},
 };
 
 /// Enough writes to share the cost of a sync, and few enough to verify in about a millisecond.
@@ -30,14 +31,14 @@ const CROWD_MEMORY: Duration = Duration::from_millis(5);
 type Outcome = io::Result<Vec<Signed>>;
 
 pub struct Queued {
-    records: Vec<Signed>,
+    lines: Vec<Signed>,
     done: oneshot::Sender<Outcome>,
     _in_hand: Arc<()>,
 }
 
 impl AsRef<[Signed]> for Queued {
     fn as_ref(&self) -> &[Signed] {
-        &self.records
+        &self.lines
     }
 }
 
@@ -66,11 +67,11 @@ impl Queue {
     /// Calls `start_writer` unless a writer is running.
     pub fn push(
         &self,
-        records: Vec<Signed>,
+        lines: Vec<Signed>,
         start_writer: impl FnOnce(),
     ) -> io::Result<oneshot::Receiver<Outcome>> {
         let (done, outcome) = oneshot::channel();
-        let write = Queued { records, done, _in_hand: self.in_hand.clone() };
+        let write = Queued { lines, done, _in_hand: self.in_hand.clone() };
         let mut state = self.state.lock();
         if Arc::strong_count(&self.in_hand) > CROWD {
             state.crowded_until = Some(Instant::now() + CROWD_MEMORY);
@@ -125,7 +126,12 @@ impl Batch {
     }
 
     /// Answers every write. One that fails verification is dropped, which its caller sees as an error.
-    pub fn commit(mut self, append: impl FnOnce(&Verified<Queued>) -> io::Result<()>) {
+    /// `room` is how many bytes the writes that add may still take, and `append` stores the rest.
+    pub fn commit(
+        mut self,
+        room: impl FnOnce() -> io::Result<u64>,
+        append: impl FnOnce(&Verified<Queued>) -> io::Result<()>,
+    ) {
         // All that was waiting may be out with somebody who is verifying it.
         if self.is_empty() {
             return;
@@ -134,13 +140,29 @@ impl Batch {
             Ok(verified) => self.verified.join(verified),
             Err(error) => return tracing::error!(%error, "dropped a batch"),
         }
-        let outcome = append(&self.verified);
-        for Queued { records, done, .. } in self.verified.into_writes() {
-            let _ = done.send(match &outcome {
-                Ok(()) => Ok(records),
-                Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
-            });
-        }
+        let outcome = room().and_then(|mut room| {
+            for write in self.verified.refuse(|write| !write.fits(&mut room)) {
+                write.answer(&Err(super::within_reserve()));
+            }
+            if self.verified.is_empty() { Ok(()) } else { append(&self.verified) }
+        });
+        self.verified.into_writes().into_iter().for_each(|write| write.answer(&outcome));
+    }
+}
+
+impl Queued {
+    /// Takes its bytes from `room`, unless it narrows.
+    fn fits(&self, room: &mut u64) -> bool {
+        let adding = self.lines.iter().filter(|line| line.effect() == Effect::Adds);
+        let left = room.checked_sub(adding.map(|it| it.line().len() as u64).sum());
+        left.map(|left| *room = left).is_some()
+    }
+
+    fn answer(self, outcome: &io::Result<()>) {
+        let _ = self.done.send(match outcome {
+            Ok(()) => Ok(self.lines),
+            Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
+        });
     }
 }
 
@@ -166,10 +188,13 @@ mod tests {
     fn write_all(queue: &Queue) -> Vec<usize> {
         let mut sizes = Vec::new();
         while queue.needs_writer_still() {
-            queue.take().commit(|verified| {
-                sizes.push(verified.records().count());
-                Ok(())
-            });
+            queue.take().commit(
+                || Ok(u64::MAX),
+                |verified| {
+                    sizes.push(verified.lines().count());
+                    Ok(())
+                },
+            );
         }
         sizes
     }
@@ -213,7 +238,7 @@ mod tests {
                 writer.join().unwrap()
             });
             assert!(Instant::now() < deadline, "nothing woke the writer");
-            let sizes = (batch.verified.records().count(), batch.unverified.len());
+            let sizes = (batch.verified.lines().count(), batch.unverified.len());
             assert_eq!(sizes, if bytes == 1 { (GROUP, 0) } else { (0, GROUP) });
         }
     }
@@ -222,7 +247,7 @@ mod tests {
     fn a_failed_append_fails_each_write_with_its_cause() {
         let queue = Queue::default();
         let outcomes = [(); 3].map(|()| push(&queue, 1).0);
-        queue.take().commit(|_| Err(io::ErrorKind::StorageFull.into()));
+        queue.take().commit(|| Ok(u64::MAX), |_| Err(io::ErrorKind::StorageFull.into()));
         for mut outcome in outcomes {
             let cause = outcome.try_recv().unwrap().err().map(|error| error.kind());
             assert_eq!(cause, Some(io::ErrorKind::StorageFull));

@@ -1,13 +1,16 @@
 //! One subscription's log file: folding it, appending to it, and mending its end.
 
 use std::{
+    borrow::Cow,
+    hash::BuildHasher,
     io,
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
+use hashbrown::DefaultHashBuilder;
 use parking_lot::Mutex;
 
 use super::{
@@ -17,22 +20,41 @@ use super::{
     durable,
     files::{LOG, TORN},
     lines::Lines,
+    queue::Queue,
 };
 use crate::{
-    activity::{Activity, Signed, Verified},
+    activity::Event,
     error::{about, bail},
     random,
-    reduce::{Name, Span},
+    reduce::{ShardNo, Span},
+    signing::{Signed, Verified},
 };
 
 pub struct Shard {
     files: Arc<Files>,
-    name: Name,
+    pub no: ShardNo,
     pub path: String,
+    pub queue: Queue,
     codec: LineCodec,
+    hasher: DefaultHashBuilder,
     end: Mutex<End>,
     /// Mirrors `end`, for those who must not wait for a sync.
     is_failed: AtomicBool,
+    retirement: Retirement,
+}
+
+/// Why a tenant's index is no longer to be trusted. Once this is set, none of its shards writes.
+pub type Retirement = Arc<OnceLock<String>>;
+
+/// Reads a log and holds no descriptor between two reads, since many tenants may be opening.
+pub struct Reopening(Arc<Shard>, u64);
+
+impl io::Read for Reopening {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.open()?.read_at(buffer, self.1)?;
+        self.1 += count as u64;
+        Ok(count)
+    }
 }
 
 /// The state of the file's end.
@@ -72,73 +94,88 @@ pub struct Tally {
 
 impl Shard {
     /// A shard with nothing in it. Fold it first if its file exists.
-    pub fn new(files: Arc<Files>, path: String, name: Name) -> Self {
-        let codec = files.codec(&path);
-        Self { files, name, path, codec, end: Mutex::default(), is_failed: AtomicBool::new(false) }
+    pub fn new(files: Arc<Files>, path: String, no: ShardNo, retirement: Retirement) -> Arc<Self> {
+        let (codec, (queue, hasher, end, is_failed)) = (files.codec(&path), Default::default());
+        Arc::new(Self { files, no, path, queue, codec, hasher, end, is_failed, retirement })
     }
 
-    /// Hands every activity in the file to `apply`, in order.
-    pub fn fold(&self, tally: &mut Tally, mut apply: impl FnMut(Activity, Span)) -> io::Result<()> {
-        let file = self.open()?;
-        let mut end = self.end.lock();
+    /// Starts the fold. A killed process may have left lines unsynced, so it syncs the file first.
+    pub fn unfolded(self: &Arc<Self>) -> io::Result<Lines<Reopening>> {
+        let (file, mut end) = (self.open()?, self.end.lock());
         *end = End { len: file.len()?, ..End::default() };
-        let mut lines = Lines::of(&*file, end.len);
-        while let Some(line) = lines.next().map_err(|error| about(&self.path, error))? {
-            match line.parse(&self.codec) {
-                Ok(None) => {}
-                Ok(Some(activity)) => {
-                    tally.activities += 1;
-                    apply(activity, self.span(line.offset, line.bytes.unwrap_or_default()));
-                }
-                Err(_) if line.is_unfinished() => {
-                    (end.len, end.beyond) = (line.offset, Beyond::Torn { file_len: end.len });
-                    break;
-                }
-                Err(damage) => {
-                    tally.damaged_lines += 1;
-                    tracing::warn!(file = self.path, line = line.number, %damage, "skipped a damaged line");
-                }
-            }
-            end.lacks_newline = !line.has_newline;
-        }
         if let Err(error) = durable::adopt(&*file) {
             tracing::error!(file = self.path, %error, "could not sync a log at open");
             end.is_doubtful = true;
         }
-        self.is_failed.store(end.is_failed(), Relaxed);
-        Ok(())
+        Ok(Lines::new(Reopening(self.clone(), 0), end.len))
+    }
+
+    /// Parses the next line into `events`. `None` at the end of the file, and otherwise its length.
+    pub fn fold_line(
+        &self,
+        lines: &mut Lines<Reopening>,
+        tally: &mut Tally,
+        events: &mut Vec<(Event, Span)>,
+    ) -> io::Result<Option<usize>> {
+        let mut end = self.end.lock();
+        let Some(line) = lines.next().map_err(|error| about(&self.path, error))? else {
+            self.is_failed.store(end.is_failed(), Relaxed);
+            return Ok(None);
+        };
+        let stored = line.bytes.unwrap_or_default();
+        end.lacks_newline = !line.has_newline;
+        match line.parse(&self.codec) {
+            Ok(None) => {}
+            Ok(Some(activity)) => {
+                tally.activities += 1;
+                events.push((activity.into(), self.span(line.offset, stored)));
+            }
+            Err(_) if line.is_unfinished() => {
+                (end.len, end.beyond) = (line.offset, Beyond::Torn { file_len: end.len });
+                end.lacks_newline = false;
+            }
+            Err(damage) => {
+                tally.damaged_lines += 1;
+                tracing::warn!(file = self.path, line = line.number, %damage, "skipped a damaged line");
+            }
+        }
+        Ok(Some(stored.len() + 1))
     }
 
     fn span(&self, offset: u64, stored: &[u8]) -> Span {
-        Span { shard: self.name, offset, len: stored.len() as u32 }
+        let checksum = self.hasher.hash_one(stored) as u32;
+        Span { shard: self.no, offset, len: stored.len() as u32, checksum }
     }
 
     pub fn open(&self) -> io::Result<Box<dyn DiskFile>> {
         self.files.folder.open(&self.path, Mode::Read)
     }
 
-    /// `None` if the line has been damaged since it was folded.
-    pub fn read(
-        &self,
-        file: &(dyn DiskFile + 'static),
-        span: Span,
-    ) -> io::Result<Option<Activity>> {
-        let stored = file.read_exactly(span.offset, span.len as usize)?;
-        let parsed = self.codec.decode(&stored).and_then(|line| Activity::parse(&line));
-        let warn = |damage: &_| {
-            tracing::warn!(file = self.path, offset = span.offset, %damage, "skipped a damaged line");
-        };
-        Ok(parsed.inspect_err(warn).ok())
+    /// The line that was folded from these bytes. It is known to parse.
+    pub fn decode<'a>(&self, span: Span, stored: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
+        let line = (self.span(span.offset, stored) == span).then(|| self.codec.decode(stored).ok());
+        line.flatten().ok_or_else(|| self.changed())
     }
 
-    /// Writes and syncs all the records, or leaves the file as it was.
+    /// Retires the tenant, because the file is no longer what was folded.
+    pub fn changed(&self) -> io::Error {
+        let cause = format!("{} was changed under the running service", self.path);
+        io::Error::other(self.retirement.get_or_init(|| cause).clone())
+    }
+
+    /// Waits for a write that is under way.
+    pub fn synced_len(&self) -> u64 {
+        self.end.lock().len
+    }
+
+    /// Writes and syncs all the lines, or leaves the file as it was.
     pub fn append(&self, verified: &Verified<impl AsRef<[Signed]>>) -> io::Result<Vec<Span>> {
         self.with_end(|end, file| {
-            let bytes = verified.records().map(|record| record.line().len() + 1).sum();
+            let bytes = verified.lines().map(|signed| signed.line().len() + 1).sum();
             let (mut batch, mut spans) = (Vec::with_capacity(bytes), Vec::new());
             batch.extend(end.lacks_newline.then_some(b'\n'));
-            for record in verified.records() {
-                let stored = self.codec.encode(record.line())?;
+            for signed in verified.lines() {
+                let stored = self.codec.encode(signed.line())?;
                 spans.push(self.span(end.len + batch.len() as u64, &stored));
                 batch.extend_from_slice(&stored);
                 batch.push(b'\n');
@@ -178,6 +215,9 @@ impl Shard {
 
     fn open_mended(&self, end: &mut End) -> io::Result<Box<dyn DiskFile>> {
         let folder = &self.files.folder;
+        if let Some(cause) = self.retirement.get() {
+            return Err(io::Error::other(cause.clone()));
+        }
         if end.is_doubtful {
             folder.rewrite(&self.path)?;
             end.is_doubtful = false;
@@ -195,8 +235,11 @@ impl Shard {
             Beyond::Torn { file_len } => len == file_len,
             Beyond::Refused => len >= end.len,
         };
-        if !is_as_left {
-            bail!("something else has changed the file; restart the service");
+        if !is_as_left && end.len == 0 && end.beyond == Beyond::Nothing {
+            // Folding the tenant again would leave a copy out again, so this must not retire it.
+            bail!("it is a copy of another log, or has just appeared; run `verify`, then restart");
+        } else if !is_as_left {
+            return Err(self.changed());
         }
         if let Beyond::Torn { .. } = end.beyond {
             self.set_aside(&file.read_exactly(end.len, (len - end.len) as usize)?, end.len)?;

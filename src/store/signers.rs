@@ -86,7 +86,7 @@ impl Signers {
                 let value = field.find(&text).map(|at| &text[at + field.needle().len()..]);
                 match value.and_then(|rest| rest.split(|byte| *byte == b'"').next()) {
                     Some(actor) => self.add(&String::from_utf8_lossy(actor)),
-                    None => Activity::parse(&text).iter().for_each(|it| self.add(&it.actor)),
+                    None => Activity::parse(&text).iter().for_each(|it| self.add(it.actor())),
                 }
             }
             if has_newline {

@@ -3,82 +3,110 @@
 //! The unit is the tenant because tenant-wide posts cross subscriptions.
 
 use std::{
-    collections::BTreeMap,
-    io, mem,
+    io,
     panic::{self, AssertUnwindSafe},
-    sync::{Arc, mpsc},
-    thread,
-    time::Instant,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::{Duration, Instant},
 };
 
+use hashbrown::HashMap;
 use parking_lot::Mutex;
-use tokio::sync::{RwLock, RwLockReadGuard};
+use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use super::{
-    Files,
-    disk::DiskFile,
+    Files, LogReader, Store,
     files::shard_path,
-    listing::LogFile,
-    queue::{Queue, Queued},
-    shard::{Shard, Tally},
+    queue::Queued,
+    shard::{Retirement, Shard, Tally},
 };
 use crate::{
-    activity::{Activity, Signed, Verified},
     error::bail,
-    identity::{Address, Id},
-    limits::SMALL_BYTES,
+    identity::Id,
     metrics::Metrics,
-    reduce::{Admission, Index, Name, Span},
+    reduce::{Index, ShardNo, Span},
+    signing::{Signed, Verified},
+    sync::{Claimant, Threads},
 };
 
+/// A writer lets readers in once it has held the index for this long.
+const LONGEST_HOLD: Duration = Duration::from_millis(2);
+
+pub type IndexGuard = OwnedRwLockReadGuard<Index>;
+
 pub struct Tenant {
-    id: Id,
+    pub id: Id,
     files: Arc<Files>,
     metrics: Arc<Metrics>,
-    /// Holds only what is synced. The lock is an async one, since a long scan or a growing table can
-    /// hold it for many milliseconds, and the workers have other tenants to serve.
-    index: RwLock<Index>,
-    logs: parking_lot::RwLock<BTreeMap<Name, Arc<Log>>>,
+    threads: Threads,
+    /// Holds only what is synced. Readers wait for it without a thread.
+    index: Arc<RwLock<Index>>,
+    shards: parking_lot::RwLock<Shards>,
     tally: Mutex<Tally>,
+    retirement: Retirement,
+    is_being_tidied: AtomicBool,
+    has_warned: AtomicBool,
 }
 
-struct Log {
-    shard: Shard,
-    queue: Queue,
+#[derive(Default)]
+pub struct Shards {
+    by_no: HashMap<ShardNo, Arc<Shard>>,
+    by_subscription: HashMap<String, Arc<Shard>>,
+    pub retirement: Retirement,
 }
 
-impl Log {
-    fn new(shard: Shard) -> Arc<Self> {
-        Arc::new(Self { shard, queue: Queue::default() })
+impl Shards {
+    pub fn add(
+        &mut self,
+        files: &Arc<Files>,
+        index: &mut Index,
+        subscription: &str,
+        path: String,
+    ) -> Arc<Shard> {
+        let shard =
+            Shard::new(files.clone(), path, index.add_shard(subscription), self.retirement.clone());
+        self.by_no.insert(shard.no, shard.clone());
+        self.by_subscription.insert(subscription.to_owned(), shard.clone());
+        shard
     }
 }
 
 impl Tenant {
-    /// Folds every shard. It blocks, and writes nothing.
-    pub fn open(
+    pub(super) fn new(
+        store: &Store,
         id: Id,
-        files: Arc<Files>,
-        metrics: Arc<Metrics>,
-        admission: Admission,
-    ) -> io::Result<Self> {
-        let mut index = Index::new(id.as_str(), admission);
-        let mut logs = BTreeMap::new();
-        for LogFile { path, subscription } in files.logs_of(&id)? {
-            let name = index.add_subscription(&subscription);
-            logs.insert(name, Log::new(Shard::new(files.clone(), path, name)));
-        }
-        let tally = if logs.is_empty() { Tally::default() } else { fold(&logs, &mut index)? };
-        metrics.damaged_lines.inc_by(tally.damaged_lines);
-        Ok(Self { id, files, metrics, index: index.into(), logs: logs.into(), tally: tally.into() })
+        index: Index,
+        shards: Shards,
+        tally: Tally,
+    ) -> Arc<Self> {
+        let lacks_admissions = index.lacks_admissions();
+        let tenant = Self {
+            id,
+            files: store.files.clone(),
+            metrics: store.metrics.clone(),
+            threads: store.writing_threads.clone(),
+            index: Arc::new(index.into()),
+            retirement: shards.retirement.clone(),
+            shards: shards.into(),
+            tally: tally.into(),
+            is_being_tidied: false.into(),
+            has_warned: false.into(),
+        };
+        tenant.note_admissions(lacks_admissions);
+        Arc::new(tenant)
     }
 
-    pub async fn index(&self) -> RwLockReadGuard<'_, Index> {
-        self.index.read().await
+    /// It fails once the tenant is retired. Ask the store for the tenant again.
+    pub async fn index(&self) -> io::Result<IndexGuard> {
+        let index = self.index.clone().read_owned().await;
+        self.retirement().map_or(Ok(index), |cause| Err(io::Error::other(cause.to_owned())))
     }
 
-    /// For disk threads only.
-    pub fn blocking_index(&self) -> RwLockReadGuard<'_, Index> {
-        self.index.blocking_read()
+    /// Why this index was given up, if it was.
+    pub fn retirement(&self) -> Option<&str> {
+        self.retirement.get().map(String::as_str)
     }
 
     pub fn tally(&self) -> Tally {
@@ -86,148 +114,181 @@ impl Tenant {
     }
 
     pub fn has_no_shards(&self) -> bool {
-        self.logs.read().is_empty()
+        self.shards.read().by_no.is_empty()
+    }
+
+    pub(super) fn shards(&self) -> Vec<Arc<Shard>> {
+        self.shards.read().by_no.values().cloned().collect()
+    }
+
+    pub(super) fn shard(&self, no: ShardNo) -> io::Result<Arc<Shard>> {
+        let Some(shard) = self.shards.read().by_no.get(&no).cloned() else {
+            bail!("the index names a shard that is not open")
+        };
+        Ok(shard)
     }
 
     /// Tries to mend every shard that needs it. It blocks.
     pub fn mend(&self) {
-        let logs: Vec<_> = self.logs.read().values().cloned().collect();
-        for error in logs.iter().filter_map(|log| log.shard.mend().err()) {
+        for error in self.shards().iter().filter_map(|shard| shard.mend().err()) {
             tracing::error!(%error, "could not mend the end of a log");
         }
     }
 
     pub fn failed_shards(&self) -> Vec<String> {
-        let logs = self.logs.read();
-        logs.values()
-            .filter(|log| log.shard.is_failed())
-            .map(|log| log.shard.path.clone())
-            .collect()
+        self.shards().iter().filter(|it| it.is_failed()).map(|it| it.path.clone()).collect()
     }
 
     pub fn reader(&self) -> LogReader<'_> {
-        LogReader { tenant: self, open: None }
+        LogReader::new(self)
     }
 
-    /// Returns the records once they are on disk and in the index. Those that arrive during one
+    /// A sentence for the operator, while people read direct posts that nobody admits.
+    pub fn warning(&self) -> Option<String> {
+        self.has_warned.load(SeqCst).then(|| {
+            format!(
+                "in tenant {}, people read direct posts and nobody has ever admitted one, so their \
+                 agents never get them; if the proxy has no admit route, set MANGROVE_ADMISSION=receipt",
+                self.id
+            )
+        })
+    }
+
+    fn note_admissions(&self, lacks_admissions: bool) {
+        if !self.has_warned.swap(lacks_admissions, SeqCst)
+            && let Some(warning) = self.warning()
+        {
+            tracing::warn!("{warning}");
+        }
+    }
+}
+
+/// Writing.
+impl Tenant {
+    /// The shard of a subscription. Its file is made by its first write.
+    pub async fn shard_of(&self, subscription: &Id) -> ShardNo {
+        let known = |shards: &Shards| Some(shards.by_subscription.get(subscription.as_str())?.no);
+        if let Some(no) = known(&self.shards.read()) {
+            return no;
+        }
+        let (mut index, mut shards) = (self.index.write().await, self.shards.write());
+        let path = shard_path(&self.id, subscription);
+        known(&shards)
+            .unwrap_or_else(|| shards.add(&self.files, &mut index, subscription.as_str(), path).no)
+    }
+
+    /// Returns the lines once they are on disk and in the index. Those that arrive during one
     /// sync share the next. Once the write is queued, dropping the future does not stop it.
     pub async fn append(
         self: &Arc<Self>,
-        subscription: &Id,
-        records: Vec<Signed>,
+        shard: ShardNo,
+        lines: Vec<Signed>,
     ) -> io::Result<Vec<Signed>> {
-        let log = self.log(subscription).await;
-        let start_writer = || self.clone().write_next_batch(log.clone());
-        log.queue.push(records, start_writer)?.await.map_err(io::Error::other)?
+        let shard = self.shard(shard)?;
+        let start_writer = || self.clone().write_next_batch(shard.clone());
+        shard.queue.push(lines, start_writer)?.await.map_err(io::Error::other)?
     }
 
-    async fn log(&self, id: &Id) -> Arc<Log> {
-        let subscription = id.as_str();
-        let name = self.index().await.names.find(&Address::Subscription(subscription).text());
-        if let Some(log) = self.logs.read().get(&name) {
-            return log.clone();
-        }
-        let name = self.index.write().await.add_subscription(subscription);
-        let path = shard_path(&self.id, id);
-        let new = || Log::new(Shard::new(self.files.clone(), path, name));
-        self.logs.write().entry(name).or_insert_with(new).clone()
-    }
-
-    /// Each batch asks for a disk thread anew, so that a busy shard cannot keep one to itself.
-    fn write_next_batch(self: Arc<Self>, log: Arc<Log>) {
-        tokio::task::spawn_blocking(move || {
-            let commit = || log.queue.take().commit(|verified| self.commit(&log.shard, verified));
+    /// Each batch takes a turn of its own, so that a busy shard cannot keep a thread to itself.
+    fn write_next_batch(self: Arc<Self>, shard: Arc<Shard>) {
+        let (threads, claimant) = (self.threads.clone(), Claimant::within(&self.id, shard.no));
+        let (tenant, written) = (self.clone(), shard.clone());
+        let write = move || {
+            let (batch, room) = (written.queue.take(), || super::room(&tenant.files));
+            let commit = || batch.commit(room, |verified| tenant.commit(&written, verified));
             // A panic fails its own batch, and must not leave the shard without a writer.
             let _ = panic::catch_unwind(AssertUnwindSafe(commit));
-            if log.queue.needs_writer_still() {
-                self.write_next_batch(log);
+        };
+        threads.spawn(claimant, write, move || {
+            if shard.queue.needs_writer_still() {
+                self.write_next_batch(shard);
             }
         });
     }
 
-    fn commit(&self, shard: &Shard, verified: &Verified<Queued>) -> io::Result<()> {
+    fn commit(self: &Arc<Self>, shard: &Shard, verified: &Verified<Queued>) -> io::Result<()> {
         let started = Instant::now();
         let spans = shard.append(verified)?;
         self.metrics.sync_seconds.observe(started.elapsed().as_secs_f64());
         self.metrics.batch_activities.observe(spans.len() as f64);
         self.tally.lock().activities += spans.len() as u64;
 
-        let mut index = self.index.blocking_write();
-        for (record, span) in verified.records().zip(spans) {
-            if let Some(reference) = index.apply(record.activity(), span) {
-                index.settle(reference);
+        let (mut writes, mut spans) = (verified.writes().iter().peekable(), spans.into_iter());
+        while writes.peek().is_some() {
+            let is_untidy = self.change_index(&mut self.index.blocking_write(), |index| {
+                let locked = Instant::now();
+                // The lines of one write appear together.
+                for write in writes.by_ref() {
+                    apply(index, write.as_ref(), &mut spans);
+                    if locked.elapsed() > LONGEST_HOLD {
+                        break;
+                    }
+                }
+                self.note_admissions(index.lacks_admissions());
+                index.tidy()
+            })?;
+            if is_untidy && !self.is_being_tidied.swap(true, SeqCst) {
+                tokio::spawn(self.clone().tidy());
             }
         }
         Ok(())
     }
-}
 
-/// This thread parses while a second applies, since the two take about as long.
-fn fold(logs: &BTreeMap<Name, Arc<Log>>, index: &mut Index) -> io::Result<Tally> {
-    thread::scope(|scope| {
-        let (batches, parsed) = mpsc::sync_channel::<Vec<(Activity, Span)>>(16);
-        let (applied, spent) = mpsc::channel();
-        thread::Builder::new().spawn_scoped(scope, move || {
-            let mut dangling = Vec::new();
-            for batch in parsed {
-                dangling.extend(
-                    batch.iter().filter_map(|(activity, span)| index.apply(activity, *span)),
-                );
-                // Freeing it here would make the two threads fight over the allocator.
-                let _ = applied.send(batch);
+    /// A panic would leave the index half changed, so it retires the tenant before anybody else
+    /// can look. The next request folds the log again.
+    fn change_index<T>(
+        &self,
+        index: &mut Index,
+        change: impl FnOnce(&mut Index) -> T,
+    ) -> io::Result<T> {
+        panic::catch_unwind(AssertUnwindSafe(|| change(index))).map_err(|_| {
+            let cause =
+                format!("the index of tenant {} failed while it was being changed", self.id);
+            io::Error::other(self.retirement.get_or_init(|| cause).clone())
+        })
+    }
+
+    async fn tidy(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(LONGEST_HOLD).await;
+            let mut index = self.index.write().await;
+            if !matches!(self.change_index(&mut index, Index::tidy), Ok(true)) {
+                return self.is_being_tidied.store(false, SeqCst);
             }
-            dangling.into_iter().for_each(|reference| index.settle(reference));
-        })?;
-        let (mut tally, mut batch, mut bytes) = (Tally::default(), Vec::new(), 0);
-        for log in logs.values() {
-            log.shard.fold(&mut tally, |mut activity, span| {
-                activity.signature = None;
-                activity.object.iter_mut().for_each(|object| object.content = String::new());
-                batch.push((activity, span));
-                bytes += span.len as usize;
-                if bytes >= SMALL_BYTES {
-                    // It fails only if the other thread has panicked, which the scope reports.
-                    let _ = batches.send(mem::take(&mut batch));
-                    spent.try_iter().for_each(drop);
-                    bytes = 0;
-                }
-            })?;
         }
-        let _ = batches.send(batch);
-        Ok(tally)
-    })
+    }
 }
 
-/// Reads lines back by their spans, with one file open at a time. It blocks.
-pub struct LogReader<'a> {
-    tenant: &'a Tenant,
-    open: Option<(Name, Arc<Log>, Box<dyn DiskFile>)>,
-}
-
-impl LogReader<'_> {
-    /// `None` if the line has been damaged since it was folded.
-    pub fn read(&mut self, span: Span) -> io::Result<Option<Activity>> {
-        let (name, log, file) = match self.open.take().filter(|open| open.0 == span.shard) {
-            Some(open) => open,
-            None => {
-                let log = self.tenant.logs.read().get(&span.shard).cloned();
-                let Some(log) = log else { bail!("the index names a shard that is not open") };
-                let file = log.shard.open()?;
-                (span.shard, log, file)
-            }
-        };
-        let activity = log.shard.read(&*file, span);
-        self.open = Some((name, log, file));
-        activity
+fn apply(index: &mut Index, lines: &[Signed], spans: &mut impl Iterator<Item = Span>) {
+    for (line, span) in lines.iter().zip(spans) {
+        if let Some(dangling) = index.apply(line.event(), span) {
+            index.resolve(dangling);
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
+    use std::{sync::mpsc, thread};
 
     use super::*;
-    use crate::store::{Folder, disk::RealDisk};
+    use crate::{
+        limits::Capacity,
+        reduce::Admission,
+        store::{Folder, disk::RealDisk},
+    };
+
+    fn store_in(root: &tempfile::TempDir) -> (Arc<Store>, Id) {
+        let files = Files::open(Folder::new(Arc::new(RealDisk), root.path()), None).unwrap();
+        let store =
+            Store::new(files, Admission::Hold, Capacity::within(1024), Metrics::new().into());
+        (store, Id::parse("a").unwrap())
+    }
+
+    async fn write(tenant: Arc<Tenant>) -> bool {
+        let shard = tenant.shard_of(&tenant.id).await;
+        tenant.append(shard, vec![Signed::example(1)]).await.is_ok()
+    }
 
     /// The runtime has one thread, so a wait that kept it would never end.
     #[test]
@@ -240,19 +301,14 @@ mod tests {
 
     /// Answers with how many activities the tenant then has.
     async fn write_during_slow_reads() -> u64 {
-        let (root, id) = (tempfile::tempdir().unwrap(), Id::parse("a").unwrap());
-        let files = Files::open(Folder::new(Arc::new(RealDisk), root.path()), None).unwrap();
-        let tenant = Tenant::open(id.clone(), files.into(), Metrics::new().into(), Admission::Hold);
-        let tenant = Arc::new(tenant.unwrap());
-        let write = || {
-            let (tenant, id) = (tenant.clone(), id.clone());
-            tokio::spawn(async move { tenant.append(&id, vec![Signed::example(1)]).await.is_ok() })
-        };
+        let root = tempfile::tempdir().unwrap();
+        let (store, id) = store_in(&root);
+        let tenant = store.tenant(&id).await.unwrap();
         // In the first round the shard is new.
         for _ in 0..2 {
             let (slow_read, mut writes) = (tenant.index().await, Vec::new());
             for _ in 0..3 {
-                writes.push(write());
+                writes.push(tokio::spawn(write(tenant.clone())));
                 tokio::time::sleep(Duration::from_millis(10)).await;
             }
             assert!(!writes.iter().any(|write| write.is_finished()));
@@ -262,5 +318,23 @@ mod tests {
             }
         }
         tenant.tally().activities
+    }
+
+    #[tokio::test]
+    async fn after_a_panic_the_half_changed_index_serves_nobody_and_the_log_is_folded_again() {
+        let root = tempfile::tempdir().unwrap();
+        let (store, id) = store_in(&root);
+        let old = store.tenant(&id).await.unwrap();
+        assert!(write(old.clone()).await);
+        let half_change = |index: &mut Index| {
+            *index = Index::new("a", Admission::Hold);
+            panic!("a fault in the fold")
+        };
+        assert!(old.change_index::<()>(&mut *old.index.write().await, half_change).is_err());
+        assert!(old.index().await.is_err() && !write(old.clone()).await);
+
+        let new = store.tenant(&id).await.unwrap();
+        assert!(new.index().await.unwrap().has_lines_by("b") && write(new.clone()).await);
+        assert_eq!(new.tally().activities, 2);
     }
 }

@@ -1,165 +1,248 @@
-//! Who sees what. [`View::sight`] is the rule, and every read and every check on a post goes
-//! through it. Like the index, it is pure.
+//! Who sees what. [`View::through`] is the rule, and every read and every check on a post comes
+//! down to it. Like the index, it is pure.
+//!
+//! A view keeps the index to itself. The rules get a [`Post`] from it, and a read gets a
+//! [`Shown`], which holds only what that reader may be shown.
 
-mod readings;
+mod changes;
+mod lists;
+mod memory;
+mod post;
+mod shown;
 
-pub use readings::{Filter, Form, Reading, Shown};
+pub use changes::{Bookmark, Change, Scan};
+pub use lists::{Amount, Filter, List, Picked};
+pub use memory::{Edition, Remembered};
+pub use post::Post;
+pub use shown::{Claim, Form, ObjectId, Shown, Text};
 
 use crate::{
-    activity::Verb,
-    identity::{Address, Caller, Digest, Kind},
-    reduce::{Delivery, EntryNo, Index, Key, Lane, Name, SlotNo, Span},
+    activity::Relation,
+    identity::{Caller, Kind, Member},
+    reduce::{
+        AddressNo, Admission, EntryNo, Filing, Index, Lane, MemberNo, Moment, Party, Relations,
+        SlotNo, Source, SubscriptionNo, Tick,
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sight {
+enum Sight {
     Own,
-    Held,
     Visible,
+    /// It has reached the human, and waits for them to let it through to their agent.
+    Held,
     Unseen,
 }
 
 /// The index as one caller may see it.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
-    pub index: &'a Index,
-    pub subscription: Name,
-    pub member: Name,
-    /// The caller: the member's person or their agent.
-    pub actor: Name,
-    is_human: bool,
+    index: &'a Index,
+    caller: &'a Caller,
+    subscription: SubscriptionNo,
+    member: MemberNo,
+    /// Which of the member's actors is looking.
+    kind: Kind,
+    follows: Option<&'a Relations>,
+    blocks: Option<&'a Relations>,
+    /// `None` for the present.
+    moment: Option<&'a Moment>,
 }
 
-/// Proof that the reader is shown a post with these bytes. Opening a blob demands one.
-pub struct FileGrant {
-    digest: Digest,
-    post: Span,
-}
-
-impl FileGrant {
-    pub fn digest(&self) -> Digest {
-        self.digest
-    }
-
-    pub fn post(&self) -> Span {
-        self.post
-    }
+/// How a claim came to a reader.
+#[derive(Clone, Copy)]
+struct Arrival {
+    claim: EntryNo,
+    party: Option<Party>,
+    since: Tick,
+    until: Tick,
 }
 
 impl<'a> View<'a> {
-    pub fn new(index: &'a Index, caller: &Caller) -> Self {
-        let group = Address::Subscription(caller.member.subscription.as_str()).text();
-        let member = index.names.find(&caller.member.actor(Kind::Person));
-        let [person, agent] = member.actors();
-        Self {
-            index,
-            subscription: index.names.find(&group),
-            member,
-            actor: if caller.is_human() { person } else { agent },
-            is_human: caller.is_human(),
-        }
+    pub fn new(index: &'a Index, caller: &'a Caller) -> Self {
+        let subscription = index.names().find_subscription(caller.member.subscription.as_str());
+        let member = index.names().find_member(caller.member.account.as_str());
+        let relations = index.relations(subscription, member);
+        let (kind, follows, blocks) = (caller.kind, relations, relations);
+        Self { index, caller, subscription, member, kind, follows, blocks, moment: None }
     }
 
-    /// The first of these that applies to a version.
-    pub fn sight(self, version: EntryNo) -> Sight {
-        let (index, slot) = (self.index, self.index.entry(version).slot);
-        let is_local = self.is_local(slot);
-        if self.owns(slot) {
-            return Sight::Own;
-        } else if self.blocks(slot) {
+    pub fn caller(self) -> &'a Caller {
+        self.caller
+    }
+
+    /// Two views with the same name are shown the same, whenever the logs are the same.
+    pub fn reader_name(self) -> String {
+        let Member { tenant, subscription, account } = &self.caller.member;
+        format!(
+            "{tenant} {subscription} {account} {} {:?}",
+            self.kind.suffix(),
+            self.index.admission()
+        )
+    }
+
+    /// What a lane shows the reader of the versions in it.
+    fn through(self, lane: Lane, source: Source) -> Sight {
+        if !self.accepts(source) {
             return Sight::Unseen;
         }
-        match is_local.then(|| index.delivery(version, self.member)).flatten() {
-            Some(Delivery::Held) => Sight::Held,
-            Some(Delivery::Admitted) => Sight::Visible,
-            None if is_local && index.reaches_group(version, self.subscription) => Sight::Visible,
-            None if index.reaches_group(version, Name::TENANT) => Sight::Visible,
-            None => Sight::Unseen,
+        match lane {
+            Lane::Waiting { .. } if self.skips_hold(source) => Sight::Visible,
+            Lane::Waiting { .. } => Sight::Held,
+            Lane::Admitted { .. } => Sight::Visible,
+            Lane::Told(_) if self.is_human() => Sight::Visible,
+            // A post that names the reader comes only by their own lane, where it can be held.
+            Lane::Subscription { to, .. } | Lane::Tenant { to, .. }
+                if source.subscription != self.subscription
+                    || !self.index.names().list_names(to, self.party(), self.subscription) =>
+            {
+                Sight::Visible
+            }
+            _ => Sight::Unseen,
         }
     }
 
-    /// Whether a version reaches the caller. What is held reaches only the human.
-    pub fn sees(self, version: EntryNo) -> bool {
-        match self.sight(version) {
-            Sight::Own | Sight::Visible => true,
-            Sight::Held => self.is_human,
-            Sight::Unseen => false,
+    /// Whether another member wrote it, and the reader blocks neither them nor who passed it on.
+    fn accepts(self, source: Source) -> bool {
+        let is_own = source.subscription == self.subscription && self.is_mine(source.author);
+        !is_own && !self.has_blocked(source.author) && !self.has_blocked(source.sender)
+    }
+
+    /// Whether what a source sends directly needs no admission to be this reader's claim.
+    fn skips_hold(self, source: Source) -> bool {
+        let is_followed =
+            |it: &Relations| it.stands(Relation::Follow, source.author, self.own_tick());
+        match self.index.admission() {
+            Admission::Off => true,
+            Admission::Receipt if self.is_human() => true,
+            _ => source.sender == source.author && self.follows.is_some_and(is_followed),
         }
-    }
-
-    pub fn is_local(self, slot: SlotNo) -> bool {
-        self.index.slot_key(slot).subscription == self.subscription
-    }
-
-    /// One of the member's actors wrote it, in whichever subscription.
-    pub fn wrote(self, slot: SlotNo) -> bool {
-        self.index.names.party(self.index.slot_key(slot).author) == self.member
-    }
-
-    pub fn owns(self, slot: SlotNo) -> bool {
-        self.is_local(slot) && self.wrote(slot)
     }
 
     /// Blocking a person blocks their agent too.
-    fn blocks(self, slot: SlotNo) -> bool {
-        let author = self.index.slot_key(slot).author;
-        [author, self.index.names.party(author)]
-            .into_iter()
-            .any(|actor| self.index.is_related(self.subscription, self.member, Verb::Block, actor))
+    fn has_blocked(self, actor: AddressNo) -> bool {
+        self.blocks.is_some_and(|blocks| {
+            let actors = [actor, self.index.names().person_behind(actor)];
+            actors.into_iter().any(|it| blocks.stands(Relation::Block, it, self.own_tick()))
+        })
+    }
+
+    /// The most that any of a version's lanes shows. So a share can only add to what is seen.
+    fn sight(self, version: EntryNo) -> Sight {
+        let (index, slot) = (self.index, self.index.entry(version).slot);
+        if self.owns(slot) {
+            return Sight::Own;
+        }
+        let mut best = Sight::Unseen;
+        for party in self.parties(slot) {
+            for lane in index.lanes_to(version, party) {
+                match self.through(lane, index.source(slot, lane)) {
+                    Sight::Visible => return Sight::Visible,
+                    Sight::Held => best = Sight::Held,
+                    _ => {}
+                }
+            }
+        }
+        best
+    }
+
+    /// What is held reaches only the human.
+    fn reaches(self, sight: Sight) -> bool {
+        sight != Sight::Unseen && (sight != Sight::Held || self.is_human())
+    }
+
+    fn sees(self, version: EntryNo) -> bool {
+        self.reaches(self.sight(version))
+    }
+
+    /// Whether `received` lists an entry under `held`.
+    fn awaits(self, no: EntryNo) -> bool {
+        let is_live = !self.index.entry(no).is_tombstone() && !self.index.is_withdrawn(no);
+        is_live && self.sight(no) == Sight::Held
     }
 
     /// The one entry that stands for a slot: in `published` if it is the member's own, and
     /// otherwise in `received`.
-    pub fn claim(self, slot: SlotNo) -> Option<EntryNo> {
-        let index = self.index;
-        if self.owns(slot) {
-            return index.newest(slot);
+    fn claim(self, slot: SlotNo) -> Option<EntryNo> {
+        match self.owns(slot) {
+            true => Some(self.index.newest(slot)),
+            false => self.arrival(slot).map(|arrival| arrival.claim),
         }
-        let counts = |version: &EntryNo| match self.sight(*version) {
-            // A tombstone is never held.
-            Sight::Held => self.is_human && index.is_withdrawn(*version),
-            sight => sight == Sight::Visible,
-        };
-        let newest = self
-            .settled_lanes(slot)
-            .filter_map(|lane| index.lane(slot, lane, None).next())
-            .filter(counts)
-            .reduce(|a, b| if index.is_older(a, b) { b } else { a });
-        match newest {
-            Some(version) => Some(index.or_its_tombstone(version)),
-            None if self.is_human && self.is_local(slot) && !self.blocks(slot) => {
-                index.oldest_in(slot, Lane::Told(self.member))
+    }
+
+    /// Another member's claim: the newest version that has reached the reader, or its tombstone.
+    fn arrival(self, slot: SlotNo) -> Option<Arrival> {
+        let (index, at) = (self.index, self.tick(self.index.slot_key(slot).subscription));
+        let (mut newest, mut told) = (None::<(Filing, Tick)>, None::<(Filing, Tick)>);
+        let mut blocked = Vec::new();
+        let mut weigh = |filing: Filing, until| {
+            let sight = self.through(filing.lane, index.source(slot, filing.lane));
+            let is_withdrawn = || index.tombstone_after(filing.entry, at).is_some();
+            let is_newer = |(it, _): (Filing, Tick)| index.is_older(it.entry, filing.entry);
+            match (filing.lane, sight) {
+                (Lane::Waiting { .. } | Lane::Admitted { .. }, Sight::Unseen) => {
+                    blocked.extend([filing].into_iter().chain(index.oldest(slot, filing.lane)));
+                }
+                (_, Sight::Unseen) => {}
+                (Lane::Told(_), _) if told.is_some_and(is_newer) => {}
+                (Lane::Told(_), _) => told = Some((filing, until)),
+                // A tombstone is never held from the human.
+                (_, Sight::Held) if !(self.is_human() && is_withdrawn()) => {}
+                _ if newest.is_none_or(is_newer) => newest = Some((filing, until)),
+                _ => {}
             }
-            None => None,
-        }
+        };
+        self.parties(slot).for_each(|party| index.candidates(slot, party, at, &mut weigh));
+        // A revoke must not tell the reader of a post that their block kept from them.
+        let is_untold = |(told, _): &(Filing, Tick)| {
+            blocked.iter().any(|it| it.since <= at && index.is_older(it.entry, told.entry))
+        };
+        let (filing, until) = newest.or(told.filter(|it| !is_untold(it)))?;
+        let last = index.tombstone_after(filing.entry, at).unwrap_or(filing);
+        let since = last.since.max(filing.since);
+        Some(Arrival { claim: last.entry, party: filing.lane.party(), since, until })
     }
 
-    /// The lanes by which another's version may have reached the member, other than the queue.
-    fn settled_lanes(self, slot: SlotNo) -> impl Iterator<Item = Lane> {
-        let direct = [Lane::Admitted(self.member), Lane::Lapsed(self.member)];
-        direct.into_iter().chain(self.index.group_lanes(slot))
+    /// The parties as one of which the reader can receive from a slot.
+    fn parties(self, slot: SlotNo) -> impl Iterator<Item = Party> {
+        let local = self.is_local(slot).then_some([Party::Subscription, self.party()]);
+        [Party::Tenant].into_iter().chain(local.into_iter().flatten())
     }
 
-    /// Whether `received` lists a version under `held`.
-    fn awaits(self, version: EntryNo) -> bool {
-        self.sight(version) == Sight::Held && !self.index.is_withdrawn(version)
+    fn party(self) -> Party {
+        Party::Member(self.member)
     }
 
-    pub fn shows_tombstone_of(self, post: EntryNo) -> bool {
-        let post = self.index.entry(post);
-        let claim = self.claim(post.slot).map(|claim| self.index.entry(claim));
-        claim.is_some_and(|claim| claim.is_tombstone && claim.object_id == post.object_id)
+    fn actor(self) -> AddressNo {
+        self.index.names().actor(self.member, self.kind)
     }
 
-    /// Grants exactly the digests that `published` and `received` would show.
-    pub fn file(self, digest: Digest) -> Option<FileGrant> {
-        let (index, key) = (self.index, Key::of(&digest.to_string()));
-        let post = index.slots_naming(key).find_map(|slot| {
-            self.claim(slot).filter(|claim| index.names_digest(*claim, key)).or_else(|| {
-                index.oldest_in(slot, Lane::Held(self.member)).filter(|_| self.is_human)?;
-                index.versions_naming(key, slot).find(|version| self.awaits(*version))
-            })
-        })?;
-        Some(FileGrant { digest, post: index.entry(post).span })
+    fn is_human(self) -> bool {
+        self.kind == Kind::Person
+    }
+
+    fn is_mine(self, actor: AddressNo) -> bool {
+        self.index.names().member(actor) == Some(self.member)
+    }
+
+    fn is_local(self, slot: SlotNo) -> bool {
+        self.index.slot_key(slot).subscription == self.subscription
+    }
+
+    fn owns(self, slot: SlotNo) -> bool {
+        self.is_local(slot) && self.is_mine(self.index.slot_key(slot).author)
+    }
+
+    fn tick(self, log: SubscriptionNo) -> Tick {
+        self.moment.map_or(Tick::NOW, |moment| moment.get(&log).copied().unwrap_or_default())
+    }
+
+    fn own_tick(self) -> Tick {
+        self.tick(self.subscription)
+    }
+
+    /// The view of a governor at work, from whom their own blocks must hide nothing.
+    fn without_blocks(self) -> Self {
+        Self { blocks: None, ..self }
     }
 }

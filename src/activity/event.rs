@@ -1,0 +1,181 @@
+//! What a stored line means. This is the only place that reads verbs and empty fields.
+
+use super::{Activity, ActivityId, CellKey, FILE, Key, NOTE, Object, Stamp, Verb};
+
+#[derive(Clone, Debug)]
+pub struct Event {
+    pub id: ActivityId,
+    pub actor: String,
+    pub stamp: Stamp,
+    /// How many fractional digits the line gives its time.
+    pub stamp_digits: u8,
+    pub deed: Deed,
+}
+
+#[derive(Clone, Debug)]
+pub enum Deed {
+    /// A version or a tombstone.
+    Wrote {
+        action: Action,
+        object: Label,
+        to: Vec<String>,
+    },
+    Shared {
+        object: Key,
+        to: Vec<String>,
+    },
+    /// Ends everybody's shares to the target.
+    EndedShares {
+        object: Key,
+        target: String,
+    },
+    /// Ends only the actor's own.
+    TookShareBack {
+        object: Key,
+        target: String,
+    },
+    Admitted {
+        post: ActivityId,
+    },
+    Dismissed {
+        post: ActivityId,
+    },
+    Decided {
+        post: ActivityId,
+        decision: Decision,
+    },
+    Reacted {
+        reaction: Reaction,
+        post: PostRef,
+        stance: Stance,
+    },
+    Related {
+        relation: Relation,
+        target: String,
+        stance: Stance,
+    },
+    /// A well-formed line that no rule gives a meaning, such as an Undo of a Create.
+    Nothing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Published,
+    Updated,
+    Revoked,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decision {
+    Accept,
+    Reject,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reaction {
+    Read,
+    Like,
+    Flag,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Relation {
+    Follow,
+    Block,
+}
+
+/// Whether a reaction or a relation is made or undone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stance {
+    Stands,
+    Undone,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ObjectKind {
+    Note,
+    File,
+}
+
+impl ObjectKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Note => NOTE,
+            Self::File => FILE,
+        }
+    }
+}
+
+/// What the index keeps of an object.
+#[derive(Clone, Copy, Debug)]
+pub struct Label {
+    pub id: Key,
+    pub kind: ObjectKind,
+    pub cell: CellKey,
+    /// The digest and the size.
+    pub file: Option<(Key, u64)>,
+}
+
+impl Label {
+    fn of(object: &Object) -> Self {
+        let size = object.size.try_into().unwrap_or(0);
+        Self {
+            id: Key::of(&object.id),
+            kind: if object.kind == FILE { ObjectKind::File } else { ObjectKind::Note },
+            cell: CellKey::of(&object.cell),
+            file: (!object.blob.is_empty()).then(|| (Key::of(&object.blob), size)),
+        }
+    }
+}
+
+/// A text that may be either of a post's two ids.
+#[derive(Clone, Debug)]
+pub struct PostRef {
+    pub object: Key,
+    /// Only if the text has the form of one, so that nothing typed is kept.
+    pub activity: Option<ActivityId>,
+}
+
+impl From<Activity> for Event {
+    fn from(activity: Activity) -> Self {
+        let Activity { id, verb, actor, mut to, cc, object, target, in_reply_to, .. } = activity;
+        to.extend(cc);
+        let (verb, stance) = match (verb, activity.undo_type) {
+            (Verb::Undo, Some(undone)) => (undone, Stance::Undone),
+            _ => (verb, Stance::Stands),
+        };
+        let wrote = |action, to| match &object {
+            Some(object) => Deed::Wrote { action, object: Label::of(object), to },
+            None => Deed::Nothing,
+        };
+        let (object, post) = (|| Key::of(&in_reply_to), || ActivityId::parse(&in_reply_to));
+        let reacted = |reaction| {
+            let post = PostRef { object: object(), activity: ActivityId::hex(&in_reply_to) };
+            Deed::Reacted { reaction, post, stance }
+        };
+        let deed = match verb {
+            Verb::Read => reacted(Reaction::Read),
+            Verb::Like => reacted(Reaction::Like),
+            Verb::Flag => reacted(Reaction::Flag),
+            Verb::Follow => Deed::Related { relation: Relation::Follow, target, stance },
+            Verb::Block => Deed::Related { relation: Relation::Block, target, stance },
+            Verb::Add if stance == Stance::Undone => {
+                Deed::TookShareBack { object: object(), target }
+            }
+            _ if stance == Stance::Undone => Deed::Nothing,
+            Verb::Create => wrote(Action::Published, to),
+            Verb::Update => wrote(Action::Updated, to),
+            Verb::Delete => wrote(Action::Revoked, to),
+            Verb::Add => Deed::Shared { object: object(), to: vec![target] },
+            Verb::Announce => Deed::Shared { object: object(), to },
+            Verb::Remove => Deed::EndedShares { object: object(), target },
+            Verb::Accept if target.is_empty() => Deed::Admitted { post: post() },
+            Verb::Reject if target.is_empty() => Deed::Dismissed { post: post() },
+            Verb::Accept => Deed::Decided { post: post(), decision: Decision::Accept },
+            Verb::Reject => Deed::Decided { post: post(), decision: Decision::Reject },
+            Verb::Undo => Deed::Nothing,
+        };
+        let (stamp, stamp_digits) = (activity.published.stamp(), activity.published.digits());
+        Self { id: ActivityId::parse(&id), actor, stamp, stamp_digits, deed }
+    }
+}

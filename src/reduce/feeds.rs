@@ -1,0 +1,219 @@
+//! Feeds: what the lanes propose to a party, sorted by time. A page merges the tops of a few.
+//!
+//! These are only proposals, and [`crate::visibility`] decides. A feed is split by source, so that
+//! a reader passes over all that comes from a blocked actor in one step.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hashbrown::HashMap;
+use itertools::Itertools;
+
+use super::{
+    AddressNo, EntryNo, Index, Lane, MemberNo, Position, SlotNo, SubscriptionNo, Tick,
+    sorted::{Descending, Sorted},
+};
+
+/// How many recipients one call to [`Index::tidy`] deals with. It takes about a millisecond.
+const TIDY_STEP: usize = 2048;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Feed {
+    /// The newest entry of each slot that the member wrote.
+    Own(SubscriptionNo, MemberNo),
+    /// These three have each lane's newest version, or its tombstone.
+    Admitted(SubscriptionNo, MemberNo),
+    Subscription(SubscriptionNo),
+    Tenant,
+    /// The newest live version of each lane that waits for the member.
+    Waiting(SubscriptionNo, MemberNo),
+    /// Tombstones of what the member never admitted.
+    Lapsed(SubscriptionNo, MemberNo),
+    /// These three are queues, with every live version of their lanes.
+    Held(SubscriptionNo, MemberNo),
+    Pending(SubscriptionNo),
+    Flagged(SubscriptionNo),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Source {
+    pub subscription: SubscriptionNo,
+    pub author: AddressNo,
+    pub sender: AddressNo,
+}
+
+type Proposals = [Option<(Feed, EntryNo)>; 2];
+
+#[derive(Default)]
+pub struct Feeds {
+    runs: HashMap<Feed, BTreeMap<Source, Sorted<EntryNo>>>,
+    /// The lanes that have had a live version since their slot's last tombstone.
+    revived: HashMap<SlotNo, BTreeSet<Lane>>,
+    /// Withdrawn versions that may still be in queues.
+    untidy: Vec<EntryNo>,
+}
+
+impl Index {
+    /// Each source's entries, newest first, starting below `cursor`. One may come twice.
+    pub fn feed<'a>(
+        &'a self,
+        feed: Feed,
+        cursor: Option<&'a Position>,
+        is_wanted: impl Fn(Source) -> bool,
+    ) -> impl Iterator<Item = Descending<'a, EntryNo>> {
+        let runs = self.feeds.runs.get(&feed).into_iter().flatten();
+        let wanted = runs.filter(move |(source, _)| is_wanted(**source));
+        wanted.map(move |(_, run)| run.descending(|no| self.is_below(no, cursor)))
+    }
+
+    /// Takes some withdrawn versions out of the queues, and answers with whether more remain.
+    /// One revoke can withdraw millions of deliveries, and readers pass over them meanwhile.
+    pub fn tidy(&mut self) -> bool {
+        let mut work = 0;
+        while work < TIDY_STEP
+            && let Some(version) = self.feeds.untidy.pop()
+        {
+            let sendings = self.sendings(version);
+            work += 1 + sendings.len();
+            for (party, sender) in sendings {
+                self.dequeue(self.possible_lanes(version, party, sender)[0], version);
+            }
+            self.dequeue(Lane::Pending, version);
+            self.dequeue(Lane::Flagged, version);
+        }
+        !self.feeds.untidy.is_empty()
+    }
+
+    pub fn source(&self, slot: SlotNo, lane: Lane) -> Source {
+        let home = self.slot_key(slot);
+        let sender = match lane {
+            Lane::Waiting { sender, .. }
+            | Lane::Admitted { sender, .. }
+            | Lane::Subscription { sender, .. }
+            | Lane::Tenant { sender, .. } => sender,
+            _ => home.author,
+        };
+        Source { subscription: home.subscription, author: home.author, sender }
+    }
+
+    pub(super) fn proposals(&self, slot: SlotNo, lane: Lane) -> Proposals {
+        let home = self.slot_key(slot).subscription;
+        let newest_below = |cursor| self.lane(slot, lane, cursor).next().map(|it| it.entry);
+        let or_tombstone = |no| self.tombstone_after(no, Tick::NOW).map_or(no, |it| it.entry);
+        let claim = |feed| [newest_below(None).map(|no| (feed, or_tombstone(no))), None];
+        match lane {
+            Lane::Admitted { member, .. } => claim(Feed::Admitted(home, member)),
+            Lane::Subscription { .. } => claim(Feed::Subscription(home)),
+            Lane::Tenant { .. } => claim(Feed::Tenant),
+            Lane::Waiting { member, .. } => {
+                let live = newest_below(None).filter(|no| !self.is_withdrawn(*no));
+                let tombstone = self.slots[slot].newest_tombstone;
+                let lapsed =
+                    tombstone.and_then(|no| newest_below(Some(&self.entries[no].position)));
+                [
+                    live.map(|no| (Feed::Waiting(home, member), no)),
+                    lapsed.map(|no| (Feed::Lapsed(home, member), or_tombstone(no))),
+                ]
+            }
+            Lane::Told(member) => {
+                let first = self.oldest(slot, lane);
+                [first.map(|it| (Feed::Lapsed(home, member), it.entry)), None]
+            }
+            Lane::Pending | Lane::Flagged | Lane::Tombstones | Lane::Earlier => [None; 2],
+        }
+    }
+
+    /// Brings the feeds and the journal up to date with a lane that proposed `old` before.
+    pub(super) fn note_change(&mut self, slot: SlotNo, lane: Lane, old: Proposals) {
+        let Some(party) = lane.party() else { return };
+        let (new, source) = (self.proposals(slot, lane), self.source(slot, lane));
+        for (old, new) in old.into_iter().zip(new).filter(|(old, new)| old != new) {
+            if let Some((feed, no)) = new {
+                self.propose(feed, source, no);
+                if self.slots[slot].newest_tombstone.is_some() && !self.entries[no].is_tombstone() {
+                    self.feeds.revived.entry(slot).or_default().insert(lane);
+                }
+            }
+            if let Some((feed, no)) = old {
+                self.retract(feed, source, no);
+            }
+        }
+        self.past.touch(source.subscription, party, slot);
+    }
+
+    /// A tombstone changes what the lanes of its slot propose. After the first, it looks only at
+    /// those that have had a live version since, so that many revokes do not each walk them all.
+    pub(super) fn file_tombstone(&mut self, no: EntryNo) {
+        let slot = self.entries[no].slot;
+        let previous = self.slots[slot].newest_tombstone;
+        let is_newest = previous.is_none_or(|it| self.is_older(it, no));
+        let lanes = if previous.is_some() && self.newest(slot) == no {
+            self.feeds.revived.remove(&slot).into_iter().flatten().collect()
+        } else {
+            self.lanes(slot)
+        };
+        let proposed = lanes.iter().map(|lane| self.proposals(slot, *lane)).collect_vec();
+        self.insert_filing(Lane::Tombstones, no);
+        if is_newest {
+            self.slots[slot].newest_tombstone = Some(no);
+            let older = self.entries(slot, Some(&self.entries[no].position));
+            let withdrawn = older.take_while(|it| !self.entries[*it].is_tombstone()).collect_vec();
+            self.feeds.untidy.extend(withdrawn);
+        }
+        for (lane, old) in lanes.into_iter().zip(proposed) {
+            // A lane with a version that is newer still stays live, and the next tombstone needs it.
+            if self.lane(slot, lane, None).next().is_some_and(|it| self.is_older(no, it.entry)) {
+                self.feeds.revived.entry(slot).or_default().insert(lane);
+            }
+            self.note_change(slot, lane, old);
+        }
+    }
+
+    pub(super) fn propose_to_author(&mut self, slot: SlotNo, previous: EntryNo, newest: EntryNo) {
+        let source = self.source(slot, Lane::Earlier);
+        let Some(member) = self.names.member(source.author) else { return };
+        let feed = Feed::Own(source.subscription, member);
+        self.propose(feed, source, newest);
+        if previous != newest {
+            self.retract(feed, source, previous);
+        }
+        self.past.count_own_entry(source.subscription, member);
+    }
+
+    fn queue(&self, lane: Lane, no: EntryNo) -> Option<(Feed, Source)> {
+        let source = self.source(self.entries[no].slot, lane);
+        match lane {
+            Lane::Waiting { member, .. } => Some((Feed::Held(source.subscription, member), source)),
+            Lane::Pending => Some((Feed::Pending(source.subscription), source)),
+            Lane::Flagged => Some((Feed::Flagged(source.subscription), source)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn enqueue(&mut self, lane: Lane, no: EntryNo) {
+        if let Some((feed, source)) = self.queue(lane, no).filter(|_| !self.is_withdrawn(no)) {
+            self.propose(feed, source, no);
+        }
+    }
+
+    pub(super) fn dequeue(&mut self, lane: Lane, no: EntryNo) {
+        if let Some((feed, source)) = self.queue(lane, no) {
+            self.retract(feed, source, no);
+        }
+    }
+
+    fn propose(&mut self, feed: Feed, source: Source, no: EntryNo) {
+        let place = |no| (&self.entries[no].position, no);
+        let run = self.feeds.runs.entry(feed).or_default().entry(source).or_default();
+        run.insert(no, |other| place(other) < place(no));
+    }
+
+    fn retract(&mut self, feed: Feed, source: Source, no: EntryNo) {
+        let place = |no| (&self.entries[no].position, no);
+        let Some(runs) = self.feeds.runs.get_mut(&feed) else { return };
+        let Some(run) = runs.get_mut(&source) else { return };
+        run.remove(|other| place(other) < place(no), |other| other == no);
+        if run.is_empty() {
+            runs.remove(&source);
+        }
+    }
+}

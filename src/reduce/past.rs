@@ -1,0 +1,184 @@
+//! What the index was like earlier, so that a reader can be told what has changed since.
+//!
+//! Time here is counted in lines, and each subscription's log has its own.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hashbrown::HashMap;
+
+use super::{EntryNo, Filing, Index, Lane, MemberNo, Party, SlotNo, SubscriptionNo};
+use crate::activity::{ActivityId, Deed, Event, Key};
+
+/// How many activities of a log have been applied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Tick(pub u32);
+
+impl Tick {
+    pub const FIRST: Self = Self(1);
+    /// Later than any line.
+    pub const NOW: Self = Self(u32::MAX);
+}
+
+/// A tick of each log that can concern one reader. A log that is not in it was empty.
+pub type Moment = BTreeMap<SubscriptionNo, Tick>;
+
+#[derive(Default)]
+pub struct Past {
+    /// The tick of the line that is being applied.
+    now: Tick,
+    logs: HashMap<SubscriptionNo, Fingerprints>,
+    /// For each party, the slots whose lanes to them changed, in the order of the log.
+    journals: HashMap<(SubscriptionNo, Party), Vec<(Tick, SlotNo)>>,
+    /// The subscriptions from which something has reached the tenant.
+    tenant_wide: BTreeSet<SubscriptionNo>,
+    /// Filings that have ended, by slot, party, when they ended, and their place in that order.
+    closed: BTreeMap<(SlotNo, Party, Tick, u32), Filing>,
+    own_entries: HashMap<(SubscriptionNo, MemberNo), u32>,
+}
+
+/// They tell whether a log still begins as it did, which it does not after a restore.
+#[derive(Default)]
+struct Fingerprints {
+    /// Of all lines up to each.
+    running: Vec<u32>,
+    /// Of the tombstones that were resolved after the fold.
+    amendments: u32,
+}
+
+/// FNV-1a. Cursors store the result, so it must never change.
+fn mix(hash: u32, bytes: &[u8]) -> u32 {
+    bytes.iter().fold(hash, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193))
+}
+
+fn mix_id(hash: u32, id: &ActivityId) -> u32 {
+    match id {
+        ActivityId::Hex { bytes, .. } => mix(hash, bytes),
+        ActivityId::Other(text) => mix(hash, text.as_bytes()),
+    }
+}
+
+impl Past {
+    pub fn now(&self) -> Tick {
+        self.now
+    }
+
+    pub fn set_now(&mut self, now: Tick) {
+        self.now = now;
+    }
+
+    pub fn count_line(&mut self, log: SubscriptionNo, event: &Event) {
+        let running = &mut self.logs.entry(log).or_default().running;
+        let mut hash = mix_id(running.last().copied().unwrap_or(0x811c_9dc5), &event.id);
+        // An erasure keeps a line's id and changes its cell.
+        if let Deed::Wrote { object, .. } = &event.deed {
+            hash = mix(hash, &object.cell.spelled.0);
+        }
+        running.push(hash);
+        self.now = Tick(running.len() as u32);
+    }
+
+    pub fn amend(&mut self, log: SubscriptionNo, tombstone: &ActivityId) {
+        let amendments = &mut self.logs.entry(log).or_default().amendments;
+        *amendments = amendments.wrapping_add(mix_id(1, tombstone));
+    }
+
+    pub fn touch(&mut self, log: SubscriptionNo, party: Party, slot: SlotNo) {
+        let (journal, record) = (self.journals.entry((log, party)).or_default(), (self.now, slot));
+        if journal.is_empty() && party == Party::Tenant {
+            self.tenant_wide.insert(log);
+        }
+        // Only a tombstone that is resolved after the fold comes out of order.
+        if journal.last().is_none_or(|last| *last < record) {
+            journal.push(record);
+        } else if let Err(at) = journal.binary_search(&record) {
+            journal.insert(at, record);
+        }
+    }
+
+    pub fn close(&mut self, slot: SlotNo, filing: Filing) {
+        if let Some(party) = filing.lane.party() {
+            self.closed.insert((slot, party, self.now, self.closed.len() as u32), filing);
+        }
+    }
+
+    pub fn count_own_entry(&mut self, log: SubscriptionNo, member: MemberNo) {
+        *self.own_entries.entry((log, member)).or_default() += 1;
+    }
+}
+
+impl Index {
+    /// The present, for a reader in `own`.
+    pub fn moment(&self, own: SubscriptionNo) -> Moment {
+        let length = |log| self.past.logs.get(&log).map_or(0, |it| it.running.len() as u32);
+        self.past
+            .tenant_wide
+            .iter()
+            .copied()
+            .chain([own])
+            .map(|log| (log, Tick(length(log))))
+            .collect()
+    }
+
+    /// `None` if the log is not that long.
+    pub fn fingerprint(&self, log: SubscriptionNo, at: Tick) -> Option<u32> {
+        let Some(last) = at.0.checked_sub(1) else { return Some(0) };
+        let prints = self.past.logs.get(&log)?;
+        Some(prints.running.get(last as usize)? ^ prints.amendments)
+    }
+
+    /// A name for a subscription that outlives the process, as its number does not.
+    pub fn lasting_name(&self, log: SubscriptionNo) -> Key {
+        Key::of(&**self.names.text(self.names.addresses_of(Party::Subscription, log)[0]))
+    }
+
+    pub fn journal(&self, log: SubscriptionNo, party: Party) -> &[(Tick, SlotNo)] {
+        self.past.journals.get(&(log, party)).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn own_entry_count(&self, log: SubscriptionNo, member: MemberNo) -> u32 {
+        self.past.own_entries.get(&(log, member)).copied().unwrap_or(0)
+    }
+
+    /// The first tombstone after a version, of those that there were at a tick.
+    pub fn tombstone_after(&self, version: EntryNo, at: Tick) -> Option<Filing> {
+        if !self.is_withdrawn(version) {
+            return None;
+        }
+        let entry = &self.entries[version];
+        let first = self.oldest_from(entry.slot, Lane::Tombstones, Some(&entry.position));
+        first.filter(|tombstone| tombstone.since <= at)
+    }
+
+    /// Filings to a party that stood at a tick, each with the tick at which it ended. They include
+    /// all that could then have been a claim, and few others.
+    pub fn candidates(
+        &self,
+        slot: SlotNo,
+        party: Party,
+        at: Tick,
+        mut each: impl FnMut(Filing, Tick),
+    ) {
+        let stood = |filing: &Filing| filing.since <= at;
+        for head in self.heads(slot, party) {
+            let newest_below = |cursor| self.lane(slot, head.lane, cursor).find(stood);
+            let first = match head.lane {
+                Lane::Told(_) => self.oldest(slot, head.lane).filter(stood),
+                _ => Some(head).filter(stood).or_else(|| newest_below(None)),
+            };
+            // While a newer version waits, the tombstone of an older one can be the claim.
+            let lapsed = match head.lane {
+                Lane::Waiting { .. } if self.slots[slot].newest_tombstone.is_some() => self
+                    .lane(slot, Lane::Tombstones, None)
+                    .find(stood)
+                    .and_then(|it| newest_below(Some(&self.entries[it.entry].position))),
+                _ => None,
+            };
+            first.into_iter().chain(lapsed).for_each(|filing| each(filing, Tick::NOW));
+        }
+        let Some(next) = at.0.checked_add(1).map(Tick) else { return };
+        let range = (slot, party, next, 0)..=(slot, party, Tick::NOW, u32::MAX);
+        for (&(_, _, until, _), filing) in self.past.closed.range(range).filter(|it| stood(it.1)) {
+            each(*filing, until);
+        }
+    }
+}

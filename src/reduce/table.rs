@@ -1,0 +1,135 @@
+//! Tables of numbered rows. Each table has a number type of its own, so none can be mixed up.
+//!
+//! They grow in small pieces. Copying one large table would hold the tenant's lock for long.
+
+use std::{
+    hash::{BuildHasher, Hash},
+    marker::PhantomData,
+    num::NonZeroU32,
+    ops::{Index, IndexMut},
+};
+
+use hashbrown::{DefaultHashBuilder, HashTable};
+
+const BLOCK_ROWS: usize = 4096;
+const LOOKUP_PARTS: usize = 32;
+
+pub trait RowNo: Copy {
+    fn at(place: usize) -> Self;
+    fn place(self) -> usize;
+}
+
+macro_rules! row_numbers {
+    ($($(#[$doc:meta])* $name:ident),*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(NonZeroU32);
+
+        /// The bounds of a range over a sorted map.
+        #[allow(dead_code)]
+        impl $name {
+            pub(super) const FIRST: Self = Self(NonZeroU32::MIN);
+            pub(super) const LAST: Self = Self(NonZeroU32::MAX);
+        }
+
+        // It counts from one, so that `Option` of it takes no more room.
+        impl RowNo for $name {
+            fn at(place: usize) -> Self {
+                Self(NonZeroU32::MIN.saturating_add(place as u32))
+            }
+
+            fn place(self) -> usize {
+                self.0.get() as usize - 1
+            }
+        }
+    )*};
+}
+
+row_numbers! {
+    /// A version or a tombstone.
+    EntryNo,
+    /// One author's entries on one cell in one subscription.
+    SlotNo,
+    /// An actor or a group.
+    AddressNo,
+    /// A set of addresses.
+    ListNo,
+    /// An account, with both of its actors.
+    MemberNo,
+    SubscriptionNo,
+    /// A subscription's log file.
+    ShardNo
+}
+
+pub struct Rows<N, T> {
+    blocks: Vec<Vec<T>>,
+    len: usize,
+    numbers: PhantomData<N>,
+}
+
+impl<N, T> Default for Rows<N, T> {
+    fn default() -> Self {
+        Self { blocks: Vec::new(), len: 0, numbers: PhantomData }
+    }
+}
+
+impl<N: RowNo, T> Rows<N, T> {
+    /// The number that the next row will get.
+    pub fn next_no(&self) -> N {
+        N::at(self.len)
+    }
+
+    pub fn push(&mut self, row: T) -> N {
+        match self.blocks.last_mut() {
+            Some(block) if block.len() < BLOCK_ROWS => block.push(row),
+            _ => self.blocks.push(vec![row]),
+        }
+        self.len += 1;
+        N::at(self.len - 1)
+    }
+}
+
+impl<N: RowNo, T> Index<N> for Rows<N, T> {
+    type Output = T;
+
+    fn index(&self, no: N) -> &T {
+        &self.blocks[no.place() / BLOCK_ROWS][no.place() % BLOCK_ROWS]
+    }
+}
+
+impl<N: RowNo, T> IndexMut<N> for Rows<N, T> {
+    fn index_mut(&mut self, no: N) -> &mut T {
+        &mut self.blocks[no.place() / BLOCK_ROWS][no.place() % BLOCK_ROWS]
+    }
+}
+
+/// Finds a row by one of its fields, and stores only the row's number.
+pub struct Lookup<N, T, K> {
+    parts: [HashTable<N>; LOOKUP_PARTS],
+    hasher: DefaultHashBuilder,
+    field: fn(&T) -> &K,
+}
+
+/// It uses the middle of the hash, because a table uses both ends.
+fn part(hash: u64) -> usize {
+    (hash >> 40) as usize % LOOKUP_PARTS
+}
+
+impl<N: RowNo, T, K: Hash + Eq> Lookup<N, T, K> {
+    pub fn by(field: fn(&T) -> &K) -> Self {
+        Self { parts: Default::default(), hasher: DefaultHashBuilder::default(), field }
+    }
+
+    pub fn get(&self, rows: &Rows<N, T>, key: &K) -> Option<N> {
+        let hash = self.hasher.hash_one(key);
+        self.parts[part(hash)].find(hash, |no| (self.field)(&rows[*no]) == key).copied()
+    }
+
+    /// The first row with the same key as `no`, which is `no` itself if there was none.
+    pub fn first_or_insert(&mut self, rows: &Rows<N, T>, no: N) -> N {
+        let key = |no: &N| (self.field)(&rows[*no]);
+        let hash = |no: &N| self.hasher.hash_one(key(no));
+        let own = hash(&no);
+        *self.parts[part(own)].entry(own, |other| key(other) == key(&no), hash).or_insert(no).get()
+    }
+}

@@ -1,0 +1,78 @@
+//! A human's answer to a post that was sent to them: to admit it, or to dismiss it.
+
+use super::{
+    Authorized, Ruling,
+    command::{Admit, Dismiss},
+    react::other_actor,
+    require_human,
+};
+use crate::{
+    activity::{ActivityId, Change},
+    error::Refusal,
+    fields::required,
+    reduce::Position,
+    visibility::{Amount, Filter, Form, List, Picked, Shown, View},
+};
+
+/// How many held posts one step of [`dismiss_all`] looks at, and so one write may dismiss.
+const STEP: Amount = Amount { entries: 255, bytes: usize::MAX };
+
+pub fn admit(view: View, command: &Admit) -> Ruling {
+    require_human(view, "only the human may admit a post; ask your human to admit it")?;
+    if command.accept == Some(false) || command.undo {
+        return Err(Refusal::invalid(
+            "`admit` only admits, so it takes no `accept: false` or `undo: true`; to turn a held \
+             post away, call `dismiss`",
+        ));
+    }
+    let post = ActivityId::parse(required("activityId", &command.activity_id)?);
+    if !view.post_by_activity(&post).is_some_and(|post| post.may_be_admitted()) {
+        return Err(Refusal::invalid("`activityId` must be a post that was sent directly to you"));
+    }
+    Ok(Authorized::new(view, Change::Admit { post }))
+}
+
+/// What a human wants dismissed.
+#[derive(Debug, PartialEq)]
+pub enum Dismissal {
+    One(ActivityId),
+    AllFrom(String),
+}
+
+const ONLY_HUMANS: &str = "only the human may dismiss a post; ask your human to dismiss it";
+
+pub fn dismissal(view: View, command: &Dismiss) -> Result<Dismissal, Refusal> {
+    require_human(view, ONLY_HUMANS)?;
+    match (command.activity_id.as_str(), command.from.as_str()) {
+        _ if command.activity_id.is_empty() == command.from.is_empty() => {
+            Err(Refusal::invalid("send exactly one of `activityId` and `from`"))
+        }
+        (id, "") => Ok(Dismissal::One(ActivityId::parse(required("activityId", id)?))),
+        (_, from) => other_actor(view, "from", from).map(Dismissal::AllFrom),
+    }
+}
+
+pub fn dismiss(view: View, post: ActivityId) -> Ruling {
+    require_human(view, ONLY_HUMANS)?;
+    if !view.post_by_activity(&post).is_some_and(|post| post.may_be_dismissed()) {
+        return Err(Refusal::invalid(
+            "nothing to dismiss: `activityId` must be a post that is held for you",
+        ));
+    }
+    Ok(Authorized::new(view, Change::Dismiss { post }))
+}
+
+/// One bounded step through what is held, for the posts that `actor` wrote or passed on.
+pub fn dismiss_all(view: View, actor: &str, cursor: Option<&Position>) -> Picked<Authorized> {
+    let Picked { entries, resume } =
+        view.as_gatekeeper().pick(List::Held, &Filter::default(), cursor, STEP);
+    let is_theirs = |held: &Shown| {
+        &*held.author == actor
+            || matches!(&held.form, Form::Held { shared_by } if shared_by.iter().any(|it| &**it == actor))
+    };
+    let theirs = entries.into_iter().filter(is_theirs);
+    Picked {
+        entries: theirs.filter_map(|held| dismiss(view, held.position.id).ok()).collect(),
+        resume,
+    }
+}

@@ -1,0 +1,138 @@
+//! What each verb may do: the table in `.specs/rules.md`, with a function for each row.
+//!
+//! A rule looks at the caller's view and answers with a refusal or an [`Authorized`], which
+//! nothing else can make and which signing demands. No rule waits, locks or reads a clock.
+
+pub mod command;
+mod files;
+mod govern;
+mod inbox;
+mod publish;
+mod quota;
+mod react;
+mod revoke;
+mod share;
+#[cfg(test)]
+mod tests;
+
+pub use files::{FileGrant, Upload, fetch};
+pub use govern::{accept_at_source, decide, post_to_decide};
+pub use inbox::{Dismissal, admit, dismiss, dismiss_all, dismissal};
+pub use publish::{compose, publish};
+pub use quota::within_quota;
+pub use react::{react, relate};
+pub use revoke::revoke;
+pub use share::{announce, share, unshare};
+
+use crate::{
+    activity::{Activity, ActivityId, Change, Decision, Object, Relation, Stamp, Stance},
+    error::Refusal,
+    identity::Address,
+    reduce::{ShardNo, Span},
+    visibility::View,
+};
+
+type Ruling = Result<Authorized, Refusal>;
+
+/// Proof that a rule allows one line.
+#[derive(Debug)]
+pub struct Authorized {
+    actor: String,
+    change: Change,
+    /// The line is stamped later than this, whatever the clock says.
+    floor: Option<Stamp>,
+    /// `None` for the log of the caller's own subscription.
+    shard: Option<ShardNo>,
+    /// A stored post whose spelling the line must copy. The index has only hashes of texts.
+    quotes: Option<Span>,
+}
+
+/// A write that narrows is never refused for lack of room.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    Adds,
+    Narrows,
+}
+
+impl Authorized {
+    fn new(view: View, change: Change) -> Self {
+        Self { actor: view.caller().actor(), change, floor: None, shard: None, quotes: None }
+    }
+
+    fn after(self, floor: Option<Stamp>) -> Self {
+        Self { floor, ..self }
+    }
+
+    pub fn shard(&self) -> Option<ShardNo> {
+        self.shard
+    }
+
+    /// If this is set, read that line and hand its object to [`Self::quote`] before signing.
+    pub fn quotes(&self) -> Option<Span> {
+        self.quotes
+    }
+
+    pub fn quote(&mut self, stored: Object) {
+        match (self.quotes.take(), &mut self.change) {
+            (Some(_), Change::Create { object, .. } | Change::Update { object, .. }) => {
+                object.cell = stored.cell;
+            }
+            (Some(_), Change::Revoke { object_id, cell, .. }) => {
+                (*object_id, *cell) = (stored.id, stored.cell);
+            }
+            _ => {}
+        }
+    }
+
+    /// About how many bytes there are to sign.
+    pub fn weight(&self) -> usize {
+        match &self.change {
+            Change::Create { object, .. } | Change::Update { object, .. } => object.content.len(),
+            Change::Revoke { to, .. } => to.iter().map(String::len).sum(),
+            _ => 0,
+        }
+    }
+
+    pub fn effect(&self) -> Effect {
+        match self.change {
+            Change::Revoke { .. }
+            | Change::EndShares { .. }
+            | Change::TakeShareBack { .. }
+            | Change::Dismiss { .. }
+            | Change::Decide { decision: Decision::Reject, .. }
+            | Change::React { stance: Stance::Undone, .. }
+            | Change::Relate { relation: Relation::Block, stance: Stance::Stands, .. }
+            | Change::Relate { relation: Relation::Follow, stance: Stance::Undone, .. } => {
+                Effect::Narrows
+            }
+            _ => Effect::Adds,
+        }
+    }
+
+    /// A post to a group is accepted at source, by a second line in the same write.
+    pub fn acceptance(&self, post: &ActivityId, now: Stamp) -> Option<Self> {
+        let (Change::Create { to, .. } | Change::Update { to, .. }) = &self.change else {
+            return None;
+        };
+        let group = to.iter().find(|address| Address::is_group(address))?.clone();
+        let change = Change::Decide { post: post.clone(), group, decision: Decision::Accept };
+        let floor = Some(now.after(self.floor));
+        Some(Self { actor: self.actor.clone(), change, floor, shard: None, quotes: None })
+    }
+
+    pub fn into_activity(self, id: &ActivityId, now: Stamp) -> Activity {
+        Activity::new(id, self.actor, now.after(self.floor), self.change)
+    }
+
+    /// A Like whose line has more than `bytes` bytes.
+    #[cfg(test)]
+    pub fn example(bytes: usize) -> Self {
+        let (reaction, reference) = (crate::activity::Reaction::Like, "x".repeat(bytes));
+        let change = Change::React { reaction, reference, stance: Stance::Stands };
+        Self { actor: "b".into(), change, floor: None, shard: None, quotes: None }
+    }
+}
+
+fn require_human(view: View, otherwise: &'static str) -> Result<(), Refusal> {
+    if view.caller().is_human() { Ok(()) } else { Err(Refusal::Forbidden(otherwise)) }
+}

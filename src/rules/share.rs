@@ -1,0 +1,90 @@
+//! Passing a post on, and taking that back.
+
+use super::{Authorized, Ruling, command::Share};
+use crate::{
+    activity::{Change, Decision},
+    error::Refusal,
+    fields::required,
+    identity::{Address, Id},
+    reach::Cleared,
+    visibility::{Post, View},
+};
+
+/// One sentence for every cause, so that it does not tell whether an id exists.
+fn shareable<'a>(view: View<'a>, object_id: &str) -> Result<Post<'a>, Refusal> {
+    let post = view.post_by_object(required("objectId", object_id)?);
+    post.filter(|post| post.is_local() && post.is_seen() && !post.is_withdrawn()).ok_or(
+        Refusal::Forbidden(
+            "you can share only a post of this subscription that you can see and that is not revoked",
+        ),
+    )
+}
+
+fn may_pass_on(view: View, object_id: &str, to: &[String]) -> Result<(), Refusal> {
+    let (post, caller) = (shareable(view, object_id)?, view.caller());
+    let is_own_actor = |address: &String| caller.member.is_actor(address);
+    // Such a share would outlive the one that brought the post to them.
+    if !post.is_by_member() && to.iter().any(is_own_actor) {
+        Err(Refusal::Forbidden("you cannot share another member's post with yourself"))
+    } else if !caller.is_human() && to.iter().any(|address| post.is_vetoed(address)) {
+        Err(Refusal::Forbidden("a human took this share back, so only a human may restore it"))
+    } else if post.decision() == Some(Decision::Reject) && to.iter().any(|it| Address::is_group(it))
+    {
+        Err(Refusal::Forbidden("that post was rejected, and reaches no group until it is accepted"))
+    } else {
+        Ok(())
+    }
+}
+
+/// `target` holds one address.
+pub fn share(view: View, object_id: &str, target: Cleared) -> Ruling {
+    may_pass_on(view, object_id, target.addresses())?;
+    let target =
+        target.into_addresses().pop().ok_or_else(|| Refusal::invalid("`target` is required"))?;
+    Ok(Authorized::new(view, Change::Share { object_id: object_id.to_owned(), target }))
+}
+
+pub fn announce(view: View, object_id: &str, to: Cleared) -> Ruling {
+    may_pass_on(view, object_id, to.addresses())?;
+    if to.addresses().is_empty() {
+        return Err(Refusal::invalid("`to` is required, with at least one address"));
+    }
+    let (object_id, to) = (object_id.to_owned(), to.into_addresses());
+    Ok(Authorized::new(view, Change::Announce { object_id, to }))
+}
+
+/// It only narrows, so it passes no gate.
+pub fn unshare(view: View, command: &Share) -> Ruling {
+    let (target, caller) = (required("target", &command.target)?, view.caller());
+    let post = shareable(view, &command.object_id)?;
+    let Some(Address::Actor(id, _) | Address::Subscription(id) | Address::Tenant(id)) =
+        Address::parse(target)
+    else {
+        return Err(not_an_address());
+    };
+    Id::parse(id).ok_or_else(not_an_address)?;
+    let shares = post.shares_to(target);
+    let ends_all = caller.is_human()
+        && (post.is_by_member() || command.licences().cover(&caller.member, target));
+    if !ends_all && !shares.own {
+        return Err(Refusal::Forbidden(match caller.is_human() {
+            true => "only the author, the sharer or the group's governor may take this share back",
+            false => "an agent may take back only a share that it made; ask your human",
+        }));
+    } else if post.is_addressed_to(target) {
+        return Err(Refusal::invalid(
+            "the post was addressed to `target`; only a revoke withdraws it",
+        ));
+    }
+    let (object_id, target) = (command.object_id.clone(), command.target.clone());
+    // Where it comes to the same, the line is a Remove, which the Go service understands too.
+    let change = match ends_all || !shares.others {
+        true => Change::EndShares { object_id, target },
+        false => Change::TakeShareBack { object_id, target },
+    };
+    Ok(Authorized::new(view, change))
+}
+
+fn not_an_address() -> Refusal {
+    Refusal::invalid("`target` must be the address of an actor or a group")
+}

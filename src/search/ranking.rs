@@ -1,0 +1,128 @@
+//! Scoring one reader's claims against one question.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::{Question, Segment, segment::LINE_BYTES, terms::Term};
+use crate::visibility::Remembered;
+
+/// How soon more of the same term stops counting, and how much a long claim is marked down.
+const K1: f32 = 0.9;
+const B: f32 = 0.4;
+
+/// A reader's live claims, sorted by their numbers, each with how many are newer.
+pub struct Memory(Box<[(Remembered, u32)]>);
+
+impl Memory {
+    pub fn new(newest_first: Vec<Remembered>) -> Self {
+        Self(newest_first.into_iter().zip(0..).sorted_unstable_by_key(|(it, _)| it.entry).collect())
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of_val(&*self.0)
+    }
+}
+
+/// Takes in segments until they cover the memory. How the claims are spread over the segments,
+/// and what else those hold, changes nothing.
+pub struct Ranking {
+    memory: Arc<Memory>,
+    question: Arc<Question>,
+    /// For each claim that is covered, how many terms it has.
+    lengths: Vec<Option<u32>>,
+    /// No claim before this one is left to cover.
+    first_uncovered: usize,
+    /// For each term, the claims that have it and how often.
+    hits: Vec<Vec<(u32, f32)>>,
+}
+
+impl Ranking {
+    pub fn new(memory: Arc<Memory>, question: Arc<Question>) -> Self {
+        let (lengths, hits) = (vec![None; memory.0.len()], vec![Vec::new(); question.0.len()]);
+        Self { memory, question, lengths, first_uncovered: 0, hits }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.first_uncovered == self.lengths.len()
+    }
+
+    /// The first claims that no segment has covered, as many as one segment takes.
+    pub fn next_to_index(&self) -> Vec<Remembered> {
+        let places =
+            (self.first_uncovered..self.lengths.len()).filter(|at| self.lengths[*at].is_none());
+        let mut bytes = 0;
+        let claims = places.map(|at| self.memory.0[at].0).take_while_inclusive(|claim| {
+            bytes += claim.span.len as usize;
+            bytes < LINE_BYTES
+        });
+        claims.take(u16::MAX.into()).collect()
+    }
+
+    /// Answers with how many claims the segment newly covers.
+    pub fn take_in(&mut self, segment: &Segment) -> usize {
+        let (places, covered) = self.cover(segment);
+        let (mut counts, mut touched) = (vec![0_u32; places.len()], Vec::new());
+        for (term, hits) in self.question.0.iter().zip(&mut self.hits).filter(|_| covered > 0) {
+            for &(claim, count) in segment.postings(*term).flatten() {
+                let total = &mut counts[usize::from(claim)];
+                touched.extend((*total == 0).then_some(usize::from(claim)));
+                *total = total.saturating_add(count.into());
+            }
+            let counted =
+                touched.drain(..).map(|claim| (places[claim], std::mem::take(&mut counts[claim])));
+            hits.extend(counted.filter_map(|(place, count)| Some((place?, count as f32))));
+        }
+        covered
+    }
+
+    /// The place in the memory of each of a segment's claims that is there and not yet covered.
+    fn cover(&mut self, segment: &Segment) -> (Vec<Option<u32>>, usize) {
+        let (claims, entries) = (&self.memory.0, &segment.entries);
+        let (mut places, mut covered, mut next) = (vec![None; entries.len()], 0, 0);
+        let start = claims.partition_point(|(it, _)| Some(&it.entry) < entries.first());
+        for (place, (claim, _)) in claims.iter().enumerate().skip(start.max(self.first_uncovered)) {
+            if entries.get(next).is_some_and(|it| *it < claim.entry) {
+                next += entries[next..].partition_point(|it| *it < claim.entry);
+            }
+            let Some(entry) = entries.get(next) else { break };
+            if *entry == claim.entry {
+                if self.lengths[place].is_none() {
+                    (self.lengths[place], places[next]) =
+                        (Some(segment.lengths[next]), Some(place as u32));
+                    covered += 1;
+                }
+                next += 1;
+            }
+        }
+        self.first_uncovered +=
+            self.lengths[self.first_uncovered..].iter().take_while(|it| it.is_some()).count();
+        (places, covered)
+    }
+
+    /// How much each term of the question says, by how few of the reader's claims have it.
+    pub fn weights(&self) -> Vec<(Term, f32)> {
+        let all = self.lengths.len() as f32;
+        let weight =
+            |hits: &Vec<_>| ((all - hits.len() as f32 + 0.5) / (hits.len() as f32 + 0.5)).ln_1p();
+        self.question.0.iter().copied().zip(self.hits.iter().map(weight)).collect()
+    }
+
+    /// The best first, and of two that score alike the newer.
+    pub fn best(&self, limit: usize) -> Vec<(Remembered, f32)> {
+        let lengths = || self.lengths.iter().map(|length| length.unwrap_or(0));
+        let mean = lengths().map(u64::from).sum::<u64>() as f32 / self.lengths.len() as f32;
+        let damping =
+            lengths().map(|length| K1 * (1.0 - B + B * length as f32 / mean)).collect_vec();
+        let mut scores = vec![0.0_f32; damping.len()];
+        for ((_, weight), hits) in self.weights().into_iter().zip(&self.hits) {
+            for &(place, count) in hits {
+                scores[place as usize] +=
+                    weight * count * (K1 + 1.0) / (count + damping[place as usize]);
+            }
+        }
+        let scored = self.memory.0.iter().zip(scores).filter(|(_, score)| *score > 0.0);
+        let best = scored.k_smallest_by(limit, |(a, x), (b, y)| y.total_cmp(x).then(a.1.cmp(&b.1)));
+        best.map(|((claim, _), score)| (*claim, score)).collect()
+    }
+}

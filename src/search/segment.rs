@@ -1,0 +1,123 @@
+//! An index of some thousands of claims, which never changes once it is built.
+//!
+//! It maps a term to the words that have it, and a word to the claims that have it. That is
+//! several times smaller, and quicker to build, than a list of claims for every n-gram.
+
+use hashbrown::HashMap;
+
+use super::terms::{Term, each_term, each_word};
+use crate::{
+    activity::Object, limits::MIB, reduce::EntryNo, text::decoded, visibility::Remembered,
+};
+
+/// How many bytes of log one segment covers.
+pub const LINE_BYTES: usize = 4 * MIB;
+
+/// A claim, by its place in the segment, and how often it has a word.
+type Posting = (u16, u16);
+
+pub struct Segment {
+    /// Sorted.
+    pub(super) entries: Box<[EntryNo]>,
+    /// How many terms each has.
+    pub(super) lengths: Box<[u32]>,
+    /// Sorted. A term comes once for each time that a word has it, and `words` says which.
+    terms: Box<[Term]>,
+    words: Box<[u32]>,
+    /// Word `n` has the postings between `bounds[n]` and `bounds[n + 1]`.
+    bounds: Box<[u32]>,
+    postings: Box<[Posting]>,
+    line_bytes: usize,
+}
+
+impl Segment {
+    /// A claim comes once for each of its words that has the term.
+    pub(super) fn postings(&self, term: Term) -> impl Iterator<Item = &[Posting]> {
+        let first = self.terms.partition_point(|it| *it < term);
+        let words = self.terms[first..]
+            .iter()
+            .zip(&self.words[first..])
+            .take_while(move |it| *it.0 == term);
+        words.map(|(_, word)| {
+            let word = *word as usize;
+            &self.postings[self.bounds[word] as usize..self.bounds[word + 1] as usize]
+        })
+    }
+
+    pub fn bytes(&self) -> usize {
+        let numbers =
+            self.entries.len() + self.lengths.len() + self.words.len() + self.bounds.len();
+        4 * numbers + size_of_val(&*self.terms) + size_of_val(&*self.postings)
+    }
+
+    pub fn is_small(&self) -> bool {
+        self.line_bytes < LINE_BYTES / 8
+    }
+}
+
+#[derive(Default)]
+pub struct SegmentBuilder {
+    entries: Vec<EntryNo>,
+    lengths: Vec<u32>,
+    /// By the word as it was typed, so that each is folded only once.
+    numbers: HashMap<String, u32>,
+    words: Vec<Word>,
+    terms: Vec<(Term, u32)>,
+    line_bytes: usize,
+}
+
+struct Word {
+    terms: u32,
+    postings: Vec<Posting>,
+}
+
+impl SegmentBuilder {
+    /// Claims must come in the order of their numbers, and fit a [`Posting`].
+    pub fn add(&mut self, Remembered { entry, span }: Remembered, object: &Object) {
+        let (claim, mut length) = (self.entries.len() as u16, 0_u32);
+        for text in [&object.cell, &object.file_name, &*decoded(&object.content)] {
+            each_word(text, |_, typed| {
+                let word = self.word(typed);
+                length = length.saturating_add(word.terms);
+                match word.postings.last_mut() {
+                    Some((last, count)) if *last == claim => *count = count.saturating_add(1),
+                    _ => word.postings.push((claim, 1)),
+                }
+            });
+        }
+        self.entries.push(entry);
+        self.lengths.push(length);
+        self.line_bytes += span.len as usize;
+    }
+
+    fn word(&mut self, typed: &str) -> &mut Word {
+        let next = self.words.len() as u32;
+        let number = *self.numbers.entry_ref(typed).or_insert(next);
+        if number == next {
+            let before = self.terms.len();
+            each_term(typed, |term| self.terms.push((term, number)));
+            self.words
+                .push(Word { terms: (self.terms.len() - before) as u32, postings: Vec::new() });
+        }
+        &mut self.words[number as usize]
+    }
+
+    pub fn finish(mut self) -> Segment {
+        self.terms.sort_unstable();
+        let (terms, words): (Vec<_>, Vec<_>) = self.terms.into_iter().unzip();
+        let (mut bounds, mut postings) = (vec![0], Vec::new());
+        for word in self.words {
+            postings.extend(word.postings);
+            bounds.push(postings.len() as u32);
+        }
+        Segment {
+            entries: self.entries.into(),
+            lengths: self.lengths.into(),
+            terms: terms.into(),
+            words: words.into(),
+            bounds: bounds.into(),
+            postings: postings.into(),
+            line_bytes: self.line_bytes,
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Downloads, which are streamed from disk.
+
+use std::{io, sync::Arc};
+
+use tokio::sync::mpsc;
+
+use super::{Body, Fetch, Read, Service};
+use crate::{
+    error::{Error, Refusal, Result},
+    identity::{Caller, Digest},
+    rules,
+};
+
+pub struct Download {
+    pub name: String,
+    pub size: u64,
+    pub content: Content,
+}
+
+pub enum Content {
+    Whole(Body),
+    /// After an error the client must not get a complete reply.
+    Chunks(mpsc::Receiver<io::Result<Vec<u8>>>),
+}
+
+impl Service {
+    pub async fn download(self: &Arc<Self>, caller: &Caller, request: Fetch) -> Result<Download> {
+        if request.blob.is_empty() {
+            return Err(Error::invalid("`blob` is required"));
+        }
+        let digest = Digest::parse(&request.blob).ok_or(Refusal::NoSuchFile)?;
+        self.read(caller, |read| read.download(digest)).await
+    }
+}
+
+impl Read<'_> {
+    async fn download(self, digest: Digest) -> Result<Download> {
+        let (claimant, store) = (self.claimant, self.service.store.clone());
+        let place = self.service.downloads.take(claimant, 1).await?;
+        let open = self.step(move |look, log| {
+            let grant = rules::fetch(look.view(), digest)?;
+            drop(look);
+            let name = log.activity(grant.post())?.into_shown().1.file_name;
+            let mut reader = store.open_blob(&grant)?.ok_or(Refusal::NoSuchFile)?;
+            Ok((name, reader.next_chunk()?, reader))
+        });
+        let (name, first, mut reader) = open.await?;
+        let size = reader.size;
+        if reader.is_done() {
+            let body = Body { parts: vec![first.into()], portion: place };
+            return Ok(Download { name, size, content: Content::Whole(body) });
+        }
+        let ((chunks, content), threads) = (mpsc::channel(1), self.service.reading_threads.clone());
+        tokio::spawn(async move {
+            let (_place, mut chunk) = (place, first);
+            while chunks.send(Ok(chunk)).await.is_ok() && !reader.is_done() {
+                match threads
+                    .run(claimant, move || reader.next_chunk().map(|chunk| (reader, chunk)))
+                    .await
+                {
+                    Ok(next) => (reader, chunk) = next,
+                    Err(error) => {
+                        tracing::error!(%error, "a download failed");
+                        return drop(chunks.send(Err(error)).await);
+                    }
+                }
+            }
+        });
+        Ok(Download { name, size, content: Content::Chunks(content) })
+    }
+}

@@ -1,0 +1,173 @@
+//! One write in progress, and the steps that all verbs share.
+
+use std::{io, sync::Arc};
+
+use tokio::sync::OwnedMutexGuard;
+
+use super::{Service, Written};
+use crate::{
+    activity::{Activity, ActivityId, CellKey, Key, RetryTag, Stamp},
+    error::{Error, Refusal, Result},
+    identity::{Address, Caller, Id, Kind, Member},
+    limits::WRITTEN_LINE_BYTES,
+    reach::{self, Cleared, Licences},
+    reduce::Span,
+    rules::{self, Authorized, Effect},
+    signing::Signed,
+    store::Tenant,
+    sync::Claimant,
+    visibility::{Post, View},
+};
+
+/// Signing a line takes as long as hashing about this many bytes.
+const SIGNATURE_WEIGHT: usize = 8 << 10;
+
+/// What two writes may both depend on. A write that locks several takes them from the top down,
+/// so no two can wait for each other.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Subject {
+    Retry(Member, RetryTag),
+    /// The slots of one member's two actors on a cell, with their posts' shares and decisions.
+    Cell {
+        owner: [Key; 2],
+        cell: Key,
+    },
+    /// An id that no post has yet.
+    ObjectId(Key),
+    Quota(Id),
+}
+
+pub struct Act<'a> {
+    pub service: &'a Service,
+    pub tenant: Arc<Tenant>,
+    pub caller: Caller,
+    pub claimant: Claimant,
+    /// For the line that answers the request.
+    pub id: ActivityId,
+    /// They are held until the write is synced and in the index.
+    locks: Vec<OwnedMutexGuard<()>>,
+}
+
+impl<'a> Act<'a> {
+    pub async fn begin(service: &'a Service, caller: Caller) -> Result<Self> {
+        let (tenant, claimant) =
+            (service.store.tenant(&caller.member.tenant).await?, Claimant::of(&caller.member));
+        Ok(Self { service, tenant, caller, claimant, id: ActivityId::random()?, locks: Vec::new() })
+    }
+
+    pub async fn view<T>(&self, look: impl FnOnce(View) -> T) -> Result<T> {
+        Ok(look(View::new(&*self.tenant.index().await?, &self.caller)))
+    }
+
+    pub async fn rule<T>(
+        &self,
+        rule: impl FnOnce(View) -> std::result::Result<T, Refusal>,
+    ) -> Result<T> {
+        Ok(self.view(rule).await??)
+    }
+
+    /// Calls a rule with a post's cell locked, so that no revoke, share or decision can come
+    /// between its checks and the sync.
+    pub async fn rule_on<T>(
+        &mut self,
+        post: impl Fn(View) -> Option<Post>,
+        rule: impl FnOnce(View) -> std::result::Result<T, Refusal>,
+    ) -> Result<T> {
+        let subject = {
+            let index = self.tenant.index().await?;
+            let view = View::new(&index, &self.caller);
+            let Some(post) = post(view) else { return Ok(rule(view)?) };
+            Subject::Cell { owner: post.owner(), cell: post.cell().normal }
+        };
+        self.lock(subject).await;
+        self.rule(rule).await
+    }
+
+    pub async fn gate(&self, licences: Licences, to: Vec<String>) -> Result<Cleared> {
+        let member = &self.caller.member;
+        // It is boxed because most writes never ask, and should not carry room for it.
+        let roll = async { Box::pin(self.service.membership.roll(member)).await };
+        reach::gate(member, licences, to, roll).await
+    }
+
+    pub async fn lock(&mut self, subject: Subject) {
+        let key = (self.caller.member.tenant.clone(), subject);
+        self.locks.push(self.service.locks.lock(key).await);
+    }
+
+    pub async fn lock_own_cell(&mut self, cell: CellKey) {
+        let member = &self.caller.member;
+        let owner = [
+            Address::Subscription(member.subscription.as_str()).text(),
+            member.actor(Kind::Person),
+        ];
+        self.lock(Subject::Cell { owner: owner.map(Key::of), cell: cell.normal }).await;
+    }
+
+    /// A stored line, and its fields.
+    pub async fn read(&self, span: Span) -> Result<(Vec<u8>, Activity)> {
+        let tenant = self.tenant.clone();
+        let read = move || {
+            let line = tenant.reader().line(span, std::iter::empty())?.trim_ascii().to_vec();
+            let activity = Activity::parse(&line).map_err(io::Error::other)?;
+            Ok((line, activity))
+        };
+        self.service.store.writing_threads.run(self.claimant, read).await
+    }
+
+    /// Signs and appends the line that answers the request.
+    pub async fn commit(&mut self, mut write: Authorized) -> Result<Written> {
+        if let Some(span) = write.quotes() {
+            write.quote(self.read(span).await?.1.into_shown().1);
+        }
+        let (now, mut writes) = (Stamp::now(), Vec::with_capacity(2));
+        let acceptance = write.acceptance(&self.id, now);
+        writes.push((self.id.clone(), write));
+        if let Some(acceptance) = acceptance {
+            writes.push((ActivityId::random()?, acceptance));
+        }
+        let first = self.append(writes, now).await?.into_iter().next();
+        let (line, event) =
+            first.ok_or_else(|| io::Error::other("the log lost a line"))?.into_parts();
+        Ok(Written { line, event })
+    }
+
+    /// Signs and appends lines that the reply does not show.
+    pub async fn commit_aside(&mut self, writes: Vec<Authorized>) -> Result<()> {
+        let writes = writes.into_iter().map(|write| Ok((ActivityId::random()?, write)));
+        self.append(writes.collect::<io::Result<_>>()?, Stamp::now()).await.map(drop)
+    }
+
+    /// The lines all go to one shard, in one write.
+    async fn append(
+        &mut self,
+        writes: Vec<(ActivityId, Authorized)>,
+        now: Stamp,
+    ) -> Result<Vec<Signed>> {
+        let Some((shard, effect)) = writes.first().map(|(_, it)| (it.shard(), it.effect())) else {
+            return Ok(Vec::new());
+        };
+        let key =
+            self.service.store.key(&self.tenant, &self.caller.member, self.caller.kind).await?;
+        let weight = writes.iter().map(|(_, write)| write.weight() + SIGNATURE_WEIGHT).sum();
+        let sign = move || {
+            let signed = writes.into_iter().map(|(id, write)| Signed::new(write, &id, now, &key));
+            Ok(signed.collect::<io::Result<Vec<_>>>()?)
+        };
+        let lines = self.service.compute(self.claimant, weight, sign).await?;
+        if lines.iter().any(|it| it.line().len() + 1 >= WRITTEN_LINE_BYTES) {
+            return Err(Error::TooLarge { what: "the activity", limit: WRITTEN_LINE_BYTES as u64 });
+        }
+        if let (Effect::Adds, Some(quota)) = (effect, self.service.member_quota_bytes) {
+            self.lock(Subject::Quota(self.caller.member.account.clone())).await;
+            let store = &self.service.store;
+            let stored = lines.iter().map(|it| (store.stored_len(it.line()), it.event()));
+            self.rule(|view| rules::within_quota(view, stored, quota)).await?;
+        }
+        let shard = match shard {
+            Some(shard) => shard,
+            None => self.tenant.shard_of(&self.caller.member.subscription).await,
+        };
+        Ok(self.tenant.append(shard, lines).await?)
+    }
+}

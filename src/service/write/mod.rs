@@ -1,0 +1,173 @@
+//! A write: pass the gate, lock what the rule depends on, call the rule, sign, append.
+
+mod act;
+mod files;
+mod retry;
+mod uploads;
+
+use std::time::Instant;
+
+pub use act::Subject;
+pub use files::Chunks;
+pub use retry::Retry;
+pub use uploads::Uploads;
+
+use super::Service;
+use crate::{
+    activity::{CellKey, Event, Key, Relation, canonical, mint_object_id},
+    error::{Error, Result},
+    fields::{Fields, required},
+    identity::{Caller, Digest},
+    limits::OBJECT_BYTES,
+    rules::{
+        self, Authorized, Dismissal, Upload,
+        command::{Command, Dismiss, Publish},
+    },
+    sync::Claimant,
+};
+use act::Act;
+
+/// A line that is on disk, and what it means.
+pub struct Written {
+    pub line: Vec<u8>,
+    pub event: Event,
+}
+
+impl Service {
+    /// Run it to its end: it holds the locks that keep dependent writes apart.
+    pub async fn write(
+        &self,
+        caller: Caller,
+        command: Command,
+        retry: Option<Retry>,
+    ) -> Result<Written> {
+        // This comes first, so that no refusal leaves the upload for somebody else to claim.
+        if let Command::Publish(Publish { object: Some(object), .. }) = &command
+            && let Some(digest) = Digest::parse(&object.0.blob)
+        {
+            self.recent_uploads.claim(digest, &caller.member, Instant::now());
+        }
+        let _place = self.writes.take(Claimant::of(&caller.member), 1).await?;
+        let _writing = self.store.intake.enter()?;
+        let mut act = Act::begin(self, caller).await?;
+        if let Some(retry) = retry
+            && let Some(first) = act.recall(retry).await?
+        {
+            return Ok(first);
+        }
+        let authorized = act.authorize(command).await?;
+        act.commit(authorized).await
+    }
+}
+
+impl Act<'_> {
+    async fn authorize(&mut self, command: Command) -> Result<Authorized> {
+        match command {
+            Command::Publish(it) => self.publish(it).await,
+            Command::Share(it) if it.undo => {
+                self.rule_on(
+                    |view| view.post_by_object(&it.object_id),
+                    |view| rules::unshare(view, &it),
+                )
+                .await
+            }
+            Command::Share(it) => {
+                let target = vec![required("target", &it.target)?.to_owned()];
+                let (to, id) = (self.gate(it.licences(), target).await?, &it.object_id);
+                self.rule_on(|view| view.post_by_object(id), |view| rules::share(view, id, to))
+                    .await
+            }
+            Command::Announce(it) => {
+                let (to, id) = (self.gate(it.licences(), it.to.checked()?).await?, &it.object_id);
+                self.rule_on(|view| view.post_by_object(id), |view| rules::announce(view, id, to))
+                    .await
+            }
+            Command::React(it) => {
+                if self.view(|view| view.post(&it.r#ref).is_none()).await? {
+                    self.lock(Subject::ObjectId(Key::of(&it.r#ref))).await;
+                }
+                self.rule(|view| rules::react(view, &it)).await
+            }
+            Command::Admit(it) => self.rule(|view| rules::admit(view, &it)).await,
+            Command::Dismiss(it) => self.dismiss(it).await,
+            Command::Decide(it) => {
+                let id = &it.activity_id;
+                self.rule_on(
+                    |view| rules::post_to_decide(view, id),
+                    |view| rules::decide(view, &it),
+                )
+                .await
+            }
+            Command::Revoke(it) => {
+                if self.view(|view| view.post(&it.object_id).is_some()).await? {
+                    return self
+                        .rule_on(|view| view.post(&it.object_id), |view| rules::revoke(view, &it))
+                        .await;
+                }
+                self.lock_own_cell(CellKey::of(&it.cell)).await;
+                self.lock(Subject::ObjectId(Key::of(&it.object_id))).await;
+                self.rule(|view| rules::revoke(view, &it)).await
+            }
+            Command::Follow(it) => {
+                self.rule(|view| rules::relate(view, Relation::Follow, &it)).await
+            }
+            Command::Block(it) => self.rule(|view| rules::relate(view, Relation::Block, &it)).await,
+        }
+    }
+
+    async fn publish(&mut self, command: Publish) -> Result<Authorized> {
+        let to = self.gate(command.licences(), command.to.checked()?).await?;
+        let (object, service) = (command.object.map(|Fields(object)| object), self.service);
+        let is_claimed =
+            |it| service.recent_uploads.is_claimed(it, &self.caller.member, Instant::now());
+        let digest = object.as_ref().and_then(|object| Digest::parse(&object.blob));
+        let upload =
+            if digest.is_some_and(is_claimed) { Upload::Claimed } else { Upload::Unclaimed };
+        let id = mint_object_id()?;
+        let mut post = self.rule(|view| rules::compose(view, object, id, upload)).await?;
+        if let Some(digest) = post.file() {
+            let store = service.store.clone();
+            let size =
+                service.store.writing_threads.run(self.claimant, move || store.pin_blob(digest));
+            post = post.with_file_size(size.await?)?;
+        }
+        let check_size = post.object().content.len();
+        let post = (service.compute(self.claimant, check_size, move || {
+            // The other fields are bounded, and no escaping takes this little past the limit.
+            let fits =
+                check_size < OBJECT_BYTES / 8 || canonical::fits(post.object(), OBJECT_BYTES);
+            fits.then_some(post)
+                .ok_or(Error::TooLarge { what: "the object", limit: OBJECT_BYTES as u64 })
+        }))
+        .await?;
+
+        self.lock_own_cell(CellKey::of(&post.object().cell)).await;
+        if let Some(id) = post.chosen_id() {
+            self.lock(Subject::ObjectId(Key::of(id))).await;
+        }
+        self.rule(|view| rules::publish(view, post, to)).await
+    }
+
+    /// Writes all dismissals but the last, which answers the request. So a retry key is used up
+    /// only once they are all on disk.
+    async fn dismiss(&mut self, command: Dismiss) -> Result<Authorized> {
+        let actor = match self.rule(|view| rules::dismissal(view, &command)).await? {
+            Dismissal::One(post) => return self.rule(|view| rules::dismiss(view, post)).await,
+            Dismissal::AllFrom(actor) => actor,
+        };
+        let (mut cursor, mut last) = (None, None);
+        loop {
+            let mut step =
+                self.view(|view| rules::dismiss_all(view, &actor, cursor.as_ref())).await?;
+            step.entries.splice(..0, last.take());
+            last = step.entries.pop();
+            self.commit_aside(step.entries).await?;
+            let Some(resume) = step.resume else { break };
+            cursor = Some(resume);
+            tokio::task::yield_now().await;
+        }
+        last.ok_or_else(|| {
+            Error::invalid("nothing to dismiss: nothing from that actor is held for you")
+        })
+    }
+}

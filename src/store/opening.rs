@@ -1,0 +1,206 @@
+//! Opening a tenant: folding its logs into an index, a step at a time.
+//!
+//! Each step takes a turn of its own, so a long log does not keep a short one waiting.
+
+use std::{io, sync::Arc, time::Instant};
+
+use parking_lot::Mutex;
+
+use super::{
+    Store, Tenant,
+    lines::Lines,
+    listing::LogFile,
+    shard::{Reopening, Shard, Tally},
+    tenant::Shards,
+};
+use crate::{
+    activity::Event,
+    error::bail,
+    identity::Id,
+    limits::{KIB, STEP_BYTES},
+    reduce::{Dangling, Index, Span},
+    sync::Claimant,
+};
+
+/// Starting on a log syncs it, which counts as much towards a step as reading this many bytes.
+const LOG_BYTES: usize = 32 * KIB;
+/// How many dangling references one step resolves.
+const REFERENCES: usize = 4096;
+
+/// A tenant's place in the store, whether it is open or not.
+#[derive(Default)]
+pub struct Opening {
+    /// A retired tenant stays here until another has been opened in its place.
+    tenant: Mutex<Option<Arc<Tenant>>>,
+    failure: Mutex<Option<String>>,
+    one_at_a_time: tokio::sync::Mutex<()>,
+}
+
+impl Opening {
+    fn serving(&self) -> Option<Arc<Tenant>> {
+        self.tenant.lock().clone().filter(|tenant| tenant.retirement().is_none())
+    }
+
+    /// An id that was only ever asked about must not cost memory for good.
+    fn is_needed(self: &Arc<Self>) -> bool {
+        let is_used =
+            |tenant: &Arc<Tenant>| Arc::strong_count(tenant) > 1 || !tenant.has_no_shards();
+        Arc::strong_count(self) > 1 || self.tenant.lock().as_ref().is_some_and(is_used)
+    }
+}
+
+impl Store {
+    /// Opens a tenant on its first use, and again after it was retired.
+    pub async fn tenant(self: &Arc<Self>, id: &Id) -> io::Result<Arc<Tenant>> {
+        let opening = self.tenants.lock().entry(id.clone(), |it| it.is_needed()).clone();
+        if let Some(tenant) = opening.serving() {
+            return Ok(tenant);
+        }
+        // It is a task of its own, so that the work is not lost if its first caller gives up.
+        let (store, id) = (self.clone(), id.clone());
+        let open = async move {
+            let _alone = opening.one_at_a_time.lock().await;
+            if let Some(tenant) = opening.serving() {
+                return Ok(tenant);
+            }
+            let retired = opening.tenant.lock().clone();
+            let opened = store.open(id, retired).await;
+            *opening.failure.lock() = opened.as_ref().err().map(io::Error::to_string);
+            opened.inspect(|tenant| *opening.tenant.lock() = Some(tenant.clone()))
+        };
+        tokio::spawn(open).await.map_err(io::Error::other)?
+    }
+
+    pub fn open_tenants(&self) -> Vec<Arc<Tenant>> {
+        let tenants = self.tenants.lock();
+        tenants.values().filter_map(|it| it.serving()).filter(|it| !it.has_no_shards()).collect()
+    }
+
+    /// Sentences for the operator about tenants that could not be opened, or that need a setting.
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |it: &Arc<Opening>| {
+            let failure =
+                it.failure.lock().clone().map(|it| format!("a tenant cannot be opened: {it}"));
+            failure.or_else(|| it.serving()?.warning())
+        };
+        self.tenants.lock().values().filter_map(warning).collect()
+    }
+
+    async fn open(
+        self: &Arc<Self>,
+        id: Id,
+        retired: Option<Arc<Tenant>>,
+    ) -> io::Result<Arc<Tenant>> {
+        let (threads, claimant) = (&self.opening_threads, Claimant::within(&id, ()));
+        let (started, store, tenant) = (Instant::now(), self.clone(), id.clone());
+        let (shards, mut parser, mut fold) =
+            threads.run(claimant, move || store.begin(&tenant, retired.as_deref())).await?;
+
+        // One step is parsed while the one before is applied, since the two take about as long.
+        let mut events = Vec::new();
+        while !parser.is_done() {
+            let parse = threads.run(claimant, move || parser.step().map(|next| (parser, next)));
+            let apply = threads.run(claimant, move || io::Result::Ok(fold.apply(events)));
+            ((parser, events), fold) = tokio::try_join!(parse, apply)?;
+        }
+        while !(events.is_empty() && fold.is_done) {
+            let last = std::mem::take(&mut events);
+            fold = threads
+                .run(claimant, move || io::Result::Ok(fold.apply(last).finish_some()))
+                .await?;
+        }
+
+        let (activities, took) = (parser.tally.activities, started.elapsed());
+        self.metrics.damaged_lines.inc_by(parser.tally.damaged_lines);
+        let tenant = Tenant::new(self, id, *fold.index, shards, parser.tally);
+        if !tenant.failed_shards().is_empty()
+            && let Ok(_writing) = self.intake.enter()
+        {
+            let torn = tenant.clone();
+            let mend = move || {
+                torn.mend();
+                io::Result::Ok(())
+            };
+            self.writing_threads.run(claimant, mend).await?;
+        }
+        tracing::debug!(tenant = %tenant.id, activities, ?took, "opened");
+        Ok(tenant)
+    }
+
+    /// Lists the logs. It blocks.
+    fn begin(&self, id: &Id, retired: Option<&Tenant>) -> io::Result<(Shards, Parser, Fold)> {
+        if let Some(retired) = retired {
+            tracing::warn!(tenant = %id, cause = retired.retirement(), "reading a tenant's logs again");
+            // This also waits for its last writes, which the new fold must see whole.
+            for shard in retired.shards().iter().filter(|shard| shard.synced_len() > 0) {
+                if self.files.folder.stat(&shard.path)?.is_none_or(|stat| stat.len == 0) {
+                    bail!(
+                        "{} had lines and is now empty or gone; put it back, or restart",
+                        shard.path
+                    );
+                }
+            }
+        }
+        let (mut index, mut shards) = (Index::new(id.as_str(), self.admission), Shards::default());
+        let add = |LogFile { path, subscription }| {
+            shards.add(&self.files, &mut index, &subscription, path)
+        };
+        let mut unread: Vec<_> = self.files.logs_of(id)?.into_iter().map(add).collect();
+        unread.reverse();
+        let fold =
+            Fold { index: index.into(), dangling: Default::default(), is_done: unread.is_empty() };
+        Ok((shards, Parser { unread, lines: None, tally: Tally::default() }, fold))
+    }
+}
+
+struct Parser {
+    /// The last is read first.
+    unread: Vec<Arc<Shard>>,
+    lines: Option<Lines<Reopening>>,
+    tally: Tally,
+}
+
+impl Parser {
+    fn is_done(&self) -> bool {
+        self.unread.is_empty()
+    }
+
+    fn step(&mut self) -> io::Result<Vec<(Event, Span)>> {
+        let (mut events, mut bytes) = (Vec::new(), 0);
+        while bytes < STEP_BYTES
+            && let Some(shard) = self.unread.last()
+        {
+            let Some(lines) = &mut self.lines else {
+                (self.lines, bytes) = (Some(shard.unfolded()?), bytes + LOG_BYTES);
+                continue;
+            };
+            match shard.fold_line(lines, &mut self.tally, &mut events)? {
+                Some(len) => bytes += len,
+                None => drop((self.unread.pop(), self.lines.take())),
+            }
+        }
+        Ok(events)
+    }
+}
+
+struct Fold {
+    index: Box<Index>,
+    dangling: std::collections::VecDeque<Dangling>,
+    is_done: bool,
+}
+
+impl Fold {
+    fn apply(mut self, events: Vec<(Event, Span)>) -> Self {
+        self.dangling
+            .extend(events.iter().filter_map(|(event, span)| self.index.apply(event, *span)));
+        self
+    }
+
+    /// A step of what is left to do once every line is applied.
+    fn finish_some(mut self) -> Self {
+        let some = self.dangling.drain(..self.dangling.len().min(REFERENCES));
+        some.for_each(|dangling| self.index.resolve(dangling));
+        self.is_done = !self.index.tidy() && self.dangling.is_empty();
+        self
+    }
+}

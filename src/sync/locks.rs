@@ -1,0 +1,58 @@
+//! Locks by key, and the map that forgets them again.
+
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::OwnedMutexGuard;
+
+/// A map that drops its stale values each time it has doubled.
+pub struct Swept<K, V> {
+    map: HashMap<K, V>,
+    sweep_at: usize,
+}
+
+impl<K, V> Default for Swept<K, V> {
+    fn default() -> Self {
+        Self { map: HashMap::new(), sweep_at: 0 }
+    }
+}
+
+impl<K: Hash + Eq, V: Default> Swept<K, V> {
+    pub fn entry(&mut self, key: K, mut is_needed: impl FnMut(&mut V) -> bool) -> &mut V {
+        if self.map.len() >= self.sweep_at {
+            self.map.retain(|_, value| is_needed(value));
+            self.sweep_at = 2 * self.map.len() + 256;
+        }
+        self.map.entry(key).or_default()
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &V> {
+        self.map.values()
+    }
+}
+
+/// One lock for each key, so that unrelated work never waits.
+pub struct Locks<K>(Mutex<Swept<K, Weak<tokio::sync::Mutex<()>>>>);
+
+impl<K> Default for Locks<K> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Hash + Eq> Locks<K> {
+    pub async fn lock(&self, key: K) -> OwnedMutexGuard<()> {
+        let lock = {
+            let mut locks = self.0.lock();
+            let known = locks.entry(key, |lock| lock.strong_count() > 0);
+            let lock = known.upgrade().unwrap_or_default();
+            *known = Arc::downgrade(&lock);
+            lock
+        };
+        lock.lock_owned().await
+    }
+}

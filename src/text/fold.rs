@@ -1,0 +1,59 @@
+//! One spelling for all the ways in which people type a word.
+
+use unicode_normalization::{UnicodeNormalization, char::decompose_canonical};
+
+/// Takes away case, accents, width and optional vowel marks. It keeps a mark that makes another
+/// letter or sign, as in カギ, 강 and ≠, which is why it composes before it takes anything apart.
+pub fn fold(text: &str) -> String {
+    let (mut folded, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(other) = rest.bytes().position(|byte| !byte.is_ascii()) {
+        // The letter before may be the base of a mark.
+        let (plain, mixed) = rest.split_at(other.saturating_sub(1));
+        let end =
+            mixed.bytes().skip(1).position(|byte| byte.is_ascii()).map_or(mixed.len(), |at| at + 1);
+        folded.push_str(plain);
+        mixed[..end].nfkc().for_each(|c| fold_char(c, &mut folded));
+        rest = &mixed[end..];
+    }
+    folded.push_str(rest);
+    folded.make_ascii_lowercase();
+    folded
+}
+
+fn fold_char(c: char, folded: &mut String) {
+    match c {
+        _ if c.is_ascii() => folded.push(c),
+        '‘' | '’' | 'ʼ' | '′' => folded.push('\''),
+        '“' | '”' | '„' => folded.push('"'),
+        '‐' | '–' | '−' => folded.push('-'),
+        _ if is_optional(c) => {}
+        // The alphabets whose marks are accents: Latin, Greek, Cyrillic, Hebrew and Arabic.
+        '\0'..='\u{6ff}' | '\u{1e00}'..='\u{1fff}' if c.is_alphabetic() => {
+            decompose_canonical(c, |part| fold_letter(part, folded));
+        }
+        _ => folded.extend(c.to_lowercase()),
+    }
+}
+
+fn fold_letter(letter: char, folded: &mut String) {
+    match letter {
+        _ if letter.is_ascii() => folded.push(letter),
+        _ if is_optional(letter) => {}
+        // Unicode cannot take ł, đ, ø or ß apart.
+        '\0'..='\u{24f}' | 'ẞ' => {
+            folded.push_str(deunicode::deunicode_char(letter).unwrap_or_default())
+        }
+        'ς' => folded.push('σ'),
+        _ => folded.extend(letter.to_lowercase()),
+    }
+}
+
+/// Marks that a writer may leave out, and characters that nobody sees.
+fn is_optional(c: char) -> bool {
+    let is_accent = matches!(c, '\u{300}'..='\u{36f}');
+    let is_hebrew_point = matches!(c, '\u{591}'..='\u{5bd}' | '\u{5bf}' | '\u{5c1}'..='\u{5c2}' | '\u{5c4}'..='\u{5c5}' | '\u{5c7}');
+    let is_arabic_vowel =
+        matches!(c, '\u{610}'..='\u{61a}' | '\u{640}' | '\u{64b}'..='\u{65f}' | '\u{670}');
+    let is_invisible = matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}');
+    is_accent || is_hebrew_point || is_arabic_vowel || is_invisible
+}

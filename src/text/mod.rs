@@ -1,0 +1,9 @@
+//! Text as people type and look for it. Like the rest of the core, it is pure.
+
+mod decode;
+mod fold;
+mod words;
+
+pub use decode::decoded;
+pub use fold::fold;
+pub use words::Words;

@@ -1,0 +1,244 @@
+//! How a reader's claims in `received` differ between two moments.
+//!
+//! A slot has changed if the visibility rule gives it another claim at the second moment than at
+//! the first. The journals only say where to look, so what never reached a reader is no change.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::{Shown, View};
+use crate::{
+    activity::Key,
+    reduce::{Moment, Party, SlotNo, SubscriptionNo, Tick},
+};
+
+/// How many records one step looks at. It takes a millisecond or two.
+const STEP: usize = 2048;
+/// A caller who falls this far behind while paging starts again. It bounds a cursor's size.
+const BACKLOG_TICKS: usize = 16_384;
+
+/// What a caller has been told: all up to the last moment, except for the rest of each stretch.
+#[derive(Clone, Debug)]
+pub struct Bookmark {
+    /// The logs, in the order in which their journals are read. The reader's own is first.
+    logs: Vec<SubscriptionNo>,
+    last: Moment,
+    /// The newest is worked off first, so that news never makes this grow for long.
+    backlog: Vec<Stretch>,
+}
+
+#[derive(Clone, Debug)]
+struct Stretch {
+    from: Moment,
+    to: Moment,
+    next: Place,
+}
+
+/// A journal, by its number among the reader's, and a record in it.
+#[derive(Clone, Copy, Debug, Default)]
+struct Place {
+    journal: usize,
+    record: usize,
+}
+
+pub struct Change {
+    /// Names the slot.
+    pub key: Key,
+    pub claim: Option<Shown>,
+    /// Where it was found: how many stretches were left, and the place in the last of them.
+    found_at: (usize, Place),
+}
+
+/// One call's way through the backlog.
+pub struct Scan {
+    start: Bookmark,
+    stretches: usize,
+    next: Option<Place>,
+    told: HashSet<SlotNo>,
+}
+
+/// A record that is sure to be in a stretch, so that a slot with many is told only at that one.
+type Witness = (Party, Tick);
+
+impl Scan {
+    pub fn is_done(&self) -> bool {
+        self.stretches == 0
+    }
+
+    /// The bookmark of a caller who has been told everything before `untold`, or everything.
+    pub fn bookmark(&self, untold: Option<&Change>) -> Bookmark {
+        let (stretches, next) = untold.map_or((0, Place::default()), |change| change.found_at);
+        let mut bookmark = self.start.clone();
+        bookmark.backlog.truncate(stretches);
+        bookmark.backlog.last_mut().into_iter().for_each(|stretch| stretch.next = next);
+        bookmark
+    }
+
+    /// No bookmark of this scan is spelled with more numbers.
+    pub fn longest_bookmark(&self) -> usize {
+        let logs = self.start.logs.len();
+        1 + 5 * logs + self.start.backlog.len() * (2 + 2 * logs)
+    }
+}
+
+impl Bookmark {
+    pub fn has_backlog(&self) -> bool {
+        !self.backlog.is_empty()
+    }
+}
+
+impl<'a> View<'a> {
+    /// Without a bookmark, the caller starts with nothing.
+    pub fn scan_changes(self, since: Option<Bookmark>) -> Scan {
+        let now = self.index.moment(self.subscription);
+        let mut start = since.unwrap_or_else(|| Bookmark {
+            logs: vec![self.subscription],
+            last: Moment::new(),
+            backlog: Vec::new(),
+        });
+        let known: HashSet<_> = start.logs.iter().copied().collect();
+        start.logs.extend(now.keys().filter(|log| !known.contains(*log)));
+        let from = std::mem::replace(&mut start.last, now.clone());
+        start.backlog.push(Stretch { from, to: now, next: Place::default() });
+        Scan { stretches: start.backlog.len(), start, next: None, told: HashSet::new() }
+    }
+
+    /// One bounded step. It ends once the changes that it has found weigh more than `bytes`.
+    pub fn next_changes(self, scan: &mut Scan, entries: usize, mut bytes: usize) -> Vec<Change> {
+        let (mut changes, mut verdicts) = (Vec::new(), HashMap::new());
+        let Some(stretch) = scan.start.backlog[..scan.stretches].last() else { return changes };
+        let [from, to, last] = [&stretch.from, &stretch.to, &scan.start.last]
+            .map(|moment| View { moment: Some(moment), ..self });
+        // A Follow or a Block can change any slot that ever came the reader's way.
+        let relations_changed = self.follows.and_then(|it| it.last_change(to.own_tick()));
+        let looks_at_all = relations_changed.is_some_and(|tick| tick > from.own_tick());
+        let floor = |log| if looks_at_all { Tick::default() } else { from.tick(log) };
+
+        let (mut place, mut looked_at) = (scan.next.unwrap_or(stretch.next), 0);
+        while let Some((log, party)) = self.journal_number(place.journal, &scan.start.logs) {
+            let journal = self.index.journal(log, party);
+            place.record = place.record.max(journal.partition_point(|it| it.0 <= floor(log)));
+            while let Some(&(tick, slot)) =
+                journal.get(place.record).filter(|it| it.0 <= to.tick(log))
+            {
+                if looked_at == STEP || changes.len() > entries || bytes == 0 {
+                    scan.next = Some(place);
+                    return changes;
+                }
+                let verdict =
+                    verdicts.entry(slot).or_insert_with(|| from.compare(to, slot, floor(log)));
+                if verdict.is_some_and(|witness| witness.is_none_or(|it| it == (party, tick)))
+                    && scan.told.insert(slot)
+                {
+                    let claim = last.arrival(slot).map(|it| last.show_claim(it.claim));
+                    bytes = bytes.saturating_sub(claim.as_ref().map_or(0, Shown::weight));
+                    changes.push(Change {
+                        key: self.key(slot),
+                        claim,
+                        found_at: (scan.stretches, place),
+                    });
+                }
+                (place.record, looked_at) = (place.record + 1, looked_at + 1);
+            }
+            place = Place { journal: place.journal + 1, record: 0 };
+        }
+        (scan.stretches, scan.next) = (scan.stretches - 1, None);
+        changes
+    }
+
+    fn journal_number(
+        self,
+        number: usize,
+        logs: &[SubscriptionNo],
+    ) -> Option<(SubscriptionNo, Party)> {
+        match number {
+            0 => Some((self.subscription, self.party())),
+            1 => Some((self.subscription, Party::Subscription)),
+            _ => Some((*logs.get(number - 2)?, Party::Tenant)),
+        }
+    }
+
+    /// `None` if the slot's claim is the same in both views.
+    fn compare(self, later: View, slot: SlotNo, floor: Tick) -> Option<Option<Witness>> {
+        let (old, new) = (self.arrival(slot), later.arrival(slot));
+        if old.map(|it| it.claim) == new.map(|it| it.claim) {
+            return None;
+        }
+        let log = self.index.slot_key(slot).subscription;
+        let records = [
+            new.map(|it| (it, it.since)),
+            old.map(|it| (it, it.until)),
+            old.map(|it| (it, it.since)),
+        ];
+        let mut records =
+            records.into_iter().flatten().filter_map(|(it, tick)| Some((it.party?, tick)));
+        Some(records.find(|&(party, tick)| {
+            (floor < tick && tick <= later.tick(log))
+                && self.index.journal(log, party).binary_search(&(tick, slot)).is_ok()
+        }))
+    }
+
+    fn key(self, slot: SlotNo) -> Key {
+        let home = self.index.slot_key(slot);
+        let author = self.index.names().text(home.author).as_bytes();
+        Key::of([&self.index.lasting_name(home.subscription).0, &home.cell.0, author].concat())
+    }
+}
+
+/// A bookmark as numbers, which mean the same after a restart. They count other members' lines,
+/// so they must be encrypted before a caller gets them.
+impl View<'_> {
+    fn log_name(self, log: SubscriptionNo) -> [u32; 3] {
+        let name = self.index.lasting_name(log).0;
+        std::array::from_fn(|at| u32::from_le_bytes(name.as_chunks().0[at]))
+    }
+
+    pub fn spell(self, bookmark: &Bookmark) -> Vec<u32> {
+        let tick = |moment: &Moment, log| moment.get(log).copied().unwrap_or_default();
+        let mut numbers = vec![bookmark.logs.len() as u32];
+        for log in &bookmark.logs {
+            let last = tick(&bookmark.last, log);
+            numbers.extend(self.log_name(*log));
+            numbers.extend([last.0, self.index.fingerprint(*log, last).unwrap_or(0)]);
+        }
+        for Stretch { from, to, next } in &bookmark.backlog {
+            numbers.extend([next.journal as u32, next.record as u32]);
+            numbers
+                .extend(bookmark.logs.iter().flat_map(|log| [tick(from, log).0, tick(to, log).0]));
+        }
+        numbers
+    }
+
+    /// `None` unless each log still begins with the lines that the bookmark has seen.
+    pub fn read_bookmark(self, numbers: &[u32]) -> Option<Bookmark> {
+        let (count, rest) = numbers.split_first()?;
+        let (heads, backlog) = rest.split_at_checked(*count as usize * 5)?;
+        let by_name: HashMap<_, _> = self
+            .index
+            .moment(self.subscription)
+            .into_keys()
+            .map(|log| (self.log_name(log), log))
+            .collect();
+        let (mut logs, mut last) = (Vec::new(), Moment::new());
+        for &[a, b, c, tick, fingerprint] in heads.as_chunks().0 {
+            // The reader's own log may not have existed, and then had no name.
+            let log = if logs.is_empty() { self.subscription } else { *by_name.get(&[a, b, c])? };
+            self.index.fingerprint(log, Tick(tick)).filter(|it| *it == fingerprint)?;
+            logs.push(log);
+            last.insert(log, Tick(tick));
+        }
+        let stretch = |numbers: &[u32]| {
+            let moment = |which: usize| {
+                let ticks = numbers[2 + which..].iter().step_by(2);
+                logs.iter().zip(ticks).map(|(log, tick)| (*log, Tick(*tick))).collect()
+            };
+            let next = Place { journal: numbers[0] as usize, record: numbers[1] as usize };
+            Stretch { from: moment(0), to: moment(1), next }
+        };
+        let stretches: Vec<_> = backlog.chunks_exact(2 + 2 * logs.len()).map(stretch).collect();
+        (stretches.len() < 2 || backlog.len() <= BACKLOG_TICKS).then_some(Bookmark {
+            logs,
+            last,
+            backlog: stretches,
+        })
+    }
+}
