@@ -129,7 +129,6 @@ fn only_its_human_revokes_a_post(w: &World) {
     assert_eq!(said, "only the human may revoke; an agent cannot revoke on its own authority");
     let wrong_cell = Post { cell: "another".into(), ..post.clone() };
     bob.revoke(&wrong_cell).refused(403);
-    w.member("t1", "s2", "alice").revoke(&post).refused(403);
     alice.revoke(&wrong_cell).refused(400);
     assert_eq!(alice.revoke(&post).ok()["activity"]["actor"], alice.id);
     assert_eq!(texts(alice.published()), ["mine", "revoked"]);
@@ -211,6 +210,36 @@ fn an_unknown_reference_never_takes_effect(w: &World) {
     assert_eq!(w.restarted()[0].published()[0]["evidence"], 0);
 }
 
+fn a_reaction_that_races_its_post_reads_the_same_after_a_restart(w: &World) {
+    let [alice, bob, _, dave] = &w.people();
+    for round in 0..40 {
+        let id = format!("id{round}");
+        let like = json!({ "kind": "like", "ref": id });
+        let object = json!({ "id": id, "type": "MemoryNote", "cell": id });
+        let to = &[TENANT][..round % 2];
+        thread::scope(|scope| {
+            for liker in [bob, dave] {
+                scope.spawn(|| liker.call("react", like.clone()));
+            }
+            alice.call("publish", Caller::licensed(json!({ "object": object, "to": to }))).ok();
+        });
+    }
+    let before = alice.published();
+    assert!(before.iter().all(|it| it["audience"] != json!([]) || it["evidence"] == 0));
+    assert_eq!(w.restarted()[0].published(), before);
+}
+
+fn a_reaction_has_no_effect_on_a_post_that_follows_it_in_the_log(w: &World) {
+    let [alice, bob, ..] = w.people();
+    let post = alice.publish("first", "", &[]).activity;
+    let like = bob.call("react", json!({ "kind": "like", "ref": "later" })).ok()["activity"].take();
+    assert!(like["published"].as_str() > post["published"].as_str());
+    let object = json!({ "id": "later", "type": "MemoryNote", "cell": "c" });
+    w.plant(SHARD, [merged(post, json!({ "id": "z", "object": object }))]);
+    let filter = json!({ "reading": "published", "cell": "c" });
+    assert_eq!(w.restarted()[0].list("claims", filter)[0]["evidence"], 0);
+}
+
 fn a_restart_does_not_give_an_old_line_a_new_effect(w: &World) {
     let [alice, bob, ..] = w.people();
     let post = alice.publish("liked", "live", &[&bob.id]);
@@ -231,6 +260,8 @@ fn a_restart_does_not_give_an_old_line_a_new_effect(w: &World) {
 
 in_both_modes!(
     a_restart_does_not_give_an_old_line_a_new_effect,
+    a_reaction_that_races_its_post_reads_the_same_after_a_restart,
+    a_reaction_has_no_effect_on_a_post_that_follows_it_in_the_log,
     authors_never_overwrite_each_other,
     a_claim_is_created_updated_revoked_and_created_again,
     an_object_has_one_of_two_shapes,

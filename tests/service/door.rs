@@ -4,11 +4,12 @@ use serde_json::json;
 
 use crate::support::{http::*, *};
 
-pub const JSON_ROUTES: [&str; 12] = [
+pub const JSON_ROUTES: [&str; 13] = [
     "publish",
     "share",
     "announce",
     "react",
+    "dismiss",
     "admit",
     "decide",
     "revoke",
@@ -115,7 +116,9 @@ fn null_is_absent_and_unknown_fields_are_ignored(w: &World) {
 
 fn each_refusal_is_one_log_line_with_nothing_typed_in_it(w: &World) {
     let alice = w.alice();
-    alice.try_publish("typed", "typed", &["typed\nforged line"]).refused(403);
+    // The caller is told which addressee it was, and the log is not.
+    let said = alice.try_publish("typed", "typed", &["typed\nforged line"]).refused(403);
+    assert!(said.contains("forged line"));
     alice.call("publish", json!({ "to": "typed, expected typed" })).refused(400);
     alice.call("react", json!({ "kind": "typed", "ref": "typed" })).refused(400);
     w.post("typed", "typed").refused(404);

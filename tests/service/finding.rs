@@ -31,10 +31,11 @@ fn a_limit_counts_all_lists_together(w: &World) {
     }
     let page = bob.call("timeline", json!({ "limit": 4 })).ok();
     let list = |name: &str| cells(page[name].as_array().unwrap().clone());
-    assert_eq!([list("claims"), list("held")], [["e", "c"], ["b", "d"]]);
+    assert_eq!([list("claims"), list("held")], [vec!["e", "c", "a"], vec!["d"]]);
     alice.publish("f", "", &[SUBSCRIPTION]);
     let [_, bob, ..] = w.restarted();
-    assert_eq!(cells(bob.list("claims", json!({ "cursor": page["next"] }))), ["a"]);
+    let rest = |name| cells(bob.list(name, json!({ "cursor": page["next"] })));
+    assert_eq!(["claims", "held"].map(rest), [vec![], vec!["b"]]);
     assert_eq!(bob.call("timeline", json!({ "limit": 6 })).ok().get("next"), None);
     let next = page["next"].as_str().unwrap();
     for cursor in ["nonsense", &next[..next.len() - 4]] {

@@ -152,6 +152,10 @@ fn real_replies_fit_their_schemas_and_show_every_documented_field() {
     spec.check("publish", alice.with_key("k").try_publish("d", "", &[]), 409);
     spec.check("publish", alice.try_publish("c", "", &["*"]), 403);
     spec.check("blob/fetch", carol.fetch("0"), 404);
+    let rejected = alice.publish("rejected", "", &[SUBSCRIPTION]);
+    carol.decide(&rejected, false).ok();
+    alice.share(&rejected, &bob.id).ok();
+    spec.check("timeline", bob.call("timeline", json!({ "only": "held" })), 200);
     let huge =
         json!({ "id": "o", "type": "MemoryNote", "cell": "huge", "content": "x".repeat(4 * MIB) });
     w.plant(SHARD, [merged(post.activity, json!({ "id": "undecided", "object": huge }))]);

@@ -29,7 +29,7 @@ fn every_widening_verb_passes_the_gate(w: &World) {
             ("announce", json!({ "objectId": post.object_id, "to": to })),
         ] {
             let reply = alice.call(route, merged(fields, licences.clone()));
-            reply.refused(403);
+            assert!(reply.refused(403).contains(address));
             let refusal = reply.json();
             assert_eq!(
                 (&refusal["addressee"], &refusal["delivered"]),

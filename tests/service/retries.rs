@@ -13,6 +13,7 @@ fn every_write_happens_once_also_across_a_restart(w: &World) {
     let writes = [
         ("publish", Caller::licensed(Caller::note("mine", "", &[&bob.id, SUBSCRIPTION]))),
         ("publish", json!({ "object": file })),
+        ("dismiss", json!({ "activityId": post.id })),
         ("admit", json!({ "activityId": post.id })),
         ("share", json!({ "objectId": post.object_id, "target": carol.id })),
         ("announce", json!({ "objectId": post.object_id, "to": [carol.id] })),

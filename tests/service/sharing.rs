@@ -1,4 +1,4 @@
-//! Add, Remove and Announce.
+//! Add, Announce, and taking them back.
 
 use serde_json::json;
 
@@ -85,14 +85,77 @@ fn an_announce_is_one_share_to_each_addressee(w: &World) {
         (reply.as_object().unwrap().len(), &reply["activity"]["type"]),
         (1, &json!("Announce"))
     );
-    assert_eq!(
-        (texts(bob.held()), texts(dave.claims())),
-        (vec!["note".into()], vec!["note".into()])
-    );
+    assert_eq!(texts(dave.claims()), ["note"]);
+    alice.unshare(&post, TENANT).ok();
     alice.unshare(&post, &bob.id).ok();
     assert_eq!((bob.held().len(), carol.held().len()), (0, 1));
+    alice.share(&post, TENANT).ok();
     assert_eq!(alice.revoke(&post).ok()["activity"]["to"], json!([bob.id, carol.id, TENANT]));
     assert_eq!(texts(w.restarted()[3].claims()), ["revoked"]);
+}
+
+fn a_share_only_ever_adds(w: &World) {
+    let [alice, bob, carol, _] = w.people();
+    alice.publish("dose", "old", &[SUBSCRIPTION]);
+    carol.agent().share(&alice.publish("dose", "new", &[SUBSCRIPTION]), &bob.id).ok();
+    assert_eq!((texts(bob.agent().claims()), bob.held()), (vec!["new".into()], vec![]));
+
+    // A post whose own `to` names the member is held, however else it reaches them.
+    alice.share(&alice.publish("named", "named", &[&bob.agent().id, SUBSCRIPTION]), TENANT).ok();
+    assert_eq!([texts(bob.agent().claims()), texts(bob.held())], [["new"], ["named"]]);
+}
+
+fn each_sharer_takes_back_only_their_own(w: &World) {
+    let [alice, bob, carol, _] = w.people();
+    let post = alice.publish("c", "", &[&carol.id]);
+    carol.admit(&post).ok();
+    let shared_by = || w.people()[1].held().pop().map(|mut held| held["sharedBy"].take());
+    for sharer in [&carol.agent(), &carol, &alice.agent()] {
+        sharer.share(&post, &bob.agent().id).ok();
+    }
+    assert_eq!(shared_by().unwrap(), json!([alice.agent().id, carol.id, carol.agent().id]));
+
+    let undo = carol.unshare(&post, &bob.id).ok()["activity"].take();
+    let fields = ["type", "undoType", "target", "inReplyTo"].map(|field| &undo[field]);
+    assert_eq!(fields, ["Undo", "Add", &bob.id, &post.object_id]);
+    let [alice, bob, carol, _] = w.restarted();
+    assert_eq!(shared_by().unwrap(), json!([alice.agent().id]));
+    carol.unshare(&post, &bob.id).refused(403);
+
+    // Carol's Undo binds her own agent, and nobody else's.
+    carol.agent().share(&post, &bob.id).refused(403);
+    assert_eq!(alice.agent().unshare(&post, &bob.id).ok()["activity"]["type"], "Remove");
+    assert_eq!(shared_by(), None);
+    alice.agent().share(&post, &bob.id).ok();
+    carol.share(&post, &bob.id).ok();
+    carol.agent().share(&post, &bob.id).ok();
+    assert_eq!(alice.unshare(&post, &bob.agent().id).ok()["activity"]["type"], "Remove");
+    assert_eq!(shared_by(), None);
+}
+
+fn a_take_back_that_could_do_nothing_is_refused(w: &World) {
+    let [alice, bob, ..] = w.people();
+    let post = alice.publish("c", "", &[&bob.id]);
+    for target in ["bob", "mangrove:actor:bob", "mangrove:actor:a/b:person", "*", &bob.agent().id] {
+        assert!(alice.unshare(&post, target).refused(400).contains("`target`"), "{target}");
+    }
+}
+
+fn a_block_stops_what_a_member_passes_on(w: &World) {
+    let [alice, bob, carol, _] = w.people();
+    let [direct, group, twice] = ["a", "b", "c"].map(|it| alice.publish(it, it, &[&carol.id]));
+    carol.share(&group, SUBSCRIPTION).ok();
+    for post in [&direct, &twice] {
+        carol.admit(post).ok();
+        carol.agent().share(post, &bob.id).ok();
+    }
+    alice.share(&twice, &bob.id).ok();
+    bob.admit(&direct).ok();
+    bob.relate("block", &carol.id, false).ok();
+    assert_eq!((bob.claims(), texts(bob.held())), (vec![], vec!["c".into()]));
+    assert_eq!(bob.agent().held()[0]["sharedBy"], json!([alice.id]));
+    bob.relate("block", &carol.id, true).ok();
+    assert_eq!(texts(bob.agent().claims()), ["a", "b"]);
 }
 
 fn a_share_that_races_a_revoke_is_in_its_tombstone_or_refused(w: &World) {
@@ -115,5 +178,9 @@ in_both_modes!(
     an_agent_cannot_undo_what_a_human_did,
     a_share_is_taken_back_by_author_sharer_or_governor,
     an_announce_is_one_share_to_each_addressee,
+    a_share_only_ever_adds,
+    each_sharer_takes_back_only_their_own,
+    a_take_back_that_could_do_nothing_is_refused,
+    a_block_stops_what_a_member_passes_on,
     a_share_that_races_a_revoke_is_in_its_tombstone_or_refused,
 );

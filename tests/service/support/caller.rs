@@ -158,6 +158,10 @@ impl Caller {
         self.call("admit", json!({ "activityId": post.id }))
     }
 
+    pub fn dismiss(&self, post: &Post) -> Reply {
+        self.call("dismiss", json!({ "activityId": post.id }))
+    }
+
     pub fn decide(&self, post: &Post, accept: bool) -> Reply {
         self.call("decide", json!({ "activityId": post.id, "accept": accept, "governs": true }))
     }

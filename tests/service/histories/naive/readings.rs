@@ -1,0 +1,125 @@
+//! Each reading's entries, as the reader is shown them.
+
+use serde_json::{Value, json};
+
+use super::{Blocks, Line, Naive, is_group};
+use crate::support::merged;
+
+pub struct Listed<'a> {
+    /// The name of its list in the reply.
+    pub list: &'static str,
+    pub entry: Value,
+    /// The ids by which `objectId` finds it, beside the one that it shows.
+    pub earlier_ids: Vec<&'a str>,
+}
+
+impl<'a> Naive<'a> {
+    fn seen_versions(&self, slot: [&str; 3]) -> Vec<&'a Line> {
+        self.in_slot(slot).into_iter().filter(|it| !it.is(&["Delete"]) && self.sees(it)).collect()
+    }
+
+    fn as_claim(&self, entry: &'a Line) -> Value {
+        let (slot, deleted) = (self.slot(entry), entry.is(&["Delete"]));
+        let (is_own, is_withdrawn) = (self.owns(slot), !deleted && !self.is_live(entry));
+        let (mut object, mut audience) = (entry.json["object"].clone(), self.audience(entry));
+        if deleted || is_withdrawn && !is_own {
+            object = json!({ "id": object["id"], "type": object["type"], "cell": slot[1] });
+        }
+        if deleted && !is_own {
+            let id = entry.object("id");
+            let is_safe =
+                id.starts_with("mangrove:obj:") || self.post(id).is_some_and(|it| self.sees(it));
+            if !self.reader.is_human && !is_safe {
+                object["id"] = "".into();
+            }
+            let older =
+                self.seen_versions(slot).into_iter().filter(|it| it.order() < entry.order());
+            let known: Vec<_> = older.flat_map(|version| self.audience(version)).collect();
+            audience.retain(|address| known.contains(address));
+        }
+        let mut claim = json!({
+            "cell": slot[1], "author": slot[2], "object": object, "published": entry.json["published"],
+            "deleted": deleted, "evidence": self.marked_by(entry, "Like").len(), "audience": audience,
+            "action": if deleted { "revoked" } else if entry.is(&["Update"]) { "updated" } else { "published" },
+        });
+        let read_by = self.marked_by(entry, "Read");
+        if is_own && !read_by.is_empty() {
+            claim["readBy"] = json!(read_by);
+        } else if !is_own && read_by.contains(&*self.reader.id.replace(":service", ":person")) {
+            claim["read"] = true.into();
+        }
+        if is_withdrawn {
+            claim["withdrawn"] = true.into();
+        }
+        if is_own && !deleted && self.is_rejected(entry) {
+            claim["rejected"] = true.into();
+        }
+        claim
+    }
+
+    /// An entry of `held`, `pending` or `flagged`. An agent is shown the text of only the last.
+    fn as_queued(&self, list: &str, version: &Line) -> Value {
+        let object = match self.reader.is_human || list == "flagged" {
+            true => version.json["object"].clone(),
+            false => json!({ "id": "", "type": version.object("type"), "cell": "" }),
+        };
+        let (author, shared_by) = (version.actor(), self.shared_by(version));
+        let fields = match list {
+            "held" if shared_by.is_empty() => json!({ "from": author }),
+            "held" => json!({ "from": author, "sharedBy": shared_by }),
+            "pending" => json!({ "author": author, "scope": version.group() }),
+            _ => json!({ "author": author, "flaggedBy": self.flagged_by(version) }),
+        };
+        let published = version.text("published");
+        merged(
+            json!({ "activityId": version.text("id"), "object": object, "published": published }),
+            fields,
+        )
+    }
+
+    pub fn is_flagged(&self, entry: &'a Line) -> bool {
+        self.is_local(entry)
+            && !self.flagged_by(entry).is_empty()
+            && self.is_live(entry)
+            && self.sees_with(entry, Blocks::Ignored)
+            && self.ways(entry).iter().any(|way| is_group(way.to))
+    }
+
+    /// The list that an entry is in for a reading, or for `history`.
+    fn list_of(&self, reading: &str, entry: &'a Line) -> Option<&'static str> {
+        let slot = self.slot(entry);
+        let is = |other: Option<&Line>| other.is_some_and(|other| std::ptr::eq(other, entry));
+        let is_or_withdrew = |version| is(Some(version)) || is(self.tombstone_after(version));
+        match reading {
+            "received" if self.is_held(entry) => Some("held"),
+            "received" => (!self.owns(slot) && is(self.claim(slot))).then_some("claims"),
+            "published" => (self.owns(slot) && is(self.claim(slot))).then_some("claims"),
+            "pending" => self.is_pending(entry).then_some("pending"),
+            "flagged" => self.is_flagged(entry).then_some("flagged"),
+            _ => (self.owns(slot)
+                || is(self.claim(slot))
+                || self.seen_versions(slot).into_iter().any(is_or_withdrew))
+            .then_some("versions"),
+        }
+    }
+
+    fn listed(&self, list: &'static str, line: &'a Line) -> Listed<'a> {
+        let is_claim = ["claims", "versions"].contains(&list);
+        let entry = if is_claim { self.as_claim(line) } else { self.as_queued(list, line) };
+        let earlier =
+            if line.is(&["Delete"]) { self.seen_versions(self.slot(line)) } else { vec![] };
+        let earlier_ids =
+            earlier.into_iter().filter(|it| !self.is_live(it)).map(|it| it.object("id"));
+        Listed { list, entry, earlier_ids: earlier_ids.collect() }
+    }
+
+    /// Newest first.
+    pub fn reading(&self, reading: &str) -> Vec<Listed<'a>> {
+        let mut entries: Vec<_> = self.entries().collect();
+        entries.sort_by_key(|it| std::cmp::Reverse(it.order()));
+        entries
+            .into_iter()
+            .filter_map(|it| Some(self.listed(self.list_of(reading, it)?, it)))
+            .collect()
+    }
+}

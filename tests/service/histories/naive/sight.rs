@@ -1,0 +1,156 @@
+//! What reaches the reader, and by which ways.
+
+use std::collections::BTreeSet;
+
+use super::{Line, Naive, Share, answers_for, is_decision, is_group, party, standing};
+
+/// From the worst to the best.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sight {
+    Unseen,
+    Held,
+    Visible,
+    Own,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Blocks {
+    Heeded,
+    /// As in `flagged`.
+    Ignored,
+}
+
+impl<'a> Naive<'a> {
+    pub fn is_mine(&self, actor: &str) -> bool {
+        party(actor) == self.reader.account
+    }
+
+    pub fn is_local(&self, line: &Line) -> bool {
+        line.subscription == self.reader.subscription
+    }
+
+    pub fn owns(&self, [subscription, _, author]: [&str; 3]) -> bool {
+        subscription == self.reader.subscription && self.is_mine(author)
+    }
+
+    /// The reader's human wrote it, in this subscription.
+    fn is_by_my_human(&self, line: &Line) -> bool {
+        self.is_local(line) && self.is_mine(line.actor()) && line.actor().ends_with(":person")
+    }
+
+    pub fn related(&self, verb: &str) -> BTreeSet<&'a str> {
+        let lines = self.all(&["Follow", "Block", "Undo"]).filter(|it| self.is_by_my_human(it));
+        standing(lines.collect(), verb, "target")
+    }
+
+    pub fn blocks(&self, actor: &str) -> bool {
+        self.related("Block").iter().any(|blocked| answers_for(blocked, actor))
+    }
+
+    /// Every way by which a version goes to anybody. Its own `to` counts as the author's share.
+    pub fn ways(&self, version: &'a Line) -> Vec<Share<'a>> {
+        let addressed = version.to().into_iter().map(|to| Share { to, by: version.actor() });
+        let addressed = addressed.filter(|it| !is_group(it.to) || self.is_accepted(version));
+        let shared = self.shares(version).into_iter();
+        addressed
+            .chain(shared.filter(|it| !is_group(it.to) || !self.is_rejected(version)))
+            .collect()
+    }
+
+    fn ways_to_me(&self, version: &'a Line) -> Vec<Share<'a>> {
+        let is_local = self.is_local(version);
+        let is_named = is_local && version.names(&self.reader.id);
+        let leads_here = |way: &Share| match is_group(way.to) {
+            true => !is_named && (is_local || way.to.contains(":tenant:")),
+            false => is_local && self.is_mine(way.to),
+        };
+        self.ways(version).into_iter().filter(leads_here).collect()
+    }
+
+    pub fn was_sent_to_me(&self, version: &'a Line) -> bool {
+        self.ways_to_me(version).iter().any(|way| !is_group(way.to))
+    }
+
+    /// The verb of the human's last admission or dismissal.
+    fn last_word(&self, version: &Line) -> Option<&'a str> {
+        let words = self.about(version).into_iter().filter(|it| it.is(&["Accept", "Reject"]));
+        let mine = |it: &&Line| !is_decision(it) && self.is_by_my_human(it);
+        words.rev().find(mine).map(|it| it.text("type"))
+    }
+
+    fn has_receipt(&self, version: &Line) -> bool {
+        let mine = self.about(version).into_iter().filter(|it| self.is_by_my_human(it));
+        !standing(mine.collect(), "Read", "actor").is_empty()
+    }
+
+    fn sight_by(&self, version: &Line, way: Share) -> Sight {
+        let is_followed = || way.by == version.actor() && self.related("Follow").contains(way.by);
+        match (self.last_word(version), self.admission) {
+            _ if is_group(way.to) => Sight::Visible,
+            (Some("Reject"), _) => Sight::Unseen,
+            (Some(_), _) | (_, "off") => Sight::Visible,
+            (_, "receipt") if self.reader.is_human || self.has_receipt(version) => Sight::Visible,
+            _ if is_followed() => Sight::Visible,
+            _ => Sight::Held,
+        }
+    }
+
+    pub fn sight(&self, version: &'a Line, blocks: Blocks) -> Sight {
+        if self.owns(self.slot(version)) {
+            return Sight::Own;
+        }
+        let is_open = |way: &Share| {
+            blocks == Blocks::Ignored || !self.blocks(version.actor()) && !self.blocks(way.by)
+        };
+        let ways = self.ways_to_me(version).into_iter().filter(is_open);
+        ways.map(|way| self.sight_by(version, way)).max().unwrap_or(Sight::Unseen)
+    }
+
+    pub fn sees_with(&self, version: &'a Line, blocks: Blocks) -> bool {
+        self.sight(version, blocks)
+            >= if self.reader.is_human { Sight::Held } else { Sight::Visible }
+    }
+
+    pub fn sees(&self, version: &'a Line) -> bool {
+        self.sees_with(version, Blocks::Heeded)
+    }
+
+    pub fn is_held(&self, entry: &'a Line) -> bool {
+        self.is_live(entry) && self.sight(entry, Blocks::Heeded) == Sight::Held
+    }
+
+    pub fn shared_by(&self, version: &Line) -> BTreeSet<&'a str> {
+        let to_me = self.shares(version).into_iter().filter(|share| self.is_mine(share.to));
+        to_me.map(|share| share.by).filter(|sharer| !self.blocks(sharer)).collect()
+    }
+
+    pub fn is_pending(&self, version: &'a Line) -> bool {
+        self.is_local(version)
+            && version.group().is_some()
+            && self.decision(version).is_none()
+            && self.is_live(version)
+            && !self.blocks(version.actor())
+    }
+
+    /// The one entry that stands for a slot.
+    pub fn claim(&self, slot: [&'a str; 3]) -> Option<&'a Line> {
+        let mut entries = self.in_slot(slot);
+        if self.owns(slot) {
+            return entries.pop();
+        }
+        let counts = |it: &&&'a Line| !it.is(&["Delete"]) && self.sees(it) && !self.is_held(it);
+        if let Some(version) = entries.iter().rfind(counts) {
+            return self.tombstone_after(version).or(Some(version));
+        }
+        let told = entries.iter().position(|it| it.is(&["Delete"]) && it.names(&self.reader.id))?;
+        let was_turned_away = |version: &&'a Line| {
+            self.last_word(version) == Some("Reject")
+                || self.ways_to_me(version).iter().any(|way| self.blocks(way.by))
+        };
+        let is_told = self.reader.is_human
+            && slot[0] == self.reader.subscription
+            && !self.blocks(slot[2])
+            && !entries[..told].iter().filter(|it| !it.is(&["Delete"])).any(was_turned_away);
+        is_told.then_some(entries[told])
+    }
+}
