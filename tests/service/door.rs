@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{http::*, *};
 
-pub const JSON_ROUTES: [&str; 13] = [
+pub const JSON_ROUTES: [&str; 14] = [
     "publish",
     "share",
     "announce",
@@ -17,6 +17,7 @@ pub const JSON_ROUTES: [&str; 13] = [
     "block",
     "timeline",
     "history",
+    "changes",
     "blob/fetch",
 ];
 
@@ -84,7 +85,7 @@ fn a_malformed_request_is_told_its_cause(w: &World) {
             let said = w.post(route, body).refused(400);
             assert!(said.contains(cause), "{route}: {said}");
         }
-        if route != "timeline" {
+        if !["timeline", "changes"].contains(&route) {
             assert!(
                 w.alice()
                     .call(route, json!({ "governs": true }))

@@ -2,6 +2,7 @@
 
 mod boot;
 mod bounds;
+mod changes;
 mod claims;
 mod control;
 mod crashes;

@@ -3,6 +3,7 @@
 mod caller;
 pub mod http;
 mod logs;
+mod memory;
 pub mod proxy;
 
 use std::{
@@ -25,6 +26,7 @@ use sha2::{Digest, Sha256};
 pub use caller::{Caller, Post, merged, texts};
 pub use http::{Connection, Reply, TOKEN};
 pub use logs::go_json;
+pub use memory::Memory;
 use proxy::{Proxy, State};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_crab-mangrove-network");

@@ -1,0 +1,133 @@
+//! `changes`. The random histories check its main promise.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn late_arrivals_and_quiet_departures_are_told(w: &World) {
+    let [alice, bob, carol, dave] = w.people();
+    let (mut memory, old) = (Memory::default(), alice.publish("a", "old", &[]));
+    let rumour = carol.publish("b", "rumour", &[SUBSCRIPTION]);
+    let policy = dave.publish("c", "policy", &[TENANT]);
+    let mut assert_news = |count: usize, remembered: &[&str]| {
+        let reader = w.people()[1].agent();
+        assert_eq!(memory.catch_up(&reader, Some(1)), count);
+        assert_eq!(
+            (memory.texts(), memory.resets),
+            (remembered.iter().map(|it| it.to_string()).collect(), 0)
+        );
+    };
+    assert_news(2, &["policy", "rumour"]);
+    alice.share(&old, &bob.id).ok();
+    assert_news(0, &["policy", "rumour"]);
+    bob.relate("follow", &alice.id, false).ok();
+    alice.decide(&rumour, false).ok();
+    let [alice, bob, _, dave] = w.restarted();
+    assert_news(2, &["old", "policy"]);
+    alice.unshare(&old, &bob.id).ok();
+    bob.relate("block", &dave.id, false).ok();
+    assert_news(2, &[]);
+    bob.relate("block", &dave.id, true).ok();
+    dave.revoke(&policy).ok();
+    assert_news(1, &["revoked"]);
+}
+
+fn a_poll_with_no_news_gives_back_its_cursor(w: &World) {
+    let [alice, bob, carol, dave] = w.people();
+    let seen = alice.publish("a", "news", &[SUBSCRIPTION]);
+    let first = bob.agent().call("changes", json!({})).ok();
+    assert_eq!(first["changes"][0]["claim"], bob.agent().claims()[0]);
+    let quiet = json!({ "changes": [], "next": first["next"], "more": false, "reset": false });
+
+    alice.publish("a", "a private update", &[]);
+    alice.revoke(&alice.publish("b", "", &[&carol.id])).ok();
+    alice.publish("c", "held", &[&bob.id]);
+    dave.publish("d", "", &["mangrove:group:subscription:s2"]);
+    carol.relate("block", &bob.id, false).ok();
+    carol.react("flag", &seen, false).ok();
+    for _ in 0..2 {
+        let reader = w.people()[1].agent();
+        assert_eq!(reader.call("changes", json!({ "since": first["next"] })).ok(), quiet);
+        // Nor can a fresh start be compared with the first.
+        assert_eq!(reader.call("changes", json!({})).ok(), first);
+        w.start();
+    }
+}
+
+fn one_author_has_a_key_in_each_subscription(w: &World) {
+    for subscription in ["s1", "s2"] {
+        w.member("t1", subscription, "alice").publish("c", subscription, &[TENANT]);
+    }
+    let mut memory = Memory::default();
+    memory.catch_up(&w.people()[1], None);
+    assert_eq!(memory.texts(), ["s1", "s2"]);
+}
+
+fn a_cursor_that_cannot_be_honoured_starts_again(w: &World) {
+    let [alice, bob, ..] = w.people();
+    alice.publish("a", "kept", &[SUBSCRIPTION]);
+    alice.publish("b", "held", &[&bob.id]);
+    let (backup, mut memory) = (fs::read(w.store.join(SHARD)).unwrap(), Memory::default());
+    let assert_reset = |memory: &Memory, remembered: &[&str]| {
+        let mut memory = memory.clone();
+        memory.catch_up(&w.people()[1].agent(), Some(1));
+        assert_eq!(memory.resets, 1);
+        assert_eq!(memory.texts(), remembered);
+    };
+    alice.publish("c", "lost", &[SUBSCRIPTION]);
+    memory.catch_up(&bob.agent(), None);
+    let since = memory.since.as_str().unwrap();
+    for unreadable in ["nonsense", "é", &since[..since.len() / 2]] {
+        assert_reset(&Memory { since: unreadable.into(), ..memory.clone() }, &["kept", "lost"]);
+    }
+
+    w.set("MANGROVE_ADMISSION", "off");
+    w.start();
+    assert_reset(&memory, &["held", "kept", "lost"]);
+    w.set("MANGROVE_ADMISSION", "hold");
+
+    w.kill();
+    fs::write(w.store.join(SHARD), backup).unwrap();
+    let [alice, ..] = w.restarted();
+    assert_reset(&memory, &["kept"]);
+    // The restored log grows to the same length, and past it.
+    alice.publish("d", "next", &[SUBSCRIPTION]);
+    assert_reset(&memory, &["kept", "next"]);
+    alice.publish("e", "other", &[SUBSCRIPTION]);
+    assert_reset(&memory, &["kept", "next", "other"]);
+}
+
+fn a_restore_of_one_subscription_is_noticed_behind_anothers_news(w: &World) {
+    let [alice, bob, _, dave] = w.people();
+    dave.publish("a", "kept", &[TENANT]);
+    let (log, mut memory) = (w.store.join("log/t1/s2.jsonl"), Memory::default());
+    let backup = fs::read(&log).unwrap();
+    dave.publish("b", "lost", &[TENANT]);
+    alice.publish("c", "newest", &[SUBSCRIPTION]);
+    memory.catch_up(&bob, None);
+    w.kill();
+    fs::write(log, backup).unwrap();
+    memory.catch_up(&w.restarted()[1], None);
+    assert_eq!(memory.texts(), ["kept", "newest"]);
+}
+
+fn changes_are_paged_under_what_the_proxy_reads(w: &World) {
+    let [alice, bob, ..] = w.people();
+    (0..3).for_each(|cell| {
+        drop(alice.publish(&cell.to_string(), &"x".repeat(3 * MIB / 2), &[SUBSCRIPTION]))
+    });
+    let mut memory = Memory::default();
+    assert_eq!([(); 2].map(|()| memory.poll(&bob, None)), [(2, true), (1, false)]);
+    assert!(bob.call("changes", json!({ "limit": 0 })).refused(400).contains("limit"));
+}
+
+in_both_modes!(
+    late_arrivals_and_quiet_departures_are_told,
+    a_poll_with_no_news_gives_back_its_cursor,
+    one_author_has_a_key_in_each_subscription,
+    a_cursor_that_cannot_be_honoured_starts_again,
+    a_restore_of_one_subscription_is_noticed_behind_anothers_news,
+    changes_are_paged_under_what_the_proxy_reads,
+);
