@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{http::*, *};
 
-pub const JSON_ROUTES: [&str; 14] = [
+pub const JSON_ROUTES: [&str; 15] = [
     "publish",
     "share",
     "announce",
@@ -17,6 +17,7 @@ pub const JSON_ROUTES: [&str; 14] = [
     "block",
     "timeline",
     "history",
+    "search",
     "changes",
     "blob/fetch",
 ];

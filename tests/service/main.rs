@@ -24,6 +24,8 @@ mod retries;
 mod revoking;
 mod root;
 mod sealing;
+mod search;
 mod sharing;
 mod store;
 mod support;
+mod typing;

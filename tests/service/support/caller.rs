@@ -174,6 +174,11 @@ impl Caller {
         self.call("blob/fetch", json!({ "blob": digest }))
     }
 
+    #[track_caller]
+    pub fn search(&self, fields: Value) -> Vec<Value> {
+        self.call("search", fields).ok()["results"].as_array().unwrap().clone()
+    }
+
     pub fn pages(&self, route: &str, mut fields: Value) -> Vec<Value> {
         let mut pages = vec![self.call(route, fields.clone()).ok()];
         while let Some(next) = pages.last().unwrap().get("next") {
