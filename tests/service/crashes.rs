@@ -107,20 +107,6 @@ fn a_damaged_line_costs_one_activity(w: &World) {
     );
 }
 
-fn a_log_that_is_edited_under_the_service_shows_nobody_anothers_line(w: &World) {
-    let [alice, bob, ..] = w.people();
-    alice.publish("a", "public", &[]);
-    alice.agent().publish("b", "secre", &[]);
-    let log = fs::read_to_string(w.store.join(SHARD)).unwrap();
-    fs::write(
-        w.store.join(SHARD),
-        log.lines().rev().flat_map(|line| [line, "\n"]).collect::<String>() + "\n",
-    )
-    .unwrap();
-    assert!(alice.published().is_empty());
-    bob.try_publish("c", "", &[]).refused(500);
-}
-
 fn a_client_that_hangs_up_cancels_nothing(w: &World) {
     let [alice, bob, ..] = w.people();
     let request =
@@ -165,7 +151,6 @@ in_both_modes!(
     a_kill_loses_nothing_that_was_acknowledged_or_shown,
     a_last_line_cut_at_any_byte_costs_nothing_else,
     a_damaged_line_costs_one_activity,
-    a_log_that_is_edited_under_the_service_shows_nobody_anothers_line,
     a_client_that_hangs_up_cancels_nothing,
     a_client_that_only_stops_sending_gets_its_reply,
 );

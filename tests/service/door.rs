@@ -116,6 +116,24 @@ fn null_is_absent_and_unknown_fields_are_ignored(w: &World) {
     }
 }
 
+fn half_an_emoji_is_named(w: &World) {
+    let body = w.alice().body(Caller::note("c", "harvest @", &[])).to_string();
+    for half in [r"\ud83c", r"\udf3e", r"\ud83c\u0041", r"\ud83c and more"] {
+        let said = w.post("publish", body.replace('@', half)).refused(400);
+        assert!(said.contains("surrogate"), "{half}: {said}");
+    }
+    w.post("publish", body.replace('@', r"\ud83c\udf3e \\ud83c")).ok();
+    assert_eq!(texts(w.alice().published()), [r"harvest 🌾 \ud83c"]);
+}
+
+fn a_head_may_have_exactly_64_kib(w: &World) {
+    let of_size = |size: usize| {
+        let padding = "x".repeat(size - head("blob", "Content-Length: 0\r\nX: \r\n").len());
+        head("blob", &format!("Content-Length: 0\r\nX: {padding}\r\n"))
+    };
+    assert_eq!([0, 1, 4000].map(|over| w.raw(of_size((64 << 10) + over)).status), [200, 431, 431]);
+}
+
 fn each_refusal_is_one_log_line_with_nothing_typed_in_it(w: &World) {
     let alice = w.alice();
     // The caller is told which addressee it was, and the log is not.
@@ -142,5 +160,7 @@ in_both_modes!(
     an_id_is_refused_by_name_and_never_rewritten,
     a_malformed_request_is_told_its_cause,
     null_is_absent_and_unknown_fields_are_ignored,
+    half_an_emoji_is_named,
+    a_head_may_have_exactly_64_kib,
     each_refusal_is_one_log_line_with_nothing_typed_in_it,
 );

@@ -8,6 +8,7 @@ mod control;
 mod crashes;
 mod delivery;
 mod door;
+mod edits;
 mod files;
 mod finding;
 mod governing;

@@ -111,6 +111,29 @@ fn the_service_reads_every_documented_field() {
     }
 }
 
+/// The Go service matched names in any case, so its callers may send `Undo` or `objectID`.
+#[test]
+fn a_field_in_another_case_is_never_ignored() {
+    let (w, spec) = (World::started(false), Spec::load());
+    let inner =
+        |name: &str| keys(spec.at(&format!("/components/schemas/{name}/properties"))).collect();
+    let objects = JSON_ROUTES.map(|route| (route, "", spec.request_fields(route)));
+    let nested = [("timeline", "/tuple", inner("Tuple")), ("publish", "/object", inner("NewFile"))];
+    for (route, pointer, fields) in objects.into_iter().chain(nested) {
+        for field in fields {
+            for spelling in [field.to_uppercase(), field[..1].to_uppercase() + &field[1..]] {
+                let mut body = spec.example(route);
+                let object = body.pointer_mut(pointer).unwrap().as_object_mut().unwrap();
+                object.remove(&field);
+                object.insert(spelling.clone(), json!(0.5));
+                let said = w.post(route, body.to_string()).refused(400);
+                let is_named = said.to_lowercase().contains(&format!("{}`", field.to_lowercase()));
+                assert!(is_named && !said.contains("is required"), "{route}, {spelling}: {said}");
+            }
+        }
+    }
+}
+
 #[test]
 fn every_constant_has_its_type_as_generators_need() {
     visit(&mut Spec::load().document, &mut |schema| {
