@@ -23,6 +23,7 @@ mod reach;
 mod release;
 mod retries;
 mod revoking;
+mod room;
 mod root;
 mod sealing;
 mod search;

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use crate::support::*;
 
-struct Tmpfs<'a>(&'a World);
+pub struct Tmpfs<'a>(&'a World);
 
 impl<'a> Tmpfs<'a> {
-    fn under(w: &'a World) -> Self {
+    pub fn under(w: &'a World) -> Self {
         fs::create_dir(&w.store).unwrap();
         Ran::from(
             Command::new("mount")
