@@ -1,12 +1,12 @@
-//! Past each bound on what is in hand, the answer is 503 until there is room again.
+//! One member can take most of whatever is scarce, and then waits. Everybody else is still served.
 
-use std::{fs, io::BufRead, process::Command, sync::mpsc, thread};
+use std::{fs, net::Shutdown, process::Command, sync::mpsc, thread, time::Duration};
 
 use serde_json::json;
 
 use crate::{
     load::{UNDER_128_DESCRIPTORS, assert_busy, drafts, stalled_upload},
-    support::{http::*, proxy::Quirk, *},
+    support::{http::*, *},
 };
 
 #[track_caller]
@@ -15,63 +15,84 @@ fn assert_too_many(what: &str, reply: &Reply) {
     assert!(reply.text().contains(&format!("too many {what} in hand")), "{}", reply.text());
 }
 
-fn await_room(mut call: impl FnMut() -> Reply) {
-    eventually("room again", || (call().status == 200).then_some(()));
-}
+/// Sends a request `count` times and takes no reply, so that each reply keeps its place.
+fn assert_others_go_first(w: &World, request: &[u8], count: usize, other: impl Fn() -> Reply) {
+    let crowd: Vec<_> = (0..count).map(|_| w.sent(request)).collect();
+    let answered = || crowd.iter().filter(|it| !it.is_silent()).count();
+    eventually("most to be answered", || (2 * answered() > count).then_some(()));
+    assert_eq!(other().status, 200);
+    let mut waiting: Vec<_> = crowd.into_iter().map(|it| (it.is_silent(), it)).collect();
+    let last = waiting.iter().rposition(|(is_silent, _)| *is_silent).expect("none had to wait");
+    let (_, mut last) = waiting.swap_remove(last);
 
-/// Asks for more than the sockets can buffer, and reads no further than the first bytes.
-fn deaf_client(w: &World, request: &[u8]) -> Connection {
-    let mut connection = w.connect();
-    connection.send(&request.repeat(8)).unwrap();
-    connection.0.fill_buf().unwrap();
-    connection
+    // It has time to be taken for one that has hung up, and must not be.
+    last.0.get_ref().shutdown(Shutdown::Write).unwrap();
+    thread::sleep(Duration::from_millis(200));
+    drop(waiting);
+    assert_eq!(last.reply().unwrap().status, 200);
 }
 
 #[test]
-fn past_the_bound_on_connections_only_health_is_answered() {
+fn downloads_that_nobody_takes_hold_up_only_their_member() {
     let w = World::new(false);
     w.start_under(&UNDER_128_DESCRIPTORS);
-    let mut first = w.connect();
-    let crowd: Vec<_> = (0..150).map(|_| w.connect()).collect();
-    assert_eq!(w.raw(HEALTH).status, 200);
-    assert_busy(&w.alice().try_publish("c", "", &[]));
-    first.exchange(&w.alice().request("publish", Caller::note("c", "", &[]))).unwrap().ok();
-    drop(crowd);
-    await_room(|| w.alice().try_publish("c", "", &[]));
+    let [alice, bob, ..] = w.people();
+    let file = alice.publish_file("file", vec![0; 10 * MIB], &[SUBSCRIPTION]);
+    let fetch = alice.request("blob/fetch", json!({ "blob": file.blob }));
+    assert_others_go_first(&w, &fetch, 8, || bob.fetch(&file.blob));
 }
 
 #[test]
-fn large_requests_and_uploads_cannot_crowd_out_small_ones() {
+fn pages_that_nobody_takes_hold_up_only_their_member() {
     let w = World::started(false);
-    let hog = |_| {
-        let mut connection = w.connect();
-        connection
-            .send(
-                &[head("publish", "Content-Length: 8388608\r\n").as_bytes(), &[b' '; 70_000]]
-                    .concat(),
-            )
-            .unwrap();
-        connection
-    };
-    let hogs: Vec<_> = (0..8).map(hog).chain((0..64).map(|_| stalled_upload(&w))).collect();
-    let large = || w.alice().try_publish("c", &"x".repeat(MIB), &[]);
-    assert_busy(&eventually("the budget to fill", || {
-        Some(large()).filter(|reply| reply.status != 200)
-    }));
-    assert_busy(&w.post("blob", "x"));
-    // A small request is large if its escapes are.
-    assert_busy(&w.alice().try_publish("c", &"<".repeat(60_000), &[]));
-    w.alice().publish("c", "small", &[]);
-    drop(hogs);
-    eventually("room again", || (large().status == 200 && drafts(&w) == 0).then_some(()));
+    let [alice, bob, carol, _] = w.people();
+    for cell in ["a", "b"] {
+        carol.publish(cell, &"x".repeat(2 * MIB - 8000), &[SUBSCRIPTION]);
+    }
+    let poll = alice.request("timeline", json!({}));
+    assert_others_go_first(&w, &poll, 50, || bob.call("timeline", json!({})));
 }
 
 #[test]
-fn writes_that_a_stuck_disk_holds_leave_room_for_reads() {
+fn sockets_that_never_showed_the_token_give_way() {
+    let w = World::new(false);
+    w.start_under(&UNDER_128_DESCRIPTORS);
+    let (mut kept, publish) =
+        (w.connect(), w.alice().request("publish", Caller::note("c", "", &[])));
+    kept.exchange(&publish).unwrap().ok();
+    let _crowd: Vec<_> = (0..150).map(|number| w.sent([&[][..], HEALTH][number % 2])).collect();
+    w.raw(&publish).ok();
+    // It has been idle for longer than any of them.
+    kept.exchange(&publish).unwrap().ok();
+}
+
+#[test]
+fn stalled_requests_and_uploads_leave_room_for_others() {
     let w = World::started(false);
-    w.alice().publish("c", "readable", &[]);
+    let [alice, bob, ..] = w.people();
+    let beginning =
+        format!(r#"{{"tuple":{},"x":"{}"#, bob.body(json!({}))["tuple"], "x".repeat(70_000));
+    let stalled = head("publish", "Content-Length: 8388608\r\n") + &beginning;
+    let requests: Vec<_> = (0..10).map(|_| w.sent(stalled.as_bytes())).collect();
+    let uploads: Vec<_> = (0..64).map(|_| stalled_upload(&w)).collect();
+    eventually("the uploads", || (drafts(&w) > 50).then_some(()));
+    alice.publish("c", &"x".repeat(MIB), &[]);
+    bob.publish("c", "small", &[]);
+    assert!(requests.iter().all(Connection::is_silent), "they had timed out by then");
+
+    // An upload names no member, so all of them stand in one line.
+    let mut upload = w.sent(&request("blob", "", b"x"));
+    drop(uploads);
+    upload.reply().unwrap().ok();
+    eventually("no drafts", || (drafts(&w) == 0).then_some(()));
+}
+
+#[test]
+fn writes_that_a_stuck_disk_holds_are_refused_in_the_end_and_leave_room() {
+    let w = World::new(false);
     w.start_under(&UNDER_128_DESCRIPTORS);
     let [alice, bob, ..] = &w.people();
+    alice.publish("c", "first", &[]);
     // Opening a pipe waits for its other end, as a stuck disk would.
     let key = w.store.join(World::key_path(&bob.id));
     Ran::from(Command::new("mkfifo").arg(&key)).ok();
@@ -82,61 +103,57 @@ fn writes_that_a_stuck_disk_holds_leave_room_for_reads() {
     }
     drop(replied);
     assert_too_many("writes", &replies.recv().unwrap());
-    assert_eq!(texts(alice.published()), ["readable"]);
+    alice.publish("c", "second", &[]);
+    assert_eq!(texts(alice.published()), ["second"]);
 
     let other_end = fs::File::create(&key).unwrap();
     fs::remove_file(&key).unwrap();
     drop(other_end);
     // Those that opened the pipe found no key in it.
-    assert_eq!(replies.iter().filter(|reply| [200, 500].contains(&reply.status)).count(), 49);
+    assert_eq!(replies.iter().filter(|reply| [200, 500, 503].contains(&reply.status)).count(), 49);
     bob.publish("c", "", &[]);
 }
 
 #[test]
-fn a_silent_proxy_holds_up_only_the_writes_that_need_it() {
+fn a_slow_proxy_holds_up_only_the_tenant_that_it_is_slow_for() {
     let w = World::new(false);
     w.start_under(&UNDER_128_DESCRIPTORS);
+    w.proxy.state.lock().unwrap().slow_tenant = Some(("t1", Duration::from_secs(9)));
     let [alice, bob, ..] = w.people();
-    let ask = |_| {
-        let mut connection = w.connect();
-        w.proxy.next(Quirk::Silence);
-        connection.send(&alice.request("publish", Caller::note("c", "", &[&bob.id]))).unwrap();
-        connection
-    };
-    let _asking: Vec<_> = (0..8).map(ask).collect();
-    eventually("the questions", || (w.proxy.asked().len() == 8).then_some(()));
-    assert_too_many("membership questions", &alice.try_publish("c", "", &[&bob.id]));
-    alice.publish("c", "", &[SUBSCRIPTION]);
-    await_room(|| alice.try_publish("c", "", &[&bob.id]));
+    let publish = alice.request("publish", Caller::note("c", "", &[&bob.id]));
+    let mut crowd: Vec<_> = (0..80).map(|_| w.sent(&publish)).collect();
+    // A request keeps its connection while it waits, so there is no waiting for one of those.
+    let refused = eventually("a refusal", || crowd.iter().position(|it| !it.is_silent()));
+    assert_too_many("connections", &crowd[refused].reply().unwrap());
+
+    w.member("t2", "s1", "alice").publish("c", "", &[&bob.id]);
+    bob.publish("c", "", &[]);
+    assert_eq!(w.log().len(), 1, "the others waited for the slow answers");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
-fn downloads_that_nobody_takes_are_bounded() {
-    let w = World::new(false);
-    w.start_under(&UNDER_128_DESCRIPTORS);
-    let alice = w.alice();
-    let file = alice.publish_file("file", vec![0; 10 * MIB], &[]);
-    let fetch = alice.request("blob/fetch", json!({ "blob": file.blob }));
-    let deaf: Vec<_> = (0..7).map(|_| deaf_client(&w, &fetch)).collect();
-    let refusal = eventually("a refusal", || Some(w.raw(&fetch)).filter(|it| it.status != 200));
-    assert_too_many("downloads", &refusal);
-    drop(deaf);
-    await_room(|| w.raw(&fetch));
-}
-
-#[test]
-fn large_pages_that_nobody_takes_cannot_crowd_out_small_ones() {
+fn a_read_stops_when_its_caller_has_gone() {
     let w = World::started(false);
-    let [alice, bob, ..] = w.people();
-    alice.publish("c", &"x".repeat(3 * MIB - 1000), &[]);
-    bob.publish("c", "small", &[]);
-    let (large, mut deaf) = (alice.request("timeline", json!({ "reading": "published" })), vec![]);
-    let refusal = eventually("the budget to fill", || {
-        deaf.extend((0..8).map(|_| deaf_client(&w, &large)));
-        Some(w.raw(&large)).filter(|reply| reply.status != 200)
-    });
-    assert_too_many("large pages", &refusal);
-    assert_eq!(texts(bob.published()), ["small"]);
-    drop(deaf);
-    await_room(|| w.raw(&large));
+    let (alice, text) = (w.alice(), "σοδειά ".repeat(150_000));
+    (0..24).for_each(|cell| drop(alice.publish(&cell.to_string(), &text, &[])));
+    let query = alice.request("timeline", json!({ "reading": "published", "query": "absent" }));
+    let bytes_read = || -> usize {
+        let io = fs::read_to_string(format!("/proc/{}/io", w.pid())).unwrap();
+        io.split_whitespace().nth(1).unwrap().parse().unwrap()
+    };
+    let notes_read = |leave: fn(Connection)| {
+        let (before, connection, mut last) = (bytes_read(), w.sent(&query), 0);
+        eventually("the read to begin", || (bytes_read() > before + 100_000).then_some(()));
+        leave(connection);
+        while last != bytes_read() {
+            last = bytes_read();
+            thread::sleep(Duration::from_millis(400));
+        }
+        (last - before) / text.len()
+    };
+    assert!(notes_read(|mut connection| drop(connection.reply().unwrap().ok())) >= 24);
+    for leave in [drop, Connection::reset] {
+        assert!(notes_read(leave) < 24);
+    }
 }

@@ -15,11 +15,7 @@ use crate::support::{http::*, proxy::Quirk, *};
 pub const UNDER_128_DESCRIPTORS: [&str; 3] = ["sh", "-c", r#"ulimit -n 128 && exec "$0""#];
 
 pub fn stalled_upload(w: &World) -> Connection {
-    let mut connection = w.connect();
-    connection
-        .send(&[head("blob", "Content-Length: 9000000\r\n").as_bytes(), &[7; 600_000]].concat())
-        .unwrap();
-    connection
+    w.sent(&[head("blob", "Content-Length: 9000000\r\n").as_bytes(), &[7; 600_000]].concat())
 }
 
 pub fn drafts(w: &World) -> usize {
@@ -107,24 +103,19 @@ fn whatever_stalls_is_timed_out_and_holds_up_nobody() {
     let [alice, bob, ..] = w.people();
     alice.publish("big", &"x".repeat(2 * MIB), &[]);
     let file = bob.publish_file("file", vec![0; 10 * MIB], &[]);
-    let sent = |bytes: &[u8]| {
-        let mut connection = w.connect();
-        connection.send(bytes).unwrap();
-        connection
-    };
     let (started, mut idle) = (Instant::now(), w.connect());
     idle.exchange(HEALTH).unwrap();
     let deaf = [
-        sent(&alice.request("timeline", json!({ "reading": "published" })).repeat(20)),
-        sent(&bob.request("blob/fetch", json!({ "blob": file.blob })).repeat(4)),
+        w.sent(&alice.request("timeline", json!({ "reading": "published" })).repeat(20)),
+        w.sent(&bob.request("blob/fetch", json!({ "blob": file.blob })).repeat(4)),
     ];
     let (mut header, mut body, mut upload) = (
-        sent(&HEALTH[..20]),
-        sent(head("publish", "Content-Length: 9\r\n").as_bytes()),
+        w.sent(&HEALTH[..20]),
+        w.sent(head("publish", "Content-Length: 9\r\n").as_bytes()),
         stalled_upload(&w),
     );
     w.proxy.next(Quirk::Silence);
-    let mut question = sent(&alice.request("publish", Caller::note("c", "", &[&bob.id])));
+    let mut question = w.sent(&alice.request("publish", Caller::note("c", "", &[&bob.id])));
     eventually("the question", || w.proxy.asked().pop());
     alice.publish("c", "the same cell and addressee", &[&bob.id]);
 

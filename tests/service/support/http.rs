@@ -6,6 +6,10 @@ use std::{
     time::Duration,
 };
 
+use rustix::{
+    io::Errno,
+    net::{RecvFlags, recv, sockopt::set_socket_linger},
+};
 use serde_json::Value;
 
 pub const TOKEN: &str = "a-secret-for-tests";
@@ -72,9 +76,15 @@ impl Connection {
         self.0.get_mut().write_all(bytes)
     }
 
+    /// Whether nothing has come yet.
+    pub fn is_silent(&self) -> bool {
+        let flags = RecvFlags::PEEK | RecvFlags::DONTWAIT;
+        recv(self.0.get_ref(), &mut [0], flags).is_err_and(|error| error == Errno::AGAIN)
+    }
+
     /// Hangs up so that the other end can tell. A plain close looks like a half-close to it.
     pub fn reset(self) {
-        rustix::net::sockopt::set_socket_linger(self.0.get_ref(), Some(Duration::ZERO)).unwrap();
+        set_socket_linger(self.0.get_ref(), Some(Duration::ZERO)).unwrap();
     }
 
     pub fn exchange(&mut self, request: &[u8]) -> io::Result<Reply> {

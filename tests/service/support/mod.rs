@@ -253,6 +253,13 @@ impl World {
         Connection::open(self.address()).unwrap()
     }
 
+    /// A connection on which these bytes have been sent.
+    pub fn sent(&self, bytes: &[u8]) -> Connection {
+        let mut connection = self.connect();
+        connection.send(bytes).unwrap();
+        connection
+    }
+
     pub fn raw(&self, request: impl AsRef<[u8]>) -> Reply {
         self.connect().exchange(request.as_ref()).unwrap()
     }
