@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -50,8 +50,10 @@ fn a_poll_with_no_news_gives_back_its_cursor(w: &World) {
     for _ in 0..2 {
         let reader = w.people()[1].agent();
         assert_eq!(reader.call("changes", json!({ "since": first["next"] })).ok(), quiet);
-        // Nor can a fresh start be compared with the first.
-        assert_eq!(reader.call("changes", json!({})).ok(), first);
+        // Nor does a fresh start tell more than the first did.
+        let fresh = reader.call("changes", json!({})).ok();
+        let shape = |page: &Value| (page["changes"].clone(), page["next"].to_string().len());
+        assert_eq!(shape(&fresh), shape(&first));
         w.start();
     }
 }

@@ -58,13 +58,14 @@ fn a_quota_counts_a_members_lines_and_files_in_one_tenant(w: &World) {
 
 fn writes_that_race_do_not_pass_the_quota_together(w: &World) {
     w.set(QUOTA, "100000");
-    let ([alice, ..], text) = (&w.restarted(), &"x".repeat(30_000));
+    // Two fit and three do not, also when sealing makes each a third longer.
+    let ([alice, ..], text) = (&w.restarted(), &"x".repeat(35_000));
     std::thread::scope(|scope| {
         for cell in 0..16 {
             scope.spawn(move || alice.try_publish(&cell.to_string(), text, &[]));
         }
     });
-    assert_eq!(alice.published().len(), 3);
+    assert_eq!(alice.published().len(), 2);
 }
 
 fn past_the_quota_a_member_can_still_narrow(w: &World) {
