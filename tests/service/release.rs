@@ -29,7 +29,7 @@ fn send(w: &World, call: &Value) -> Reply {
     w.raw(http::request(route, &key.unwrap_or_default(), body.as_bytes()))
 }
 
-fn without_newer_fields(mut page: Value) -> Value {
+pub fn without_newer_fields(mut page: Value) -> Value {
     let lists = page.as_object_mut().unwrap().values_mut().filter_map(Value::as_array_mut);
     for entry in lists.flatten().filter_map(Value::as_object_mut) {
         entry.retain(|name, _| !NEWER_FIELDS.contains(&name.as_str()));

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path, thread};
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::{release::without_newer_fields, support::*};
 
 const AWKWARD: &str = "a<b>&\"c\"\\ \u{8}\u{c}\n\r\t\0\u{1f}\u{7f} \u{2028}\u{2029} /é报告🦀";
 
@@ -36,7 +36,10 @@ pub fn assert_answers_as_go_did(w: &World) {
     for asked in answers["readings"].as_array().unwrap() {
         let reply =
             caller_of(w, &asked["tuple"]).call("timeline", json!({ "reading": asked["reading"] }));
-        assert_eq!(comparable(reply.ok()), comparable(asked["reply"].clone()));
+        assert_eq!(
+            comparable(without_newer_fields(reply.ok())),
+            comparable(asked["reply"].clone())
+        );
     }
     for asked in answers["fetches"].as_array().unwrap() {
         let reply = caller_of(w, &asked["tuple"]).fetch(asked["blob"].as_str().unwrap());
