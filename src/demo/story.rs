@@ -54,6 +54,7 @@ pub async fn play(client: &Client) -> io::Result<()> {
     story.refuse_a_stranger().await?;
     story.hold_and_admit().await?;
     story.share_and_revoke_a_file().await?;
+    story.ask_and_catch_up().await?;
     chapter("Every step had the right outcome.")
 }
 
@@ -199,5 +200,31 @@ impl Story<'_> {
         self.write("Alice revokes it", ALICE, "revoke", revoke, "200 Delete").await?;
         self.read("Carol reads", CAROL, json!({ "cell": "survey" }), "alice: revoked").await?;
         self.fetch("Carol asks for the bytes", CAROL, blob, "404 not served").await
+    }
+
+    async fn ask_and_catch_up(&self) -> io::Result<()> {
+        chapter("6. An agent asks what is known, and learns what was taken back")?;
+        let question = json!({ "query": "When should we water?" });
+        let best = self.call(BOBS_AGENT, "search", question).await?.1["results"][0].take();
+        let found = format!("{}: {}", text(&best["cell"]), best["snippet"]);
+        step("Bob's agent asks: When should we water?", &found, r#"irrigation: "water at dawn""#)?;
+        let expected = "irrigation published, soil-ph published";
+        let since = self.catch_up("It copies its memory", Value::Null, expected).await?;
+        let revoke = json!({ "objectId": best["objectId"], "cell": best["cell"] });
+        self.write("Alice revokes that note", ALICE, "revoke", revoke, "200 Delete").await?;
+        self.catch_up("Bob's agent asks what has changed", since, "irrigation revoked")
+            .await
+            .map(drop)
+    }
+
+    /// Answers with the next cursor.
+    async fn catch_up(&self, what: &str, since: Value, expected: &str) -> io::Result<Value> {
+        let (_, mut page) = self.call(BOBS_AGENT, "changes", json!({ "since": since })).await?;
+        let claims =
+            page["changes"].as_array().into_iter().flatten().map(|change| &change["claim"]);
+        let said =
+            claims.map(|it| format!("{} {}", text(&it["cell"]), text(&it["action"]))).join(", ");
+        step(what, &said, expected)?;
+        Ok(page["next"].take())
     }
 }

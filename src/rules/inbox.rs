@@ -45,7 +45,7 @@ pub fn dismissal(view: View, command: &Dismiss) -> Result<Dismissal, Refusal> {
     require_human(view, ONLY_HUMANS)?;
     match (command.activity_id.as_str(), command.from.as_str()) {
         _ if command.activity_id.is_empty() == command.from.is_empty() => {
-            Err(Refusal::invalid("send exactly one of `activityId` and `from`"))
+            Err(Refusal::invalid("exactly one of `activityId` and `from` is required"))
         }
         (id, "") => Ok(Dismissal::One(ActivityId::parse(required("activityId", id)?))),
         (_, from) => other_actor(view, "from", from).map(Dismissal::AllFrom),
