@@ -111,6 +111,14 @@ impl SimulatedDisk {
         self.0.lock().operations
     }
 
+    /// Every name and every byte that a process would find.
+    pub fn appearance(&self) -> impl Eq + std::hash::Hash + use<> {
+        let state = self.0.lock();
+        let bytes: Vec<_> =
+            state.names.values().map(|it| state.nodes[*it].cached.clone()).collect();
+        (state.names.clone(), bytes)
+    }
+
     /// The operation of that number will fail.
     pub fn set_fault(&self, fault: Option<(usize, Fault)>) {
         self.0.lock().fault = fault;

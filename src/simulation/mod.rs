@@ -10,6 +10,7 @@ mod serving;
 
 use disk::{FAULTS, Fault, SimulatedDisk};
 use fastrand::Rng;
+use itertools::Itertools;
 
 use crate::store::cipher::StoreKey;
 
@@ -43,7 +44,8 @@ fn each_fault<T>(
     println!("{name}: {points} fault points");
 }
 
-/// The ways in which the next process may find a disk.
-fn aftermaths(disk: &SimulatedDisk, luck: Rng) -> [SimulatedDisk; 3] {
-    [disk.after_kill(None), disk.after_power_cut(None), disk.after_power_cut(Some(luck))]
+/// The ways in which the next process may find a disk. Mostly they are alike, and one will do.
+fn aftermaths(disk: &SimulatedDisk, luck: Rng) -> impl Iterator<Item = SimulatedDisk> {
+    let all = [disk.after_kill(None), disk.after_power_cut(None), disk.after_power_cut(Some(luck))];
+    all.into_iter().unique_by(SimulatedDisk::appearance)
 }
