@@ -9,6 +9,7 @@ mod key;
 mod layout;
 mod signature;
 mod stamp;
+mod stub;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -23,6 +24,7 @@ pub use layout::Layout;
 use signature::Signature;
 pub use signature::{is_signed_by, signed_line, take_apart};
 pub use stamp::{Published, Stamp};
+pub use stub::{Renaming, StandIn};
 
 pub const NOTE: &str = "MemoryNote";
 pub const FILE: &str = "MemoryFile";

@@ -175,14 +175,18 @@ impl Environment {
         text.parse().map_err(|error| io::Error::other(format!("{RUST_LOG}: {error}")))
     }
 
-    pub fn settings(&self) -> io::Result<Settings> {
+    pub fn admission(&self) -> io::Result<Admission> {
         let admissions =
             [("hold", Admission::Hold), ("receipt", Admission::Receipt), ("off", Admission::Off)];
+        self.word(MANGROVE_ADMISSION, &admissions)
+    }
+
+    pub fn settings(&self) -> io::Result<Settings> {
         Ok(Settings {
             token: self.token()?,
             listen: self.text(MANGROVE_LISTEN)?.unwrap_or_default().to_owned(),
             proxy: self.proxy()?,
-            admission: self.word(MANGROVE_ADMISSION, &admissions)?,
+            admission: self.admission()?,
             max_blob_bytes: self.bytes(MANGROVE_MAX_BLOB_BYTES, 1)?.unwrap_or_default(),
             member_quota_bytes: self.bytes(MANGROVE_MEMBER_QUOTA_BYTES, 1)?,
             search_bytes: self.bytes(MANGROVE_SEARCH_BYTES, 0)?.unwrap_or_default(),
@@ -217,7 +221,7 @@ impl Environment {
                     let Ok(text) = str::from_utf8(&bytes) else {
                         bail!("{MANGROVE_TOKEN_FILE} names a file that is not UTF-8")
                     };
-                    (MANGROVE_TOKEN_FILE, text.trim_matches(['\r', '\n']).to_owned())
+                    (MANGROVE_TOKEN_FILE, text.trim().to_owned())
                 }
                 (Some(_), Some(_)) => {
                     bail!("set only one of {MANGROVE_TOKEN} and {MANGROVE_TOKEN_FILE}")

@@ -104,8 +104,10 @@ impl Workers {
             let folder = &store.files.folder;
             match worker {
                 Worker::Verify => verify(&store.files, None, progress),
-                Worker::Backup => backup(folder, &folder.at(std::path::absolute(dir)?), progress)
-                    .inspect(|report| record_backup(&control, report)),
+                Worker::Backup => {
+                    backup(&store.files, &folder.at(std::path::absolute(dir)?), progress)
+                        .inspect(|report| record_backup(&control, report))
+                }
                 Worker::Gc => gc(&store.files, Sweep::Live(&store.blob_ages), progress),
             }
         })

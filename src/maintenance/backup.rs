@@ -7,6 +7,8 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Progress, Report,
+    carry::Carry,
+    ledger::last_erasure,
     manifest::{Extent, Manifest},
     require_store,
     snapshot::{Snapshot, read_blocks},
@@ -32,13 +34,15 @@ struct Backup<'a> {
     copied_bytes: u64,
 }
 
-pub fn backup(store: &Folder, copy: &Folder, progress: &Progress) -> io::Result<Report> {
+/// `source` may lack the store's key.
+pub fn backup(source: &Files, copy: &Folder, progress: &Progress) -> io::Result<Report> {
+    let store = &source.folder;
     require_store(store)?;
-    let format = Format::read(store)?;
+    let (format, erasures) = (Format::read(store)?, last_erasure(store)?);
     let _lease = prepare(store, copy, &format)?;
 
-    let (logs, found) = Snapshot::of_every_log(&Files::unchecked(store.at(""), None))?;
-    let Listing { actors, blobs, keys, torn, .. } = Listing::of(store)?;
+    let (logs, found) = Snapshot::of_every_log(source)?;
+    let Listing { actors, blobs, keys, ledger, proofs, torn, .. } = Listing::of(store)?;
     // The copy gets them in the order in which the store did, so it is whole after any crash.
     let small = [&torn, &keys, &actors].into_iter().flatten().map(|it| (&*it.path, it.stat.len));
     let files: Vec<_> = blobs.iter().map(|it| (it.path(), it.stat.len)).chain(small).collect();
@@ -48,20 +52,29 @@ pub fn backup(store: &Folder, copy: &Folder, progress: &Progress) -> io::Result<
     for LogCopy { path, original } in &found.copies {
         backup.report.note(path, 0, format!("is a copy of {original}, and was left out"));
     }
+    let carry = Carry::plan(source, copy, progress, &backup.report)?;
     for log in Listing::below(copy, LOG)?.logs {
-        if store.stat(&log.path)?.is_none() {
+        if store.stat(&log.path)?.is_none() && !carry.removed.contains(&log.path) {
             return Err(backup.diverged(&log.path));
         }
     }
     files.iter().try_for_each(|(path, len)| backup.copy_file(path, *len))?;
+    carry.apply((store, &logs), copy, progress)?;
     let shards = logs.iter().map(|log| backup.copy_log(log)).collect::<io::Result<_>>()?;
     if Format::read(store)? != format {
         bail!("the store was converted during the backup; back it up again, to an empty folder");
+    } else if last_erasure(store)? != erasures {
+        bail!("something was erased during the backup; back up again");
     }
-    let manifest = Manifest { format, created: Stamp::now().coarse(), shards };
+    proofs.iter().chain(&ledger).try_for_each(|it| backup.copy_file(&it.path, it.stat.len))?;
+    let manifest = Manifest { format, created: Stamp::now().coarse(), shards, erasures };
     copy.put(MANIFEST, &serde_json::to_vec_pretty(&manifest)?)?;
+    let carried = match carry.erasures {
+        0 => String::new(),
+        count => format!(", and {count} erasures"),
+    };
     Ok(backup.report.saying(format!(
-        "backed up {} logs and {} other files to {}; {} bytes were new",
+        "backed up {} logs and {} other files to {}; {} bytes were new{carried}",
         logs.len(),
         files.len(),
         copy.root().display(),
@@ -90,7 +103,7 @@ fn prepare(store: &Folder, copy: &Folder, format: &Format) -> io::Result<Lease> 
 }
 
 impl Backup<'_> {
-    /// The copy may be the only good one left, so it is never overwritten.
+    /// The copy may be the only good one left, so nothing but an erasure overwrites it.
     fn diverged(&self, path: &str) -> io::Error {
         io::Error::other(format!(
             "the copy in {} has a {path} that the store has lost or changed, and was left as it is; \

@@ -17,14 +17,14 @@ use crate::{
         cipher::StoreKey,
         disk::{FileKind, Mode},
         durable::{TMP, parent},
-        files::{BLOBS, CONVERTING, FORMAT, Format, KEYS, LOG, Part, TORN},
+        files::{BLOBS, CONVERTING, FORMAT, Format, KEYS, LEDGER, LOG, Part, TORN},
         lines::Lines,
         listing::{FoundBlob, Listing},
     },
 };
 
-/// Actor documents hold only what is public.
-const SEALED: [&str; 4] = [KEYS, LOG, TORN, BLOBS];
+/// Actor documents hold only what is public, and proofs only hashes.
+const SEALED: [&str; 5] = [KEYS, LOG, TORN, LEDGER, BLOBS];
 
 pub struct Conversion {
     pub from: Option<StoreKey>,
@@ -87,8 +87,11 @@ fn build(old: &Files, new: &Files, progress: &Progress, report: &Report) -> io::
     for stray in others {
         report.note(&stray.path, 0, "is no part of the store, and was left as it is");
     }
-    let texts: Vec<_> =
-        [&listing.keys, &listing.logs, &listing.torn].into_iter().flatten().chain(strays).collect();
+    let texts: Vec<_> = [&listing.keys, &listing.logs, &listing.torn, &listing.ledger]
+        .into_iter()
+        .flatten()
+        .chain(strays)
+        .collect();
     let sizes = texts.iter().map(|it| it.stat).chain(listing.blobs.iter().map(|it| it.stat));
     progress.expect(sizes.map(|stat| stat.len).sum());
 

@@ -40,11 +40,11 @@ pub enum OnDamage {
     Remove,
 }
 
-pub fn is_old(stat: &Stat) -> bool {
+fn is_old(stat: &Stat) -> bool {
     stat.modified < SystemTime::now() - OLD
 }
 
-/// The Go service wrote its unfinished uploads beside the blobs.
+/// Another implementation may have left its unfinished uploads beside the blobs.
 pub fn is_unfinished_upload(path: &str) -> bool {
     let name = path.strip_prefix(BLOBS).and_then(|rest| rest.strip_prefix('/')).unwrap_or_default();
     (name.starts_with('.') && !name.contains(".sw") || name.contains("tmp")) && !name.contains('/')
@@ -86,6 +86,18 @@ pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report
     Ok(report.saying(format!(
         "removed {temporary} temporary files and {uploads} uploads, {removed_bytes} bytes in all{caveat}"
     )))
+}
+
+/// What a `gc` of the stopped store would remove.
+pub fn collectable_bytes(files: &Files, listing: &Listing, progress: &Progress) -> io::Result<u64> {
+    let report = Report::default();
+    let mut unnamed = unnamed_blobs(files, listing, OnDamage::Keep, progress, &report)?;
+    unnamed.retain(|_, _| report.faults() == 0);
+    let unfinished = listing.strays.iter().filter(|it| is_unfinished_upload(&it.path));
+    let old = unnamed.into_values().chain(unfinished.map(|it| it.stat)).filter(is_old);
+    let drafts = files.folder.drafts()?.into_iter().map(|path| files.folder.stat(&path));
+    let drafts = drafts.collect::<io::Result<Vec<_>>>()?;
+    Ok(old.chain(drafts.into_iter().flatten()).map(|stat| stat.len).sum())
 }
 
 /// The blobs that no line names, by path.

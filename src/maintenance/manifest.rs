@@ -6,13 +6,19 @@ use std::{io, path::Path};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Progress, Report, snapshot::read_blocks};
+use super::{
+    Progress, Report,
+    ledger::{Erasure, last_erasure},
+    proof::Carried,
+    snapshot::read_blocks,
+};
 use crate::{
+    activity::is_default,
     error::{about, bail},
     store::{
-        Folder,
-        disk::{Mode, if_present},
-        files::{Format, is_litter, shard_of},
+        Files, Folder,
+        disk::Mode,
+        files::{Format, is_litter, ledger_path, proof_path, shard_of},
         lines::without_mark,
     },
 };
@@ -23,9 +29,13 @@ pub struct Manifest {
     pub format: Format,
     pub created: String,
     pub shards: Vec<Extent>,
+    /// The number of the last erasure before it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub erasures: u64,
 }
 
-#[derive(Serialize, Deserialize)]
+/// The beginning of a log, up to the end of a line.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Extent {
     pub path: String,
     pub length: u64,
@@ -48,29 +58,53 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// Reports each log that has done anything but grow.
-    pub fn check(&self, folder: &Folder, progress: &Progress, report: &Report) -> io::Result<()> {
-        if self.format != Format::read(folder)? {
+    /// Reports each log that has done anything but grow or be erased, and notes each erasure.
+    pub fn check(&self, files: &Files, progress: &Progress, report: &Report) -> io::Result<()> {
+        if self.format != Format::read(&files.folder)? {
             bail!("the manifest is from before a `seal`, `unseal` or `rekey`; make a new backup");
         }
-        for Extent { path, length, sha256 } in &self.shards {
-            let Some(file) = if_present(folder.open(path, Mode::Read))? else {
-                report.fault(path, 0, "is in the manifest, and is gone");
-                continue;
-            };
-            if file.len()? < *length {
-                report.fault(path, 0, format!("is shorter than the manifest's {length} bytes"));
-                continue;
-            }
-            let mut hasher = Sha256::new();
-            read_blocks((path, &*file), 0..*length, progress, |_, block| {
-                hasher.update(block);
-                Ok(())
-            })?;
-            if base16ct::lower::encode_string(&hasher.finalize()) != *sha256 {
-                report.fault(path, 0, format!("has changed within the manifest's {length} bytes"));
+        let last = last_erasure(&files.folder)?;
+        if last < self.erasures {
+            report.fault(&ledger_path(self.erasures), 0, "is in the manifest, and is gone");
+        }
+        for number in (self.erasures..last).map(|before| before + 1) {
+            report.note(&ledger_path(number), 0, Erasure::read(files, number)?);
+        }
+        let carried = Carried::through_erasures(files, &self.shards, self.erasures)?;
+        for number in carried.unproven {
+            report.note(&proof_path(number), 0, "is gone, so that erasure explains no change");
+        }
+        for (path, extents) in carried.expected {
+            for extent in extents {
+                if let Some(flaw) = extent.flaw_in(&files.folder, progress)? {
+                    report.fault(&path, 0, flaw);
+                    break;
+                }
             }
         }
         Ok(())
+    }
+}
+
+impl Extent {
+    pub fn of(folder: &Folder, path: &str, length: u64, progress: &Progress) -> io::Result<Self> {
+        let (file, mut hasher) = (folder.open(path, Mode::Read)?, Sha256::new());
+        read_blocks((path, &*file), 0..length, progress, |_, block| {
+            hasher.update(block);
+            Ok(())
+        })?;
+        let sha256 = base16ct::lower::encode_string(&hasher.finalize());
+        Ok(Self { path: path.to_owned(), length, sha256 })
+    }
+
+    /// Why the log in `folder` does not begin with these bytes, if it does not.
+    pub fn flaw_in(&self, folder: &Folder, progress: &Progress) -> io::Result<Option<String>> {
+        let Self { path, length, .. } = self;
+        Ok(match folder.stat(path)? {
+            None => Some("is in the manifest, and is gone".into()),
+            Some(stat) if stat.len < *length => Some(format!("is shorter than {length} bytes")),
+            Some(_) if Self::of(folder, path, *length, progress)? == *self => None,
+            Some(_) => Some(format!("has changed within its first {length} bytes")),
+        })
     }
 }

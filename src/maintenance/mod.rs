@@ -1,18 +1,31 @@
-//! Work on a whole store: checking, copying, tidying and converting it. All of it blocks.
+//! Work on a whole store: checking, copying, tidying, converting it and answering for its data. All of it blocks.
 
 mod backup;
+mod carry;
 mod convert;
+mod erase;
+mod export;
+mod fold;
 mod gc;
+mod inspect;
+mod ledger;
 mod manifest;
+mod proof;
 mod report;
 mod snapshot;
+mod usage;
 mod verify;
 
 pub use backup::backup;
 pub use convert::{Conversion, convert};
+pub use erase::{OnObstacle, Target, erase, rehearse};
+pub use export::export;
 pub use gc::{OnDamage, Sweep, gc};
+pub use inspect::inspect;
+pub use ledger::ledger;
 pub use manifest::Manifest;
-pub use report::{Progress, Report, printable};
+pub use report::{Progress, Report, printable, printable_json};
+pub use usage::usage;
 pub use verify::verify;
 
 use std::io;

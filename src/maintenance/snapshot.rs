@@ -4,13 +4,14 @@ use std::io::{self, Read};
 
 use super::Progress;
 use crate::{
+    activity::Activity,
     error::{about, bail},
     limits::{KIB, STORED_LINE_BYTES},
     store::{
         Files, Folder,
         copies::Logs,
         disk::{DiskFile, Mode, Reader},
-        files::LOG,
+        files::{LOG, shard_of},
         lines::{Line, Lines},
         listing::Listing,
     },
@@ -52,6 +53,28 @@ impl Snapshot {
         }
         let tail = file.read_exactly(whole_lines, (len - whole_lines) as usize)?;
         Ok(Self { path, whole_lines, tail })
+    }
+
+    pub fn tenant(&self) -> &str {
+        shard_of(&self.path).unwrap_or_default().0
+    }
+
+    pub fn subscription(&self) -> &str {
+        shard_of(&self.path).unwrap_or_default().1
+    }
+
+    /// As [`Self::each_line`], for the lines that the fold would take.
+    pub fn each_activity(
+        &self,
+        files: &Files,
+        progress: &Progress,
+        mut visit: impl FnMut(&Line, Activity),
+    ) -> io::Result<()> {
+        let codec = files.codec(&self.path);
+        self.each_line(&files.folder, progress, |line| {
+            line.parse(&codec).into_iter().flatten().for_each(|activity| visit(line, activity));
+            Ok(())
+        })
     }
 
     pub fn len(&self) -> u64 {

@@ -17,7 +17,7 @@ use ed25519_dalek::{Verifier, VerifyingKey};
 use memchr::memmem;
 use parking_lot::Mutex;
 
-use super::{Manifest, Progress, Report, require_store, snapshot::Snapshot};
+use super::{Manifest, Progress, Report, ledger, require_store, snapshot::Snapshot};
 use crate::{
     activity::{Activity, is_signed_by},
     identity::Digest,
@@ -27,7 +27,7 @@ use crate::{
         actors::{document_path, key_path},
         copies::{LogCopy, Logs},
         disk::if_present,
-        files::LOG,
+        files::{LEDGER, LOG},
         listing::{Found, FoundBlob, Listing},
     },
 };
@@ -65,10 +65,13 @@ pub fn verify(
     let (report, public_keys) = (Report::default(), HashMap::new());
     let mut check = Check { files, progress, report, public_keys, activities: AtomicU64::new(0) };
     if let Some(manifest) = against {
-        manifest.check(&files.folder, progress, &check.report)?;
+        manifest.check(files, progress, &check.report)?;
     }
     check.strays(&listing, &found);
     check.actors(&listing);
+    for error in ledger(files)?.filter_map(Result::err) {
+        check.report.fault(LEDGER, 0, error);
+    }
     thread::scope(|scope| {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let (tasks, queue) = mpsc::sync_channel(cores);

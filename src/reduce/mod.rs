@@ -5,6 +5,7 @@
 //! [`crate::visibility`] knows who may see it.
 
 mod apply;
+mod custody;
 mod facts;
 mod feeds;
 mod lanes;

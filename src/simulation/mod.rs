@@ -5,6 +5,7 @@
 mod batches;
 mod conversion;
 mod disk;
+mod erasure;
 mod journal;
 mod serving;
 

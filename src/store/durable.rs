@@ -1,7 +1,7 @@
 //! A folder whose changes survive a power cut. Every sync and rename is in this module.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     io,
     path::{Path, PathBuf},
     sync::Arc,
@@ -198,6 +198,16 @@ impl Folder {
     pub fn remove(&self, path: &str) -> io::Result<()> {
         self.discard(path)?;
         self.sync_name(path)
+    }
+
+    /// As [`Self::remove`], with one sync for each folder.
+    pub fn remove_all<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> io::Result<()> {
+        let mut one_in_each = BTreeMap::new();
+        for path in paths {
+            self.discard(path)?;
+            one_in_each.insert(parent(path), path);
+        }
+        one_in_each.into_values().try_for_each(|path| self.sync_name(path))
     }
 
     pub fn touch(&self, path: &str) -> io::Result<()> {

@@ -25,10 +25,16 @@ pub const LOG: &str = "log";
 pub const BLOBS: &str = "blobs";
 /// Unfinished last lines that were set aside.
 pub const TORN: &str = "torn";
-pub const DATA: [&str; 5] = [ACTORS, KEYS, LOG, BLOBS, TORN];
+/// One file for each erasure.
+pub const LEDGER: &str = "ledger";
+/// What lets an older manifest or backup accept each erasure.
+pub const PROOFS: &str = "proofs";
+pub const DATA: [&str; 7] = [ACTORS, KEYS, LOG, BLOBS, TORN, LEDGER, PROOFS];
 pub const FORMAT: &str = "format.json";
 /// Exists while `seal`, `unseal` or `rekey` is moving its result into place.
 pub const CONVERTING: &str = "converting";
+/// Exists while `erase` is moving its result into place.
+pub const ERASING: &str = "erasing";
 /// An empty file that the one writer of the store keeps locked.
 pub const LEASE: &str = "lease";
 /// Saves a search of the logs, and may be deleted.
@@ -37,14 +43,17 @@ pub const SIGNERS: &str = "signers.json";
 pub const MANIFEST: &str = "manifest.json";
 pub const CONTROL: &str = "control";
 /// What else this program keeps at the top of a store.
-pub const OTHER_PARTS: [&str; 7] = [FORMAT, CONVERTING, LEASE, SIGNERS, MANIFEST, CONTROL, TMP];
+pub const OTHER_PARTS: [&str; 8] =
+    [FORMAT, CONVERTING, ERASING, LEASE, SIGNERS, MANIFEST, CONTROL, TMP];
 
 /// What a file is, by its path.
 pub enum Part {
     Actor,
     Blob(BlobPath),
     Key,
+    Ledger,
     Log,
+    Proof,
     Torn,
 }
 
@@ -66,6 +75,8 @@ impl Part {
             (ACTORS, name) => is_actors(name, ".json").then_some(Self::Actor),
             (BLOBS, _) => BlobPath::found(path).map(Self::Blob),
             (KEYS, name) => is_actors(name, ".ed25519").then_some(Self::Key),
+            (LEDGER, _) => erasure_number(path).map(|_| Self::Ledger),
+            (PROOFS, _) => erasure_number(path).map(|_| Self::Proof),
             (LOG, _) => shard_of(path).map(|_| Self::Log),
             (TORN, name) => is_torn(name),
             _ => None,
@@ -108,6 +119,9 @@ impl Format {
         let root = folder.root().display();
         if folder.stat(CONVERTING)?.is_some() {
             bail!("a `seal`, `unseal` or `rekey` of {root} has not finished; run it again");
+        }
+        if folder.stat(ERASING)?.is_some() {
+            bail!("an `erase` of {root} has not finished; run it again");
         }
         let Some(bytes) = folder.read(FORMAT)? else {
             // Serving it as plain would mix plaintext in, and `seal` would seal it twice.
@@ -211,4 +225,18 @@ pub fn shard_of(path: &str) -> Option<(&str, &str)> {
 
 pub fn shard_path(tenant: &Id, subscription: &Id) -> String {
     format!("{LOG}/{tenant}/{subscription}.jsonl")
+}
+
+pub fn ledger_path(erasure: u64) -> String {
+    format!("{LEDGER}/{erasure:06}.json")
+}
+
+pub fn proof_path(erasure: u64) -> String {
+    format!("{PROOFS}/{erasure:06}.jsonl")
+}
+
+/// If `path` is that of a ledger entry or a proof.
+pub fn erasure_number(path: &str) -> Option<u64> {
+    let number: u32 = path.split(['/', '.']).nth(1)?.parse().ok()?;
+    Some(number.into()).filter(|it| path == ledger_path(*it) || path == proof_path(*it))
 }

@@ -50,8 +50,10 @@ pub struct Listing {
     pub actors: Vec<Found>,
     pub blobs: Vec<FoundBlob>,
     pub keys: Vec<Found>,
+    pub ledger: Vec<Found>,
     /// Some may be copies of others. [`Files::logs`] tells them apart.
     pub logs: Vec<Found>,
+    pub proofs: Vec<Found>,
     pub torn: Vec<Found>,
     /// What somebody else put there, such as an editor's backup. It may hold members' text.
     pub strays: Vec<Found>,
@@ -93,6 +95,8 @@ impl Listing {
                 (Some(Part::Actor), _) => self.actors.push(Found { path, stat }),
                 (Some(Part::Blob(place)), _) => self.blobs.push(FoundBlob { place, stat }),
                 (Some(Part::Key), _) => self.keys.push(Found { path, stat }),
+                (Some(Part::Ledger), _) => self.ledger.push(Found { path, stat }),
+                (Some(Part::Proof), _) => self.proofs.push(Found { path, stat }),
                 (Some(Part::Log), _) => self.logs.push(Found { path, stat }),
                 (Some(Part::Torn), _) => self.torn.push(Found { path, stat }),
                 (None, FileKind::Folder) if stat.device == device => {
@@ -107,7 +111,8 @@ impl Listing {
 
     /// The path and size of each file that the service wrote.
     pub fn data(&self) -> impl Iterator<Item = (&str, u64)> {
-        let files = [&self.actors, &self.keys, &self.logs, &self.torn].into_iter().flatten();
+        let Self { actors, keys, ledger, logs, proofs, torn, .. } = self;
+        let files = [actors, keys, ledger, logs, proofs, torn].into_iter().flatten();
         let blobs = self.blobs.iter().map(|blob| (blob.path(), blob.stat.len));
         files.map(|file| (file.path.as_str(), file.stat.len)).chain(blobs)
     }

@@ -5,12 +5,14 @@
 //! [`Shown`], which holds only what that reader may be shown.
 
 mod changes;
+mod custody;
 mod lists;
 mod memory;
 mod post;
 mod shown;
 
 pub use changes::{Bookmark, Change, Scan};
+pub use custody::Access;
 pub use lists::{Amount, Filter, List, Picked};
 pub use memory::{Edition, Remembered};
 pub use post::Post;

@@ -43,7 +43,7 @@ fn the_token_can_come_from_a_file_however_it_was_saved() {
     let w = World::new(false);
     w.set("MANGROVE_TOKEN", "");
     w.set("MANGROVE_TOKEN_FILE", &w.beside("token"));
-    for end in ["", "\n", "\r\n", "\n\n"] {
+    for end in ["", "\n", "\r\n", "\n\n", " \n \n"] {
         fs::write(w.beside("token"), [TOKEN, end].concat()).unwrap();
         w.restarted()[0].publish("c", "", &[]);
     }

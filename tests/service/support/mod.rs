@@ -188,7 +188,7 @@ impl World {
             self.command(&[wrapper, &[BINARY]].concat()).stderr(output).spawn().unwrap();
         let listen = eventually("the service to listen", || {
             assert!(process.try_wait().unwrap().is_none(), "it did not start: {}", self.output());
-            self.logged("serving").pop()
+            self.logged("serving").into_iter().find(|line| line["listen"].is_string())
         });
         let mut address: SocketAddr = listen["listen"].as_str().unwrap().parse().unwrap();
         if address.ip().is_unspecified() {

@@ -1,88 +1,42 @@
 //! The command line.
 
+mod arguments;
+
 use std::{
+    fmt::Display,
     io::{self, IsTerminal, Write},
-    path::{Path, PathBuf},
+    path::Path,
     process::ExitCode,
     sync::mpsc::{self, RecvTimeoutError},
     time::Duration,
 };
 
-use clap::{Parser, Subcommand};
+use clap::Parser;
+use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
-    config::{self, Environment},
+    config::Environment,
     control::{
         client,
         markers::record_backup,
-        protocol::{Op, Request, SCHEMA, Worker},
+        protocol::{Request, SCHEMA},
     },
     demo,
     error::bail,
     logging::Logging,
     maintenance::{
-        self, Conversion, Manifest, OnDamage, Progress, Report, Sweep, printable, require_store,
+        self, Conversion, Manifest, OnDamage, OnObstacle, Progress, Report, Sweep, printable,
+        printable_json, require_store,
     },
     random,
     server::Server,
-    store::{Lease, cipher::StoreKey, durable},
+    store::{Files, Lease, cipher::StoreKey, durable},
 };
+use arguments::{Arguments, Command};
 
-/// Shared, signed memory for AI agents that otherwise stay isolated. With no command, it serves.
-#[derive(Parser)]
-#[command(version, after_help = config::help())]
-struct Arguments {
-    #[command(subcommand)]
-    command: Option<Command>,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Play a short story against a temporary mangrove on loopback
-    Demo {
-        /// Stay up afterwards, and print curl lines to try
-        #[arg(long)]
-        keep: bool,
-    },
-    /// Send one operation to the running service's control socket
-    Ctl {
-        op: Op,
-        /// For the worker operations
-        worker: Option<Worker>,
-        /// The same, as a flag
-        #[arg(long = "worker", value_name = "WORKER", conflicts_with = "worker")]
-        worker_flag: Option<Worker>,
-        /// Repeating an id gets the first reply again and does nothing [default: a new one]
-        #[arg(long)]
-        id: Option<String>,
-        /// Print the whole reply as JSON
-        #[arg(long)]
-        json: bool,
-    },
-    /// Check every signature, key and blob; safe beside a running service
-    Verify {
-        /// Also prove that each log has only grown since this backup manifest
-        #[arg(long, value_name = "MANIFEST")]
-        against: Option<PathBuf>,
-    },
-    /// Copy the store, or what is new in it, to a folder; safe beside a running service
-    Backup { dir: PathBuf },
-    /// Remove temporary files and old uploads that no post names; the service must be stopped
-    Gc {
-        /// Go on although a damaged line may name an upload
-        #[arg(long)]
-        ignore_damage: bool,
-    },
-    /// Write a new store key; never overwrites
-    Keygen { path: PathBuf },
-    /// Encrypt a plain store with MANGROVE_STORE_KEY_FILE; the service must be stopped
-    Seal,
-    /// Decrypt a sealed store; the service must be stopped
-    Unseal,
-    /// Encrypt a sealed store with another key; the service must be stopped
-    Rekey { new_key_file: PathBuf },
-}
+/// How often a job whose output is not a terminal says how far it has got.
+const QUIET_PROGRESS: Duration = Duration::from_secs(2);
 
 /// Runs the program with the process's arguments and environment.
 pub fn run() -> ExitCode {
@@ -156,7 +110,7 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
             ctl(
                 environment,
                 &Request { schema: SCHEMA, id, op, worker: worker.or(worker_flag) },
-                json,
+                Audience::of_json_flag(json),
             )
         }
         Command::Verify { against } => {
@@ -168,8 +122,10 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
         Command::Backup { dir } => {
             let copy = store.at(std::path::absolute(dir)?);
             let control = environment.control()?;
+            // It copies bytes as they are, so it can do without the key.
+            let source = environment.files().unwrap_or_else(|_| Files::unchecked(store, None));
             job("backup", |progress| {
-                maintenance::backup(&store, &copy, progress)
+                maintenance::backup(&source, &copy, progress)
                     .inspect(|report| record_backup(&control, report))
             })
         }
@@ -177,6 +133,41 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
             let (_lease, files) = (lease()?, environment.files()?);
             let on_damage = if ignore_damage { OnDamage::Remove } else { OnDamage::Keep };
             job("gc", |progress| maintenance::gc(&files, Sweep::Stopped(on_damage), progress))
+        }
+        Command::Inspect { id, json } => {
+            let (files, asked) = (environment.files()?, (&*id, environment.admission()?));
+            let found = with_progress("inspect", |it| maintenance::inspect(&files, asked, it))?;
+            Audience::of_json_flag(json).show(&found)
+        }
+        Command::Export { account, dir } => {
+            let (files, out) = (environment.files()?, store.at(std::path::absolute(dir)?));
+            job("export", |progress| maintenance::export(&files, (&account, &out), progress))
+        }
+        Command::Erase { what, reason, dry_run, force } => {
+            let target = what.target();
+            let on_obstacle = if force { OnObstacle::Force } else { OnObstacle::Refuse };
+            let Some(reason) = reason.filter(|_| !dry_run) else {
+                let files = environment.files()?;
+                return job("erase", |it| {
+                    Ok(maintenance::rehearse(&files, &target, on_obstacle, it)?.1)
+                });
+            };
+            let (_lease, key) = (lease()?, environment.store_key()?);
+            job("erase", |it| {
+                maintenance::erase((&store, key), (&target, &reason), on_obstacle, it)
+            })
+        }
+        Command::Ledger => {
+            require_store(&store)?;
+            for erasure in maintenance::ledger(&environment.files()?)? {
+                writeln!(io::stdout(), "{}", printable_json(&erasure?)?)?;
+            }
+            Ok(true)
+        }
+        Command::Usage { json } => {
+            let files = environment.files()?;
+            let usage = with_progress("usage", |progress| maintenance::usage(&files, progress))?;
+            Audience::of_json_flag(json).show(&usage)
         }
         Command::Keygen { path } => keygen(&path).map(|()| true),
         Command::Seal => convert("seal", None, key()?),
@@ -187,11 +178,11 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
     }
 }
 
-fn ctl(environment: &Environment, request: &Request, as_json: bool) -> io::Result<bool> {
+fn ctl(environment: &Environment, request: &Request, audience: Audience) -> io::Result<bool> {
     let reply = client::ask(&environment.control()?, request)?;
     let (is_ok, error) =
         (reply["ok"] == true, |field: &str| reply["error"][field].as_str().unwrap_or("?"));
-    if as_json {
+    if audience == Audience::Program {
         writeln!(io::stdout(), "{reply}")?;
     } else if is_ok {
         client::print(&reply["result"], 0, &mut io::stdout())?;
@@ -207,22 +198,50 @@ fn keygen(path: &Path) -> io::Result<()> {
     writeln!(io::stdout(), "wrote {}; {advice}", printable(&path.display().to_string()))
 }
 
-/// Runs maintenance, with its progress on a terminal, and prints its report.
+/// Runs maintenance, and prints its report.
 fn job(name: &str, work: impl FnOnce(&Progress) -> io::Result<Report>) -> io::Result<bool> {
-    let (progress, (finished, ticks)) = (&Progress::default(), mpsc::channel::<()>());
-    let report = std::thread::scope(|scope| {
-        if io::stderr().is_terminal() {
-            scope.spawn(move || {
-                while write!(io::stderr(), "\r{name}: {}%", progress.percent()).is_ok()
-                    && ticks.recv_timeout(Duration::from_millis(100))
-                        == Err(RecvTimeoutError::Timeout)
-                {}
-                let _ = write!(io::stderr(), "\r\x1b[K");
-            });
-        }
-        let _finished = finished;
-        work(progress)
-    })?;
+    let report = with_progress(name, work)?;
     write!(io::stdout(), "{report}")?;
     Ok(report.faults() == 0)
+}
+
+/// The service is down while `erase` runs, so that one also shows its progress in a log.
+fn with_progress<T>(name: &str, work: impl FnOnce(&Progress) -> T) -> T {
+    let (progress, (finished, ticks)) = (&Progress::default(), mpsc::channel::<()>());
+    let goes_on = move |pause| ticks.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            let say =
+                |start, end| write!(io::stderr(), "{start}{name}: {}%{end}", progress.percent());
+            if io::stderr().is_terminal() {
+                while say("\r", "\x1b[K").is_ok() && goes_on(Duration::from_millis(100)) {}
+                let _ = write!(io::stderr(), "\r\x1b[K");
+            } else if name == "erase" {
+                while goes_on(QUIET_PROGRESS) && say("", "\n").is_ok() {}
+            }
+        });
+        let _finished = finished;
+        work(progress)
+    })
+}
+
+/// Who reads a command's output.
+#[derive(Clone, Copy, PartialEq)]
+enum Audience {
+    Person,
+    Program,
+}
+
+impl Audience {
+    fn of_json_flag(json: bool) -> Self {
+        if json { Self::Program } else { Self::Person }
+    }
+
+    fn show(self, answer: &(impl Display + Serialize)) -> io::Result<bool> {
+        match self {
+            Self::Person => write!(io::stdout(), "{answer}")?,
+            Self::Program => writeln!(io::stdout(), "{}", printable_json(answer)?)?,
+        }
+        Ok(true)
+    }
 }

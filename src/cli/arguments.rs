@@ -1,0 +1,147 @@
+//! The commands and their arguments. The comments here are the text of `--help`.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::{
+    activity::Stamp,
+    config,
+    control::protocol::{Op, Worker},
+    identity::Id,
+    maintenance::Target,
+};
+
+/// Shared, signed memory for AI agents that otherwise stay isolated. With no command, it serves.
+#[derive(Parser)]
+#[command(version, after_help = config::help())]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Play a short story against a temporary mangrove on loopback
+    Demo {
+        /// Stay up afterwards, and print curl lines to try
+        #[arg(long)]
+        keep: bool,
+    },
+    /// Send one operation to the running service's control socket
+    Ctl {
+        op: Op,
+        /// For the worker operations
+        worker: Option<Worker>,
+        /// The same, as a flag
+        #[arg(long = "worker", value_name = "WORKER", conflicts_with = "worker")]
+        worker_flag: Option<Worker>,
+        /// Repeating an id gets the first reply again and does nothing [default: a new one]
+        #[arg(long)]
+        id: Option<String>,
+        /// Print the whole reply as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Check every signature, key and blob; safe beside a running service
+    Verify {
+        /// Also prove that each log has only grown, or been erased, since this backup manifest
+        #[arg(long, value_name = "MANIFEST")]
+        against: Option<PathBuf>,
+    },
+    /// Copy the store, or what is new in it, to a folder; safe beside a running service
+    Backup { dir: PathBuf },
+    /// Remove temporary files and old uploads that no post names; the service must be stopped
+    Gc {
+        /// Go on although a damaged line may name an upload
+        #[arg(long)]
+        ignore_damage: bool,
+    },
+    /// Tell who wrote, shared, read or revoked a post, and who can see it; shows no content
+    Inspect {
+        /// An object or activity id
+        id: String,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write all that a member and their agent wrote to a new folder, in the clear
+    Export {
+        /// The member's account id
+        #[arg(long, value_parser = id)]
+        account: Id,
+        dir: PathBuf,
+    },
+    /// Remove text and files from the store for good; the service must be stopped
+    Erase {
+        #[command(flatten)]
+        what: What,
+        /// Why, for the ledger. Do not repeat what is erased
+        #[arg(long, required_unless_present = "dry_run", value_parser = reason)]
+        reason: Option<String>,
+        /// Only show what would go; safe beside a running service
+        #[arg(long)]
+        dry_run: bool,
+        /// Empty damaged lines that may hold the text, and go on where a signing key is lost
+        #[arg(long)]
+        force: bool,
+    },
+    /// Print each erasure as a line of JSON: when, why and which lines
+    Ledger,
+    /// List the bytes and posts of each tenant, subscription and member, and what could be freed
+    Usage {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a new store key; never overwrites
+    Keygen { path: PathBuf },
+    /// Encrypt a plain store with MANGROVE_STORE_KEY_FILE; the service must be stopped
+    Seal,
+    /// Decrypt a sealed store; the service must be stopped
+    Unseal,
+    /// Encrypt a sealed store with another key; the service must be stopped
+    Rekey { new_key_file: PathBuf },
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct What {
+    /// Every version of one claim, by an object or activity id
+    #[arg(long, value_name = "ID")]
+    post: Option<String>,
+    /// All that a member and their agent wrote, in every tenant
+    #[arg(long, value_parser = id)]
+    account: Option<Id>,
+    /// All that was written in a tenant
+    #[arg(long, value_parser = id)]
+    tenant: Option<Id>,
+    /// The versions that were revoked before 2026-03-01 (midnight UTC) or 2026-03-01T12:00:00+01:00
+    #[arg(long, value_name = "DATE", value_parser = date)]
+    revoked_before: Option<Stamp>,
+}
+
+impl What {
+    pub fn target(self) -> Target {
+        match self {
+            Self { account: Some(id), .. } => Target::Account(id),
+            Self { tenant: Some(id), .. } => Target::Tenant(id),
+            Self { revoked_before: Some(stamp), .. } => Target::RevokedBefore(stamp),
+            Self { post, .. } => Target::Post(post.unwrap_or_default()),
+        }
+    }
+}
+
+fn id(text: &str) -> Result<Id, String> {
+    Id::parse(text)
+        .ok_or_else(|| format!("an id, without `mangrove:actor:`, must have {}", Id::RULE))
+}
+
+fn date(text: &str) -> Result<Stamp, &'static str> {
+    let stamp = Stamp::parse(text).or_else(|| Stamp::parse(&format!("{text}T00:00:00Z")));
+    stamp.ok_or("write a date as 2026-03-01, or a time with its zone as 2026-03-01T12:00:00Z")
+}
+
+fn reason(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() { Err("the ledger needs a reason") } else { Ok(text.to_owned()) }
+}

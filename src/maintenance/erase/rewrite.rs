@@ -1,0 +1,204 @@
+//! Writes one log again with stubs in place of its erased lines. Every other byte is copied.
+
+use std::{io, ops::Range};
+
+use sha2::{Digest as _, Sha256};
+
+use super::{OnObstacle, Search, Target, choice::Choice};
+use crate::{
+    activity::{Activity, ActivityId, Damage, Key, canonical, signed_line},
+    identity::Digest,
+    limits::MIB,
+    maintenance::{ledger::ErasedLines, manifest::Extent, snapshot::Snapshot},
+    reduce::ShardNo,
+    store::{
+        Folder,
+        actors::{document_path, key_path},
+        cipher::LineCodec,
+        disk::{DiskFile, Mode},
+        durable::Draft,
+        lines::Line,
+    },
+};
+
+/// A log that is being written from an old one. It begins at the first change, so that a log
+/// with none costs no write.
+struct NewLog {
+    old: Box<dyn DiskFile>,
+    first_change: u64,
+    /// The old log's bytes before this are dealt with.
+    done: u64,
+    draft: Draft,
+    buffer: Vec<u8>,
+    hasher: Sha256,
+    len: u64,
+    lacks_newline: bool,
+}
+
+/// The rewriting of one log.
+struct Edits<'a> {
+    log: &'a Snapshot,
+    codec: LineCodec,
+    new: Option<NewLog>,
+    lines: Vec<u64>,
+}
+
+impl Search<'_> {
+    pub(super) fn rewrite(
+        &mut self,
+        log: &Snapshot,
+        shard: ShardNo,
+        choice: &Choice,
+    ) -> io::Result<()> {
+        let (files, progress) = (self.files, self.progress);
+        let mut edits = Edits { log, codec: files.codec(&log.path), new: None, lines: Vec::new() };
+        log.each_line(&files.folder, progress, |line| {
+            let activity = match line.parse(&edits.codec) {
+                Ok(Some(activity)) => activity,
+                Ok(None) => return Ok(()),
+                Err(damage) => return self.unparsed(&mut edits, line, damage),
+            };
+            let file = activity.object().and_then(|object| Digest::parse(&object.blob));
+            let Some(stub) = choice.stub_of((shard, log.subscription()), &activity) else {
+                self.kept_files.extend(file);
+                return Ok(());
+            };
+            self.erased_files.extend(file);
+            self.count(log, line, &activity);
+            let stored = edits.codec.encode(&self.sign(stub)?)?.into_owned();
+            self.replace(&mut edits, line, &stored)
+        })?;
+
+        let added = choice.to_revoke(shard).count() as u64;
+        if edits.lines.is_empty() && added == 0 {
+            return Ok(());
+        }
+        self.splice(&mut edits, log.len()..log.len(), b"")?;
+        if let Some(new) = edits.new.as_mut().filter(|new| new.lacks_newline) {
+            new.write(b"\n")?;
+        }
+        let old = files.folder.open(&log.path, Mode::Read)?;
+        progress.expect(choice.to_revoke(shard).map(|(_, span)| u64::from(span.len)).sum());
+        for (version, span) in choice.to_revoke(shard) {
+            progress.advance(span.len.into())?;
+            // The index does not keep the object's id.
+            let stored = old.read_exactly(span.offset, span.len as usize)?;
+            let post = edits.codec.decode(&stored).and_then(|text| Activity::parse(&text));
+            let post = post.map_err(io::Error::other)?;
+            let line =
+                self.sign(choice.tombstone((version, post.subject()), &ActivityId::random()?))?;
+            let stored = [&edits.codec.encode(&line)?[..], b"\n"].concat();
+            self.splice(&mut edits, log.len()..log.len(), &stored)?;
+        }
+        if let Some((mut new, staging)) = edits.new.zip(self.staging.as_mut()) {
+            new.draft.write(&new.buffer)?;
+            let sha256 = Digest(new.hasher.finalize().into()).to_string();
+            let extent = Extent { path: log.path.clone(), length: new.len, sha256 };
+            staging.folder.place(new.draft.finish()?, &log.path)?;
+            staging.proof.rewrote((&files.folder, log), new.first_change, extent, progress)?;
+        }
+        self.plan.logs.push(ErasedLines { path: log.path.clone(), lines: edits.lines, added });
+        Ok(())
+    }
+
+    fn count(&mut self, log: &Snapshot, line: &Line, activity: &Activity) {
+        let (id, is_version) = (activity.stamp_and_id().1.to_string(), activity.is_version());
+        self.plan.versions += u64::from(is_version);
+        if self.staging.is_none() {
+            let what = if is_version { "the version" } else { "what was typed in" };
+            let what = format!("would erase {what} {id} by {}", activity.actor());
+            self.report.note(&log.path, line.number, what);
+        }
+        if let Some(traces) = &mut self.traces {
+            traces.extend([Key::of(id), Key::of(line.bytes.unwrap_or_default().trim_ascii())]);
+        }
+    }
+
+    /// Nothing shows whose such a line is, so it may hold what is to be erased.
+    fn unparsed(&mut self, edits: &mut Edits, line: &Line, damage: Damage) -> io::Result<()> {
+        let (path, stored) = (&edits.log.path, line.bytes.unwrap_or_default());
+        let text = edits.codec.decode(stored).unwrap_or_default();
+        if !self.may_be_targets(edits.log.tenant(), &text) {
+            return Ok(());
+        }
+        let is_allowed =
+            self.on_obstacle == OnObstacle::Force || matches!(self.target, Target::Tenant(_));
+        // No caller was ever told that an unfinished line is stored.
+        if line.is_unfinished() || is_allowed && line.bytes.is_some() {
+            self.report.note(path, line.number, format!("is emptied: {damage}"));
+            return self.replace(edits, line, b"");
+        }
+        self.report.fault(path, line.number, format!("may hold the text, and is {damage}"));
+        Ok(())
+    }
+
+    /// The plain line, without its newline.
+    fn sign(&mut self, mut activity: Activity) -> io::Result<Vec<u8>> {
+        let actor = activity.actor().to_owned();
+        if !self.keys.contains_key(&actor) {
+            let path = key_path(&actor);
+            let document = self.files.read_document(&document_path(&actor))?;
+            let key = self.files.read_key(&path)?.filter(|key| {
+                document.as_ref().is_none_or(|it| it.public_key() == Some(key.verifying_key()))
+            });
+            match key {
+                Some(_) => {}
+                // Without the document, nothing could check the old signature either.
+                None if document.is_none() || self.on_obstacle == OnObstacle::Force => {
+                    self.report.note(&path, 0, "is missing or wrong, so its stubs are not signed");
+                }
+                None => self.report.fault(&path, 0, "is missing or wrong, and must sign the stubs"),
+            }
+            self.keys.insert(actor.clone(), key);
+        }
+        match &self.keys[&actor] {
+            Some(key) => signed_line(&mut activity, key),
+            None => canonical::encode(&activity.without_signature()),
+        }
+    }
+
+    fn replace(&mut self, edits: &mut Edits, line: &Line, stored: &[u8]) -> io::Result<()> {
+        edits.lines.push(line.number);
+        let len = line.bytes.unwrap_or_default().len() as u64;
+        self.splice(edits, line.offset..line.offset + len, stored)
+    }
+
+    /// Puts `bytes` in place of a range of the old log. Ranges must come in order.
+    fn splice(&mut self, edits: &mut Edits, range: Range<u64>, bytes: &[u8]) -> io::Result<()> {
+        self.plan.freed_bytes += (range.end - range.start) as i64 - bytes.len() as i64;
+        let Some(staging) = &self.staging else { return Ok(()) };
+        let new = match &mut edits.new {
+            Some(new) => new,
+            None => {
+                let old = self.files.folder.open(&edits.log.path, Mode::Read)?;
+                edits.new.insert(NewLog::new(old, range.start, &staging.folder)?)
+            }
+        };
+        while new.done < range.start {
+            let len = (range.start - new.done).min(MIB as u64);
+            new.write(&new.old.read_exactly(new.done, len as usize)?)?;
+            new.done += len;
+        }
+        new.done = range.end;
+        new.write(bytes)
+    }
+}
+
+impl NewLog {
+    fn new(old: Box<dyn DiskFile>, first_change: u64, staging: &Folder) -> io::Result<Self> {
+        let (draft, buffer, hasher) = (staging.draft()?, Vec::new(), Sha256::new());
+        Ok(Self { old, first_change, done: 0, draft, buffer, hasher, len: 0, lacks_newline: false })
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        self.hasher.update(bytes);
+        self.len += bytes.len() as u64;
+        self.lacks_newline = bytes.last().map_or(self.lacks_newline, |last| *last != b'\n');
+        self.buffer.extend_from_slice(bytes);
+        if self.buffer.len() >= MIB {
+            self.draft.write(&self.buffer)?;
+            self.buffer.clear();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,259 @@
+//! `inspect`: what happened to a post, and who can see it now. It shows no content, cell or file
+//! name, and only reads, so it is safe beside a running service.
+
+use std::{collections::BTreeSet, fmt, io};
+
+use serde::Serialize;
+
+use super::{
+    Progress,
+    fold::{Folded, TenantLogs, by_tenant},
+    printable, require_store,
+    snapshot::Snapshot,
+};
+use crate::{
+    activity::{Action, ActivityId, Decision, Deed, Event, Key, Reaction, Stance},
+    error::bail,
+    identity::{Address, Caller, Id, Kind, Member},
+    random,
+    reduce::{Admission, EntryNo, Index, Position, ShardNo},
+    store::Files,
+    visibility::{Access, View},
+};
+
+/// An object id is unique only within its tenant, so several posts may have it.
+#[derive(Serialize)]
+pub struct Inspection {
+    posts: Vec<Post>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Post {
+    tenant: String,
+    subscription: String,
+    object_id: String,
+    activity_id: String,
+    author: String,
+    /// `live`, `superseded`, `revoked` or `erased`.
+    state: &'static str,
+    /// Oldest first. Other versions of the claim are among them.
+    events: Vec<Happening>,
+    readers: Vec<Reader>,
+    /// The service keeps no list of members, so these stand for those who have never written.
+    groups: Vec<String>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Happening {
+    at: String,
+    actor: String,
+    what: &'static str,
+    to: Vec<String>,
+    activity_id: String,
+    /// The log and the line's number.
+    line: String,
+}
+
+#[derive(Serialize)]
+struct Reader {
+    subscription: String,
+    actor: String,
+    /// `None` for somebody whom a group would include, but who blocks it or has yet to admit it.
+    access: Option<Access>,
+}
+
+/// `id` is a post's, or that of any line about one.
+pub fn inspect(
+    files: &Files,
+    (id, admission): (&str, Admission),
+    progress: &Progress,
+) -> io::Result<Inspection> {
+    require_store(&files.folder)?;
+    let (logs, found) = Snapshot::of_every_log(files)?;
+    found.require_decided()?;
+    progress.expect(logs.iter().map(Snapshot::len).sum());
+    let (mut posts, line_id) = (Vec::new(), ActivityId::parse(id));
+    for tenant in by_tenant(&logs) {
+        let mut subject = None;
+        let folded = tenant.fold((files, progress), admission, |_, _, activity| {
+            if activity.stamp_and_id().1 == line_id {
+                subject = Some(activity.subject().to_owned());
+            }
+        })?;
+        let mut matches = folded.index.posts_known_as(id);
+        if matches.is_empty() {
+            matches.extend(subject.iter().flat_map(|id| folded.index.posts_known_as(id)));
+        }
+        for post in matches {
+            posts.push(describe((files, progress), tenant, &folded, post)?);
+        }
+    }
+    if posts.is_empty() {
+        bail!("no post has that object or activity id");
+    }
+    Ok(Inspection { posts })
+}
+
+fn describe(
+    (files, progress): (&Files, &Progress),
+    tenant: TenantLogs,
+    Folded { index, shards }: &Folded,
+    no: EntryNo,
+) -> io::Result<Post> {
+    let (entry, names) = (index.entry(no), index.names());
+    let mut post = Post {
+        tenant: tenant.id.to_owned(),
+        activity_id: entry.position.id.to_string(),
+        author: names.text(index.home(no).author).to_string(),
+        state: match (index.is_withdrawn(no), index.newest(entry.slot) == no) {
+            (true, _) => "revoked",
+            (false, true) => "live",
+            (false, false) => "superseded",
+        },
+        ..Post::default()
+    };
+    let claim = index.entries(entry.slot, None).map(|it| index.entry(it));
+    let claim: BTreeSet<_> = claim.map(|it| (it.span.shard, it.span.offset)).collect();
+    let (mut members, mut events) = (BTreeSet::new(), Vec::new());
+    progress.expect(tenant.logs.iter().map(Snapshot::len).sum());
+    for (log, &shard) in tenant.logs.iter().zip(shards) {
+        log.each_activity(files, progress, |line, activity| {
+            if (shard, line.offset) == (entry.span.shard, entry.span.offset) {
+                post.subscription = log.subscription().to_owned();
+                post.object_id = activity.subject().to_owned();
+                if activity.object().is_some_and(|object| object.is_stub()) {
+                    post.state = "erased";
+                }
+            }
+            let event = Event::from(activity);
+            let is_in_claim = claim.contains(&(shard, line.offset));
+            let told = match &event.deed {
+                Deed::Wrote { .. } if !is_in_claim => None,
+                _ => tell(index, no, shard, &event),
+            };
+            let addressed = told.iter().flat_map(|(_, to)| to);
+            for address in addressed.chain([&event.actor]) {
+                if let Some(Address::Actor(account, _)) = Address::parse(address) {
+                    members.insert((log.subscription(), account.to_owned()));
+                }
+            }
+            events.extend(told.map(|(what, to)| {
+                let (at, activity_id) = (event.stamp.to_string(), event.id.to_string());
+                let line = format!("{}:{}", log.path, line.number);
+                Happening { at, actor: event.actor, what, to, activity_id, line }
+            }));
+        })?;
+    }
+    events.sort_by(|a, b| a.at.cmp(&b.at));
+    post.events = events;
+    add_readers(&mut post, (index, no), members)?;
+    Ok(post)
+}
+
+/// What an event did to the post, and to whom. `None` if it is about another.
+fn tell(
+    index: &Index,
+    no: EntryNo,
+    shard: ShardNo,
+    event: &Event,
+) -> Option<(&'static str, Vec<String>)> {
+    let entry = index.entry(no);
+    let (Position { stamp, id }, is_local) = (&entry.position, shard == entry.span.shard);
+    let is_its_object = |object: &Key| is_local && *object == entry.object_id;
+    let is_it = |post: &ActivityId| is_local && post == id;
+    let (what, to) = match &event.deed {
+        Deed::Wrote { action: Action::Revoked, to, .. } if event.stamp >= *stamp => {
+            ("revoked", &to[..])
+        }
+        Deed::Wrote { action: Action::Revoked, .. } => return None,
+        Deed::Wrote { to, .. } if event.id == *id => ("wrote", &to[..]),
+        Deed::Wrote { to, .. } => ("wrote another version", &to[..]),
+        Deed::Shared { object, to } if is_its_object(object) => ("shared", &to[..]),
+        Deed::EndedShares { object, target } if is_its_object(object) => {
+            ("ended every share", std::slice::from_ref(target))
+        }
+        Deed::TookShareBack { object, target } if is_its_object(object) => {
+            ("took back their share", std::slice::from_ref(target))
+        }
+        Deed::Admitted { post } if is_it(post) => ("admitted", &[][..]),
+        Deed::Dismissed { post } if is_it(post) => ("dismissed", &[][..]),
+        Deed::Decided { post, decision: Decision::Accept } if is_it(post) => ("accepted", &[][..]),
+        Deed::Decided { post, decision: Decision::Reject } if is_it(post) => ("rejected", &[][..]),
+        Deed::Reacted { reaction, post, stance }
+            if post.object == entry.object_id || post.activity.as_ref() == Some(id) =>
+        {
+            // The fold knows whether it counted, which it does not if the id was unknown then.
+            index.last_reaction(no, *reaction, index.names().find(&event.actor))?;
+            let words = match reaction {
+                Reaction::Read => ["read", "undid their read"],
+                Reaction::Like => ["liked", "undid their like"],
+                Reaction::Flag => ["flagged", "undid their flag"],
+            };
+            (words[usize::from(*stance == Stance::Undone)], &[][..])
+        }
+        _ => return None,
+    };
+    Some((what, to.to_vec()))
+}
+
+/// Asks the visibility rule about each member whom the logs name, and about a stranger.
+fn add_readers(
+    post: &mut Post,
+    (index, no): (&Index, EntryNo),
+    members: BTreeSet<(&str, String)>,
+) -> io::Result<()> {
+    let (tenant, stranger) = (Id::parse(&post.tenant), random::name()?);
+    let access = |subscription: &str, account: &str, kind| {
+        let (subscription, account) = (Id::parse(subscription)?, Id::parse(account)?);
+        let caller =
+            Caller { member: Member { tenant: tenant.clone()?, subscription, account }, kind };
+        View::new(index, &caller).access(no)
+    };
+    let reaches_all_of =
+        |subscription: &str| access(subscription, &stranger, Kind::Person).is_some();
+    let groups = [
+        reaches_all_of(&post.subscription).then_some(Address::Subscription(&post.subscription)),
+        reaches_all_of(&stranger).then_some(Address::Tenant(&post.tenant)),
+    ];
+    post.groups = groups.into_iter().flatten().map(Address::text).collect();
+    for (subscription, account) in members {
+        for kind in [Kind::Person, Kind::Agent] {
+            let access = access(subscription, &account, kind);
+            if access.is_some() || reaches_all_of(subscription) {
+                let actor = Address::Actor(&account, kind).text();
+                post.readers.push(Reader { subscription: subscription.to_owned(), actor, access });
+            }
+        }
+    }
+    Ok(())
+}
+
+impl fmt::Display for Inspection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut say = |line: String| writeln!(f, "{}", printable(&line));
+        for post in &self.posts {
+            let Post { tenant, subscription, object_id, activity_id, author, state, .. } = post;
+            say(format!("{object_id:?}, which is {activity_id}, is {state}"))?;
+            say(format!("by {author}, in subscription {subscription} of tenant {tenant}"))?;
+            say("what happened:".into())?;
+            for Happening { at, actor, what, to, activity_id, line } in &post.events {
+                let to =
+                    if to.is_empty() { String::new() } else { format!(" to {}", to.join(", ")) };
+                say(format!("  {at}  {actor} {what}{to}  ({activity_id}, {line})"))?;
+            }
+            say("who can see it now:".into())?;
+            post.groups.iter().try_for_each(|group| say(format!("  everybody in {group}")))?;
+            for Reader { subscription, actor, access } in &post.readers {
+                say(match access {
+                    Some(Access::Own) => format!("  {actor} in {subscription}, as their own"),
+                    Some(Access::Visible) => format!("  {actor} in {subscription}"),
+                    Some(Access::Held) => format!("  {actor} in {subscription}, as a held post"),
+                    None => format!("  but not {actor} in {subscription}"),
+                })?;
+            }
+        }
+        Ok(())
+    }
+}

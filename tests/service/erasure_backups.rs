@@ -1,0 +1,133 @@
+//! Manifests and backups from before an erasure.
+
+use std::{fs, path::Path};
+
+use crate::{
+    erasure::{SECRET, erase},
+    keeping::files_holding,
+    operating::run_recipe,
+    support::*,
+};
+
+fn against(w: &World, backup: &str) -> Ran {
+    w.run(&["verify", "--against", &w.beside(&format!("{backup}/manifest.json"))])
+}
+
+/// Runs `check` while the log lacks one line.
+fn without_line(w: &World, number: usize, check: impl FnOnce()) {
+    let log = fs::read_to_string(w.store.join(SHARD)).unwrap();
+    let kept = log.split_inclusive('\n').enumerate().filter(|(at, _)| at + 1 != number);
+    fs::write(w.store.join(SHARD), kept.map(|it| it.1).collect::<String>()).unwrap();
+    check();
+    fs::write(w.store.join(SHARD), log).unwrap();
+}
+
+fn every_older_manifest_passes_and_any_other_change_fails(w: &World) {
+    let (mut posts, mut backups) = (Vec::new(), Vec::new());
+    for (round, erased) in [(0, 1), (1, 5), (2, 0)] {
+        let [alice, ..] = w.restarted();
+        for number in 0..3 {
+            posts.push(alice.publish(&format!("{round}.{number}"), SECRET, &[]));
+            backups.push(format!("copy{round}.{number}"));
+            w.run(&["backup", &w.beside(backups.last().unwrap())]).ok();
+        }
+        erase(w, &["--post", &posts[erased].id]).ok();
+    }
+    for backup in &backups {
+        let said = against(w, backup).ok();
+        assert!(said.contains("erasure 3 at") && said.contains("a password"));
+        assert_eq!(said.contains("erasure 1 at"), backup.starts_with("copy0"));
+    }
+    for line in 1..=w.log().len() {
+        without_line(w, line, || {
+            against(w, "copy0.2").failed_with(SHARD);
+            w.run(&["backup", &w.beside("copy0.2")]).failed_with("left as it is");
+        });
+    }
+    // To put the old log back is a change too.
+    let log = fs::read(w.store.join(SHARD)).unwrap();
+    fs::copy(w.beside(&format!("copy2.2/{SHARD}")), w.store.join(SHARD)).unwrap();
+    against(w, "copy2.2").failed_with(SHARD);
+    fs::write(w.store.join(SHARD), &log).unwrap();
+
+    for backup in &backups {
+        w.run(&["backup", &w.beside(backup)]).ok();
+        assert_eq!(fs::read(w.beside(&format!("{backup}/{SHARD}"))).unwrap(), log);
+        assert!(!against(w, backup).ok().contains("erasure"));
+    }
+}
+
+fn an_erasure_does_not_hide_an_earlier_change(w: &World) {
+    let alice = w.alice();
+    let post = alice.publish("a", SECRET, &[]);
+    alice.revoke(&alice.publish("b", "", &[])).ok();
+    w.run(&["backup", &w.beside("copy")]).ok();
+    let copied = files_in(Path::new(&w.beside("copy")));
+    without_line(w, 3, || {
+        erase(w, &["--post", &post.id]).ok();
+        against(w, "copy").failed_with(SHARD);
+        w.run(&["backup", &w.beside("copy")]).failed_with("no erasure explains");
+    });
+    assert!(files_in(Path::new(&w.beside("copy"))) == copied);
+}
+
+fn the_next_backup_carries_the_erasure_and_gives_up_nothing_else(w: &World) {
+    let (alice, copy) = (w.alice(), w.beside("copy"));
+    let [post, lost] = [SECRET, "lost"].map(|it| alice.publish_file(it, it, &[]));
+    w.run(&["backup", &copy]).ok();
+    erase(w, &["--post", &post.id]).ok();
+    let in_copy = |post: &Post| {
+        Path::new(&copy).join("blobs").join(w.blob_path(&post.blob).file_name().unwrap())
+    };
+    let keyless =
+        || Ran::from(w.command(&[BINARY, "backup", &copy]).env_remove("MANGROVE_STORE_KEY_FILE"));
+
+    fs::remove_file(w.blob_path(&lost.blob)).unwrap();
+    keyless().failed_with(if w.is_sealed {
+        "set MANGROVE_STORE_KEY_FILE"
+    } else {
+        "only the copy has it"
+    });
+    fs::copy(in_copy(&lost), w.blob_path(&lost.blob)).unwrap();
+    keyless().ok();
+    assert!(!in_copy(&post).exists() && files_holding(w.scratch.path(), SECRET).is_empty());
+    let mut copied = files_in(Path::new(&copy));
+    assert!(copied.remove("manifest.json").is_some() && copied == files_in(&w.store));
+}
+
+fn a_proof_cannot_be_altered_and_may_be_deleted(w: &World) {
+    let post = w.alice().publish("a", SECRET, &[]);
+    w.run(&["backup", &w.beside("old")]).ok();
+    erase(w, &["--post", &post.id]).ok();
+    w.run(&["backup", &w.beside("new")]).ok();
+    let proof = w.store.join("proofs/000001.jsonl");
+    let text = fs::read_to_string(&proof).unwrap();
+    fs::write(&proof, text + "{\"removed\":\"log/t1/s1.jsonl\"}\n").unwrap();
+    against(w, "old").failed_with("not the proof that the ledger names");
+    fs::remove_file(&proof).unwrap();
+    against(w, "old").failed_with("explains no change");
+    against(w, "new").ok();
+    w.run(&["backup", &w.beside("new")]).ok();
+    fs::remove_file(w.store.join("ledger/000001.json")).unwrap();
+    against(w, "new").failed_with("000001.json: is in the manifest, and is gone");
+    w.run(&["backup", &w.beside("new")]).failed_with("an erasure that the store lacks");
+}
+
+in_both_modes!(
+    every_older_manifest_passes_and_any_other_change_fails,
+    an_erasure_does_not_hide_an_earlier_change,
+    the_next_backup_carries_the_erasure_and_gives_up_nothing_else,
+    a_proof_cannot_be_altered_and_may_be_deleted,
+);
+
+#[test]
+fn the_manuals_erasure_reaches_the_store_and_its_backup() {
+    let w = World::new(false);
+    w.set("MANGROVE_STORE_DIR", &w.beside("data/mangrove"));
+    w.set("id", &w.restarted()[0].publish("c", SECRET, &[]).object_id);
+    run_recipe(&w, "### Nightly backup").ok();
+    w.kill();
+    run_recipe(&w, "## Erasing").ok();
+    run_recipe(&w, "### Nightly backup").ok();
+    assert!(files_holding(w.scratch.path(), SECRET).is_empty());
+}
