@@ -13,6 +13,8 @@ mod error;
 mod fields;
 mod http;
 mod identity;
+#[cfg(test)]
+mod kit;
 mod limits;
 mod logging;
 mod maintenance;

@@ -17,6 +17,8 @@ mod rows;
 mod shares;
 mod sorted;
 mod table;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -10,6 +10,8 @@ mod lists;
 mod memory;
 mod post;
 mod shown;
+#[cfg(test)]
+mod tests;
 
 pub use changes::{Bookmark, Change, Scan};
 pub use custody::Access;

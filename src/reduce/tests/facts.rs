@@ -1,0 +1,60 @@
+//! What the index tells the store and the operator.
+
+use crate::{
+    activity::ActivityId,
+    kit::{LINE_BYTES, World, address},
+    reduce::{Admission, Feed},
+};
+
+#[test]
+fn it_knows_who_has_signed_and_how_much_was_written() {
+    let index = World::after("ana posts a1 to=bob; cy.bot Undo; ana@far posts a2").index;
+    let signers =
+        ["ana", "ana.bot", "bob", "cy.bot", "eve"].map(|it| index.has_lines_by(&address(it)));
+    assert_eq!(signers, [true, false, false, true, false]);
+    assert_eq!(index.log_bytes(), 3 * LINE_BYTES);
+}
+
+#[test]
+fn a_retry_tag_finds_the_first_line_that_its_account_wrote_under_it() {
+    let id = ActivityId::for_retry([7; 7], [1; 4]);
+    let index =
+        World::after(&format!("bob posts a1; ana Like a1 id={id}; ana Read a1 id={id}")).index;
+    let line = |account, tag| index.retried(account, [tag; 7]).map(|span| span.offset);
+    assert_eq!([line("ana", 7), line("ana", 8), line("bob", 7)], [Some(1), None, None]);
+}
+
+#[test]
+fn it_notices_people_reading_held_posts_that_nobody_admits() {
+    for (admission, script, lacks) in [
+        (Admission::Hold, "bob reads a1", true),
+        (Admission::Hold, "bob reads a1; ana reads a1; cy dismisses #a1", true),
+        (Admission::Hold, "ana+ shares a1 to=group; bob reads a1", true),
+        (Admission::Hold, "ana shares a1 to=dee; dee reads a1", true),
+        (Admission::Hold, "ana+ announces a1 to=group,dee; dee reads a1", false),
+        (Admission::Hold, "bob reads a1; cy admits #a1; bob dismisses #a1", false),
+        (Admission::Hold, "bob follows ana; bob reads a1", false),
+        (Admission::Hold, "bob likes a1; bob.bot Read a1; ana reads a1", false),
+        (Admission::Receipt, "bob reads a1", false),
+    ] {
+        let mut world = World::new(admission);
+        world.run(&format!("ana posts a1 to=bob,cy; {script}"));
+        assert_eq!(world.index.lacks_admissions(), lacks, "{script}");
+    }
+}
+
+#[test]
+fn tidying_leaves_only_live_versions_in_the_queues() {
+    let mut world =
+        World::after("ana Create b1 to=bob,group; ana Add b1 target=group; cy flags b1");
+    world.run("ana Create a1 to=bob,group; ana Add a1 target=group; cy flags a1");
+    (0..800).for_each(|n| world.run(&format!("ana Update a{} to=bob,group", n + 2)));
+    world.run("ana revokes a1");
+    assert!(world.index.tidy(), "one step does a bounded amount");
+    assert!(!world.index.tidy());
+    let (index, names) = (&world.index, world.index.names());
+    let (home, bob) = (names.find_subscription("home"), names.find_member("bob"));
+    for feed in [Feed::Held(home, bob), Feed::Pending(home), Feed::Flagged(home)] {
+        assert_eq!(index.feed(feed, None, |_| true).flatten().count(), 1, "{feed:?}");
+    }
+}

@@ -1,0 +1,53 @@
+use crate::{
+    activity::{ActivityId, Event, Stamp},
+    error::Refusal,
+    kit::{Statement, World, cases},
+    rules::{self, Effect},
+};
+
+#[test]
+fn only_a_write_that_takes_something_away_narrows() {
+    let world = World::after(
+        "ana+ posts a1 to=group; ana posts b1 to=bob; bob shares a1 to=dee; cy shares a1 to=dee",
+    );
+    let narrowing = "ana revokes a1; ana unshares a1 to=dee; bob unshares a1 to=dee; \
+        bob dismisses #b1; bob+ rejects a1; bob blocks ana; bob follows ana undo; bob likes a1 undo";
+    let adding = "ana posts a2; ana posts c1; ana shares a1 to=cy; ana announces a1 to=cy; \
+        bob admits #b1; bob+ accepts a1; bob blocks ana undo; bob follows ana; bob flags a1";
+    for (statements, effect) in [(narrowing, Effect::Narrows), (adding, Effect::Adds)] {
+        for statement in statements.split(';') {
+            let writes = world.rule(&Statement::parse(statement)).unwrap();
+            assert_eq!(writes[0].effect(), effect, "{statement}");
+        }
+    }
+}
+
+#[test]
+fn a_member_is_charged_for_their_lines_and_once_for_each_file() {
+    cases(
+        "ana posts a1 file=f uploaded to=bob",
+        "ana stored => 1100; bob stored => 0
+        ana.bot likes a1; ana@far posts a2; ana.bot stored => 1300
+        ana.bot posts b1 file=f; ana stored => 1200; ana posts c1 file=g uploaded; ana stored => 2300
+        bob posts b1 file=f; bob stored => 1100",
+    );
+}
+
+#[test]
+fn a_write_may_fill_the_quota_and_not_pass_it() {
+    let world = World::after("ana posts a1 file=f uploaded");
+    for (statement, adds) in [
+        ("ana likes a1", 60),
+        ("ana.bot posts b1 file=f", 60),
+        ("ana posts b1 file=g uploaded", 1060),
+    ] {
+        let statement = Statement::parse(statement);
+        let write = world.rule(&statement).unwrap().remove(0);
+        let event = Event::from(write.into_activity(&ActivityId::parse("id"), Stamp::now()));
+        let within =
+            |quota| rules::within_quota(world.view(&statement), [(60, &event)].into_iter(), quota);
+        let (used, quota) = (1100, 1100 + adds - 1);
+        assert_eq!(within(quota + 1), Ok(()));
+        assert_eq!(within(quota), Err(Refusal::OverQuota { adds, used, quota }));
+    }
+}

@@ -1,0 +1,81 @@
+use std::collections::HashSet;
+
+use crate::{
+    kit::{Statement, World, cases},
+    reduce::Admission,
+};
+
+#[test]
+fn a_caller_is_told_each_arrival_and_departure_once() {
+    cases(
+        "ana+ posts a1 to=group; ana posts b1 to=bob; cy posts c1; bob syncs => a1",
+        "bob syncs => nothing; restart; bob syncs => nothing
+        ana+ posts a2 to=group; ana+ posts a3 to=group; bob syncs => a3; bob mirror => a3
+        bob admits #b1; bob syncs => b1; ana revokes b1; bob syncs => -b1
+        bob follows ana; bob syncs => b1; bob syncs => nothing; bob follows ana undo; bob syncs => ~b1
+        cy+ shares c1 to=group; bob syncs => c1; cy unshares c1 to=group; bob syncs => ~c1
+        cy+ rejects a1; bob syncs => ~a1; cy+ accepts a1; bob syncs => a1
+        bob blocks ana; bob syncs => ~a1; bob blocks ana undo; restart; bob syncs => a1
+        ana@far++ posts a2 to=tenant; cy+ posts a3 to=group; bob syncs => a3 a2; bob mirror => a1 a2 a3",
+    );
+}
+
+#[test]
+fn what_never_reached_the_reader_is_no_change() {
+    cases(
+        "ana+ posts a1 to=group; bob syncs",
+        "ana posts a2; ana posts b1 to=bob; bob posts c1; cy likes a1; bob syncs => nothing
+        ana+ posts b1 to=group; cy+ rejects b1; bob syncs => nothing
+        bob blocks cy; cy+ posts b1 to=group; bob syncs => nothing",
+    );
+}
+
+#[test]
+fn a_page_ends_at_its_limit_and_news_comes_before_the_rest() {
+    cases(
+        "ana+ posts a1 to=group; ana+ posts b1 to=group; ana+ posts c1 to=group;
+        bob syncs limit=1 => a1 more",
+        "bob syncs limit=1 => b1 more; restart; bob syncs limit=1 => c1; bob syncs => nothing
+        ana+ posts d1 to=group; bob syncs limit=2 => d1 b1 more; bob syncs => c1
+        ana+ posts c2 to=group; bob syncs => c2 b1",
+    );
+}
+
+#[test]
+fn a_cursor_is_honoured_only_while_the_logs_begin_as_they_did() {
+    cases(
+        "ana+ posts a1 to=group; ana@far++ posts b1 to=tenant; ana posts c1; bob syncs => a1 b1",
+        "ana posts d1; restore 5; bob syncs => nothing
+        restore 4; bob syncs => reset a1 b1
+        restore 4; ana posts c1; bob syncs => reset a1 b1
+        restore 0; bob syncs => reset
+        ana@far posts d1; bob syncs; restore 5; bob syncs => reset a1 b1
+        ana@lone posts d1; bob syncs; restore 5; bob syncs => nothing
+        ana Create d1 id=x; bob syncs; restore 5; ana Create d1 id=y; bob syncs => reset a1 b1
+        // An erasure keeps a line's id and changes its cell.
+        ana Create d1 id=x; bob syncs; restore 5; ana Create e1 id=x; bob syncs => reset a1 b1
+        // A Delete that names no post of its log has no place among that log's lines.
+        ana Delete a9; bob syncs => reset -a9 b1; restart; bob syncs => nothing
+        ana Delete z9 to=bob; bob syncs => reset -z9 a1 b1
+        ana revokes z9; ana revokes z8; bob syncs => nothing
+        cy@new syncs => b1; dee@new+ posts d1 to=group@new; cy@new syncs => d1",
+    );
+}
+
+#[test]
+fn a_bookmark_that_is_cut_short_is_not_read() {
+    let (world, bob) = (World::after("ana+ posts a1 to=group"), Statement::parse("bob"));
+    let view = world.view(&bob);
+    let numbers = view.spell(&view.scan_changes(None).bookmark(None));
+    for len in 0..=numbers.len() {
+        assert_eq!(view.read_bookmark(&numbers[..len]).is_some(), len == numbers.len());
+    }
+}
+
+#[test]
+fn readers_who_may_be_shown_different_things_have_different_names() {
+    let worlds = [Admission::Hold, Admission::Off].map(World::new);
+    let readers = ["ana", "ana.bot", "ana@far", "bob"].map(Statement::parse);
+    let views = worlds.iter().flat_map(|world| readers.iter().map(|it| world.view(it)));
+    assert_eq!(views.map(|view| view.reader_name()).collect::<HashSet<_>>().len(), 8);
+}

@@ -1,0 +1,206 @@
+//! Two ways to the same answer must agree, after every few writes of a random history.
+
+use fastrand::Rng;
+use itertools::Itertools;
+
+use crate::{
+    kit::{Statement, World},
+    reduce::Admission,
+};
+
+const READERS: [&str; 4] = ["ana", "bob", "bob.bot", "bob@far"];
+const LISTS: [&str; 5] = ["published", "claims", "held", "pending", "flagged"];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lines {
+    /// Only what the rules allow.
+    Allowed,
+    /// Also lines that no rule has seen, with reused ids and times out of order.
+    Any,
+}
+
+struct History {
+    world: World,
+    random: Rng,
+    lines: Lines,
+    posts: Vec<String>,
+    /// All that was done, ready to be pasted into a table.
+    script: String,
+}
+
+impl History {
+    fn pick(&mut self, words: &'static str) -> &'static str {
+        self.random.choice(words.split(',').collect_vec()).unwrap()
+    }
+
+    fn statement(&mut self) -> String {
+        let who = self.pick("ana++,ana++,ana++,ana.bot,bob++,bob++,cy++,ana@far++");
+        let (to, more) = (self.pick("bob,bob,bob.bot,cy,group,tenant"), self.pick(",,,group,cy"));
+        let list = [to, more].join(",").trim_end_matches(',').to_owned();
+        let new = format!("{}{}", self.pick("a,a,b"), self.posts.len());
+        let recent = &self.posts[self.posts.len().saturating_sub(4)..];
+        let post = self.random.choice(recent).unwrap_or(&new).clone();
+        let (at, undo) = (self.random.u8(..60), self.pick(",,undo"));
+        match self.random.u8(..if self.lines == Lines::Any { 27 } else { 20 }) {
+            0..4 => format!("{who} posts {} to={list}", self.posts.push_mut(new)),
+            4..7 => format!("{who} shares {post} to={to}"),
+            7..9 => format!("{who} unshares {post} to={to}"),
+            9..11 => format!("bob {} #{post}", self.pick("admits,dismisses")),
+            11..13 => format!("{who} {} {post}", self.pick("accepts,rejects")),
+            13..15 => format!("{who} {} {post} {undo}", self.pick("reads,flags")),
+            15..17 => format!("{who} revokes {post}"),
+            17 => format!("bob {} {} {undo}", self.pick("follows,blocks"), self.pick("ana,cy")),
+            18 => format!("bob blocks {} undo", self.pick("ana,cy")),
+            19 => "tidy".to_owned(),
+            20..22 => format!("{who} Create {} to={list} at={at}", self.posts.push_mut(new)),
+            22 => format!("{who} Update {post} to={list} at={at}"),
+            23..25 => format!("{who} Delete {post} to={list} at={at}"),
+            25 => format!("{who} Add {post} target={to}"),
+            _ => format!("bob {} #{post}", self.pick("Accept,Reject")),
+        }
+    }
+
+    /// The answer's words. A refusal has none.
+    fn ask(&mut self, statement: &str) -> Vec<String> {
+        self.script += &format!("{statement}; ");
+        let answer = self.world.answer(statement).unwrap_or_default();
+        answer.split_whitespace().map(String::from).collect()
+    }
+
+    /// Like [`Self::ask`], for a reading that leaves no trace.
+    fn read(&mut self, statement: &str) -> Vec<String> {
+        let script = std::mem::take(&mut self.script);
+        let words = self.ask(statement);
+        self.script = script;
+        words
+    }
+}
+
+/// Writes `seeds` histories, and calls `check` for each reader after every `stride` statements.
+fn histories(
+    lines: Lines,
+    seeds: u64,
+    stride: usize,
+    mut check: impl FnMut(&mut History, &'static str),
+) {
+    for seed in 0..seeds {
+        let admission = [Admission::Hold, Admission::Hold, Admission::Receipt][seed as usize % 3];
+        let (world, random) = (World::new(admission), Rng::with_seed(seed));
+        let script = format!("under {admission:?}: ");
+        let mut history = History { world, random, lines, posts: Vec::new(), script };
+        for step in 1..=60 {
+            let statement = history.statement();
+            history.ask(&statement);
+            if step % stride == 0 {
+                READERS.into_iter().for_each(|reader| check(&mut history, reader));
+            }
+        }
+    }
+}
+
+fn sorted(words: impl IntoIterator<Item = String>) -> Vec<String> {
+    words.into_iter().sorted().collect()
+}
+
+#[test]
+fn a_list_is_the_union_of_its_cells() {
+    histories(Lines::Any, 30, 6, |it, reader| {
+        for list in LISTS {
+            // An agent's filters find nothing in what is withheld from it.
+            if reader == "bob.bot" && ["held", "pending"].contains(&list) {
+                continue;
+            }
+            let by_cell = ["a", "b"].map(|cell| it.read(&format!("{reader} {list} cell={cell}")));
+            let whole = it.read(&format!("{reader} {list}"));
+            assert_eq!(sorted(whole), sorted(by_cell.concat()), "{}{reader} {list}", it.script);
+        }
+    });
+}
+
+#[test]
+fn small_steps_give_what_one_large_step_gives() {
+    histories(Lines::Any, 15, 20, |it, reader| {
+        for list in LISTS.into_iter().chain(["history cell=a", "held cell=a", "claims cell=a"]) {
+            let [small, large] = [0, 99].map(|n| it.read(&format!("{reader} {list} step={n}")));
+            assert_eq!(small, large, "{}{reader} {list}", it.script);
+        }
+    });
+}
+
+#[test]
+fn a_restart_changes_no_reading() {
+    histories(Lines::Allowed, 15, 60, |it, reader| {
+        if reader == READERS[0] {
+            let readings = |it: &mut History| {
+                let all = READERS.into_iter().cartesian_product(LISTS);
+                all.map(|(reader, list)| it.read(&format!("{reader} {list} fully"))).collect_vec()
+            };
+            let before = readings(it);
+            it.ask("restart");
+            assert_eq!(readings(it), before, "{}", it.script);
+        }
+    });
+}
+
+#[test]
+fn the_rules_and_history_agree_on_what_a_reader_sees() {
+    histories(Lines::Allowed, 15, 20, |it, reader| {
+        let listed = ["a", "b"].map(|cell| it.read(&format!("{reader} history cell={cell}")));
+        let versions = listed.concat().into_iter().filter(|word| !word.starts_with('-'));
+        let statement = Statement::parse(reader);
+        let is_seen =
+            |id: &&String| it.world.view(&statement).post(id).is_some_and(|it| it.is_seen());
+        let seen = it.posts.iter().filter(is_seen).cloned();
+        assert_eq!(sorted(seen), sorted(versions), "{}{reader}", it.script);
+    });
+}
+
+#[test]
+fn a_reader_remembers_their_live_claims_and_the_edition_changes_with_them() {
+    let mut last = READERS.map(|_| None);
+    histories(Lines::Any, 10, 1, |it, reader| {
+        let remembered = it.read(&format!("{reader} remembers"));
+        let claims = ["published", "claims"].map(|list| it.read(&format!("{reader} {list}")));
+        let live = claims.concat().into_iter().filter(|word| !word.starts_with('-'));
+        assert_eq!(sorted(remembered.clone()), sorted(live), "{}{reader}", it.script);
+
+        let edition = it.world.view(&Statement::parse(reader)).edition();
+        let last = &mut last[READERS.iter().position(|it| *it == reader).unwrap()];
+        if let Some((script, earlier, then)) =
+            last.replace((it.script.clone(), edition, remembered.clone()))
+            && it.script.starts_with(&script)
+        {
+            assert!(earlier != edition || then == remembered, "{}{reader}", it.script);
+        }
+    });
+}
+
+#[test]
+fn a_caller_who_applies_each_page_of_changes_has_exactly_the_claims() {
+    for lines in [Lines::Allowed, Lines::Any] {
+        histories(lines, 30, 4, |it, reader| {
+            if it.random.u8(..40) == 0 {
+                it.ask("restart");
+            }
+            let (limit, bytes) = (it.pick("1,1,2,99"), it.pick("1,999"));
+            let page = it.ask(&format!("{reader} syncs limit={limit} bytes={bytes}"));
+            assert!(lines == Lines::Any || !page.contains(&"reset".into()), "{}", it.script);
+            if !page.contains(&"more".into()) {
+                let claims = sorted(it.read(&format!("{reader} claims")));
+                assert_eq!(it.read(&format!("{reader} mirror")), claims, "{}", it.script);
+            }
+        });
+    }
+}
+
+#[test]
+fn a_caller_who_keeps_up_is_told_nothing_but_the_differences() {
+    histories(Lines::Allowed, 20, 5, |it, reader| {
+        let before = it.read(&format!("{reader} mirror"));
+        for word in it.ask(&format!("{reader} syncs")) {
+            let had = |post: &str| before.iter().any(|it| it == post);
+            let is_news = word.strip_prefix('~').map_or(!had(&word) || word.starts_with('-'), had);
+            assert!(is_news, "{}was told {word}", it.script);
+        }
+    });
+}

@@ -1,0 +1,30 @@
+//! Long lists take several steps, and lose nothing between them.
+
+use crate::{
+    kit::{Statement, World},
+    visibility::{Amount, Filter, List},
+};
+
+#[test]
+fn a_step_ends_with_the_entry_that_takes_it_past_its_amount() {
+    let world = World::after("ana posts a1; ana posts b1; ana posts c1; ana posts d1");
+    let (ana, everything) = (Statement::parse("ana"), Filter::default());
+    for (entries, bytes, taken) in [(0, 999, 1), (2, 999, 3), (9, 197, 2), (9, 198, 3), (4, 999, 4)]
+    {
+        let most = Amount { entries, bytes };
+        let step = world.view(&ana).pick(List::Published, &everything, None, most);
+        assert_eq!((step.entries.len(), step.resume.is_some()), (taken, taken < 4), "{most:?}");
+    }
+}
+
+#[test]
+fn a_long_run_of_entries_that_are_not_shown_takes_several_steps() {
+    let mut world = World::after("ana posts a1 to=bob; bob follows ana; cy posts b1 to=bob");
+    (0..8200).for_each(|n| world.run(&format!("ana Delete x cell={n} to=bob")));
+    world.run("dee Create c1 to=bob; bob Accept #c1");
+    let bob = Statement::parse("bob");
+    let first = world.view(&bob).remembered(None);
+    let second = world.view(&bob).remembered(first.resume.as_ref());
+    assert_eq!((first.entries.len(), second.entries.len(), second.resume), (1, 1, None));
+    world.run("bob.bot claims => c1 a1; bob.bot syncs => a1 c1");
+}
