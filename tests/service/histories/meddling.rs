@@ -1,5 +1,7 @@
 //! Whatever a member without a licence does to other people's posts, every other reader keeps each
 //! claim, at that version or a newer one, unless it rested on that member's own share alone.
+//!
+//! No answer to a write is checked here, so the property is tested even where the rules are wrong.
 
 use serde_json::Value;
 
@@ -37,7 +39,7 @@ impl History {
         let naive = self.naive(meddler);
         let posts = naive.versions().filter(|post| !naive.is_mine(post.actor())).collect();
         let write = Writer { random, naive, licence: Licence::None, step }.about_one_of(posts);
-        write.is_some_and(|write| !self.send(meddler, write).is_null())
+        write.is_some_and(|write| self.send(meddler, &write).status == 200)
     }
 
     fn check_meddling_by(&mut self, account: &str) {
@@ -77,7 +79,10 @@ impl History {
 fn one_member_cannot_take_a_claim_from_another() {
     for mut history in histories(6) {
         for _ in 0..4 {
-            (0..30).for_each(|_| drop(history.write()));
+            for _ in 0..30 {
+                let (caller, write) = history.random_write();
+                history.send(&caller, &write);
+            }
             let account = pick(&mut history.random, &ACCOUNTS);
             history.check_meddling_by(account);
         }

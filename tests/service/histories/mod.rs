@@ -88,26 +88,34 @@ impl History {
         }
     }
 
-    /// Answers with the activity, which is null for a refusal.
-    fn send(&mut self, caller: &Caller, Write { route, fields, status, verb }: Write) -> Value {
-        let reply = caller.call(route, fields.clone());
-        let context = format!("{}: {route} {fields}: {}", self.context(caller), reply.text());
-        assert_eq!(reply.status, status, "{context}");
-        let permitted = &permitted_markers(&self.naive(caller)) | &markers(&fields.to_string());
-        assert!(markers(&reply.text()).is_subset(&permitted), "{context}");
-        let activity = reply.json()["activity"].take();
-        assert!(status != 200 || verb.is_none_or(|verb| activity["type"] == verb), "{context}");
+    /// Whatever the answer is.
+    fn send(&mut self, caller: &Caller, write: &Write) -> Reply {
+        let reply = caller.call(write.route, write.fields.clone());
         self.catch_up(&caller.tenant);
         self.step += 1;
-        activity
+        reply
     }
 
-    fn write(&mut self) -> Value {
+    fn random_write(&mut self) -> (Caller, Write) {
         let (caller, mut random) = (self.somebody(), self.random.fork());
         let licence = if random.u8(..4) == 0 { Licence::None } else { Licence::Governor };
         let mut writer = Writer { random, naive: self.naive(&caller), licence, step: self.step };
         let write = writer.any(&self.w);
-        self.send(&caller, write)
+        (caller, write)
+    }
+
+    /// Sends a random write and checks its answer. The activity is null for a refusal.
+    fn write(&mut self) -> Value {
+        let (caller, write) = self.random_write();
+        let Write { route, fields, status, verb } = &write;
+        let permitted = &permitted_markers(&self.naive(&caller)) | &markers(&fields.to_string());
+        let reply = self.send(&caller, &write);
+        let context = format!("{}: {route} {fields}: {}", self.context(&caller), reply.text());
+        assert_eq!(reply.status, *status, "{context}");
+        assert!(markers(&reply.text()).is_subset(&permitted), "{context}");
+        let activity = reply.json()["activity"].take();
+        assert!(*status != 200 || verb.is_none_or(|verb| activity["type"] == verb), "{context}");
+        activity
     }
 
     /// It restarts the service.
