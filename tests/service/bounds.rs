@@ -19,7 +19,11 @@ fn assert_too_many(what: &str, reply: &Reply) {
 fn assert_others_go_first(w: &World, request: &[u8], count: usize, other: impl Fn() -> Reply) {
     let crowd: Vec<_> = (0..count).map(|_| w.sent(request)).collect();
     let answered = || crowd.iter().filter(|it| !it.is_silent()).count();
-    eventually("most to be answered", || (2 * answered() > count).then_some(()));
+    eventually("the crowd to take all that it can", || {
+        let before = answered();
+        thread::sleep(Duration::from_millis(500));
+        (2 * before > count && answered() == before).then_some(())
+    });
     assert_eq!(other().status, 200);
     let mut waiting: Vec<_> = crowd.into_iter().map(|it| (it.is_silent(), it)).collect();
     let last = waiting.iter().rposition(|(is_silent, _)| *is_silent).expect("none had to wait");
