@@ -1,10 +1,14 @@
 //! Scoring one reader's claims against one question.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use itertools::Itertools;
 
-use super::{Question, Segment, segment::LINE_BYTES, terms::Term};
+use super::{
+    Question, Segment,
+    segment::{LINE_BYTES, Posting},
+    terms::Term,
+};
 use crate::visibility::Remembered;
 
 /// How soon more of the same term stops counting, and how much a long claim is marked down.
@@ -33,14 +37,23 @@ pub struct Ranking {
     lengths: Vec<Option<u32>>,
     /// No claim before this one is left to cover.
     first_uncovered: usize,
+    /// For each term, how many claims have it.
+    spread: Vec<usize>,
+    matches: Vec<Matches>,
+}
+
+/// What one segment has for the question.
+struct Matches {
+    /// The place in the memory of each of its claims that counts.
+    places: Vec<Option<u32>>,
     /// For each term, the claims that have it and how often.
-    hits: Vec<Vec<(u32, f32)>>,
+    postings: Vec<Box<[Posting]>>,
 }
 
 impl Ranking {
     pub fn new(memory: Arc<Memory>, question: Arc<Question>) -> Self {
-        let (lengths, hits) = (vec![None; memory.0.len()], vec![Vec::new(); question.0.len()]);
-        Self { memory, question, lengths, first_uncovered: 0, hits }
+        let (lengths, spread) = (vec![None; memory.0.len()], vec![0; question.0.len()]);
+        Self { memory, question, lengths, first_uncovered: 0, spread, matches: Vec::new() }
     }
 
     pub fn is_complete(&self) -> bool {
@@ -62,17 +75,30 @@ impl Ranking {
     /// Answers with how many claims the segment newly covers.
     pub fn take_in(&mut self, segment: &Segment) -> usize {
         let (places, covered) = self.cover(segment);
-        let (mut counts, mut touched) = (vec![0_u32; places.len()], Vec::new());
-        for (term, hits) in self.question.0.iter().zip(&mut self.hits).filter(|_| covered > 0) {
-            for &(claim, count) in segment.postings(*term).flatten() {
-                let total = &mut counts[usize::from(claim)];
-                touched.extend((*total == 0).then_some(usize::from(claim)));
-                *total = total.saturating_add(count.into());
-            }
-            let counted =
-                touched.drain(..).map(|claim| (places[claim], std::mem::take(&mut counts[claim])));
-            hits.extend(counted.filter_map(|(place, count)| Some((place?, count as f32))));
+        if covered == 0 {
+            return 0;
         }
+        // A claim that does not count starts at one, so it is never met for the first time.
+        let mut counts = places.iter().map(|place| u16::from(place.is_none())).collect_vec();
+        let mut met = vec![0; places.len() + 1];
+        let postings = self.question.0.iter().zip(&mut self.spread).map(|(term, spread)| {
+            let mut found = 0;
+            for postings in segment.postings(*term) {
+                // This is the hot loop, and a branch in it could not be predicted.
+                for &(claim, count) in postings {
+                    let total = &mut counts[usize::from(claim)];
+                    met[found] = claim;
+                    found += usize::from(*total == 0);
+                    *total = total.saturating_add(count);
+                }
+            }
+            *spread += found;
+            met[..found]
+                .iter()
+                .map(|claim| (*claim, mem::take(&mut counts[usize::from(*claim)])))
+                .collect()
+        });
+        self.matches.push(Matches { postings: postings.collect(), places });
         covered
     }
 
@@ -104,25 +130,32 @@ impl Ranking {
     pub fn weights(&self) -> Vec<(Term, f32)> {
         let all = self.lengths.len() as f32;
         let weight =
-            |hits: &Vec<_>| ((all - hits.len() as f32 + 0.5) / (hits.len() as f32 + 0.5)).ln_1p();
-        self.question.0.iter().copied().zip(self.hits.iter().map(weight)).collect()
+            |spread: &usize| ((all - *spread as f32 + 0.5) / (*spread as f32 + 0.5)).ln_1p();
+        self.question.0.iter().copied().zip(self.spread.iter().map(weight)).collect()
     }
 
     /// The best first, and of two that score alike the newer.
     pub fn best(&self, limit: usize) -> Vec<(Remembered, f32)> {
-        let lengths = || self.lengths.iter().map(|length| length.unwrap_or(0));
-        let mean = lengths().map(u64::from).sum::<u64>() as f32 / self.lengths.len() as f32;
-        let damping =
-            lengths().map(|length| K1 * (1.0 - B + B * length as f32 / mean)).collect_vec();
-        let mut scores = vec![0.0_f32; damping.len()];
-        for ((_, weight), hits) in self.weights().into_iter().zip(&self.hits) {
-            for &(place, count) in hits {
-                scores[place as usize] +=
-                    weight * count * (K1 + 1.0) / (count + damping[place as usize]);
+        let all_terms: u64 = self.lengths.iter().flatten().copied().map(u64::from).sum();
+        let (mean, weights) = (all_terms as f32 / self.lengths.len() as f32, self.weights());
+        let scored = self.matches.iter().flat_map(|Matches { places, postings }| {
+            let length =
+                |place: &Option<u32>| place.and_then(|it| self.lengths[it as usize]).unwrap_or(0);
+            let damping = places.iter().map(|it| K1 * (1.0 - B + B * length(it) as f32 / mean));
+            let mut claims = damping.map(|damping| (damping, 0.0_f32)).collect_vec();
+            for ((_, weight), postings) in weights.iter().zip(postings) {
+                let most = weight * (K1 + 1.0);
+                for &(claim, count) in postings {
+                    let (damping, score) = &mut claims[usize::from(claim)];
+                    *score += most * f32::from(count) / (f32::from(count) + *damping);
+                }
             }
-        }
-        let scored = self.memory.0.iter().zip(scores).filter(|(_, score)| *score > 0.0);
-        let best = scored.k_smallest_by(limit, |(a, x), (b, y)| y.total_cmp(x).then(a.1.cmp(&b.1)));
+            let scored = places.iter().zip(claims).filter(|(_, (_, score))| *score > 0.0);
+            scored
+                .filter_map(|(place, (_, score))| Some((&self.memory.0[(*place)? as usize], score)))
+        });
+        let best = scored
+            .k_smallest_by(limit, |(a, x), (b, y)| y.total_cmp(x).then_with(|| a.1.cmp(&b.1)));
         best.map(|((claim, _), score)| (*claim, score)).collect()
     }
 }

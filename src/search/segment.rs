@@ -14,7 +14,7 @@ use crate::{
 pub const LINE_BYTES: usize = 4 * MIB;
 
 /// A claim, by its place in the segment, and how often it has a word.
-type Posting = (u16, u16);
+pub type Posting = (u16, u16);
 
 pub struct Segment {
     /// Sorted.
