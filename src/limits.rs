@@ -35,6 +35,8 @@ pub const RECENT_UPLOADS: usize = 100_000;
 pub const SMALL_BYTES: usize = 64 * KIB;
 /// Large requests in flight. Parsing, signing and answering one takes three to four times its share.
 pub const REQUEST_BUDGET: usize = 64 * MIB;
+/// The lines of requests that escapes more than double.
+pub const ESCAPES_BUDGET: usize = 32 * MIB;
 /// Large pages being built or sent.
 pub const PAGE_BUDGET: usize = 160 * MIB;
 /// Searches at work, beside the indexes that they keep.
@@ -77,7 +79,7 @@ pub struct Capacity {
     /// opening mostly compute, so many more threads than cores would only slow everything else.
     pub reading_threads: usize,
     pub opening_threads: usize,
-    /// These mostly wait for the disk. They also carry files in and out.
+    /// These mostly wait for the disk. They also store uploads, and parse and sign large requests.
     pub writing_threads: usize,
 }
 

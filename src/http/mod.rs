@@ -17,7 +17,7 @@ use crate::{
     activity::canonical,
     error::{Error, Result},
     identity::Caller,
-    limits::{Capacity, OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES, SMALL_BYTES},
+    limits::{Capacity, ESCAPES_BUDGET, OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES, SMALL_BYTES},
     metrics::Metrics,
     net::{Handler, Inbound, Outbound, Peer},
     service::{Service, write::Chunks},
@@ -31,6 +31,8 @@ pub struct Api {
     service: Arc<Service>,
     metrics: Arc<Metrics>,
     requests: Budget,
+    /// It is apart from `requests`, so that two that each hold some of that never wait for each other.
+    escapes: Budget,
     /// A request holds a connection while it waits, so these cannot be waited for.
     connections: Budget,
 }
@@ -71,6 +73,7 @@ impl Api {
             service,
             metrics,
             requests: Budget::new("large requests", REQUEST_BUDGET),
+            escapes: Budget::new("large requests", ESCAPES_BUDGET),
             connections,
         }
     }
@@ -96,7 +99,7 @@ impl Api {
                 json!({ "blob": digest.to_string(), "size": size }).to_string(),
             ));
         };
-        let (bytes, mut portion) =
+        let (bytes, portion) =
             body.read_all("the request", REQUEST_BYTES, &self.requests, parse::claimant).await?;
         let (key, size) = (head.headers.get("idempotency-key").cloned(), bytes.len());
         let read = move || {
@@ -120,16 +123,17 @@ impl Api {
         };
         // Escapes can make the line, and so the reply, six times as long as the request. The
         // budget leaves room for twice, which covers all but `<`, `>` and `&`.
-        if !portion.covers_bytes(line_size / 2) {
-            portion = self.requests.grow(claimant, portion, line_size).await?;
-        }
+        let escapes = match portion.covers_bytes(line_size / 2) {
+            true => None,
+            false => Some(self.escapes.take(claimant, line_size).await?),
+        };
         // It is a task of its own, so that a client that hangs up cancels nothing. It is boxed,
         // because spawning copies its future many times.
         let writing = Box::pin(async move {
             let written = service.write(caller, *command, retry).await?;
             Ok::<_, Error>(Outbound::paid_for(
                 vec![reply::written(route.name, &written).into()],
-                portion,
+                escapes.unwrap_or(portion),
             ))
         });
         tokio::spawn(writing).await.map_err(io::Error::other)?.map(reply::json)

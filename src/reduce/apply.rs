@@ -265,13 +265,14 @@ impl Index {
         }
     }
 
-    /// It has no place among the lines of its slot's log, so it counts as having come first.
+    /// Adds a tombstone that dangled. Other lines have been applied since its own, so for `changes`
+    /// it counts as having been there from the start, and it resets the cursors that lack it.
     fn add_late_tombstone(&mut self, written: Written, named: Option<EntryNo>) {
         let own = self.own_post_named(&written, named);
         let key = own.map_or(written.own_slot, |post| *self.home(post));
-        let withdraws = self.slot(&key).is_some_and(|slot| {
-            self.entries(slot, Some(&written.position)).any(|no| !self.entries[no].is_tombstone())
-        });
+        let withdraws = self
+            .slot(&key)
+            .is_some_and(|slot| self.versions(slot, Some(&written.position)).next().is_some());
         if withdraws || !self.names.list(written.addressed).is_empty() {
             self.past.amend(key.subscription, &written.position.id);
         }

@@ -1,5 +1,7 @@
 //! Finding posts and slots, and what the log says about them.
 
+use itertools::Itertools;
+
 use super::{
     AddressNo, Entry, EntryNo, Index, Lane, MemberNo, Party, Position, SlotKey, SlotNo,
     SubscriptionNo,
@@ -119,17 +121,29 @@ impl Index {
     }
 
     pub fn has_one_entry(&self, slot: SlotNo) -> bool {
-        self.entries(slot, None).nth(1).is_none()
+        self.slots[slot].newest_tombstone.is_none() && self.versions(slot, None).nth(1).is_none()
     }
 
-    /// A slot's versions and tombstones, newest first, starting below `cursor`.
+    /// A slot's versions, newest first, starting below `cursor`.
+    pub fn versions(
+        &self,
+        slot: SlotNo,
+        cursor: Option<&Position>,
+    ) -> impl Iterator<Item = EntryNo> {
+        let is_wanted =
+            |no: &EntryNo| !self.entries[*no].is_tombstone() && self.is_below(*no, cursor);
+        let earlier = self.lane(slot, Lane::Earlier, cursor).map(|filing| filing.entry);
+        Some(self.newest(slot)).filter(is_wanted).into_iter().chain(earlier)
+    }
+
+    /// The same, with its tombstones.
     pub fn entries(
         &self,
         slot: SlotNo,
         cursor: Option<&Position>,
     ) -> impl Iterator<Item = EntryNo> {
-        let newest = Some(self.newest(slot)).filter(|no| self.is_below(*no, cursor));
-        newest.into_iter().chain(self.lane(slot, Lane::Earlier, cursor).map(|filing| filing.entry))
+        let tombstones = self.lane(slot, Lane::Tombstones, cursor).map(|filing| filing.entry);
+        self.versions(slot, cursor).merge_by(tombstones, |a, b| self.is_older(*b, *a))
     }
 
     pub fn is_withdrawn(&self, no: EntryNo) -> bool {

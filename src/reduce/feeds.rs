@@ -20,17 +20,21 @@ const TIDY_STEP: usize = 2048;
 pub enum Feed {
     /// The newest entry of each slot that the member wrote.
     Own(SubscriptionNo, MemberNo),
-    /// These three have each lane's newest version, or its tombstone.
+    /// The newest version of each lane that the member has admitted, or its tombstone.
     Admitted(SubscriptionNo, MemberNo),
+    /// The same, of the lanes to a subscription.
     Subscription(SubscriptionNo),
+    /// The same, of the lanes to the tenant.
     Tenant,
     /// The newest live version of each lane that waits for the member.
     Waiting(SubscriptionNo, MemberNo),
     /// Tombstones of what the member never admitted.
     Lapsed(SubscriptionNo, MemberNo),
-    /// These three are queues, with every live version of their lanes.
+    /// A queue: it has every live version that waits for the member, and not only the newest.
     Held(SubscriptionNo, MemberNo),
+    /// The queue of undecided versions.
     Pending(SubscriptionNo),
+    /// The queue of flagged versions.
     Flagged(SubscriptionNo),
 }
 
@@ -146,24 +150,29 @@ impl Index {
         let slot = self.entries[no].slot;
         let previous = self.slots[slot].newest_tombstone;
         let is_newest = previous.is_none_or(|it| self.is_older(it, no));
-        let lanes = if previous.is_some() && self.newest(slot) == no {
+        let position = self.entries[no].position.clone();
+        let mut lanes = if previous.is_some() && self.newest(slot) == no {
             self.feeds.revived.remove(&slot).into_iter().flatten().collect()
         } else {
             self.lanes(slot)
         };
+        // The next tombstone must look at each lane that has a version newer than this one.
+        for lane in &lanes {
+            if self.lane(slot, *lane, None).next().is_some_and(|it| self.is_older(no, it.entry)) {
+                self.feeds.revived.entry(slot).or_default().insert(*lane);
+            }
+        }
+        lanes.retain(|lane| self.lane(slot, *lane, Some(&position)).next().is_some());
         let proposed = lanes.iter().map(|lane| self.proposals(slot, *lane)).collect_vec();
         self.insert_filing(Lane::Tombstones, no);
         if is_newest {
             self.slots[slot].newest_tombstone = Some(no);
-            let older = self.entries(slot, Some(&self.entries[no].position));
-            let withdrawn = older.take_while(|it| !self.entries[*it].is_tombstone()).collect_vec();
+            let was_live =
+                |version: &EntryNo| previous.is_none_or(|it| self.is_older(it, *version));
+            let withdrawn = self.versions(slot, Some(&position)).take_while(was_live).collect_vec();
             self.feeds.untidy.extend(withdrawn);
         }
         for (lane, old) in lanes.into_iter().zip(proposed) {
-            // A lane with a version that is newer still stays live, and the next tombstone needs it.
-            if self.lane(slot, lane, None).next().is_some_and(|it| self.is_older(no, it.entry)) {
-                self.feeds.revived.entry(slot).or_default().insert(lane);
-            }
             self.note_change(slot, lane, old);
         }
     }

@@ -37,7 +37,7 @@ pub enum Lane {
     /// Before a group, with an open Flag.
     Flagged,
     Tombstones,
-    /// Every entry but the slot's newest.
+    /// Every version that is not the slot's newest entry.
     Earlier,
 }
 
@@ -127,8 +127,11 @@ impl Index {
     }
 
     pub(super) fn has_entry_at(&self, slot: SlotNo, position: &Position) -> bool {
-        let earlier = self.oldest_from(slot, Lane::Earlier, Some(position)).map(|it| it.entry);
-        self.entries[earlier.unwrap_or(self.newest(slot))].position == *position
+        let nearest =
+            [Lane::Earlier, Lane::Tombstones].map(|it| self.oldest_from(slot, it, Some(position)));
+        let mut entries =
+            nearest.into_iter().flatten().map(|it| it.entry).chain([self.newest(slot)]);
+        entries.any(|no| self.entries[no].position == *position)
     }
 }
 
@@ -241,14 +244,14 @@ impl Index {
     pub(super) fn file_entry(&mut self, no: EntryNo) {
         let slot = self.entries[no].slot;
         let previous = self.newest(slot);
-        if self.is_older(no, previous) {
-            return self.insert_filing(Lane::Earlier, no);
+        let earlier = if self.is_older(no, previous) { no } else { previous };
+        if previous != no && !self.entries[earlier].is_tombstone() {
+            self.insert_filing(Lane::Earlier, earlier);
         }
-        self.slots[slot].newest = no;
-        if previous != no {
-            self.insert_filing(Lane::Earlier, previous);
+        if earlier == previous {
+            self.slots[slot].newest = no;
+            self.propose_to_author(slot, previous, no);
         }
-        self.propose_to_author(slot, previous, no);
     }
 
     pub(super) fn file(&mut self, lane: Lane, no: EntryNo) {

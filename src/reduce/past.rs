@@ -36,7 +36,7 @@ pub struct Past {
     own_entries: HashMap<(SubscriptionNo, MemberNo), u32>,
 }
 
-/// They tell whether a log still begins as it did, which it does not after a restore.
+/// Hashes that tell whether a log still begins with the lines that a cursor has seen.
 #[derive(Default)]
 struct Fingerprints {
     /// Of all lines up to each.
@@ -149,8 +149,8 @@ impl Index {
         first.filter(|tombstone| tombstone.since <= at)
     }
 
-    /// Filings to a party that stood at a tick, each with the tick at which it ended. They include
-    /// all that could then have been a claim, and few others.
+    /// Filings to a party that stood at a tick, each with the tick at which it ended. Every filing
+    /// that could then have given a claim is among them, and most of the older ones are left out.
     pub fn candidates(
         &self,
         slot: SlotNo,

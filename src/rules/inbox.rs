@@ -11,7 +11,7 @@ use crate::{
     error::Refusal,
     fields::required,
     reduce::Position,
-    visibility::{Amount, Filter, Form, List, Picked, Shown, View},
+    visibility::{Amount, Filter, List, Picked, Shown, View},
 };
 
 /// How many held posts one step of [`dismiss_all`] looks at, and so one write may dismiss.
@@ -62,13 +62,14 @@ pub fn dismiss(view: View, post: ActivityId) -> Ruling {
     Ok(Authorized::new(view, Change::Dismiss { post }))
 }
 
-/// One bounded step through what is held, for the posts that `actor` wrote or passed on.
+/// One bounded step through what is held, for the posts that `actor` wrote or alone passed on.
 pub fn dismiss_all(view: View, actor: &str, cursor: Option<&Position>) -> Picked<Authorized> {
     let Picked { entries, resume } =
         view.as_gatekeeper().pick(List::Held, &Filter::default(), cursor, STEP);
+    // Passing on what also came from somebody else must not get that dismissed.
     let is_theirs = |held: &Shown| {
         &*held.author == actor
-            || matches!(&held.form, Form::Held { shared_by } if shared_by.iter().any(|it| &**it == actor))
+            || view.post_by_activity(&held.position.id).is_some_and(|it| it.comes_only_from(actor))
     };
     let theirs = entries.into_iter().filter(is_theirs);
     Picked {

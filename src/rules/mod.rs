@@ -45,6 +45,7 @@ pub struct Authorized {
     shard: Option<ShardNo>,
     /// A stored post whose spelling the line must copy. The index has only hashes of texts.
     quotes: Option<Span>,
+    effect: Effect,
 }
 
 /// A write that narrows is never refused for lack of room.
@@ -56,7 +57,23 @@ pub enum Effect {
 
 impl Authorized {
     fn new(view: View, change: Change) -> Self {
-        Self { actor: view.caller().actor(), change, floor: None, shard: None, quotes: None }
+        Self::by(view.caller().actor(), change)
+    }
+
+    fn by(actor: String, change: Change) -> Self {
+        let effect = match change {
+            Change::Revoke { .. }
+            | Change::EndShares { .. }
+            | Change::TakeShareBack { .. }
+            | Change::Dismiss { .. }
+            | Change::Decide { decision: Decision::Reject, .. }
+            | Change::Relate { relation: Relation::Block, stance: Stance::Stands, .. }
+            | Change::Relate { relation: Relation::Follow, stance: Stance::Undone, .. } => {
+                Effect::Narrows
+            }
+            _ => Effect::Adds,
+        };
+        Self { actor, change, floor: None, shard: None, quotes: None, effect }
     }
 
     fn after(self, floor: Option<Stamp>) -> Self {
@@ -94,19 +111,7 @@ impl Authorized {
     }
 
     pub fn effect(&self) -> Effect {
-        match self.change {
-            Change::Revoke { .. }
-            | Change::EndShares { .. }
-            | Change::TakeShareBack { .. }
-            | Change::Dismiss { .. }
-            | Change::Decide { decision: Decision::Reject, .. }
-            | Change::React { stance: Stance::Undone, .. }
-            | Change::Relate { relation: Relation::Block, stance: Stance::Stands, .. }
-            | Change::Relate { relation: Relation::Follow, stance: Stance::Undone, .. } => {
-                Effect::Narrows
-            }
-            _ => Effect::Adds,
-        }
+        self.effect
     }
 
     /// A post to a group is accepted at source, by a second line in the same write.
@@ -116,8 +121,7 @@ impl Authorized {
         };
         let group = to.iter().find(|address| Address::is_group(address))?.clone();
         let change = Change::Decide { post: post.clone(), group, decision: Decision::Accept };
-        let floor = Some(now.after(self.floor));
-        Some(Self { actor: self.actor.clone(), change, floor, shard: None, quotes: None })
+        Some(Self::by(self.actor.clone(), change).after(Some(now.after(self.floor))))
     }
 
     pub fn into_activity(self, id: &ActivityId, now: Stamp) -> Activity {
@@ -129,7 +133,7 @@ impl Authorized {
     pub fn example(bytes: usize) -> Self {
         let (reaction, reference) = (crate::activity::Reaction::Like, "x".repeat(bytes));
         let change = Change::React { reaction, reference, stance: Stance::Stands };
-        Self { actor: "b".into(), change, floor: None, shard: None, quotes: None }
+        Self::by("b".into(), change)
     }
 }
 

@@ -1,7 +1,7 @@
 //! Read, Like and Flag; Follow and Block; and their Undo.
 
 use super::{
-    Authorized, Ruling,
+    Authorized, Effect, Ruling,
     command::{React, Relate},
     require_human,
 };
@@ -34,7 +34,11 @@ pub fn react(view: View, command: &React) -> Ruling {
         last.max(post.last_decided()).max(Some(post.last_of_its_object().position().stamp))
     });
     let change = Change::React { reaction, reference: command.r#ref.clone(), stance };
-    Ok(Authorized::new(view, change).after(floor))
+    // An agent could otherwise write without limit, by undoing what it never did.
+    let stood =
+        post.and_then(|post| post.last_reaction(reaction)).is_some_and(|it| it.1 == Stance::Stands);
+    let effect = if stance == Stance::Undone && stood { Effect::Narrows } else { Effect::Adds };
+    Ok(Authorized { effect, ..Authorized::new(view, change) }.after(floor))
 }
 
 pub fn relate(view: View, relation: Relation, command: &Relate) -> Ruling {

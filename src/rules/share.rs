@@ -56,7 +56,11 @@ pub fn announce(view: View, object_id: &str, to: Cleared) -> Ruling {
 /// It only narrows, so it passes no gate.
 pub fn unshare(view: View, command: &Share) -> Ruling {
     let (target, caller) = (required("target", &command.target)?, view.caller());
-    let post = shareable(view, &command.object_id)?;
+    // A sharer who has lost sight of a post can still take their own share back.
+    let is_own_share =
+        |post: &Post| post.is_local() && !post.is_withdrawn() && post.shares_to(target).own;
+    let shared = view.post_by_object(&command.object_id).filter(is_own_share);
+    let post = shared.map_or_else(|| shareable(view, &command.object_id), Ok)?;
     let Some(Address::Actor(id, _) | Address::Subscription(id) | Address::Tenant(id)) =
         Address::parse(target)
     else {

@@ -3,7 +3,10 @@
 use hashbrown::HashMap;
 
 use super::terms::{Term, each_term, each_word};
-use crate::{activity::Object, text::decoded};
+use crate::{
+    activity::Object,
+    text::{GraphFields, decoded},
+};
 
 /// The matches that count together lie within this many characters.
 const PASSAGE_CHARS: usize = 220;
@@ -11,7 +14,7 @@ const SNIPPET_CHARS: usize = 320;
 
 /// It is taken from the content or, where there is none, from the file's name or the cell.
 pub fn snippet(object: &Object, weights: &[(Term, f32)]) -> String {
-    let content = decoded(&object.content);
+    let content = decoded(&object.content, GraphFields::Dropped);
     let texts = [content.trim(), &object.file_name, &object.cell];
     let text = texts.into_iter().find(|text| !text.is_empty()).unwrap_or_default();
     if text.chars().nth(SNIPPET_CHARS).is_none() {

@@ -11,6 +11,9 @@ use crate::text::fold;
 /// A longer word, such as a key or a digest, has n-grams only of its beginning.
 const GRAM_CHARS: usize = 48;
 
+/// About eighty words. A search holds a list of claims for each term, so the rest do not count.
+const QUESTION_TERMS: usize = 384;
+
 /// The hash of a folded word or of one of its n-grams. It holds for one run of the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Term(u64);
@@ -62,6 +65,6 @@ impl Question {
     pub fn new(query: &str) -> Self {
         let mut terms = Vec::new();
         each_word(query, |_, word| each_term(word, |term| terms.push(term)));
-        Self(terms.into_iter().unique().collect())
+        Self(terms.into_iter().unique().take(QUESTION_TERMS).collect())
     }
 }

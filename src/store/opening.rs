@@ -32,7 +32,8 @@ const REFERENCES: usize = 4096;
 pub struct Opening {
     /// A retired tenant stays here until another has been opened in its place.
     tenant: Mutex<Option<Arc<Tenant>>>,
-    failure: Mutex<Option<String>>,
+    /// When and why the last try failed, unless one has succeeded since.
+    failure: Mutex<Option<(Instant, String)>>,
     one_at_a_time: tokio::sync::Mutex<()>,
 }
 
@@ -57,15 +58,21 @@ impl Store {
             return Ok(tenant);
         }
         // It is a task of its own, so that the work is not lost if its first caller gives up.
-        let (store, id) = (self.clone(), id.clone());
+        let (store, id, asked) = (self.clone(), id.clone(), Instant::now());
         let open = async move {
             let _alone = opening.one_at_a_time.lock().await;
             if let Some(tenant) = opening.serving() {
                 return Ok(tenant);
+            } else if let Some((_, cause)) =
+                opening.failure.lock().as_ref().filter(|it| it.0 > asked)
+            {
+                // Those who waited for one try share its failure, and do not each fold again.
+                bail!("{cause}");
             }
             let retired = opening.tenant.lock().clone();
             let opened = store.open(id, retired).await;
-            *opening.failure.lock() = opened.as_ref().err().map(io::Error::to_string);
+            *opening.failure.lock() =
+                opened.as_ref().err().map(|it| (Instant::now(), it.to_string()));
             opened.inspect(|tenant| *opening.tenant.lock() = Some(tenant.clone()))
         };
         tokio::spawn(open).await.map_err(io::Error::other)?
@@ -80,7 +87,7 @@ impl Store {
     pub fn warnings(&self) -> Vec<String> {
         let warning = |it: &Arc<Opening>| {
             let failure =
-                it.failure.lock().clone().map(|it| format!("a tenant cannot be opened: {it}"));
+                it.failure.lock().clone().map(|(_, it)| format!("a tenant cannot be opened: {it}"));
             failure.or_else(|| it.serving()?.warning())
         };
         self.tenants.lock().values().filter_map(warning).collect()

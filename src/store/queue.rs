@@ -23,7 +23,7 @@ const GROUP: usize = 28;
 /// A group with more to hash is left to the writer, which is not on an async worker.
 const GROUP_BYTES: usize = 256 * KIB;
 /// With this many writes in hand, one group can be signed while another is synced. The cores are
-/// then the limit, so the writer spares them small batches. With fewer, waiting would idle them.
+/// then the limit, so the writer waits for a full group. With fewer, waiting would idle the cores.
 const CROWD: usize = 40;
 /// How long a crowd counts after it was last seen, and so the longest that the writer waits.
 const CROWD_MEMORY: Duration = Duration::from_millis(5);
@@ -132,7 +132,7 @@ impl Batch {
         room: impl FnOnce() -> io::Result<u64>,
         append: impl FnOnce(&Verified<Queued>) -> io::Result<()>,
     ) {
-        // All that was waiting may be out with somebody who is verifying it.
+        // Another thread may have taken all that was waiting, to verify it.
         if self.is_empty() {
             return;
         }

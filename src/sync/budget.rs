@@ -49,7 +49,7 @@ impl Claimant {
 pub struct Budget(Arc<Shared>);
 
 struct Shared {
-    /// It completes "the mangrove has too many … in hand".
+    /// The noun in the sentence of a 503: "the mangrove has too many … in hand".
     what: &'static str,
     total: usize,
     ledger: Mutex<Ledger>,
@@ -165,11 +165,19 @@ impl Budget {
     }
 
     pub async fn wait(&self, claimant: Claimant, amount: usize) -> Portion {
-        match self.try_take(claimant, amount) {
-            Some(portion) => portion,
-            // The ledger drops a waiter unanswered only once nobody listens.
-            None => self.join_queue(claimant, amount).await.unwrap_or_default(),
+        /// One who stops waiting may have kept their place ahead of others who would fit.
+        struct ServeOthers<'a>(&'a Budget);
+        impl Drop for ServeOthers<'_> {
+            fn drop(&mut self) {
+                self.0.change(|_| {});
+            }
         }
+        if let Some(portion) = self.try_take(claimant, amount) {
+            return portion;
+        }
+        let _afterwards = ServeOthers(self);
+        // The ledger drops a waiter unanswered only once nobody listens.
+        self.join_queue(claimant, amount).await.unwrap_or_default()
     }
 
     /// It never overtakes somebody whose turn it is.
@@ -180,19 +188,6 @@ impl Budget {
             ledger.grant(claimant, amount);
             Portion { from: Some((self.clone(), claimant)), amount }
         })
-    }
-
-    /// Only a portion that holds nothing waits, since two that hold some could wait for each other.
-    pub async fn grow(
-        &self,
-        claimant: Claimant,
-        mut portion: Portion,
-        amount: usize,
-    ) -> Result<Portion> {
-        let Some((_, holder)) = portion.from else { return self.take(claimant, amount).await };
-        let more = self.try_take(holder, amount.saturating_sub(portion.amount));
-        portion.amount += std::mem::take(&mut more.ok_or_else(|| self.busy())?.amount);
-        Ok(portion)
     }
 
     fn join_queue(&self, claimant: Claimant, amount: usize) -> oneshot::Receiver<Portion> {

@@ -18,15 +18,22 @@ const GRAPH_FIELDS: [&str; 9] = [
     "type",
 ];
 
+/// What becomes of a knowledge graph's field names.
+#[derive(Clone, Copy, PartialEq)]
+pub enum GraphFields {
+    Kept,
+    Dropped,
+}
+
 /// If the content is JSON, its strings and numbers with a line for each. Otherwise all of it.
-pub fn decoded(content: &str) -> Cow<'_, str> {
+pub fn decoded(content: &str, fields: GraphFields) -> Cow<'_, str> {
     let is_json = content.trim_start().starts_with(['{', '['])
         && Deserializer::from_str(content).into_iter::<IgnoredAny>().all(|value| value.is_ok());
-    is_json.then(|| values(content)).flatten().map_or(content.into(), Cow::Owned)
+    is_json.then(|| values(content, fields)).flatten().map_or(content.into(), Cow::Owned)
 }
 
 /// `None` if a string holds half a surrogate pair.
-fn values(mut json: &str) -> Option<String> {
+fn values(mut json: &str, fields: GraphFields) -> Option<String> {
     let is_syntax = |c: char| c.is_ascii_whitespace() || "{}[],:".contains(c);
     let mut text = String::with_capacity(json.len());
     loop {
@@ -42,7 +49,7 @@ fn values(mut json: &str) -> Option<String> {
         };
         json = &json[end..];
         match json.trim_start().starts_with(':') {
-            true if GRAPH_FIELDS.contains(&&*value) => {}
+            true if fields == GraphFields::Dropped && GRAPH_FIELDS.contains(&&*value) => {}
             true => text.extend([&*value, ": "]),
             false => text.extend([&*value, "\n"]),
         }

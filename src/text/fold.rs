@@ -1,6 +1,8 @@
 //! One spelling for all the ways in which people type a word.
 
-use unicode_normalization::{UnicodeNormalization, char::decompose_canonical};
+use unicode_normalization::{
+    IsNormalized, UnicodeNormalization, char::decompose_canonical, is_nfkc_quick,
+};
 
 /// Takes away case, accents, width and optional vowel marks. It keeps a mark that makes another
 /// letter or sign, as in カギ, 강 and ≠, which is why it composes before it takes anything apart.
@@ -12,12 +14,26 @@ pub fn fold(text: &str) -> String {
         let end =
             mixed.bytes().skip(1).position(|byte| byte.is_ascii()).map_or(mixed.len(), |at| at + 1);
         folded.push_str(plain);
-        mixed[..end].nfkc().for_each(|c| fold_char(c, &mut folded));
+        let chars = mixed[..end].chars().map(without_phrases);
+        match is_nfkc_quick(chars.clone()) {
+            IsNormalized::Yes => chars.for_each(|c| fold_char(c, &mut folded)),
+            _ => chars.nfkc().for_each(|c| fold_char(c, &mut folded)),
+        }
         rest = &mixed[end..];
     }
     folded.push_str(rest);
     folded.make_ascii_lowercase();
     folded
+}
+
+/// Two Arabic signs stand for whole phrases, and would make a text up to eleven times as long. Each
+/// becomes a character for private use, so that it still finds itself.
+fn without_phrases(c: char) -> char {
+    match c {
+        '\u{fdfa}' => '\u{f8fa}',
+        '\u{fdfb}' => '\u{f8fb}',
+        _ => c,
+    }
 }
 
 fn fold_char(c: char, folded: &mut String) {

@@ -4,6 +4,6 @@ mod decode;
 mod fold;
 mod words;
 
-pub use decode::decoded;
+pub use decode::{GraphFields, decoded};
 pub use fold::fold;
 pub use words::Words;

@@ -1,6 +1,6 @@
 //! The timeline's `query`: words that must all occur.
 
-use super::{decoded, fold};
+use super::{GraphFields, decoded, fold};
 use crate::{activity::Object, error::Refusal, fields::bounded, limits::QUERY_WORDS};
 
 /// What a sentence puts around a word. A sign such as the `+` of `C++` or the `%` of `50%` is part
@@ -31,7 +31,9 @@ impl Words {
 
     /// Whether each word occurs in the cell, the content or the file name.
     pub fn are_all_in(&self, object: &Object) -> bool {
-        let texts = [&object.cell, &object.file_name, &*decoded(&object.content)].map(fold);
+        let texts =
+            [&object.cell, &object.file_name, &*decoded(&object.content, GraphFields::Kept)]
+                .map(fold);
         self.0.iter().all(|word| texts.iter().any(|text| text.contains(word)))
     }
 }
@@ -61,7 +63,7 @@ mod tests {
             ("irrigac\u{327}a\u{303}o", "irrigação", true),
             ("C++ at 50%", "c++ 50%", true),
             ("what?", "?", true),
-            (graph, "irrigacao ph 5.80", true),
+            (graph, "irrigacao ph 5.80 observations", true),
             (r#"{"broken": "\u00e7"#, "u00e7", true),
             (graph, "u00e7", false),
             (graph, "nb", false),

@@ -16,16 +16,18 @@ const STEP: usize = 2048;
 /// A caller who falls this far behind while paging starts again. It bounds a cursor's size.
 const BACKLOG_TICKS: usize = 16_384;
 
-/// What a caller has been told: all up to the last moment, except for the rest of each stretch.
+/// How far a caller has got. They have been told every change up to the moment `last`, except those
+/// that are still in the backlog.
 #[derive(Clone, Debug)]
 pub struct Bookmark {
     /// The logs, in the order in which their journals are read. The reader's own is first.
     logs: Vec<SubscriptionNo>,
     last: Moment,
-    /// The newest is worked off first, so that news never makes this grow for long.
+    /// The newest is told first. So this stays short unless changes come faster than the caller pages.
     backlog: Vec<Stretch>,
 }
 
+/// The time between two calls, whose changes have been told only as far as `next`.
 #[derive(Clone, Debug)]
 struct Stretch {
     from: Moment,
@@ -56,7 +58,8 @@ pub struct Scan {
     told: HashSet<SlotNo>,
 }
 
-/// A record that is sure to be in a stretch, so that a slot with many is told only at that one.
+/// The one journal record at which a changed slot is told. A slot may have many in one stretch,
+/// and would otherwise be told again on page after page.
 type Witness = (Party, Tick);
 
 impl Scan {

@@ -20,6 +20,8 @@ pub use memory::{Edition, Remembered};
 pub use post::Post;
 pub use shown::{Claim, Form, ObjectId, Shown, Text};
 
+use std::cmp::Reverse;
+
 use crate::{
     activity::Relation,
     identity::{Caller, Kind, Member},
@@ -182,7 +184,12 @@ impl<'a> View<'a> {
         let mut weigh = |filing: Filing, until| {
             let sight = self.through(filing.lane, index.source(slot, filing.lane));
             let is_withdrawn = || index.tombstone_after(filing.entry, at).is_some();
-            let is_newer = |(it, _): (Filing, Tick)| index.is_older(it.entry, filing.entry);
+            // One version may stand in several lanes. The choice among them must not depend on the
+            // order in which they come, because `changes` finds its place by it.
+            let rank = |(it, until): (Filing, Tick)| {
+                (index.place(it.entry), Reverse((it.since, it.lane.party(), until)))
+            };
+            let is_newer = |other| rank(other) < rank((filing, until));
             match (filing.lane, sight) {
                 (Lane::Waiting { .. } | Lane::Admitted { .. }, Sight::Unseen) => {
                     blocked.extend([filing].into_iter().chain(index.oldest(slot, filing.lane)));

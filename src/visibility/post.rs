@@ -53,15 +53,18 @@ impl<'a> View<'a> {
         let exactly = |cell| index.slot(&SlotKey { subscription, cell, author });
         let is_theirs =
             |slot: &SlotNo| self.is_local(*slot) && index.slot_key(*slot).author == author;
-        exactly(cell.spelled)
-            .or_else(|| exactly(cell.normal))
-            .or_else(|| index.respelled_slots_on(cell.normal).find(is_theirs))
+        let respelled = index.respelled_slots_on(cell.normal).filter(is_theirs);
+        let mut slots =
+            [cell.spelled, cell.normal].into_iter().filter_map(exactly).chain(respelled);
+        // A revoke of an unknown id can leave a slot with nothing but its tombstone.
+        slots
+            .find(|slot| index.versions(*slot, None).next().is_some())
+            .or_else(|| exactly(cell.spelled))
     }
 
     /// The newest version that one of the member's actors has written on a cell.
     pub fn own_post_on(self, kind: Kind, cell: CellKey) -> Option<Post<'a>> {
-        let mut entries = self.index.entries(self.own_slot(kind, cell)?, None);
-        entries.find(|no| !self.index.entry(*no).is_tombstone()).map(|no| self.post_at(no))
+        self.index.versions(self.own_slot(kind, cell)?, None).next().map(|no| self.post_at(no))
     }
 
     /// When the caller last wrote on a cell, be it a version or a tombstone.
@@ -230,6 +233,12 @@ impl Post<'_> {
     /// It was sent or shared directly to the member.
     pub fn may_be_admitted(self) -> bool {
         self.is_local() && self.view.index.senders(self.no, self.view.party()).next().is_some()
+    }
+
+    /// No other actor has sent it to the member, unless the member blocks them.
+    pub fn comes_only_from(self, actor: &str) -> bool {
+        let (index, actor) = (self.view.index, self.view.index.names().find(actor));
+        index.senders(self.no, self.view.party()).all(|it| it == actor || self.view.has_blocked(it))
     }
 
     pub fn may_be_dismissed(self) -> bool {

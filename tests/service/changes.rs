@@ -125,7 +125,23 @@ fn changes_are_paged_under_what_the_proxy_reads(w: &World) {
     assert!(bob.call("changes", json!({ "limit": 0 })).refused(400).contains("limit"));
 }
 
+fn a_take_back_between_two_pages_loses_nothing(w: &World) {
+    let [alice, bob, carol, _] = w.people();
+    for (first, second) in [(&alice, &bob), (&bob, &alice)] {
+        let since = carol.call("changes", json!({})).ok()["next"].take();
+        let post = first.publish("shared twice", "", &[]);
+        first.share(&post, SUBSCRIPTION).ok();
+        (0..3).for_each(|cell| drop(first.publish(&cell.to_string(), "", &[SUBSCRIPTION])));
+        second.share(&post, SUBSCRIPTION).ok();
+        let page = carol.call("changes", json!({ "since": since, "limit": 1 })).ok();
+        second.unshare(&post, SUBSCRIPTION).ok();
+        let rest = carol.call("changes", json!({ "since": page["next"] })).ok();
+        assert!(json!([page, rest]).to_string().contains(&post.object_id));
+    }
+}
+
 in_both_modes!(
+    a_take_back_between_two_pages_loses_nothing,
     late_arrivals_and_quiet_departures_are_told,
     a_poll_with_no_news_gives_back_its_cursor,
     one_author_has_a_key_in_each_subscription,

@@ -86,7 +86,16 @@ fn past_the_quota_a_member_can_still_narrow(w: &World) {
     narrow();
 }
 
+fn undoing_a_reaction_narrows_only_while_it_stands(w: &World) {
+    let post = w.alice().publish("c", "", &[]);
+    w.alice().agent().react("like", &post, false).ok();
+    w.set(QUOTA, "1");
+    let agent = w.restarted()[0].agent();
+    assert_eq!([(); 2].map(|()| agent.react("like", &post, true).status), [200, 403]);
+}
+
 in_both_modes!(
+    undoing_a_reaction_narrows_only_while_it_stands,
     a_quota_counts_a_members_lines_and_files_in_one_tenant,
     writes_that_race_do_not_pass_the_quota_together,
     past_the_quota_a_member_can_still_narrow,

@@ -172,7 +172,18 @@ fn a_share_that_races_a_revoke_is_in_its_tombstone_or_refused(w: &World) {
     assert!(bob.claims().iter().all(|claim| claim["deleted"] == true));
 }
 
+fn a_sharer_who_has_lost_sight_of_a_post_can_take_their_share_back(w: &World) {
+    let [alice, bob, carol, _] = w.people();
+    let post = alice.publish("c", "", &[SUBSCRIPTION]);
+    bob.share(&post, &carol.id).ok();
+    alice.decide(&post, false).ok();
+    assert_eq!(carol.held().len(), 1);
+    bob.unshare(&post, &carol.id).ok();
+    assert_eq!(carol.held().len(), 0);
+}
+
 in_both_modes!(
+    a_sharer_who_has_lost_sight_of_a_post_can_take_their_share_back,
     the_last_add_or_remove_stands,
     nobody_shares_what_they_cannot_see,
     an_agent_cannot_undo_what_a_human_did,

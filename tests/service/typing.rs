@@ -109,7 +109,16 @@ fn a_capped_page_holds_more_entries(w: &World) {
     assert_eq!((pages.len(), pages[0]["claims"].as_array().unwrap().len()), (1, 5));
 }
 
+fn a_revoke_that_withdrew_nothing_does_not_split_a_cell(w: &World) {
+    let [alice, bob, ..] = w.people();
+    alice.call("revoke", json!({ "objectId": "unknown", "cell": "\u{e9}" })).ok();
+    alice.publish("e\u{301}", "first", &[SUBSCRIPTION]);
+    alice.publish("\u{e9}", "second", &[SUBSCRIPTION]);
+    assert_eq!(texts(bob.claims()), ["second"]);
+}
+
 in_both_modes!(
+    a_revoke_that_withdrew_nothing_does_not_split_a_cell,
     a_cell_is_the_same_however_it_is_composed,
     stored_slots_in_both_spellings_stay_apart,
     content_is_capped_between_characters,

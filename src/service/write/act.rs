@@ -22,8 +22,8 @@ use crate::{
 /// Signing a line takes as long as hashing about this many bytes.
 const SIGNATURE_WEIGHT: usize = 8 << 10;
 
-/// What two writes may both depend on. A write that locks several takes them from the top down,
-/// so no two can wait for each other.
+/// What two writes may both depend on. A write that locks several takes them in the order of
+/// these variants, so no two can wait for each other.
 #[derive(PartialEq, Eq, Hash)]
 pub enum Subject {
     Retry(Member, RetryTag),

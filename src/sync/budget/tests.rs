@@ -1,5 +1,7 @@
 //! Fairness is a matter of order, so none of these looks at a clock.
 
+use std::task::{Context, Waker};
+
 use super::*;
 
 fn who(tenant: &str, account: usize) -> Claimant {
@@ -77,11 +79,14 @@ fn one_who_gives_up_holds_up_nobody_and_nothing_is_lost_or_remembered() {
     assert_eq!((ledger.free, ledger.accounts.len(), ledger.queues.len()), (10, 0, 0));
 }
 
-#[tokio::test]
-async fn of_two_that_grow_in_a_full_budget_one_gives_way_at_once() {
-    let (budget, a, b) = (Budget::new("units", 10), who("a", 0), who("b", 0));
-    let (first, second) = (budget.try_take(a, 5).unwrap(), budget.try_take(b, 5).unwrap());
-    let grown = tokio::join!(budget.grow(a, first, 8), budget.grow(b, second, 8));
-    assert!(matches!(grown, (Err(Error::Busy(_)), Ok(_))));
-    assert_eq!(budget.0.ledger.lock().free, 2);
+#[test]
+fn those_behind_one_who_stops_waiting_are_served_at_once() {
+    let budget = Budget::new("units", 10);
+    let _held = budget.try_take(who("a", 0), 5);
+    let mut large = Box::pin(budget.wait(who("b", 0), 10));
+    assert!(large.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    let mut small = budget.join_queue(who("c", 0), 1);
+    assert!(small.try_recv().is_err());
+    drop(large);
+    assert!(small.try_recv().is_ok());
 }

@@ -194,9 +194,11 @@ impl<'a> Writer<'a> {
             to_target.map(|it| it.by).partition(|by| answers_for(me, by));
         let is_licensed = self.licence == Licence::Governor && is_group(&target);
         let ends_all = !self.is_agent() && (naive.is_mine(post.actor()) || is_licensed);
+        let is_live_here = self.naive.is_local(post) && self.naive.tombstone_after(post).is_none();
+        let is_open = self.is_shareable(post) || is_live_here && !mine.is_empty();
         let fields = json!({ "objectId": post.object("id"), "target": target, "undo": true });
         let write = Write::new("share", fields)
-            .refused_if(!self.is_shareable(post) || !ends_all && mine.is_empty(), 403)
+            .refused_if(!is_open || !ends_all && mine.is_empty(), 403)
             .refused_if(post.names(&target), 400);
         Some(Write {
             verb: Some(if ends_all || others.is_empty() { "Remove" } else { "Undo" }),
@@ -231,7 +233,11 @@ impl<'a> Writer<'a> {
             (json!({ "activityId": post.text("id") }), naive.is_held(post))
         } else {
             let from = self.random.choice(naive.shared_by(post)).unwrap_or(post.actor());
-            let is_from = |it: &Line| it.actor() == from || naive.shared_by(it).contains(from);
+            let is_addressed = |it: &Line| it.to().iter().any(|to| naive.is_mine(to));
+            let is_from = |it: &Line| {
+                it.actor() == from
+                    || !is_addressed(it) && naive.shared_by(it).into_iter().eq([from])
+            };
             (json!({ "from": from }), naive.versions().any(|it| naive.is_held(it) && is_from(it)))
         };
         let write = Write { verb: Some("Reject"), ..Write::new("dismiss", fields) };

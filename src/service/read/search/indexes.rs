@@ -3,7 +3,7 @@
 //! All of it can be made again from the log, so losing any of it only costs time.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Weak},
     time::{Duration, Instant},
 };
@@ -33,20 +33,20 @@ pub struct SearchIndexes {
 
 #[derive(Default)]
 struct State {
-    /// By the address of the tenant. One that is folded again numbers its entries anew.
+    /// By the pointer to the open tenant, because one that is folded again numbers its entries anew.
     shelves: HashMap<usize, Shelf>,
     bytes: usize,
     segments_built: u64,
 }
 
 struct Shelf {
-    /// It keeps the address from being used again.
+    /// This keeps another tenant from getting the same pointer.
     _tenant: Weak<Tenant>,
-    items: HashMap<Name, Item>,
+    items: BTreeMap<Name, Item>,
     bytes: usize,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 enum Name {
     Segment(u64),
     Reader(String),
@@ -63,7 +63,7 @@ enum Kept {
     Memory(Edition, Arc<Memory>),
 }
 
-fn address(tenant: &Arc<Tenant>) -> usize {
+fn pointer(tenant: &Arc<Tenant>) -> usize {
     Arc::as_ptr(tenant).addr()
 }
 
@@ -82,7 +82,7 @@ impl SearchIndexes {
         reader: String,
         edition: Edition,
     ) -> Option<Arc<Memory>> {
-        match self.state.lock().use_item(address(tenant), &Name::Reader(reader))? {
+        match self.state.lock().use_item(pointer(tenant), &Name::Reader(reader))? {
             Kept::Memory(kept, memory) if *kept == edition => Some(memory.clone()),
             _ => None,
         }
@@ -105,19 +105,22 @@ impl SearchIndexes {
         );
     }
 
-    /// The tenant's segments with a greater number than `after`, in the order of their numbers.
-    pub fn segments(&self, tenant: &Arc<Tenant>, after: u64) -> Vec<(u64, Arc<Segment>)> {
-        let state = self.state.lock();
-        let items = state.shelves.get(&address(tenant)).into_iter().flat_map(|shelf| &shelf.items);
-        let mut segments: Vec<_> = (items.filter_map(|(name, item)| match (name, &item.kept) {
-            (Name::Segment(number), Kept::Segment(it)) if *number > after => {
-                Some((*number, it.clone()))
-            }
-            _ => None,
-        }))
-        .collect();
-        segments.sort_unstable_by_key(|(number, _)| *number);
-        segments
+    /// The first `count` of the tenant's segments with a greater number than `after`.
+    pub fn segments(
+        &self,
+        tenant: &Arc<Tenant>,
+        after: u64,
+        count: usize,
+    ) -> Vec<(u64, Arc<Segment>)> {
+        let (state, later) =
+            (self.state.lock(), Name::Segment(after + 1)..=Name::Segment(u64::MAX));
+        let items = state.shelves.get(&pointer(tenant)).map(|shelf| shelf.items.range(later));
+        let segments =
+            items.into_iter().flatten().filter_map(|(name, item)| match (name, &item.kept) {
+                (Name::Segment(number), Kept::Segment(segment)) => Some((*number, segment.clone())),
+                _ => None,
+            });
+        segments.take(count).collect()
     }
 
     /// Answers with its number, whether there is room for it or not.
@@ -130,11 +133,11 @@ impl SearchIndexes {
     }
 
     pub fn note_use(&self, tenant: &Arc<Tenant>, segment: u64) {
-        self.state.lock().use_item(address(tenant), &Name::Segment(segment));
+        self.state.lock().use_item(pointer(tenant), &Name::Segment(segment));
     }
 
     pub fn discard(&self, tenant: &Arc<Tenant>, segment: u64) {
-        self.state.lock().remove(address(tenant), &Name::Segment(segment));
+        self.state.lock().remove(pointer(tenant), &Name::Segment(segment));
     }
 }
 
@@ -146,7 +149,7 @@ impl State {
     }
 
     fn keep(&mut self, budget: usize, tenant: &Arc<Tenant>, name: Name, kept: Kept, bytes: usize) {
-        let (own, bytes) = (address(tenant), bytes + OVERHEAD_BYTES);
+        let (own, bytes) = (pointer(tenant), bytes + OVERHEAD_BYTES);
         self.remove(own, &name);
         while self.bytes + bytes > budget {
             let wanted = bytes + self.shelves.get(&own).map_or(0, |shelf| shelf.bytes);
@@ -155,33 +158,34 @@ impl State {
             };
             self.remove(shelf, &name);
         }
-        let new = || Shelf { _tenant: Arc::downgrade(tenant), items: HashMap::new(), bytes: 0 };
+        let new = || Shelf { _tenant: Arc::downgrade(tenant), items: BTreeMap::new(), bytes: 0 };
         let shelf = self.shelves.entry(own).or_insert_with(new);
         shelf.items.insert(name, Item { kept, bytes, used: Instant::now() });
         shelf.bytes += bytes;
         self.bytes += bytes;
     }
 
-    /// What is stale, or else belongs to a tenant that has more than the asking one would. A tenant
-    /// never gives up what it is using, since a search that does not fit would then keep nothing.
+    /// The least recently used item that is stale, or whose tenant has more than `wanted` bytes.
+    /// The asking tenant's fresh items stay. If they made way for each other, an index that is too
+    /// large would be built whole by every search.
     fn next_to_go(&self, wanted: usize) -> Option<(usize, Name)> {
         let stale_before = Instant::now().checked_sub(STALE);
-        let items = self.shelves.iter().flat_map(|(address, shelf)| {
+        let items = self.shelves.iter().flat_map(|(pointer, shelf)| {
             let may_go = move |(_, item): &(_, &Item)| {
                 shelf.bytes > wanted || Some(item.used) < stale_before
             };
-            shelf.items.iter().filter(may_go).map(|(name, item)| (item.used, *address, name))
+            shelf.items.iter().filter(may_go).map(|(name, item)| (item.used, *pointer, name))
         });
-        items.min_by_key(|(used, ..)| *used).map(|(_, address, name)| (address, name.clone()))
+        items.min_by_key(|(used, ..)| *used).map(|(_, pointer, name)| (pointer, name.clone()))
     }
 
-    fn remove(&mut self, address: usize, name: &Name) {
-        let Some(shelf) = self.shelves.get_mut(&address) else { return };
+    fn remove(&mut self, pointer: usize, name: &Name) {
+        let Some(shelf) = self.shelves.get_mut(&pointer) else { return };
         let bytes = shelf.items.remove(name).map_or(0, |item| item.bytes);
         shelf.bytes -= bytes;
         self.bytes -= bytes;
         if shelf.items.is_empty() {
-            self.shelves.remove(&address);
+            self.shelves.remove(&pointer);
         }
     }
 }

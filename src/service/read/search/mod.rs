@@ -79,10 +79,10 @@ impl Read<'_> {
         let (indexes, tenant) = (&self.service.search_indexes, self.tenant.clone());
         let (mut last_seen, mut small) = (0, Vec::new());
         while !ranking.is_complete() {
-            let mut segments = indexes.segments(&tenant, last_seen);
+            let mut segments = indexes.segments(&tenant, last_seen, STEP_SEGMENTS);
             if segments.is_empty() {
                 let _alone = indexes.building.lock(tenant.id.clone()).await;
-                if !indexes.segments(&tenant, last_seen).is_empty() {
+                if !indexes.segments(&tenant, last_seen, STEP_SEGMENTS).is_empty() {
                     continue;
                 }
                 let claims = ranking.next_to_index().into();
@@ -90,7 +90,6 @@ impl Read<'_> {
                     Arc::new(self.run(Building { claims, builder: Default::default() }).await?);
                 segments.push((indexes.keep_segment(&tenant, segment.clone()), segment));
             }
-            segments.truncate(STEP_SEGMENTS);
             last_seen = segments.last().map_or(last_seen, |(number, _)| *number);
             let take_in = self.step(move |look, _| {
                 drop(look);
@@ -140,7 +139,7 @@ impl Steps for Building {
 
     fn step(&mut self, look: Look, log: &mut LogReader) -> Result<Progress<Segment>> {
         drop(look);
-        if self.claims.is_empty() {
+        if self.claims.is_empty() || self.builder.is_full() {
             return Ok(Progress::Done(mem::take(&mut self.builder).finish()));
         }
         // Indexing a byte costs far more than copying one.
