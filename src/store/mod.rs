@@ -162,12 +162,9 @@ impl Store {
 /// How many bytes may still be added. The rest is kept so that members can always revoke.
 fn room(files: &Files) -> io::Result<u64> {
     let space = files.folder.space()?;
-    Ok(plain_len(files, space.free.saturating_sub(RESERVE_BYTES.min(space.total / 20))))
-}
-
-/// Sealed lines are written in base64, which makes them a third longer.
-fn plain_len(files: &Files, stored: u64) -> u64 {
-    if files.key.is_some() { stored / 4 * 3 } else { stored }
+    let room = space.free.saturating_sub(RESERVE_BYTES.min(space.total / 20));
+    // Sealed lines are written in base64, which makes them a third longer.
+    Ok(if files.key.is_some() { room / 4 * 3 } else { room })
 }
 
 fn within_reserve() -> io::Error {

@@ -33,11 +33,6 @@ impl<'a> LogReader<'a> {
         Self { tenant, open: None, window: 0..0, buffer: Vec::new() }
     }
 
-    /// About how long some stored lines are once they are decoded.
-    pub fn plain_len(&self, stored: usize) -> usize {
-        super::plain_len(self.tenant.files(), stored as u64) as usize
-    }
-
     pub fn activity(&mut self, span: Span) -> io::Result<Activity> {
         Activity::parse(&self.line(span, std::iter::empty())?).map_err(io::Error::other)
     }

@@ -117,10 +117,6 @@ impl Tenant {
         self.shards.read().by_no.is_empty()
     }
 
-    pub(super) fn files(&self) -> &Files {
-        &self.files
-    }
-
     pub(super) fn shards(&self) -> Vec<Arc<Shard>> {
         self.shards.read().by_no.values().cloned().collect()
     }

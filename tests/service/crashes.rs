@@ -35,6 +35,11 @@ fn a_kill_loses_nothing_that_was_acknowledged_or_shown(w: &World) {
                 let caller = w.member("t1", "s1", &format!("a{}", round * 2 + writer));
                 scope.spawn(move || write_until_killed(&caller, round * 6 + writer))
             });
+            // On a busy machine, every kill could otherwise come before the first write.
+            if round == 0 {
+                let shown = eventually("a first write", || w.alice().claims().pop());
+                promised.insert(shown["object"]["id"].as_str().unwrap().to_owned());
+            }
             thread::sleep(Duration::from_micros(random.u64(..80_000)));
             w.kill();
             promised.extend(writers.into_iter().flat_map(|writer| writer.join().unwrap()));

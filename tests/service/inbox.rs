@@ -181,23 +181,7 @@ fn dismissing_a_sharer_spares_what_also_came_from_somebody_else(w: &World) {
     assert_eq!(texts(carol.held()), ["sent to her"]);
 }
 
-fn a_full_page_has_a_held_post_that_is_larger_than_its_quarter(w: &World) {
-    let [alice, bob, carol, _] = w.people();
-    let lengths = || {
-        let page = carol.call("timeline", json!({})).ok();
-        ["claims", "held"].map(|list| page[list].as_array().map_or(0, Vec::len))
-    };
-    bob.publish("large", &"x".repeat(3 * MIB / 2), &[&carol.id]);
-    for (cells, expected) in [(0..6, [6, 0]), (6..10, [4, 1])] {
-        cells.for_each(|it| {
-            drop(alice.publish(&it.to_string(), &"x".repeat(MIB / 2), &[SUBSCRIPTION]))
-        });
-        assert_eq!(lengths(), expected);
-    }
-}
-
 in_both_modes!(
-    a_full_page_has_a_held_post_that_is_larger_than_its_quarter,
     dismissing_a_sharer_spares_what_also_came_from_somebody_else,
     claims_and_held_posts_share_a_pages_entries,
     claims_and_held_posts_share_a_pages_bytes,

@@ -182,17 +182,6 @@ impl Filling {
         Amount { entries: sum(Entries::len), bytes: sum(|entries| entries.bytes) }
     }
 
-    /// Whether the newest held post is too large for its quarter, while the claims would fill the
-    /// page and leave it nothing. It then goes in whole, since those claims need a next page anyway.
-    fn is_starved(&self, number: usize, most: Amount, log: &LogReader) -> bool {
-        let (held, claims) = (&self.streams[number], &self.streams[0]);
-        let unread = || log.plain_len(claims.picked.iter().map(Shown::weight).sum());
-        most.bytes < PAGE_BYTES
-            && held.entries.len() == 0
-            && !held.picked.is_empty()
-            && claims.entries.bytes + unread() > PAGE_BYTES
-    }
-
     /// `false` if the page has outgrown what it may have without room in the budget.
     fn pick(&mut self, look: Look) -> bool {
         let Asked { filter, style, limit } = &*self.asked;
@@ -242,9 +231,7 @@ impl Steps for Filling {
                 true => style.words.is_some() && stream.take(log, style, 0)?,
                 false => stream.take(log, style, room)?,
             };
-            if !goes_on && !is_full && self.is_starved(number, most, log) {
-                self.turns[0].1 = Amount { entries: 1, bytes: PAGE_BYTES };
-            } else if !goes_on {
+            if !goes_on {
                 self.turns.pop_front();
             }
         }
