@@ -15,7 +15,12 @@ use super::{
 };
 use crate::{
     error::bail,
-    store::{Files, Folder, disk::Mode, files::Format, listing::Listing},
+    store::{
+        Files, Folder,
+        disk::Mode,
+        files::{Format, has_data},
+        listing::Listing,
+    },
 };
 
 /// What the erasures that are new to a copy do to it.
@@ -41,7 +46,7 @@ impl Carry {
              repeat that erasure, and back up to an empty folder",
                 copy.root().display()
             );
-        } else if known == last {
+        } else if known == last || !has_data(copy)? {
             return Ok(Self::default());
         }
         let mut old = Listing::of(copy)?;
@@ -50,9 +55,15 @@ impl Carry {
             progress.expect(length);
             Extent::of(copy, &log.path, length, progress)
         });
-        let carried =
-            Carried::through_erasures(store, &extents.collect::<io::Result<Vec<_>>>()?, known)?;
-        for extent in carried.expected.values().flatten() {
+        let extents = extents.collect::<io::Result<Vec<_>>>()?;
+        let carried = Carried::through_erasures(store, &extents, known)?;
+        // A proof says nothing of a log that the copy got later, as after a conversion.
+        let expected =
+            extents.iter().flat_map(|extent| match carried.erased.contains(&extent.path) {
+                true => carried.expected.get(&extent.path).map_or(&[][..], Vec::as_slice),
+                false => std::slice::from_ref(extent),
+            });
+        for extent in expected {
             if let Some(flaw) = extent.flaw_in(&store.folder, progress)? {
                 bail!(
                     "the store's {} {flaw}, which no erasure explains, so the copy in {} was left as it \

@@ -18,6 +18,8 @@ const FINDINGS: usize = 100_000;
 pub struct Progress {
     done: AtomicU64,
     total: AtomicU64,
+    /// A job may find more to do as it goes, and the percentage must not fall back then.
+    most_percent: AtomicU64,
     is_cancelled: AtomicBool,
 }
 
@@ -44,7 +46,8 @@ impl Progress {
     }
 
     pub fn percent(&self) -> u64 {
-        (self.done.load(Relaxed).saturating_mul(100) / self.total.load(Relaxed).max(1)).min(100)
+        let now = self.done.load(Relaxed).saturating_mul(100) / self.total.load(Relaxed).max(1);
+        self.most_percent.fetch_max(now, Relaxed).max(now).min(100)
     }
 }
 

@@ -121,6 +121,23 @@ in_both_modes!(
 );
 
 #[test]
+fn a_store_that_was_sealed_after_an_erasure_can_be_backed_up_and_erased_again() {
+    let w = World::started(false);
+    let [first, second] = ["a", "b"].map(|cell| w.alice().publish(cell, SECRET, &[]));
+    erase(&w, &["--post", &first.id]).ok();
+    w.set("MANGROVE_STORE_KEY_FILE", fixture("sealed-store.key").to_str().unwrap());
+    w.run(&["seal"]).ok();
+    w.run(&["backup", &w.beside("copy")]).ok();
+    // So it is if that backup was killed before its last files.
+    fs::remove_dir_all(w.beside("copy/ledger")).unwrap();
+    w.run(&["backup", &w.beside("copy")]).ok();
+    erase(&w, &["--post", &second.id]).ok();
+    against(&w, "copy").ok();
+    assert!(w.run(&["backup", &w.beside("copy")]).ok().contains("1 erasures"));
+    assert_eq!(w.run(&["ledger"]).ok().matches("a password").count(), 2);
+}
+
+#[test]
 fn the_manuals_erasure_reaches_the_store_and_its_backup() {
     let w = World::new(false);
     w.set("MANGROVE_STORE_DIR", &w.beside("data/mangrove"));

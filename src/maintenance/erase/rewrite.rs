@@ -52,6 +52,7 @@ impl Search<'_> {
     ) -> io::Result<()> {
         let (files, progress) = (self.files, self.progress);
         let mut edits = Edits { log, codec: files.codec(&log.path), new: None, lines: Vec::new() };
+        progress.expect(choice.to_revoke(shard).map(|(_, span)| u64::from(span.len)).sum());
         log.each_line(&files.folder, progress, |line| {
             let activity = match line.parse(&edits.codec) {
                 Ok(Some(activity)) => activity,
@@ -78,7 +79,6 @@ impl Search<'_> {
             new.write(b"\n")?;
         }
         let old = files.folder.open(&log.path, Mode::Read)?;
-        progress.expect(choice.to_revoke(shard).map(|(_, span)| u64::from(span.len)).sum());
         for (version, span) in choice.to_revoke(shard) {
             progress.advance(span.len.into())?;
             // The index does not keep the object's id.
