@@ -3,7 +3,7 @@
 use crate::{
     activity::ActivityId,
     kit::{LINE_BYTES, World, address},
-    reduce::{Admission, Feed},
+    reduce::{Admission, Feed, Party},
 };
 
 #[test]
@@ -57,4 +57,30 @@ fn tidying_leaves_only_live_versions_in_the_queues() {
     for feed in [Feed::Held(home, bob), Feed::Pending(home), Feed::Flagged(home)] {
         assert_eq!(index.feed(feed, None, |_| true).flatten().count(), 1, "{feed:?}");
     }
+}
+
+#[test]
+fn an_id_finds_its_post_in_each_slot_that_has_it() {
+    let index = World::after(
+        "ana Create a1 id=x; ana Update a1; bob Create a1; ana@far Create b1 id=x;
+        ana Create c1 id=y; ana@far Create c1 id=y",
+    )
+    .index;
+    let lines = |id| -> Vec<_> {
+        index.posts_known_as(id).into_iter().map(|post| index.entry(post).span.offset).collect()
+    };
+    assert_eq!(["a1", "x", "z"].map(lines), [vec![0, 2], vec![0, 3], vec![]]);
+    assert_eq!(index.all_slots().count(), 5);
+}
+
+#[test]
+fn a_journal_stays_in_order_and_has_each_record_once() {
+    let index = World::after(
+        "ana Create a1 to=bob; ana Create b1 to=bob; bob admits #b1; ana Create c1 to=bob; ana Delete b9",
+    )
+    .index;
+    let (home, bob) = (index.names().find_subscription("home"), index.names().find_member("bob"));
+    let ticks: Vec<_> =
+        index.journal(home, Party::Member(bob)).iter().map(|(tick, _)| tick.0).collect();
+    assert_eq!(ticks, [1, 1, 2, 3, 4]);
 }

@@ -14,6 +14,9 @@ fn a_caller_is_told_each_arrival_and_departure_once() {
         bob admits #b1; bob syncs => b1; ana revokes b1; bob syncs => -b1
         bob follows ana; bob syncs => b1; bob syncs => nothing; bob follows ana undo; bob syncs => ~b1
         cy+ shares c1 to=group; bob syncs => c1; cy unshares c1 to=group; bob syncs => ~c1
+        cy posts c2; cy+ shares c2 to=group; cy+ shares c1 to=group; bob syncs => c2;
+            cy unshares c2 to=group; bob syncs => c1
+        cy++ shares c1 to=tenant; bob syncs => c1
         cy+ rejects a1; bob syncs => ~a1; cy+ accepts a1; bob syncs => a1
         bob blocks ana; bob syncs => ~a1; bob blocks ana undo; restart; bob syncs => a1
         ana@far++ posts a2 to=tenant; cy+ posts a3 to=group; bob syncs => a3 a2; bob mirror => a1 a2 a3",
@@ -26,6 +29,7 @@ fn what_never_reached_the_reader_is_no_change() {
         "ana+ posts a1 to=group; bob syncs",
         "ana posts a2; ana posts b1 to=bob; bob posts c1; cy likes a1; bob syncs => nothing
         ana+ posts b1 to=group; cy+ rejects b1; bob syncs => nothing
+        cy Delete c1 to=bob; cy posts c2; cy Delete c2 to=bob; bob syncs; bob Reject #c2; bob syncs => nothing
         bob blocks cy; cy+ posts b1 to=group; bob syncs => nothing",
     );
 }
@@ -37,7 +41,12 @@ fn a_page_ends_at_its_limit_and_news_comes_before_the_rest() {
         bob syncs limit=1 => a1 more",
         "bob syncs limit=1 => b1 more; restart; bob syncs limit=1 => c1; bob syncs => nothing
         ana+ posts d1 to=group; bob syncs limit=2 => d1 b1 more; bob syncs => c1
-        ana+ posts c2 to=group; bob syncs => c2 b1",
+        ana+ posts c2 to=group; bob syncs => c2 b1
+        // A slot with many records is told at one of them.
+        ana+ posts b2 to=group; ana+ posts d1 to=group; ana+ posts b3 to=group; bob syncs limit=1 => d1 more;
+            bob syncs limit=1 => b3 more
+        ana@far++ posts d1 to=tenant; ana@far++ posts e1 to=tenant; bob syncs limit=1 => d1 more;
+            bob syncs => e1 b1 c1",
     );
 }
 
@@ -50,13 +59,14 @@ fn a_cursor_is_honoured_only_while_the_logs_begin_as_they_did() {
         restore 4; ana posts c1; bob syncs => reset a1 b1
         restore 0; bob syncs => reset
         ana@far posts d1; bob syncs; restore 5; bob syncs => reset a1 b1
-        ana@lone posts d1; bob syncs; restore 5; bob syncs => nothing
+        ana@lone posts d1 to=cy; bob syncs; restore 5; bob syncs => nothing
         ana Create d1 id=x; bob syncs; restore 5; ana Create d1 id=y; bob syncs => reset a1 b1
         // An erasure keeps a line's id and changes its cell.
         ana Create d1 id=x; bob syncs; restore 5; ana Create e1 id=x; bob syncs => reset a1 b1
         // A Delete that names no post of its log has no place among that log's lines.
         ana Delete a9; bob syncs => reset -a9 b1; restart; bob syncs => nothing
         ana Delete z9 to=bob; bob syncs => reset -z9 a1 b1
+        ana@far posts d1; ana@far posts d2; ana@far revokes d2; ana@far Delete a1; bob syncs => reset -a1 b1
         ana revokes z9; ana revokes z8; bob syncs => nothing
         cy@new syncs => b1; dee@new+ posts d1 to=group@new; cy@new syncs => d1",
     );
@@ -78,4 +88,40 @@ fn readers_who_may_be_shown_different_things_have_different_names() {
     let readers = ["ana", "ana.bot", "ana@far", "bob"].map(Statement::parse);
     let views = worlds.iter().flat_map(|world| readers.iter().map(|it| world.view(it)));
     assert_eq!(views.map(|view| view.reader_name()).collect::<HashSet<_>>().len(), 8);
+}
+
+/// Callers keep cursors across an upgrade. The numbers are the count of logs, a log's name, its
+/// length, and the FNV-1a of its lines' ids and cells mixed with that of its late tombstones.
+#[test]
+fn a_bookmark_is_always_spelled_the_same() {
+    let (world, bob) =
+        (World::after("ana Create a1 id=x; ana Delete a9 id=y"), Statement::parse("bob"));
+    let view = world.view(&bob);
+    assert_eq!(
+        view.spell(&view.scan_changes(None).bookmark(None)),
+        [1, 119760241, 1518308343, 2581585769, 2, 2874819842]
+    );
+}
+
+#[test]
+fn a_scan_knows_how_long_its_longest_bookmark_is() {
+    let world = World::after("ana@far++ posts a1 to=tenant; ana@lone++ posts a2 to=tenant");
+    let bob = Statement::parse("bob");
+    let view = world.view(&bob);
+    let mut scan = view.scan_changes(None);
+    let first = view.next_changes(&mut scan, 9, 999).remove(0);
+    assert_eq!(view.spell(&scan.bookmark(Some(&first))).len(), scan.longest_bookmark());
+}
+
+#[test]
+fn a_caller_who_falls_too_far_behind_starts_again_but_never_with_one_stretch() {
+    let (world, bob) = (World::after("ana posts a1"), Statement::parse("bob"));
+    let view = world.view(&bob);
+    let log = view.spell(&view.scan_changes(None).bookmark(None)).split_off(1);
+    for (logs, stretches, is_read) in
+        [(1, 4096, true), (1, 4097, false), (9000, 1, true), (9000, 2, false)]
+    {
+        let numbers = [vec![logs as u32], log.repeat(logs), vec![0; stretches * (2 + 2 * logs)]];
+        assert_eq!(view.read_bookmark(&numbers.concat()).is_some(), is_read, "{logs} {stretches}");
+    }
 }

@@ -1,6 +1,7 @@
 use crate::{
-    kit::{cases, cases_under},
+    kit::{Statement, World, cases, cases_under},
     reduce::Admission,
+    visibility::Access,
 };
 
 #[test]
@@ -84,6 +85,7 @@ fn a_share_only_adds_and_each_sharer_has_their_own() {
         "ana posts a1 to=bob,cy",
         "bob shares a1 to=dee; dee held => a1; dee admits #a1; dee.bot claims => a1
         bob shares a1 to=ana; ana held => nothing
+        ana shares a1 to=dee; dee admits #a1; ana unshares a1 to=dee; dee claims => nothing
         ana+ shares a1 to=group; bob shares a1 to=dee; dee.bot claims => a1; dee held => nothing
         bob shares a1 to=dee; cy shares a1 to=dee; bob unshares a1 to=dee; dee held => a1;
             cy unshares a1 to=dee; dee held => nothing
@@ -147,4 +149,20 @@ fn a_file_is_fetched_by_exactly_those_who_are_shown_it() {
         bob blocks ana; bob fetches f => 404
         ana revokes a1; ana fetches f => 404; bob fetches f => 404",
     );
+}
+
+#[test]
+fn the_operator_is_told_who_can_read_a_version() {
+    let mut world = World::after("ana posts a1 to=bob,cy; cy admits #a1");
+    let access = |world: &World| {
+        let version = world.index.posts_known_as("a1")[0];
+        ["ana.bot", "bob", "bob.bot", "cy.bot", "dee"]
+            .map(|it| world.view(&Statement::parse(it)).access(version))
+    };
+    assert_eq!(
+        access(&world),
+        [Some(Access::Own), Some(Access::Held), None, Some(Access::Visible), None]
+    );
+    world.run("ana revokes a1");
+    assert_eq!(access(&world), [Some(Access::Own), None, None, None, None]);
 }

@@ -26,5 +26,21 @@ fn a_long_run_of_entries_that_are_not_shown_takes_several_steps() {
     let first = world.view(&bob).remembered(None);
     let second = world.view(&bob).remembered(first.resume.as_ref());
     assert_eq!((first.entries.len(), second.entries.len(), second.resume), (1, 1, None));
+    let (agent, everything) = (Statement::parse("bob.bot"), Filter::default());
+    let most = Amount { entries: 9, bytes: 999 };
+    assert!(world.view(&agent).pick(List::Claims, &everything, None, most).resume.is_some());
+    let mut scan = world.view(&agent).scan_changes(None);
+    assert_eq!(world.view(&agent).next_changes(&mut scan, 9, 999).len(), 1);
     world.run("bob.bot claims => c1 a1; bob.bot syncs => a1 c1");
+}
+
+#[test]
+fn a_step_of_changes_ends_in_the_same_way() {
+    let world =
+        World::after("ana+ posts a1 to=group; ana+ posts b1 to=group; ana+ posts c1 to=group");
+    let bob = Statement::parse("bob");
+    for (entries, bytes, taken) in [(0, 999, 1), (1, 999, 2), (9, 100, 2), (9, 999, 3)] {
+        let mut scan = world.view(&bob).scan_changes(None);
+        assert_eq!(world.view(&bob).next_changes(&mut scan, entries, bytes).len(), taken);
+    }
 }

@@ -8,6 +8,7 @@ fn a_tombstone_takes_the_place_of_the_claim() {
         ana revokes a1; bob claims => -a2; ana published => -a1
         ana posts a3; bob claims => -a2; ana published => a3
         ana+ posts a3 to=group; bob claims => a3; ana revokes a3; bob claims => -a3
+        ana++ posts a3 to=tenant; ana revokes a3; bob@far claims => -a3
         bob blocks ana; bob claims => nothing
         // A Delete withdraws only within its own member's slots.
         cy+ posts b1 to=group; ana Delete b1; bob claims => b1 -a2; ana published => -b1 -a2",
@@ -23,7 +24,8 @@ fn a_tombstone_is_never_held_from_the_human() {
         bob follows ana; ana revokes a1; bob.bot claims => -a1
         ana revokes a1; ana posts a2 to=bob; bob claims => -a1; bob held => a2;
             ana revokes a2; bob claims => -a2
-        ana revokes a1; ana posts a2 to=bob; bob admits #a2; bob claims => a2",
+        ana revokes a1; ana posts a2 to=bob; bob admits #a2; bob claims => a2
+        ana posts a2 to=bob; bob dismisses #a1; ana revokes a2; ana posts a3 to=bob; bob claims => -a2",
     );
 }
 
@@ -32,7 +34,7 @@ fn a_human_with_no_other_claim_gets_the_first_delete_that_names_them() {
     cases(
         "ana posts a1 to=cy; cy shares a1 to=bob",
         "cy unshares a1 to=bob; ana revokes a1; bob claims => -a1; bob.bot claims => nothing;
-            ana posts a2; ana revokes a2; bob claims => -a1; bob history cell=a => -a1
+            ana posts a2; ana revokes a2; bob claims => -a1; bob history cell=a => -a1; bob.bot claims cell=a => nothing
         cy unshares a1 to=bob; ana revokes a1; bob blocks ana; bob claims => nothing
         bob blocks cy; ana revokes a1; bob claims => nothing
         bob admits #a1; bob blocks cy; ana revokes a1; bob claims => nothing
