@@ -18,6 +18,7 @@ fn a_line_that_was_copied_counts_once_in_each_log() {
     cases(
         "ana Create a1 to=bob at=1; ana Update a2 to=bob at=2",
         "ana Create a1 to=bob at=1 id=#a1; ana Update a2 to=bob at=2 id=#a2; ana history cell=a => a2 a1
+        ana Delete a1 at=3 id=x; ana Update a3; ana Delete a1 at=3 id=x; ana history cell=a => a3 -a1 a2 a1
         ana@far Create a1 to=bob at=1 id=#a1; bob@far admits #a1; bob@far claims => a1;
             bob claims => nothing; bob admits #a1; bob claims => a1
         ana@far Create a1 at=1 id=#a1; ana@far revokes a1 => Delete a1; bob held => a2 a1",

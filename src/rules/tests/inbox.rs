@@ -40,6 +40,9 @@ fn dismissing_an_actor_takes_what_they_wrote_or_passed_on() {
         "ana posts a1 to=bob; ana.bot posts b1 to=bob; cy posts c1 to=ana; ana shares c1 to=bob",
         "bob dismisses from=ana => Reject #c1, Reject #a1; bob held => b1
         bob dismisses from=cy => Reject #c1
+        cy shares c1 to=bob; bob dismisses from=ana => Reject #a1
+        ana shares a1 to=cy; cy shares a1 to=bob; bob dismisses from=cy => Reject #c1
+        ana shares c1 to=dee; dee shares c1 to=bob; bob blocks dee; bob dismisses from=ana => Reject #c1, Reject #a1
         bob dismisses from=dee => nothing",
     );
 }

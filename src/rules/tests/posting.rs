@@ -61,7 +61,8 @@ fn a_post_takes_the_spelling_of_its_authors_slot() {
         ana posts e\u{301}1; ana revokes e\u{301}1; ana posts é2 => Create é2 cell=e\u{301}
         ana posts e\u{301}1; bob posts é2 => Create é2; ana@far posts é3 => Create é3
         ana Create é1; ana Create e\u{301}2; ana posts é3 => Update é3;
-            ana posts e\u{301}4 => Update e\u{301}4",
+            ana posts e\u{301}4 => Update e\u{301}4
+        ana revokes é9; ana Create e\u{301}1; ana posts é2 => Update é2 cell=e\u{301}",
     );
 }
 

@@ -63,7 +63,12 @@ fn a_sharer_takes_back_only_their_own_share() {
         bob.bot unshares a1 to=dee => 403 only a share that it made
         ana.bot unshares a1 to=dee => 403 only a share that it made
         cy++ unshares a1 to=dee => 403 only the author, the sharer
-        bob unshares a1 to=eve => 403 only the author, the sharer",
+        bob unshares a1 to=eve => 403 only the author, the sharer
+        // They can do so after they have lost sight of the post, but not once it is revoked.
+        cy+ rejects a1; bob unshares a1 to=dee => Remove a1 target=dee to=dee;
+            bob unshares a1 to=dee => 403 that you can see
+        bob@far unshares a1 to=dee => 403 of this subscription
+        ana revokes a1; bob unshares a1 to=dee => 403 not revoked",
     );
 }
 
