@@ -188,11 +188,18 @@ impl Environment {
             proxy: self.proxy()?,
             admission: self.admission()?,
             max_blob_bytes: self.bytes(MANGROVE_MAX_BLOB_BYTES, 1)?.unwrap_or_default(),
-            member_quota_bytes: self.bytes(MANGROVE_MEMBER_QUOTA_BYTES, 1)?,
+            member_quota_bytes: match self.unless_off(MANGROVE_MEMBER_QUOTA_BYTES)? {
+                Some(_) => self.bytes(MANGROVE_MEMBER_QUOTA_BYTES, 1)?,
+                None => None,
+            },
             search_bytes: self.bytes(MANGROVE_SEARCH_BYTES, 0)?.unwrap_or_default(),
             backup_dir: self.path(MANGROVE_BACKUP_DIR)?,
-            metrics_listen: self.text(MANGROVE_METRICS_LISTEN)?.map(str::to_owned),
+            metrics_listen: self.unless_off(MANGROVE_METRICS_LISTEN)?.map(str::to_owned),
         })
+    }
+
+    fn unless_off(&self, variable: &Variable) -> io::Result<Option<&str>> {
+        Ok(self.text(variable)?.filter(|text| !text.eq_ignore_ascii_case("off")))
     }
 
     /// What is probably a mistake, and may not be. No value is repeated.

@@ -107,7 +107,7 @@ impl Backup<'_> {
     fn diverged(&self, path: &str) -> io::Error {
         io::Error::other(format!(
             "the copy in {} has a {path} that the store has lost or changed, and was left as it is; \
-             find out which is right, or back up to an empty folder",
+             find out which is right, or back up to an empty folder and delete this copy",
             self.copy.root().display()
         ))
     }

@@ -18,7 +18,7 @@ use crate::{
     store::{
         Files, Folder,
         disk::Mode,
-        files::{Format, has_data},
+        files::{Format, LEDGER, has_data},
         listing::Listing,
     },
 };
@@ -40,10 +40,15 @@ impl Carry {
         report: &Report,
     ) -> io::Result<Self> {
         let (known, last) = (last_erasure(copy)?, last_erasure(&store.folder)?);
-        if known > last {
+        let mut is_ahead = known > last;
+        for entry in Listing::below(copy, LEDGER)?.ledger {
+            is_ahead |= store.folder.stat(&entry.path)?.is_some()
+                && store.folder.read(&entry.path)? != copy.read(&entry.path)?;
+        }
+        if is_ahead {
             bail!(
                 "the copy in {} has an erasure that the store lacks, and was left as it is; \
-             repeat that erasure, and back up to an empty folder",
+                 repeat that erasure, and back up to an empty folder",
                 copy.root().display()
             );
         } else if known == last || !has_data(copy)? {
@@ -66,8 +71,9 @@ impl Carry {
         for extent in expected {
             if let Some(flaw) = extent.flaw_in(&store.folder, progress)? {
                 bail!(
-                    "the store's {} {flaw}, which no erasure explains, so the copy in {} was left as it \
-                 is; find out which is right, or back up to an empty folder",
+                    "the store's {} {flaw}, which no erasure explains, so the copy in {} was left \
+                     as it is; find out which is right, or back up to an empty folder and delete \
+                     this copy, which keeps what was erased",
                     extent.path,
                     copy.root().display()
                 );
@@ -88,12 +94,12 @@ impl Carry {
                 );
             }
             unnamed.into_keys().collect()
-        } else if old.blobs.len() as u64 <= carried.files {
+        } else if old.blobs.iter().all(|blob| carried.removed_blob(blob.path())) {
             old.blobs.iter().map(|blob| blob.path()).collect()
         } else {
             bail!(
-                "the copy has more files that the store lacks than were erased, and only the logs can \
-             tell which may go; set MANGROVE_STORE_KEY_FILE for this one backup"
+                "the copy has files that the store lacks and no erasure names, and only the logs \
+                 can tell which may go; set MANGROVE_STORE_KEY_FILE for this one backup"
             );
         };
         gone.extend(old.torn.iter().map(|it| &*it.path).filter(|path| !in_store.contains(path)));

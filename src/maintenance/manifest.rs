@@ -75,6 +75,11 @@ impl Manifest {
             report.note(&proof_path(number), 0, "is gone, so that erasure explains no change");
         }
         for (path, extents) in carried.expected {
+            if files.folder.stat(&path)?.is_none() {
+                let advice = "if it was a copy of a log and you moved it out, back up to an empty \
+                              folder and delete the old backup";
+                report.note(&path, 0, advice);
+            }
             for extent in extents {
                 if let Some(flaw) = extent.flaw_in(&files.folder, progress)? {
                     report.fault(&path, 0, flaw);

@@ -50,19 +50,25 @@ enum Fact {
     After(Extent),
     /// A copy of a log that went as a whole.
     Removed(String),
-    /// How many posted files went. Their names would be hashes of what was erased.
-    Files(u64),
+    /// The salted hash of a sealed blob's path, for a backup that has no key to read the logs.
+    Blob(String),
 }
 
 pub struct ProofWriter {
     draft: Draft,
     hasher: Sha256,
+    salt: String,
+}
+
+fn salted(salt: &str, path: &str) -> String {
+    Digest(Sha256::digest([salt, path].concat()).into()).to_string()
 }
 
 impl ProofWriter {
     pub fn new(folder: &Folder) -> io::Result<Self> {
-        let mut writer = Self { draft: folder.draft()?, hasher: Sha256::new() };
-        writer.add(&Fact::Salt(random::name()?))?;
+        let salt = random::name()?;
+        let mut writer = Self { draft: folder.draft()?, hasher: Sha256::new(), salt: salt.clone() };
+        writer.add(&Fact::Salt(salt))?;
         Ok(writer)
     }
 
@@ -103,9 +109,12 @@ impl ProofWriter {
         self.add(&Fact::Removed(path.to_owned()))
     }
 
+    pub fn removed_blob(&mut self, path: &str) -> io::Result<()> {
+        self.add(&Fact::Blob(salted(&self.salt, path)))
+    }
+
     /// Also answers with the proof's own hash.
-    pub fn finish(mut self, files: u64) -> io::Result<(Finished, String)> {
-        self.add(&Fact::Files(files))?;
+    pub fn finish(self) -> io::Result<(Finished, String)> {
         Ok((self.draft.finish()?, Digest(self.hasher.finalize().into()).to_string()))
     }
 }
@@ -117,7 +126,8 @@ pub struct Carried {
     pub expected: HashMap<String, Vec<Extent>>,
     /// The logs whose given extent an erasure rewrote or removed.
     pub erased: HashSet<String>,
-    pub files: u64,
+    salts: Vec<String>,
+    blobs: HashSet<String>,
     /// The erasures whose proof has been deleted, so that they explain nothing.
     pub unproven: Vec<u64>,
 }
@@ -151,13 +161,17 @@ impl Carried {
         Ok(carried)
     }
 
+    pub fn removed_blob(&self, path: &str) -> bool {
+        self.salts.iter().any(|salt| self.blobs.contains(&salted(salt, path)))
+    }
+
     fn expect(&mut self, extent: Extent) {
         self.expected.entry(extent.path.clone()).or_default().push(extent);
     }
 
     fn learn(&mut self, fact: Fact, given: &[Extent]) -> Option<()> {
         match fact {
-            Fact::Salt(_) => {}
+            Fact::Salt(salt) => self.salts.push(salt),
             Fact::Before { path, prefixes } => {
                 let prefixes = BASE64.decode_to_vec(prefixes).ok()?;
                 let is_listed = |extent: &mut Extent| {
@@ -176,7 +190,7 @@ impl Carried {
                 self.expected.remove(&path);
                 self.erased.insert(path);
             }
-            Fact::Files(count) => self.files = self.files.saturating_add(count),
+            Fact::Blob(hash) => _ = self.blobs.insert(hash),
         }
         Some(())
     }

@@ -162,8 +162,12 @@ impl Files {
             // People name a copy by adding to the name, and only the original goes on growing.
             let is_source = |log: &&Found| {
                 likely.iter().all(|other| {
-                    subscription_of(other).contains(subscription_of(log))
-                        && other.stat.len <= log.stat.len
+                    let Some(added) = subscription_of(other).split_once(subscription_of(log))
+                    else {
+                        return false;
+                    };
+                    other.stat.len < log.stat.len
+                        || other.stat.len == log.stat.len && marks_a_copy(added)
                 })
             };
             likely = likely.iter().copied().find(is_source).into_iter().collect();
@@ -193,6 +197,21 @@ impl Files {
         })?;
         Ok(proof)
     }
+}
+
+/// Whether what stands before and after a name is only what people add to a copy's, as in
+/// `old-s1` or `s1.bak2`. With `team` and `team-prod`, or `s1` and `s12`, either may be the copy.
+fn marks_a_copy((before, after): (&str, &str)) -> bool {
+    const WORDS: [&str; 14] = [
+        "", "backup", "bak", "bkp", "copy", "of", "old", "orig", "original", "prev", "save",
+        "saved", "temp", "tmp",
+    ];
+    let is_digit = |c: char| c.is_ascii_digit();
+    let mut words =
+        [before, after].into_iter().flat_map(|it| it.split(|c: char| !c.is_alphabetic()));
+    !before.ends_with(is_digit)
+        && !after.starts_with(is_digit)
+        && words.all(|word| WORDS.contains(&&*word.to_lowercase()))
 }
 
 /// What a log's lines show of its right to its name, from least to most.

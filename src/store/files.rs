@@ -84,8 +84,9 @@ impl Part {
     }
 }
 
-/// What macOS, Windows, NFS, `fsck`, a NAS or Emacs makes for itself. It holds nothing of the
-/// store, and may be unreadable or a dangling link by design.
+/// What macOS, Windows, NFS, `fsck`, a NAS or Emacs makes for itself. It may be unreadable or
+/// a dangling link by design, so nothing opens it. A snapshot or a bin can hold old lines all the
+/// same, which `erase` does not reach.
 pub fn is_litter(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let names = [".DS_Store", "lost+found", "Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir"];

@@ -88,6 +88,14 @@ fn a_value_as_an_env_file_leaves_it_is_understood_or_pointed_out() {
 }
 
 #[test]
+fn what_is_off_by_default_can_be_set_to_off() {
+    let w = World::new(false);
+    w.set("MANGROVE_MEMBER_QUOTA_BYTES", "off");
+    w.set("MANGROVE_METRICS_LISTEN", "OFF");
+    w.restarted()[0].publish("c", "", &[]);
+}
+
+#[test]
 fn a_second_process_is_refused_and_disturbs_nothing() {
     let w = World::started(false);
     for arguments in [&[][..], &["gc"]] {

@@ -155,13 +155,71 @@ fn what_could_hide_a_copy_stops_the_erasure_until_it_is_forced(w: &World) {
     assert_eq!(texts(w.restarted()[0].published()), ["revoked"]);
 }
 
+fn damage_in_another_tenant_keeps_a_file_that_it_may_name(w: &World) {
+    let [file, note] = [w.alice().publish_file("f", SECRET, &[]), w.alice().publish("n", "", &[])];
+    w.member("t2", "s1", "dave").publish_file("f", SECRET, &[]);
+    w.kill();
+    let log = w.store.join("log/t2/s1.jsonl");
+    fs::write(&log, [b"!", &fs::read(&log).unwrap()[1..]].concat()).unwrap();
+    erase(w, &["--post", &note.id]).ok();
+    erase(w, &["--post", &file.id]).failed_with("log/t2/s1.jsonl:1: is damaged");
+    assert!(w.blob_path(&file.blob).exists());
+    erase(w, &["--post", &file.id, "--force"]).ok();
+    assert!(!w.blob_path(&file.blob).exists());
+}
+
+fn a_copy_of_a_tenants_folder_stops_the_erasure(w: &World) {
+    let post = w.alice().publish("c", SECRET, &[]);
+    w.member("t2", "s1", "dave").publish("c", &post.id, &[]);
+    fs::create_dir(w.store.join("log/t1.bak")).unwrap();
+    fs::copy(w.store.join(SHARD), w.store.join("log/t1.bak/s1.jsonl")).unwrap();
+    erase(w, &["--tenant", "t1"]).failed_with("log/t1.bak/s1.jsonl:1: is a copy");
+    fs::remove_dir_all(w.store.join("log/t1.bak")).unwrap();
+    erase(w, &["--tenant", "t1"]).ok();
+}
+
+fn a_copy_goes_in_any_form_and_also_when_it_comes_back(w: &World) {
+    let post = w.alice().publish_file("c", SECRET, &[]);
+    let log = fs::read(w.store.join(SHARD)).unwrap();
+    let goes = |path: &str, bytes: &[u8]| {
+        fs::write(w.store.join(path), bytes).unwrap();
+        erase(w, &["--post", &post.id]).ok();
+        assert!(!w.store.join(path).exists(), "{path}");
+    };
+    goes(&format!("blobs/{}.bak", post.blob), SECRET.as_bytes());
+    goes("log/t1/s1.jsonl~", &log);
+    goes("pretty.json", format!("{:#}", post.activity).as_bytes());
+}
+
 in_both_modes!(
+    damage_in_another_tenant_keeps_a_file_that_it_may_name,
+    a_copy_of_a_tenants_folder_stops_the_erasure,
+    a_copy_goes_in_any_form_and_also_when_it_comes_back,
     a_posts_whole_claim_goes_and_leaves_a_tombstone,
     revoked_before_takes_only_what_was_withdrawn_by_then,
     an_account_or_a_tenant_loses_all_that_was_typed,
     no_copy_is_left_in_a_temporary_set_aside_or_stray_file,
     what_could_hide_a_copy_stops_the_erasure_until_it_is_forced,
 );
+
+#[test]
+fn a_log_is_not_removed_for_its_name_alone() {
+    let w = World::started(false);
+    w.member("t2", "s1", "alice").publish("c", "", &[]);
+    let post = w.member("t1", "team-prod", "alice").publish("c", SECRET, &[]);
+    let log = |name: &str| w.store.join(format!("log/t1/{name}.jsonl"));
+    let older = fs::read_to_string(log("team-prod")).unwrap();
+    fs::write(log("team"), &older).unwrap();
+    erase(&w, &["--post", &post.id]).failed_with("nothing shows which");
+
+    // A copy that is longer passes for the original.
+    fs::remove_file(log("team")).unwrap();
+    w.start();
+    w.member("t1", "team-prod", "alice").publish("d", "kept", &[]);
+    fs::write(log("team"), older + &"\n".repeat(9000)).unwrap();
+    erase(&w, &["--post", &post.id]).failed_with("has lines of its own");
+    assert!(log("team-prod").exists());
+}
 
 #[test]
 fn a_wrong_or_ambiguous_order_erases_nothing() {

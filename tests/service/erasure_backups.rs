@@ -113,7 +113,31 @@ fn a_proof_cannot_be_altered_and_may_be_deleted(w: &World) {
     w.run(&["backup", &w.beside("new")]).failed_with("an erasure that the store lacks");
 }
 
+fn a_lost_file_does_not_pass_for_an_erased_one(w: &World) {
+    let (lost, copy) = (w.alice().publish_file("a", "lost", &[]), w.beside("copy"));
+    w.run(&["backup", &copy]).ok();
+    erase(w, &["--post", &w.alice().publish_file("b", SECRET, &[]).id]).ok();
+    fs::remove_file(w.blob_path(&lost.blob)).unwrap();
+    Ran::from(w.command(&[BINARY, "backup", &copy]).env_remove("MANGROVE_STORE_KEY_FILE"))
+        .failed_with(if w.is_sealed { "set MANGROVE_STORE_KEY_FILE" } else { "only the copy" });
+    assert_eq!(files_in(&Path::new(&copy).join("blobs")).len(), 1);
+}
+
+fn a_copy_with_another_erasure_gets_nothing_back(w: &World) {
+    let [first, second] = ["a", "b"].map(|it| w.alice().publish_file(it, it, &[]));
+    let copy = w.beside("copy");
+    w.run(&["backup", &copy]).ok();
+    erase(w, &["--post", &first.id]).ok();
+    let in_copy = [BINARY, "erase", "--post", &second.id, "--reason", "r"];
+    Ran::from(w.command(&in_copy).env("MANGROVE_STORE_DIR", &copy)).ok();
+    let copied = files_in(Path::new(&copy));
+    w.run(&["backup", &copy]).failed_with("an erasure that the store lacks");
+    assert!(files_in(Path::new(&copy)) == copied);
+}
+
 in_both_modes!(
+    a_lost_file_does_not_pass_for_an_erased_one,
+    a_copy_with_another_erasure_gets_nothing_back,
     every_older_manifest_passes_and_any_other_change_fails,
     an_erasure_does_not_hide_an_earlier_change,
     the_next_backup_carries_the_erasure_and_gives_up_nothing_else,
@@ -142,8 +166,11 @@ fn the_manuals_erasure_reaches_the_store_and_its_backup() {
     let w = World::new(false);
     w.set("MANGROVE_STORE_DIR", &w.beside("data/mangrove"));
     w.set("id", &w.restarted()[0].publish("c", SECRET, &[]).object_id);
+    let post = w.alice().publish("d", SECRET, &[]);
     run_recipe(&w, "### Nightly backup").ok();
     w.kill();
+    w.run(&["erase", "--post", &post.id, "--reason", "r"]).ok();
+    run_recipe(&w, "### Damaged line").failed_with("different erasures");
     run_recipe(&w, "## Erasing").ok();
     run_recipe(&w, "### Nightly backup").ok();
     assert!(files_holding(w.scratch.path(), SECRET).is_empty());

@@ -128,7 +128,7 @@ impl<'a> Choice<'a> {
         StandIn::for_line(&self.index.entry(oldest).position.id)
     }
 
-    /// What a line becomes. `None` if it stays as it is, or is a stub already.
+    /// What a line becomes. It may be that already. `None` if it is not the target's.
     pub fn stub_of(
         &self,
         (shard, subscription): (ShardNo, &str),
@@ -136,7 +136,7 @@ impl<'a> Choice<'a> {
     ) -> Option<Activity> {
         let (index, (stamp, id)) = (self.index, activity.stamp_and_id());
         let position = Position { stamp, id };
-        let stub = if let Some(object) = activity.object().filter(|_| activity.is_version()) {
+        Some(if let Some(object) = activity.object().filter(|_| activity.is_version()) {
             let slot = index.slot(&SlotKey {
                 subscription: index.names().find_subscription(subscription),
                 cell: Key::of(&object.cell),
@@ -154,8 +154,7 @@ impl<'a> Choice<'a> {
             activity.without_free_text(|id| !index.posts_known_as(id).is_empty())
         } else {
             return None;
-        };
-        (stub != *activity).then_some(stub)
+        })
     }
 
     /// The versions in a log that need a tombstone after them, and where their lines are.

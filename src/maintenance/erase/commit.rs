@@ -54,7 +54,7 @@ impl Staging {
         removals: Vec<String>,
     ) -> io::Result<()> {
         let records = [proof_path(erasure.number), ledger_path(erasure.number)];
-        let (proof, hash) = self.proof.finish(erasure.files)?;
+        let (proof, hash) = self.proof.finish()?;
         erasure.proof_sha256 = hash;
         self.folder.place(proof, &records[0])?;
         self.folder.put(&records[1], &erasure.encode(files)?)?;

@@ -2,11 +2,9 @@
 
 use std::{collections::HashSet, io, ops::ControlFlow};
 
-use memchr::memmem;
-
-use super::Search;
+use super::{OnObstacle, Search};
 use crate::{
-    activity::Key,
+    activity::ActivityId,
     maintenance::gc::is_unfinished_upload,
     store::{
         copies::LogCopy,
@@ -24,10 +22,21 @@ impl Search<'_> {
         let files = self.files;
         let unnamed = self.erased_files.difference(&self.kept_files);
         let blobs: HashSet<_> =
-            unnamed.map(|digest| files.blob(*digest).path().to_owned()).collect();
+            unnamed.clone().map(|digest| files.blob(*digest).path().to_owned()).collect();
+        // In a sealed store, a copy from before `seal` still has the digest for its name.
+        let plain_blobs: HashSet<_> = unnamed.map(|digest| format!("blobs/{digest}")).collect();
+        // A plain blob's name is a hash of what is erased, and a backup can do without it.
+        if let Some(staging) = self.staging.as_mut().filter(|_| files.key.is_some()) {
+            blobs.iter().try_for_each(|path| staging.proof.removed_blob(path))?;
+        }
         for blob in listing.blobs.iter().filter(|blob| blobs.contains(blob.path())) {
             self.plan.files += 1;
             self.remove(blob.path(), blob.stat.len, "no other post names it");
+        }
+        if self.plan.files > 0 && self.on_obstacle == OnObstacle::Refuse {
+            for (path, line) in &self.damage_elsewhere {
+                self.report.fault(path, *line, "is damaged, and may name a file that would go");
+            }
         }
         let shared = self.erased_files.len() - blobs.len();
         if shared > 0 {
@@ -40,27 +49,41 @@ impl Search<'_> {
 
         for Found { path, stat } in &listing.torn {
             let tenant = path.split('/').nth(1).unwrap_or_default();
-            if self.has_line(path, |_, text| self.may_be_targets(tenant, text))? {
+            if self.has_line(path, |text| self.may_be_targets(tenant, text))? {
                 self.remove(path, stat.len, "an unfinished line may hold the text");
             }
         }
-        let copies = listing.logs.iter().filter(|log| copies.iter().any(|it| it.path == log.path));
-        for (Found { path, stat }, is_log) in
-            copies.map(|it| (it, true)).chain(listing.strays.iter().map(|it| (it, false)))
+        let logs = listing.logs.iter().filter_map(|log| {
+            Some((log, Some(&*copies.iter().find(|it| it.path == log.path)?.original)))
+        });
+        for (Found { path, stat }, original) in
+            logs.chain(listing.strays.iter().map(|it| (it, None)))
         {
             // A blob's name has 64 characters, wherever in a stray's path it is.
             let has_blobs_name = || {
-                let mut names =
-                    path.as_bytes().windows(64).filter_map(|it| str::from_utf8(it).ok());
-                names.any(|name| blobs.contains(&format!("blobs/{name}")))
+                let names = path.as_bytes().windows(64).filter_map(|it| str::from_utf8(it).ok());
+                names
+                    .map(|name| format!("blobs/{name}"))
+                    .any(|it| blobs.contains(&it) || plain_blobs.contains(&it))
             };
             let may_be_the_file =
                 !blobs.is_empty() && (is_unfinished_upload(path) || has_blobs_name());
-            if may_be_the_file
-                || self.has_line(path, |stored, text| self.is_erased(stored, text))?
-            {
+            if may_be_the_file || self.traces.are_in(files, path)? {
+                // What was taken for a copy may be a subscription's own log.
+                if let Some(original) = original
+                    && !self.ids_in(path)?.is_subset(&self.ids_in(original)?)
+                {
+                    let what = format!(
+                        "looks like a copy of {original}, but has lines of its own; move \
+                         whichever is the copy out of the store"
+                    );
+                    self.report.fault(path, 0, what);
+                    continue;
+                }
                 self.remove(path, stat.len, "it holds a copy of what is erased");
-                if is_log && let Some(staging) = &mut self.staging {
+                if original.is_some()
+                    && let Some(staging) = &mut self.staging
+                {
                     staging.proof.removed_log(path)?;
                 }
             } else {
@@ -88,23 +111,23 @@ impl Search<'_> {
         self.plan.removals.push(path.to_owned());
     }
 
-    /// `matches` gets each line as it is stored, and as it opens if it does.
-    fn has_line(&self, path: &str, matches: impl Fn(&[u8], &[u8]) -> bool) -> io::Result<bool> {
+    /// `matches` gets each line as it opens, or else as it is stored.
+    fn has_line(&self, path: &str, matches: impl Fn(&[u8]) -> bool) -> io::Result<bool> {
         let (codec, mut is_found) = (self.files.codec(path), false);
         self.files.each_line(path, |line| {
             let stored = line.bytes.unwrap_or_default();
-            is_found = matches(stored, &codec.decode(stored).unwrap_or(stored.into()));
+            is_found = matches(&codec.decode(stored).unwrap_or(stored.into()));
             Ok(if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
         Ok(is_found)
     }
 
-    /// An editor's swap file has lines anywhere in it, so each id in the text is looked up.
-    fn is_erased(&self, stored: &[u8], text: &[u8]) -> bool {
-        const ID: &[u8] = br#""id":""#;
-        let ids = memmem::find_iter(text, ID);
-        let ids = ids.filter_map(|at| text[at + ID.len()..].split(|byte| *byte == b'"').next());
-        let mut traces = ids.chain([stored.trim_ascii()]).map(Key::of);
-        self.traces.as_ref().is_some_and(|erased| traces.any(|it| erased.contains(&it)))
+    fn ids_in(&self, log: &str) -> io::Result<HashSet<ActivityId>> {
+        let (codec, mut ids) = (self.files.codec(log), HashSet::new());
+        self.files.each_line(log, |line| {
+            ids.extend(line.parse(&codec).ok().flatten().map(|it| it.stamp_and_id().1));
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(ids)
     }
 }

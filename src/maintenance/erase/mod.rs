@@ -7,9 +7,10 @@ mod choice;
 mod commit;
 mod leftovers;
 mod rewrite;
+mod traces;
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     fmt, io,
 };
 
@@ -23,7 +24,7 @@ use super::{
     snapshot::Snapshot,
 };
 use crate::{
-    activity::{Key, Stamp},
+    activity::Stamp,
     error::bail,
     identity::{Digest, Id},
     reduce::Admission,
@@ -31,6 +32,7 @@ use crate::{
 };
 use choice::Choice;
 use commit::Staging;
+use traces::Traces;
 
 #[derive(Clone)]
 pub enum Target {
@@ -76,8 +78,9 @@ struct Search<'a> {
     keys: HashMap<String, Option<SigningKey>>,
     erased_files: HashSet<Digest>,
     kept_files: HashSet<Digest>,
-    /// What gives an erased line away in a stray file. `None` if there is no stray file.
-    traces: Option<HashSet<Key>>,
+    traces: Traces,
+    /// The first damaged line of each log in the other tenants.
+    damage_elsewhere: BTreeMap<String, u64>,
     /// The tenants that hold something of the target.
     touched: HashSet<String>,
 }
@@ -150,9 +153,8 @@ fn search(
     found.require_decided()?;
     let listing = Listing::of(&files.folder)?;
     progress.expect(2 * logs.iter().map(Snapshot::len).sum::<u64>());
-    let has_strays = !listing.strays.is_empty() || !found.copies.is_empty();
     let (plan, keys, erased_files, kept_files, touched) = Default::default();
-    let traces = has_strays.then(HashSet::new);
+    let (traces, damage_elsewhere) = Default::default();
     let mut search = Search {
         files,
         target,
@@ -165,6 +167,7 @@ fn search(
         erased_files,
         kept_files,
         traces,
+        damage_elsewhere,
         touched,
     };
 
@@ -181,6 +184,7 @@ fn search(
         }
     }
     search.require_one_match()?;
+    search.report_copies_in_other_tenants(&logs)?;
     search.remove_leftovers(&listing, &found.copies)?;
     Ok(search.plan)
 }

@@ -6,7 +6,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::{OnObstacle, Search, Target, choice::Choice};
 use crate::{
-    activity::{Activity, ActivityId, Damage, Key, canonical, signed_line},
+    activity::{Activity, ActivityId, Damage, canonical, signed_line},
     identity::Digest,
     limits::MIB,
     maintenance::{ledger::ErasedLines, manifest::Extent, snapshot::Snapshot},
@@ -60,7 +60,12 @@ impl Search<'_> {
                 Err(damage) => return self.unparsed(&mut edits, line, damage),
             };
             let file = activity.object().and_then(|object| Digest::parse(&object.blob));
-            let Some(stub) = choice.stub_of((shard, log.subscription()), &activity) else {
+            let stub = choice.stub_of((shard, log.subscription()), &activity);
+            // A copy from before an earlier erasure may have come back.
+            if stub.is_some() && activity.is_version() {
+                self.traces.add_activity(&log.path, &activity);
+            }
+            let Some(stub) = stub.filter(|stub| *stub != activity) else {
                 self.kept_files.extend(file);
                 return Ok(());
             };
@@ -109,9 +114,8 @@ impl Search<'_> {
             let what = format!("would erase {what} {id} by {}", activity.actor());
             self.report.note(&log.path, line.number, what);
         }
-        if let Some(traces) = &mut self.traces {
-            traces.extend([Key::of(id), Key::of(line.bytes.unwrap_or_default().trim_ascii())]);
-        }
+        self.traces.add_activity(&log.path, activity);
+        self.traces.add_stored(line);
     }
 
     /// Nothing shows whose such a line is, so it may hold what is to be erased.
@@ -119,6 +123,9 @@ impl Search<'_> {
         let (path, stored) = (&edits.log.path, line.bytes.unwrap_or_default());
         let text = edits.codec.decode(stored).unwrap_or_default();
         if !self.may_be_targets(edits.log.tenant(), &text) {
+            if !line.is_unfinished() {
+                self.damage_elsewhere.entry(path.clone()).or_insert(line.number);
+            }
             return Ok(());
         }
         let is_allowed =
