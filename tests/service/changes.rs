@@ -58,6 +58,28 @@ fn a_poll_with_no_news_gives_back_its_cursor(w: &World) {
     }
 }
 
+/// An agent is shown a chosen id on a tombstone only while it sees the post that had that id.
+fn a_tombstone_that_gains_or_loses_its_id_is_told_again(w: &World) {
+    let [alice, bob, ..] = w.people();
+    let (agent, mut memory) = (bob.agent(), Memory::default());
+    alice.publish("c", "", &[SUBSCRIPTION]);
+    let object = json!({ "id": "chosen", "type": "MemoryNote", "cell": "c" });
+    let reply = alice.call("publish", json!({ "object": object, "to": [bob.id] }));
+    let held = Post::of(reply.ok()["activity"].take());
+    alice.revoke(&held).ok();
+    let mut assert_current = |after: &str| {
+        memory.catch_up(&agent, None);
+        memory.assert_is_received_by(&agent, after);
+    };
+    assert_current("the revoke");
+    for undo in [false, true] {
+        bob.relate("follow", &alice.id, undo).ok();
+        assert_current("a follow, or its undo");
+    }
+    bob.admit(&held).ok();
+    assert_current("the admission");
+}
+
 fn one_author_has_a_key_in_each_subscription(w: &World) {
     for subscription in ["s1", "s2"] {
         w.member("t1", subscription, "alice").publish("c", subscription, &[TENANT]);
@@ -144,6 +166,7 @@ in_both_modes!(
     a_take_back_between_two_pages_loses_nothing,
     late_arrivals_and_quiet_departures_are_told,
     a_poll_with_no_news_gives_back_its_cursor,
+    a_tombstone_that_gains_or_loses_its_id_is_told_again,
     one_author_has_a_key_in_each_subscription,
     a_cursor_that_cannot_be_honoured_starts_again,
     a_restore_of_one_subscription_is_noticed_behind_anothers_news,
