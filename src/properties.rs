@@ -43,6 +43,7 @@ pub fn log(file: &[u8]) {
         }
     }
     assert_eq!(rebuilt, file);
+    while !index.finish_fold() {}
 
     let id = |text| Id::parse(text).unwrap();
     let member = Member { tenant: id("t"), subscription: id("s"), account: id("a") };

@@ -14,5 +14,5 @@ pub fn name() -> io::Result<String> {
 }
 
 pub fn is_name(text: &str) -> bool {
-    text.len() == 24 && base16ct::lower::decode_vec(text.as_bytes()).is_ok()
+    text.len() == 24 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }

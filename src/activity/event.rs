@@ -110,6 +110,7 @@ impl ObjectKind {
 #[derive(Clone, Copy, Debug)]
 pub struct Label {
     pub id: Key,
+    pub has_minted_id: bool,
     pub kind: ObjectKind,
     pub cell: CellKey,
     /// The digest and the size.
@@ -121,6 +122,7 @@ impl Label {
         let size = object.size.try_into().unwrap_or(0);
         Self {
             id: Key::of(&object.id),
+            has_minted_id: super::id::is_minted_object_id(&object.id),
             kind: if object.kind == FILE { ObjectKind::File } else { ObjectKind::Note },
             cell: CellKey::of(&object.cell),
             file: (!object.blob.is_empty()).then(|| (Key::of(&object.blob), size)),

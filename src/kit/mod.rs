@@ -66,7 +66,8 @@ pub fn cases_under(admission: Admission, setup: &str, table: &str) {
 
 impl World {
     pub fn new(admission: Admission) -> Self {
-        let index = Index::new("tenant", admission);
+        let mut index = Index::new("tenant", admission);
+        assert!(index.finish_fold());
         let (shards, lines, mirrors) = Default::default();
         Self { index, shards, lines, clock: 0, ids_used: 0, mirrors }
     }
@@ -134,6 +135,7 @@ impl World {
         order.sort_by_key(|line| &self.lines[*line].0);
         let dangling: Vec<_> = order.into_iter().filter_map(|line| self.apply(line)).collect();
         dangling.into_iter().for_each(|it| self.index.resolve(it));
+        while !self.index.finish_fold() {}
     }
 }
 

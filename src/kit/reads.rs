@@ -133,7 +133,7 @@ impl World {
             }
             Text::Label { cell_from, id, .. } => vec![
                 Some("label".to_owned()),
-                when(*id == ObjectId::ShownIfMinted, "no-id"),
+                when(*id == ObjectId::Withheld, "no-id"),
                 cell_from.map(|span| format!("cell-of={}", self.name_at(span))),
             ],
         };

@@ -179,8 +179,8 @@ impl Index {
             object: no,
             names_its_cell: written.own_slot.cell == key.cell,
             decision: None,
-            was_shared: false,
-            was_reacted_to: false,
+            has_minted_id: written.object.has_minted_id,
+            has_responses: false,
         });
         self.file_entry(no);
         Some(no)

@@ -3,7 +3,7 @@
 //! These are only proposals, and [`crate::visibility`] decides. A feed is split by source, so that
 //! a reader passes over all that comes from a blocked actor in one step.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{collections::BTreeMap, mem};
 
 use hashbrown::HashMap;
 use itertools::Itertools;
@@ -11,10 +11,13 @@ use itertools::Itertools;
 use super::{
     AddressNo, EntryNo, Index, Lane, MemberNo, Position, SlotNo, SubscriptionNo, Tick,
     sorted::{Descending, Sorted},
+    table::RowNo,
 };
 
 /// How many recipients one call to [`Index::tidy`] deals with. It takes about a millisecond.
 const TIDY_STEP: usize = 2048;
+/// How many proposals one call to [`Index::finish_fold`] deals with.
+const FINISH_STEP: usize = 16_384;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Feed {
@@ -38,22 +41,50 @@ pub enum Feed {
     Flagged(SubscriptionNo),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Source {
     pub subscription: SubscriptionNo,
     pub author: AddressNo,
     pub sender: AddressNo,
 }
 
+impl Source {
+    /// In a feed, all that one actor has passed on is one source, whose author is nobody known.
+    /// Otherwise a reader would have to open a source for each pair of author and sharer.
+    fn in_feeds(self) -> Self {
+        Self {
+            author: if self.sender == self.author { self.author } else { AddressNo::FIRST },
+            ..self
+        }
+    }
+
+    pub fn may_have_posts_by(self, author: AddressNo) -> bool {
+        self.author == author || self.author != self.sender
+    }
+}
+
 type Proposals = [Option<(Feed, EntryNo)>; 2];
 
 #[derive(Default)]
 pub struct Feeds {
+    /// Most of what a long log ever proposes is retracted again. So a fold keeps no feeds, and
+    /// [`Index::finish_fold`] makes them from the lanes as they end up.
+    is_live: bool,
+    /// The entries that it has gathered so far, from this many slots.
+    gathered: (HashMap<(Feed, Source), Vec<EntryNo>>, usize),
     runs: HashMap<Feed, BTreeMap<Source, Sorted<EntryNo>>>,
     /// The lanes that have had a live version since their slot's last tombstone.
-    revived: HashMap<SlotNo, BTreeSet<Lane>>,
+    revived: HashMap<SlotNo, Vec<Lane>>,
     /// Withdrawn versions that may still be in queues.
     untidy: Vec<EntryNo>,
+    own_changes: HashMap<Feed, u32>,
+}
+
+impl Feeds {
+    fn revive(&mut self, slot: SlotNo, lane: Lane) {
+        let lanes = self.revived.entry(slot).or_default();
+        lanes.extend((lanes.last() != Some(&lane)).then_some(lane));
+    }
 }
 
 impl Index {
@@ -67,6 +98,50 @@ impl Index {
         let runs = self.feeds.runs.get(&feed).into_iter().flatten();
         let wanted = runs.filter(move |(source, _)| is_wanted(**source));
         wanted.map(move |(_, run)| run.descending(|no| self.is_below(no, cursor)))
+    }
+
+    /// One step of making the feeds, once every line is applied and every reference resolved.
+    /// Call it until it answers `true`. From then on each line keeps them current.
+    pub fn finish_fold(&mut self) -> bool {
+        let (mut gathered, mut slots) = mem::take(&mut self.feeds.gathered);
+        let mut work = 0;
+        while work < FINISH_STEP && SlotNo::at(slots) != self.slots.next_no() {
+            self.each_proposal(SlotNo::at(slots), |feed, source, no| {
+                gathered.entry((feed, source.in_feeds())).or_default().push(no);
+                work += 1;
+            });
+            slots += 1;
+        }
+        let mut runs = gathered.extract_if(|_, _| true);
+        while work < FINISH_STEP
+            && let Some(((feed, source), mut run)) = runs.next()
+        {
+            work += run.len();
+            run.sort_by_key(|no| self.place(*no));
+            self.feeds.runs.entry(feed).or_default().insert(source, Sorted::of(&run));
+        }
+        drop(runs);
+        self.feeds.is_live = work < FINISH_STEP;
+        if !self.feeds.is_live {
+            self.feeds.gathered = (gathered, slots);
+        }
+        self.feeds.is_live
+    }
+
+    fn each_proposal(&self, slot: SlotNo, mut each: impl FnMut(Feed, Source, EntryNo)) {
+        if let Some((feed, source)) = self.own_feed(slot) {
+            each(feed, source, self.newest(slot));
+        }
+        for lane in self.lanes(slot) {
+            for (feed, no) in self.proposals(slot, lane).into_iter().flatten() {
+                each(feed, self.source(slot, lane), no);
+            }
+            if let Some((feed, source)) = self.queue(slot, lane) {
+                let live =
+                    self.lane(slot, lane, None).take_while(|it| !self.is_withdrawn(it.entry));
+                live.for_each(|filing| each(feed, source, filing.entry));
+            }
+        }
     }
 
     /// Takes some withdrawn versions out of the queues, and answers with whether more remain.
@@ -99,7 +174,12 @@ impl Index {
         Source { subscription: home.subscription, author: home.author, sender }
     }
 
-    pub(super) fn proposals(&self, slot: SlotNo, lane: Lane) -> Proposals {
+    /// What a lane has in the feeds now.
+    pub(super) fn in_feeds(&self, slot: SlotNo, lane: Lane) -> Proposals {
+        if self.feeds.is_live { self.proposals(slot, lane) } else { [None; 2] }
+    }
+
+    fn proposals(&self, slot: SlotNo, lane: Lane) -> Proposals {
         let home = self.slot_key(slot).subscription;
         let newest_below = |cursor| self.lane(slot, lane, cursor).next().map(|it| it.entry);
         let or_tombstone = |no| self.tombstone_after(no, Tick::NOW).map_or(no, |it| it.entry);
@@ -129,13 +209,10 @@ impl Index {
     /// Brings the feeds and the journal up to date with a lane that proposed `old` before.
     pub(super) fn note_change(&mut self, slot: SlotNo, lane: Lane, old: Proposals) {
         let Some(party) = lane.party() else { return };
-        let (new, source) = (self.proposals(slot, lane), self.source(slot, lane));
+        let (new, source) = (self.in_feeds(slot, lane), self.source(slot, lane));
         for (old, new) in old.into_iter().zip(new).filter(|(old, new)| old != new) {
             if let Some((feed, no)) = new {
                 self.propose(feed, source, no);
-                if self.slots[slot].newest_tombstone.is_some() && !self.entries[no].is_tombstone() {
-                    self.feeds.revived.entry(slot).or_default().insert(lane);
-                }
             }
             if let Some((feed, no)) = old {
                 self.retract(feed, source, no);
@@ -152,21 +229,30 @@ impl Index {
         let is_newest = previous.is_none_or(|it| self.is_older(it, no));
         let position = self.entries[no].position.clone();
         let mut lanes = if previous.is_some() && self.newest(slot) == no {
-            self.feeds.revived.remove(&slot).into_iter().flatten().collect()
+            self.feeds
+                .revived
+                .remove(&slot)
+                .into_iter()
+                .flatten()
+                .sorted_unstable()
+                .dedup()
+                .collect()
         } else {
             self.lanes(slot)
         };
         // The next tombstone must look at each lane that has a version newer than this one.
         for lane in &lanes {
             if self.lane(slot, *lane, None).next().is_some_and(|it| self.is_older(no, it.entry)) {
-                self.feeds.revived.entry(slot).or_default().insert(*lane);
+                self.feeds.revive(slot, *lane);
             }
         }
         lanes.retain(|lane| self.lane(slot, *lane, Some(&position)).next().is_some());
-        let proposed = lanes.iter().map(|lane| self.proposals(slot, *lane)).collect_vec();
+        let proposed = lanes.iter().map(|lane| self.in_feeds(slot, *lane)).collect_vec();
         self.insert_filing(Lane::Tombstones, no);
         if is_newest {
             self.slots[slot].newest_tombstone = Some(no);
+        }
+        if is_newest && self.feeds.is_live {
             let was_live =
                 |version: &EntryNo| previous.is_none_or(|it| self.is_older(it, *version));
             let withdrawn = self.versions(slot, Some(&position)).take_while(was_live).collect_vec();
@@ -177,19 +263,29 @@ impl Index {
         }
     }
 
-    pub(super) fn propose_to_author(&mut self, slot: SlotNo, previous: EntryNo, newest: EntryNo) {
+    fn own_feed(&self, slot: SlotNo) -> Option<(Feed, Source)> {
         let source = self.source(slot, Lane::Earlier);
-        let Some(member) = self.names.member(source.author) else { return };
-        let feed = Feed::Own(source.subscription, member);
+        Some((Feed::Own(source.subscription, self.names.member(source.author)?), source))
+    }
+
+    pub(super) fn propose_to_author(&mut self, slot: SlotNo, previous: EntryNo, newest: EntryNo) {
+        let Some((feed, source)) = self.own_feed(slot).filter(|_| self.feeds.is_live) else {
+            return;
+        };
         self.propose(feed, source, newest);
         if previous != newest {
             self.retract(feed, source, previous);
         }
-        self.past.count_own_entry(source.subscription, member);
+        *self.feeds.own_changes.entry(feed).or_default() += 1;
     }
 
-    fn queue(&self, lane: Lane, no: EntryNo) -> Option<(Feed, Source)> {
-        let source = self.source(self.entries[no].slot, lane);
+    /// It grows whenever the member's own claims change.
+    pub fn own_changes(&self, subscription: SubscriptionNo, member: MemberNo) -> u32 {
+        self.feeds.own_changes.get(&Feed::Own(subscription, member)).copied().unwrap_or(0)
+    }
+
+    fn queue(&self, slot: SlotNo, lane: Lane) -> Option<(Feed, Source)> {
+        let source = self.source(slot, lane);
         match lane {
             Lane::Waiting { member, .. } => Some((Feed::Held(source.subscription, member), source)),
             Lane::Pending => Some((Feed::Pending(source.subscription), source)),
@@ -198,31 +294,38 @@ impl Index {
         }
     }
 
+    /// For an entry that has just been filed in a lane.
     pub(super) fn enqueue(&mut self, lane: Lane, no: EntryNo) {
-        if let Some((feed, source)) = self.queue(lane, no).filter(|_| !self.is_withdrawn(no)) {
+        let slot = self.entries[no].slot;
+        if self.is_withdrawn(no) || self.entries[no].is_tombstone() {
+            return;
+        } else if self.slots[slot].newest_tombstone.is_some() && lane.party().is_some() {
+            self.feeds.revive(slot, lane);
+        }
+        if let Some((feed, source)) = self.queue(slot, lane).filter(|_| self.feeds.is_live) {
             self.propose(feed, source, no);
         }
     }
 
     pub(super) fn dequeue(&mut self, lane: Lane, no: EntryNo) {
-        if let Some((feed, source)) = self.queue(lane, no) {
+        if let Some((feed, source)) = self.queue(self.entries[no].slot, lane) {
             self.retract(feed, source, no);
         }
     }
 
     fn propose(&mut self, feed: Feed, source: Source, no: EntryNo) {
         let place = |no| (&self.entries[no].position, no);
-        let run = self.feeds.runs.entry(feed).or_default().entry(source).or_default();
+        let run = self.feeds.runs.entry(feed).or_default().entry(source.in_feeds()).or_default();
         run.insert(no, |other| place(other) < place(no));
     }
 
     fn retract(&mut self, feed: Feed, source: Source, no: EntryNo) {
         let place = |no| (&self.entries[no].position, no);
         let Some(runs) = self.feeds.runs.get_mut(&feed) else { return };
-        let Some(run) = runs.get_mut(&source) else { return };
+        let Some(run) = runs.get_mut(&source.in_feeds()) else { return };
         run.remove(|other| place(other) < place(no), |other| other == no);
         if run.is_empty() {
-            runs.remove(&source);
+            runs.remove(&source.in_feeds());
         }
     }
 }

@@ -121,12 +121,26 @@ impl Index {
         std::iter::successors(filings.first_from(|_| false), next).map(|it| it.lane).collect()
     }
 
+    pub fn filing(&self, lane: Lane, no: EntryNo) -> Option<Filing> {
+        let (entry, key) = (&self.entries[no], lane.sort_key());
+        let before = |it: Filing| {
+            it.lane.sort_key() < key
+                || it.lane == lane && it.entry != no && self.is_older(it.entry, no)
+        };
+        self.slots[entry.slot]
+            .filings
+            .first_from(before)
+            .filter(|it| it.lane == lane && it.entry == no)
+    }
+
     pub fn is_filed(&self, lane: Lane, no: EntryNo) -> bool {
-        let entry = &self.entries[no];
-        self.oldest_from(entry.slot, lane, Some(&entry.position)).is_some_and(|it| it.entry == no)
+        self.filing(lane, no).is_some()
     }
 
     pub(super) fn has_entry_at(&self, slot: SlotNo, position: &Position) -> bool {
+        if self.entries[self.newest(slot)].position < *position {
+            return false;
+        }
         let nearest =
             [Lane::Earlier, Lane::Tombstones].map(|it| self.oldest_from(slot, it, Some(position)));
         let mut entries =
@@ -233,9 +247,13 @@ impl Index {
         if self.entries[version].decision.is_none() && self.first_group(version).is_some() {
             self.file(Lane::Pending, version);
         }
-        if self.open_flags(version).next().is_some() && self.reaches_a_group(version) {
+        let has_responses = self.entries[self.entries[version].object].has_responses;
+        if has_responses
+            && self.open_flags(version).next().is_some()
+            && self.reaches_a_group(version)
+        {
             self.file(Lane::Flagged, version);
-        } else {
+        } else if has_responses {
             self.unfile(Lane::Flagged, version);
         }
     }
@@ -256,7 +274,7 @@ impl Index {
 
     pub(super) fn file(&mut self, lane: Lane, no: EntryNo) {
         if !self.is_filed(lane, no) {
-            let proposed = self.proposals(self.entries[no].slot, lane);
+            let proposed = self.in_feeds(self.entries[no].slot, lane);
             self.insert_filing(lane, no);
             self.enqueue(lane, no);
             self.note_change(self.entries[no].slot, lane, proposed);
@@ -268,7 +286,7 @@ impl Index {
             return;
         }
         let (slot, entries) = (self.entries[no].slot, &self.entries);
-        let proposed = self.proposals(slot, lane);
+        let proposed = self.in_feeds(slot, lane);
         let place = |lane: Lane, no| (lane.sort_key(), &entries[no].position);
         let before = |it: Filing| place(it.lane, it.entry) < place(lane, no);
         if let Some(filing) = self.slots[slot].filings.remove(before, |_| true) {

@@ -6,7 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 
-use super::{EntryNo, Filing, Index, Lane, MemberNo, Party, SlotNo, SubscriptionNo};
+use super::{
+    EntryNo, Filing, Index, Lane, Party, SlotNo, SubscriptionNo,
+    table::{ClosedNo, Rows},
+};
 use crate::activity::{ActivityId, Deed, Event, Key};
 
 /// How many activities of a log have been applied.
@@ -31,9 +34,16 @@ pub struct Past {
     journals: HashMap<(SubscriptionNo, Party), Vec<(Tick, SlotNo)>>,
     /// The subscriptions from which something has reached the tenant.
     tenant_wide: BTreeSet<SubscriptionNo>,
-    /// Filings that have ended, by slot, party, when they ended, and their place in that order.
-    closed: BTreeMap<(SlotNo, Party, Tick, u32), Filing>,
-    own_entries: HashMap<(SubscriptionNo, MemberNo), u32>,
+    /// Filings to a party that have ended, and the last of them in each slot.
+    closed: Rows<ClosedNo, Closed>,
+    last_closed: HashMap<SlotNo, ClosedNo>,
+}
+
+struct Closed {
+    filing: Filing,
+    until: Tick,
+    /// The one that ended before it in the same slot.
+    previous: Option<ClosedNo>,
 }
 
 /// Hashes that tell whether a log still begins with the lines that a cursor has seen.
@@ -96,13 +106,10 @@ impl Past {
     }
 
     pub fn close(&mut self, slot: SlotNo, filing: Filing) {
-        if let Some(party) = filing.lane.party() {
-            self.closed.insert((slot, party, self.now, self.closed.len() as u32), filing);
+        if filing.lane.party().is_some() {
+            let previous = self.last_closed.insert(slot, self.closed.next_no());
+            self.closed.push(Closed { filing, until: self.now, previous });
         }
-    }
-
-    pub fn count_own_entry(&mut self, log: SubscriptionNo, member: MemberNo) {
-        *self.own_entries.entry((log, member)).or_default() += 1;
     }
 }
 
@@ -133,10 +140,6 @@ impl Index {
 
     pub fn journal(&self, log: SubscriptionNo, party: Party) -> &[(Tick, SlotNo)] {
         self.past.journals.get(&(log, party)).map_or(&[], Vec::as_slice)
-    }
-
-    pub fn own_entry_count(&self, log: SubscriptionNo, member: MemberNo) -> u32 {
-        self.past.own_entries.get(&(log, member)).copied().unwrap_or(0)
     }
 
     /// The first tombstone after a version, of those that there were at a tick.
@@ -175,10 +178,17 @@ impl Index {
             };
             first.into_iter().chain(lapsed).for_each(|filing| each(filing, Tick::NOW));
         }
-        let Some(next) = at.0.checked_add(1).map(Tick) else { return };
-        let range = (slot, party, next, 0)..=(slot, party, Tick::NOW, u32::MAX);
-        for (&(_, _, until, _), filing) in self.past.closed.range(range).filter(|it| stood(it.1)) {
-            each(*filing, until);
+        if at == Tick::NOW || at < Tick::FIRST {
+            return;
+        }
+        let row = |no: Option<ClosedNo>| no.map(|no| &self.past.closed[no]);
+        let closed = std::iter::successors(row(self.past.last_closed.get(&slot).copied()), |it| {
+            row(it.previous)
+        });
+        for Closed { filing, until, .. } in closed.take_while(|it| it.until > at) {
+            if filing.lane.party() == Some(party) && stood(filing) {
+                each(*filing, *until);
+            }
         }
     }
 }

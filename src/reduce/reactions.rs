@@ -35,7 +35,7 @@ impl Index {
     pub fn reactors(&self, no: EntryNo, reaction: Reaction) -> impl Iterator<Item = AddressNo> {
         let object = self.entries[no].object;
         let range = (object, reaction, AddressNo::FIRST)..=(object, reaction, AddressNo::LAST);
-        let words = self.entries[object].was_reacted_to.then(|| self.reactions.last.range(range));
+        let words = self.entries[object].has_responses.then(|| self.reactions.last.range(range));
         let standing = words.into_iter().flatten().filter(|(_, last)| last.1 == Stance::Stands);
         standing.map(|((.., actor), _)| *actor)
     }
@@ -47,7 +47,7 @@ impl Index {
         reaction: Reaction,
         actor: AddressNo,
     ) -> Option<(Stamp, Stance)> {
-        let object = Some(self.entries[no].object).filter(|it| self.entries[*it].was_reacted_to)?;
+        let object = Some(self.entries[no].object).filter(|it| self.entries[*it].has_responses)?;
         self.reactions.last.get(&(object, reaction, actor)).copied()
     }
 
@@ -107,7 +107,7 @@ impl Index {
         if self.last_reaction(post, reaction, actor).is_some_and(|(last, _)| last > stamp) {
             return;
         }
-        self.entries[object].was_reacted_to = true;
+        self.entries[object].has_responses = true;
         self.reactions.last.insert((object, reaction, actor), (stamp, stance));
         if reaction == Reaction::Flag {
             if stance == Stance::Stands && Some(stamp) > self.last_decided(post) {
@@ -125,7 +125,7 @@ impl Index {
         // Every group post has its author's Accept, before anybody could flag it. Leaving those
         // out saves a row for each.
         let is_at_source = earlier.is_none() && self.home(post).author == by;
-        if !is_at_source || self.entries[object].was_reacted_to {
+        if !is_at_source || self.entries[object].has_responses {
             self.reactions
                 .decided
                 .insert(object, self.last_decided(post).map_or(at, |it| it.max(at)));

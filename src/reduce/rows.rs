@@ -38,14 +38,15 @@ pub struct Entry {
     /// Of the groups that it is addressed to, the tenant comes first.
     pub leads_with_tenant: bool,
     pub object_id: Key,
+    /// The service made that id, so it can carry no message.
+    pub has_minted_id: bool,
     /// The slot's first version with that object id. Shares and reactions are kept under it.
     pub object: EntryNo,
     /// A tombstone that the Go service wrote may spell another cell than its slot's.
     pub names_its_cell: bool,
     pub decision: Option<Decision>,
-    /// Most posts never get a share or a reaction, and these spare their readers a search.
-    pub(super) was_shared: bool,
-    pub(super) was_reacted_to: bool,
+    /// Most posts never get a share or a reaction, and this spares their readers a search.
+    pub(super) has_responses: bool,
 }
 
 impl Entry {

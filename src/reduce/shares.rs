@@ -26,7 +26,7 @@ impl Index {
         let lowest = Party::GROUPS.into_iter().fold(Party::Member(MemberNo::FIRST), Party::min);
         let highest = Party::GROUPS.into_iter().fold(Party::Member(MemberNo::LAST), Party::max);
         let range = (object, lowest, first, first)..=(object, highest, last, last);
-        let shares = self.entries[object].was_shared.then(|| self.shares.standing.range(range));
+        let shares = self.entries[object].has_responses.then(|| self.shares.standing.range(range));
         shares.into_iter().flatten().map(|(_, party, sharer, address)| (*party, *sharer, *address))
     }
 
@@ -35,14 +35,14 @@ impl Index {
         let object = self.entries[no].object;
         let range = (object, party, AddressNo::FIRST, AddressNo::FIRST)
             ..=(object, party, AddressNo::LAST, AddressNo::LAST);
-        let shares = self.entries[object].was_shared.then(|| self.shares.standing.range(range));
+        let shares = self.entries[object].has_responses.then(|| self.shares.standing.range(range));
         shares.into_iter().flatten().map(|share| share.2).dedup()
     }
 
     pub fn has_shared(&self, no: EntryNo, party: Party, sharer: AddressNo) -> bool {
         let object = self.entries[no].object;
         let addresses = self.names.addresses_of(party, self.home(no).subscription);
-        self.entries[object].was_shared
+        self.entries[object].has_responses
             && addresses
                 .iter()
                 .any(|it| self.shares.standing.contains(&(object, party, sharer, *it)))
@@ -73,7 +73,7 @@ impl Index {
                 self.shares.removed.remove(&(object, party));
                 self.shares.taken_back.remove(&(object, party, member));
             }
-            self.entries[object].was_shared = true;
+            self.entries[object].has_responses = true;
             self.reached.insert((slot, address));
             if self.shares.standing.insert((object, party, sharer, address)) {
                 self.refile_object(post, party, sharer);

@@ -23,6 +23,15 @@ impl<T> Default for Sorted<T> {
 }
 
 impl<T: Copy> Sorted<T> {
+    /// The elements must be sorted already.
+    pub fn of(elements: &[T]) -> Self {
+        match elements {
+            [only] => Self::One(*only),
+            _ if elements.len() <= CHUNK => Self::Flat(elements.into()),
+            _ => Self::Chunked(Box::new(elements.chunks(CHUNK).map(Box::from).collect())),
+        }
+    }
+
     fn last_chunk(&self) -> usize {
         if let Self::Chunked(chunks) = self { chunks.len() - 1 } else { 0 }
     }

@@ -57,6 +57,8 @@ row_numbers! {
     /// An account, with both of its actors.
     MemberNo,
     SubscriptionNo,
+    /// A filing that has ended.
+    ClosedNo,
     /// A subscription's log file.
     ShardNo
 }

@@ -154,8 +154,9 @@ impl Store {
         };
         let mut unread: Vec<_> = self.files.logs_of(id)?.into_iter().map(add).collect();
         unread.reverse();
-        let fold =
-            Fold { index: index.into(), dangling: Default::default(), is_done: unread.is_empty() };
+        // A tenant with no logs needs no further step.
+        let is_done = unread.is_empty() && index.finish_fold();
+        let fold = Fold { index: index.into(), dangling: Default::default(), is_done };
         Ok((shards, Parser { unread, lines: None, tally: Tally::default() }, fold))
     }
 }
@@ -207,7 +208,7 @@ impl Fold {
     fn finish_some(mut self) -> Self {
         let some = self.dangling.drain(..self.dangling.len().min(REFERENCES));
         some.for_each(|dangling| self.index.resolve(dangling));
-        self.is_done = !self.index.tidy() && self.dangling.is_empty();
+        self.is_done = self.dangling.is_empty() && self.index.finish_fold();
         self
     }
 }

@@ -8,7 +8,7 @@ use unicode_normalization::{
 /// letter or sign, as in カギ, 강 and ≠, which is why it composes before it takes anything apart.
 pub fn fold(text: &str) -> String {
     let (mut folded, mut rest) = (String::with_capacity(text.len()), text);
-    while let Some(other) = rest.bytes().position(|byte| !byte.is_ascii()) {
+    while let Some(other) = first_beyond_ascii(rest) {
         // The letter before may be the base of a mark.
         let (plain, mixed) = rest.split_at(other.saturating_sub(1));
         let end =
@@ -24,6 +24,12 @@ pub fn fold(text: &str) -> String {
     folded.push_str(rest);
     folded.make_ascii_lowercase();
     folded
+}
+
+fn first_beyond_ascii(text: &str) -> Option<usize> {
+    let plain =
+        16 * text.as_bytes().as_chunks::<16>().0.iter().take_while(|it| it.is_ascii()).count();
+    text.bytes().skip(plain).position(|byte| !byte.is_ascii()).map(|at| plain + at)
 }
 
 /// Two Arabic signs stand for whole phrases, and would make a text up to eleven times as long. Each
@@ -44,7 +50,7 @@ fn fold_char(c: char, folded: &mut String) {
         '‐' | '–' | '−' => folded.push('-'),
         _ if is_optional(c) => {}
         // The alphabets whose marks are accents: Latin, Greek, Cyrillic, Hebrew and Arabic.
-        '\0'..='\u{6ff}' | '\u{1e00}'..='\u{1fff}' if c.is_alphabetic() => {
+        'À'..='\u{6ff}' | '\u{1e00}'..='\u{1fff}' if !matches!(c, '×' | '÷') => {
             decompose_canonical(c, |part| fold_letter(part, folded));
         }
         _ => folded.extend(c.to_lowercase()),

@@ -5,7 +5,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{Shown, View};
+use super::{Arrival, Shown, View};
 use crate::{
     activity::Key,
     reduce::{Moment, Party, SlotNo, SubscriptionNo, Tick},
@@ -163,7 +163,9 @@ impl<'a> View<'a> {
     /// `None` if the slot's claim is the same in both views.
     fn compare(self, later: View, slot: SlotNo, floor: Tick) -> Option<Option<Witness>> {
         let (old, new) = (self.arrival(slot), later.arrival(slot));
-        if old.map(|it| it.claim) == new.map(|it| it.claim) {
+        // An agent may come to learn, or stop knowing, the id that a tombstone's sender chose.
+        let shown = |view: View, it: Arrival| (it.claim, view.object_id(it.claim));
+        if old.map(|it| shown(self, it)) == new.map(|it| shown(later, it)) {
             return None;
         }
         let log = self.index.slot_key(slot).subscription;

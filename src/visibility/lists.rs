@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::{ObjectId, Shown, Sight, Text, View};
 use crate::{
-    activity::{Key, is_minted_object_id},
+    activity::Key,
     reach::Licensed,
     reduce::{EntryNo, Feed, Lane, Position, SlotNo, Source},
 };
@@ -63,9 +63,11 @@ impl<'a> View<'a> {
         // Even the time that it takes to match an entry would tell of text that is withheld.
         let looks_at_text = filter.cell.is_some() || filter.object_id.is_some() || filter.has_words;
         let (mut entries, mut bytes, mut passed_over) = (Vec::new(), 0, 0);
+        let author = filter.author.as_ref().map(|author| self.index.names().find(author));
         let mut claims = Claims::default();
         for no in view.proposed(list, filter, cursor) {
-            let shown = view.listed(list, no, &mut claims);
+            let is_by_author = author.is_none_or(|it| self.index.home(no).author == it);
+            let shown = is_by_author.then(|| view.listed(list, no, &mut claims)).flatten();
             match shown.filter(|it| !(looks_at_text && matches!(it.text, Text::Withheld { .. }))) {
                 Some(shown) => {
                     bytes += shown.weight();
@@ -104,7 +106,7 @@ impl<'a> View<'a> {
         }
     }
 
-    /// All that may be in a list and passes the filter, newest first and each once.
+    /// All that may be in a list and may pass the filter, newest first and each once.
     pub(super) fn proposed(
         self,
         list: List,
@@ -127,7 +129,9 @@ impl<'a> View<'a> {
                 let slots = index.slots_on(cell).filter(passes);
                 slots.flat_map(|slot| self.in_slot(list, slot, cursor)).collect()
             }
-            (None, None) => self.in_feeds(list, cursor, |source| is_by_author(source.author)),
+            (None, None) => self.in_feeds(list, cursor, |source| {
+                author.is_none_or(|it| source.may_have_posts_by(it))
+            }),
         };
         self.merge(runs).filter(move |no| index.is_below(*no, cursor))
     }
@@ -223,12 +227,11 @@ impl<'a> View<'a> {
     /// The posts with the id, and the tombstones that the id finds: one that shows it, or that
     /// has taken the place of a post with it which the reader saw.
     fn with_object_id(self, text: &str) -> impl Iterator<Item = EntryNo> {
-        let (index, id, is_minted) = (self.index, Key::of(text), is_minted_object_id(text));
+        let (index, id) = (self.index, Key::of(text));
         let tombstone_in =
             move |slot| self.claim(slot).filter(|no| index.entry(*no).is_tombstone());
         let shows_id = move |no: &EntryNo| {
-            index.entry(*no).object_id == id
-                && (is_minted || self.object_id(*no) == ObjectId::Shown)
+            index.entry(*no).object_id == id && self.object_id(*no) == ObjectId::Shown
         };
         let of_posts = index.posts_with_object_id(id).filter_map(move |post| {
             tombstone_in(index.entry(post).slot).filter(|it| shows_id(it) || self.sees(post))

@@ -17,7 +17,7 @@ pub struct Remembered {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Edition {
     records: usize,
-    own_entries: u32,
+    own_changes: u32,
     relations: Option<Tick>,
 }
 
@@ -28,7 +28,7 @@ impl View<'_> {
         let tenant = index.moment(self.subscription).into_keys().map(|log| (log, Party::Tenant));
         Edition {
             records: tenant.chain(own).map(|(log, party)| index.journal(log, party).len()).sum(),
-            own_entries: index.own_entry_count(self.subscription, self.member),
+            own_changes: index.own_changes(self.subscription, self.member),
             relations: self.follows.and_then(|it| it.last_change(Tick::NOW)),
         }
     }

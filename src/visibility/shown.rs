@@ -6,7 +6,7 @@ use super::{Sight, View};
 use crate::{
     activity::{Action, Decision, ObjectKind, Reaction, Stance},
     identity::Kind,
-    reduce::{AddressNo, EntryNo, Position, Span},
+    reduce::{AddressNo, EntryNo, Filing, Position, Span},
 };
 
 /// A tombstone's audience is gathered from this many of the versions that the reader saw, newest
@@ -42,8 +42,8 @@ pub enum Text {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ObjectId {
     Shown,
-    /// The sender may have chosen it, and this agent was never let see the post.
-    ShownIfMinted,
+    /// The sender chose it, and this agent was never let see the post.
+    Withheld,
 }
 
 /// The list that an entry is in, with all that its line does not say. Names are not sorted.
@@ -169,15 +169,33 @@ impl View<'_> {
 
     pub(super) fn object_id(self, no: EntryNo) -> ObjectId {
         let entry = self.index.entry(no);
-        let names_seen_post = || {
-            !self.index.entry(entry.object).is_tombstone()
-                && self.sight(entry.object) == Sight::Visible
-        };
-        if !entry.is_tombstone() || self.is_human() || self.owns(entry.slot) || names_seen_post() {
+        let names_seen_post =
+            || !self.index.entry(entry.object).is_tombstone() && self.was_visible(entry.object);
+        if !entry.is_tombstone()
+            || entry.has_minted_id
+            || self.is_human()
+            || self.owns(entry.slot)
+            || names_seen_post()
+        {
             ObjectId::Shown
         } else {
-            ObjectId::ShownIfMinted
+            ObjectId::Withheld
         }
+    }
+
+    /// Whether a version is visible at this view's moment.
+    fn was_visible(self, version: EntryNo) -> bool {
+        let (index, slot) = (self.index, self.index.entry(version).slot);
+        let (at, mut is_visible) = (self.tick(index.home(version).subscription), false);
+        for party in self.parties(slot) {
+            index.candidates(slot, party, at, |Filing { lane, entry, .. }, _| {
+                let has_it = entry == version
+                    || index.filing(lane, version).is_some_and(|it| it.since <= at);
+                is_visible |=
+                    has_it && self.through(lane, index.source(slot, lane)) == Sight::Visible;
+            });
+        }
+        is_visible
     }
 
     /// The recipients that the versions before a tombstone showed this reader.

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use serde::Serialize;
 
 use crate::{
-    activity::{Action, Layout, Object, is_minted_object_id},
+    activity::{Action, Layout, Object},
     limits::FIELD_BYTES,
     reduce::Span,
     store::LogReader,
@@ -98,7 +98,7 @@ impl Parsed {
         let (mut to, mut object, published) = log.activity(span)?.into_shown();
         if let Some((cell_from, id)) = label {
             object = object.into_label();
-            if id == ObjectId::ShownIfMinted && !is_minted_object_id(&object.id) {
+            if id == ObjectId::Withheld {
                 object.id.clear();
             }
             if let Some(span) = cell_from {
