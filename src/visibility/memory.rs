@@ -1,5 +1,7 @@
 //! What a reader can search: their live claims, own and received.
 
+use itertools::Itertools;
+
 use super::{Filter, List, Picked, Shown, View, lists::Claims};
 use crate::reduce::{EntryNo, Party, Position, Span, Tick};
 
@@ -38,9 +40,9 @@ impl View<'_> {
         let (index, everything, mut claims) = (self.index, Filter::default(), Claims::default());
         let [own, received] =
             [List::Published, List::Claims].map(|it| self.proposed(it, &everything, cursor));
-        let proposed = itertools::merge_join_by(own, received, |a, b| index.is_older(*b, *a));
+        let proposed = own.merge_by(received, |a, b| index.is_older(*b, *a));
         let mut entries = Vec::new();
-        for (count, no) in proposed.map(|either| either.into_inner()).enumerate() {
+        for (count, no) in proposed.dedup().enumerate() {
             let entry = index.entry(no);
             if !entry.is_tombstone() && claims.of(self, entry.slot) == Some(no) {
                 entries.push(Remembered { entry: no, span: entry.span });
