@@ -85,13 +85,14 @@ fn beside(what: &str, service: &Service, clients: &[Client]) {
         fields["tenant"] = "other".into();
         request(account, route, fields)
     };
+    // Of those who are in the planted logs, only `m0` has keys.
     for cell in 0..200 {
-        service.call(&in_other_tenant("m2", "publish", note(&cell.to_string(), &[GROUP])));
+        service.call(&in_other_tenant("m0", "publish", note(&cell.to_string(), &[GROUP])));
     }
     service.call(&request("reader", "timeline", json!({ "reading": "published" })));
     let probes = [
-        in_other_tenant("m3", "timeline", json!({})),
-        in_other_tenant("m3", "publish", note("c", &[&person("m2")])),
+        in_other_tenant("reader", "timeline", json!({})),
+        in_other_tenant("reader", "publish", note("c", &[&person("m0")])),
     ];
     let probe = || {
         thread::sleep(Duration::from_millis(10));

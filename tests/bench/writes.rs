@@ -223,7 +223,7 @@ pub fn crowds(options: &Options) {
         assert!(statuses.iter().all(|status| [200, 503].contains(status)));
         let served = statuses.iter().filter(|status| **status == 200).count();
         memory(
-            &format!("Peak memory, 200 clients each {what} ({served} served, the rest 503)"),
+            &format!("Peak memory, 200 clients each {what} ({served} served)"),
             service.peak_memory(),
             512.0,
         );
