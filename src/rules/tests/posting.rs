@@ -17,7 +17,8 @@ fn publish_creates_or_updates_the_callers_own_slot() {
         ana.bot posts a2 at=0 => Create a2 at=0
         ana@far posts a2 at=0 => Create a2 at=0
         bob posts a2 at=0 => Create a2 at=0
-        ana revokes a1; ana posts a2 at=0 => Create a2 at=2+1",
+        ana revokes a1; ana posts a2 at=0 => Create a2 at=2+1
+        ana revokes a1; ana revokes a1; ana posts a2 => Create a2",
     );
 }
 

@@ -158,7 +158,7 @@ fn the_rules_and_history_agree_on_what_a_reader_sees() {
 #[test]
 fn a_reader_remembers_their_live_claims_and_the_edition_changes_with_them() {
     let mut last = READERS.map(|_| None);
-    histories(Lines::Any, 10, 1, |it, reader| {
+    histories(Lines::Allowed, 10, 1, |it, reader| {
         let remembered = it.read(&format!("{reader} remembers"));
         let claims = ["published", "claims"].map(|list| it.read(&format!("{reader} {list}")));
         let live = claims.concat().into_iter().filter(|word| !word.starts_with('-'));
