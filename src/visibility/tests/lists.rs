@@ -52,6 +52,8 @@ fn filters_narrow_a_list_and_never_widen_it() {
         bob claims id=a1 => a1; bob claims id=a1 cell=b => nothing; bob claims id=a1 author=cy => nothing
         bob claims id=b2 => nothing; bob held id=b2 => b2; dee held id=b2 => nothing
         bob held cell=b => b2; bob held cell=a => nothing
+        dee posts d1 to=cy; cy+ announces d1 to=group; cy+ shares a1 to=group; bob claims author=dee => d1;
+            bob claims author=cy => a2; restart; bob claims author=ana => b1 a1
         ana claims id=a1 => nothing; bob published id=a1 => nothing; ana published cell=a => a1
         ana+ posts a3 to=group; bob claims id=a1 => nothing
         ana+ posts é1 to=group; cy+ posts e\u{301}2 to=group; bob claims cell=é => e\u{301}2 é1;

@@ -51,7 +51,7 @@ impl History {
             15..17 => format!("{who} revokes {post}"),
             17 => format!("bob {} {} {undo}", self.pick("follows,blocks"), self.pick("ana,cy")),
             18 => format!("bob blocks {} undo", self.pick("ana,cy")),
-            19 => "tidy".to_owned(),
+            19 => self.pick("tidy,restart").to_owned(),
             20..22 => format!("{who} Create {} to={list} at={at}", self.posts.push_mut(new)),
             22 => format!("{who} Update {post} to={list} at={at}"),
             23..25 => format!("{who} Delete {post} to={list} at={at}"),
@@ -168,7 +168,7 @@ fn a_reader_remembers_their_live_claims_and_the_edition_changes_with_them() {
         let last = &mut last[READERS.iter().position(|it| *it == reader).unwrap()];
         if let Some((script, earlier, then)) =
             last.replace((it.script.clone(), edition, remembered.clone()))
-            && it.script.starts_with(&script)
+            && it.script.strip_prefix(&script).is_some_and(|since| !since.contains("restart"))
         {
             assert!(earlier != edition || then == remembered, "{}{reader}", it.script);
         }

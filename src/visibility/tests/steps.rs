@@ -32,6 +32,9 @@ fn a_long_run_of_entries_that_are_not_shown_takes_several_steps() {
     let mut scan = world.view(&agent).scan_changes(None);
     assert_eq!(world.view(&agent).next_changes(&mut scan, 9, 999).len(), 1);
     world.run("bob.bot claims => c1 a1; bob.bot syncs => a1 c1");
+    world.run("restart; bob.bot claims => c1 a1");
+    let count = |statement| world.list(&Statement::parse(statement)).unwrap().len();
+    assert_eq!([count("bob claims"), count("ana published")], [8202, 8201]);
 }
 
 #[test]
