@@ -258,11 +258,20 @@ impl Index {
         for party in self.addressees(no) {
             if let Party::Member(member) = party
                 && self.names.member(key.author) != Some(member)
-                && !self.dismissals.contains_key(&(slot, member))
+                && !self.has_dismissed_before(no, member)
             {
                 self.file(Lane::Told(member), no);
             }
         }
+    }
+
+    /// A tombstone that dangled is added after the fold, when later dismissals are known too.
+    fn has_dismissed_before(&self, tombstone: EntryNo, member: MemberNo) -> bool {
+        let Entry { slot, ref position, .. } = self.entries[tombstone];
+        let is_dismissed = |it| self.answers.get(&(it, member)) == Some(&Answer::Dismissed);
+        self.dismissals.contains_key(&(slot, member))
+            && (self.newest(slot) == tombstone
+                || self.versions(slot, Some(position)).any(is_dismissed))
     }
 
     /// Adds a tombstone that dangled. Other lines have been applied since its own, so for `changes`

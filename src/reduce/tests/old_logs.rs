@@ -80,3 +80,11 @@ fn a_decision_settles_the_flags_before_it_in_time_whatever_the_order_of_the_line
         ana Create b1 to=tenant; cy Accept #b1 target=group at=9; bob Flag b1 at=8; cy flagged => nothing",
     );
 }
+
+#[test]
+fn a_later_dismissal_does_not_hide_a_tombstone_that_dangled() {
+    cases(
+        "ana Delete a9 to=bob; ana posts a1 to=bob; bob dismisses #a1",
+        "bob claims => -a9; restart; bob claims => -a9",
+    );
+}

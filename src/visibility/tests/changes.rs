@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use crate::{
-    kit::{Statement, World, cases},
+    kit::{Statement, World, cases, cases_under},
     reduce::Admission,
 };
 
@@ -124,4 +124,13 @@ fn a_caller_who_falls_too_far_behind_starts_again_but_never_with_one_stretch() {
         let numbers = [vec![logs as u32], log.repeat(logs), vec![0; stretches * (2 + 2 * logs)]];
         assert_eq!(view.read_bookmark(&numbers.concat()).is_some(), is_read, "{logs} {stretches}");
     }
+}
+
+#[test]
+fn a_cursor_from_the_first_line_of_a_log_knows_what_it_was_told() {
+    cases_under(
+        Admission::Off,
+        "ana posts a1 to=bob; bob syncs => a1",
+        "bob admits #a1; bob syncs => nothing",
+    );
 }
