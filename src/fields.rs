@@ -1,7 +1,7 @@
 //! Reading the fields of a request. As in the Go service, a name may be in any case, an unknown
 //! field is ignored, and `null` means absent.
 
-use std::{fmt, marker::PhantomData};
+use std::{borrow::Cow, fmt, marker::PhantomData};
 
 use serde::{
     Deserialize, Deserializer,
@@ -110,7 +110,12 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for AnyCase<A> {
         &mut self,
         seed: K,
     ) -> Result<Option<K::Value>, A::Error> {
-        let Some(sent) = self.map.next_key::<String>()? else { return Ok(None) };
+        /// A bare `Cow` never borrows.
+        #[derive(Deserialize)]
+        #[serde(transparent)]
+        struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+
+        let Some(Name(sent)) = self.map.next_key()? else { return Ok(None) };
         let name = self.names.iter().copied().find(|name| name.eq_ignore_ascii_case(&sent));
         seed.deserialize(name.unwrap_or(&sent).into_deserializer()).map(Some)
     }

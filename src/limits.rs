@@ -5,9 +5,9 @@ use std::time::Duration;
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 
-/// Room for the largest object, however its sender escaped it.
+/// Enough for the largest object, however its sender escaped it.
 pub const REQUEST_BYTES: usize = 8 * MIB;
-/// As the log encodes it. Leaves a page room for the object's audience.
+/// As the log encodes it. The rest of a page is for the object's audience.
 pub const OBJECT_BYTES: usize = 3 * MIB;
 /// The proxy reads no more of a reply than this.
 pub const PAGE_BYTES: usize = 4 * MIB;
@@ -70,7 +70,7 @@ pub struct Capacity {
     pub connections: usize,
     /// Further connections, which are closed after one request.
     pub overflow: usize,
-    /// Fewer than the connections, so that a stuck disk leaves room for reads.
+    /// Fewer than the connections, so that a stuck disk leaves some for reads.
     pub writes: usize,
     pub questions: usize,
     pub uploads: usize,
@@ -84,8 +84,9 @@ pub struct Capacity {
 }
 
 impl Capacity {
-    /// Standard streams, the runtime, listeners, the lease and the maintenance workers.
-    const FIXED_DESCRIPTORS: usize = 20;
+    /// Standard streams, the runtime, listeners, the lease, the maintenance workers and a few idle
+    /// connections to the proxy.
+    const FIXED_DESCRIPTORS: usize = 24;
 
     pub fn within(descriptors: usize) -> Self {
         let free = descriptors.saturating_sub(Self::FIXED_DESCRIPTORS);

@@ -14,19 +14,19 @@ use crate::{
     limits::STALL,
     metrics::Metrics,
     net::Client,
-    sync::{Budget, Claimant},
+    sync::{Budget, Payer},
 };
 
 pub const ROUTE: &str = "/v1/mangrove/subscription-members";
 
 #[derive(Deserialize)]
-struct Reply {
+struct Roll {
     #[serde(rename = "accIds", default, deserialize_with = "nullable")]
     accounts: HashSet<String>,
 }
 
 #[derive(Serialize)]
-pub struct Outcome {
+pub struct LastQuestion {
     at: String,
     ok: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,7 +48,7 @@ impl Membership {
 
     /// The accounts of the member's subscription. Any failure fails closed.
     pub async fn roll(&self, member: &Member) -> Result<HashSet<String>> {
-        let _turn = self.questions.take(Claimant::of(member), 1).await?;
+        let _turn = self.questions.take(Payer::of(member), 1).await?;
         let silence = |_| Err(io::Error::other("the proxy did not answer in time"));
         let roll = tokio::time::timeout(STALL, self.ask(member)).await.unwrap_or_else(silence);
         *self.last.lock() = Some((Stamp::now(), roll.as_ref().err().map(io::Error::to_string)));
@@ -60,18 +60,19 @@ impl Membership {
         // An id has no character that a URL would need escaped.
         let path =
             format!("{ROUTE}?tenant_id={}&subs_acc_id={}", member.tenant, member.subscription);
-        let (status, body) = self.proxy.send(Method::GET, &path, Bytes::new()).await?;
+        let (status, body) =
+            self.proxy.send(Payer::of(member), Method::GET, &path, Bytes::new()).await?;
         if status != StatusCode::OK {
             bail!("the proxy answered {status}");
         }
-        match serde_json::from_slice::<Reply>(&body) {
+        match serde_json::from_slice::<Roll>(&body) {
             Ok(reply) if body.trim_ascii_start().starts_with(b"{") => Ok(reply.accounts),
             _ => bail!("the proxy's reply is not a list of members"),
         }
     }
 
-    pub fn last_outcome(&self) -> Option<Outcome> {
+    pub fn last_outcome(&self) -> Option<LastQuestion> {
         let (at, error) = self.last.lock().clone()?;
-        Some(Outcome { at: at.coarse(), ok: error.is_none(), error })
+        Some(LastQuestion { at: at.coarse(), ok: error.is_none(), error })
     }
 }

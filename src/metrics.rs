@@ -20,18 +20,18 @@ use prometheus_client::{
 use crate::logging::DROPPED_LINES;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, EncodeLabelSet)]
-struct Outcome {
+struct RouteAndStatus {
     route: &'static str,
     status: u16,
 }
 
-type Label = [(&'static str, &'static str); 1];
+type OneLabel = [(&'static str, &'static str); 1];
 
 pub struct Metrics {
     registry: Registry,
-    requests: Family<Outcome, Counter>,
-    request_seconds: Family<Label, Histogram, fn() -> Histogram>,
-    refusals: Family<Label, Counter>,
+    requests: Family<RouteAndStatus, Counter>,
+    request_seconds: Family<OneLabel, Histogram, fn() -> Histogram>,
+    refusals: Family<OneLabel, Counter>,
     pub sync_seconds: Histogram,
     pub batch_activities: Histogram,
     pub membership_failures: Counter,
@@ -103,7 +103,7 @@ impl Metrics {
     }
 
     pub fn count_request(&self, route: &'static str, status: u16, took: Duration) {
-        self.requests.get_or_create(&Outcome { route, status }).inc();
+        self.requests.get_or_create(&RouteAndStatus { route, status }).inc();
         self.request_seconds.get_or_create(&[("route", route)]).observe(took.as_secs_f64());
     }
 

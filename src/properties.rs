@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    activity::{Activity, ActivityId, CellKey, Layout, canonical},
+    activity::{Activity, ActivityId, CellHash, Layout, canonical},
     control::protocol,
     error::{Error, Refusal},
     http::routes::ROUTES,
@@ -35,11 +35,7 @@ pub fn log(file: &[u8]) {
                 let cell = serde_json::from_slice::<String>(layout.cell).unwrap();
                 assert_eq!(Some(&cell), activity.object().map(|object| &object.cell));
             }
-            if let Some(dangling) = index
-                .apply(&activity.into(), Span { shard, offset: line.offset, len: 0, checksum: 0 })
-            {
-                index.resolve(dangling);
-            }
+            index.apply(&activity.into(), Span { shard, offset: line.offset, len: 0, checksum: 0 });
         }
     }
     assert_eq!(rebuilt, file);
@@ -48,7 +44,7 @@ pub fn log(file: &[u8]) {
     let id = |text| Id::parse(text).unwrap();
     let member = Member { tenant: id("t"), subscription: id("s"), account: id("a") };
     let caller = Caller { member, kind: Kind::Person };
-    let on_cell = Filter { cell: Some(CellKey::of("c").normal), ..Filter::default() };
+    let on_cell = Filter { cell: Some(CellHash::of("c").normal), ..Filter::default() };
     let (view, everything) = (View::new(&index, &caller), Filter::default());
     let listed = |list, filter| {
         let picked =
@@ -102,8 +98,8 @@ pub fn cursor(bytes: &[u8]) {
 
 /// A request is understood, or gets a short 400. A control request gets a reply that fits.
 pub fn request(body: &[u8]) {
-    for reader in ROUTES.iter().filter_map(|route| route.reader) {
-        match reader.read(body, Some(b"key")) {
+    for decoder in ROUTES.iter().filter_map(|route| route.decoder) {
+        match decoder.decode(body, Some(b"key")) {
             Ok(_) => assert!(serde_json::from_slice::<serde::de::IgnoredAny>(body).is_ok()),
             Err(error) => {
                 assert!(matches!(error, Error::Refused(Refusal::Invalid(said)) if said.len() < 200))

@@ -1,6 +1,6 @@
 //! The operating system's randomness.
 
-use std::io;
+use std::{cell::RefCell, io};
 
 pub fn bytes<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
@@ -8,9 +8,22 @@ pub fn bytes<const N: usize>() -> io::Result<[u8; N]> {
     Ok(bytes)
 }
 
+/// The bytes of an id. They are no secret, so each thread draws many ids' worth in one call.
+pub fn id() -> io::Result<[u8; 12]> {
+    thread_local!(static DRAWN: RefCell<Vec<[u8; 12]>> = const { RefCell::new(Vec::new()) });
+    DRAWN.with_borrow_mut(|drawn| {
+        loop {
+            match drawn.pop() {
+                Some(id) => return Ok(id),
+                None => drawn.extend(bytes::<{ 12 * 32 }>()?.as_chunks().0),
+            }
+        }
+    })
+}
+
 /// 24 hex digits.
 pub fn name() -> io::Result<String> {
-    Ok(base16ct::lower::encode_string(&bytes::<12>()?))
+    Ok(base16ct::lower::encode_string(&id()?))
 }
 
 pub fn is_name(text: &str) -> bool {

@@ -48,9 +48,9 @@ pub fn escaped_len(json: &[u8]) -> usize {
 /// Whether the encoding has at most `limit` bytes. Escaping can grow text sixfold, so this
 /// counts without building it.
 pub fn fits(value: &impl Serialize, limit: usize) -> bool {
-    struct Room(usize);
+    struct BytesLeft(usize);
 
-    impl Write for Room {
+    impl Write for BytesLeft {
         fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
             self.0 = self.0.checked_sub(bytes.len()).ok_or(io::ErrorKind::FileTooLarge)?;
             Ok(bytes.len())
@@ -61,5 +61,5 @@ pub fn fits(value: &impl Serialize, limit: usize) -> bool {
         }
     }
 
-    write(value, Room(limit)).is_ok()
+    write(value, BytesLeft(limit)).is_ok()
 }

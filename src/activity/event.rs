@@ -1,6 +1,6 @@
 //! What a stored line means. This is the only place that reads verbs and empty fields.
 
-use super::{Activity, ActivityId, CellKey, FILE, Key, NOTE, Object, Stamp, Verb};
+use super::{Activity, ActivityId, CellHash, FILE, NOTE, Object, Stamp, TextHash, Verb};
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -21,17 +21,17 @@ pub enum Deed {
         to: Vec<String>,
     },
     Shared {
-        object: Key,
+        object: TextHash,
         to: Vec<String>,
     },
     /// Ends everybody's shares to the target.
     EndedShares {
-        object: Key,
+        object: TextHash,
         target: String,
     },
     /// Ends only the actor's own.
     TookShareBack {
-        object: Key,
+        object: TextHash,
         target: String,
     },
     Admitted {
@@ -109,23 +109,23 @@ impl ObjectKind {
 /// What the index keeps of an object.
 #[derive(Clone, Copy, Debug)]
 pub struct Label {
-    pub id: Key,
+    pub id: TextHash,
     pub has_minted_id: bool,
     pub kind: ObjectKind,
-    pub cell: CellKey,
+    pub cell: CellHash,
     /// The digest and the size.
-    pub file: Option<(Key, u64)>,
+    pub file: Option<(TextHash, u64)>,
 }
 
 impl Label {
     fn of(object: &Object) -> Self {
         let size = object.size.try_into().unwrap_or(0);
         Self {
-            id: Key::of(&object.id),
+            id: TextHash::of(&object.id),
             has_minted_id: super::id::is_minted_object_id(&object.id),
             kind: if object.kind == FILE { ObjectKind::File } else { ObjectKind::Note },
-            cell: CellKey::of(&object.cell),
-            file: (!object.blob.is_empty()).then(|| (Key::of(&object.blob), size)),
+            cell: CellHash::of(&object.cell),
+            file: (!object.blob.is_empty()).then(|| (TextHash::of(&object.blob), size)),
         }
     }
 }
@@ -133,7 +133,7 @@ impl Label {
 /// A text that may be either of a post's two ids.
 #[derive(Clone, Debug)]
 pub struct PostRef {
-    pub object: Key,
+    pub object: TextHash,
     /// Only if the text has the form of one, so that nothing typed is kept.
     pub activity: Option<ActivityId>,
 }
@@ -150,7 +150,7 @@ impl From<Activity> for Event {
             Some(object) => Deed::Wrote { action, object: Label::of(object), to },
             None => Deed::Nothing,
         };
-        let (object, post) = (|| Key::of(&in_reply_to), || ActivityId::parse(&in_reply_to));
+        let (object, post) = (|| TextHash::of(&in_reply_to), || ActivityId::parse(&in_reply_to));
         let reacted = |reaction| {
             let post = PostRef { object: object(), activity: ActivityId::hex(&in_reply_to) };
             Deed::Reacted { reaction, post, stance }

@@ -24,7 +24,7 @@ pub enum ActivityId {
 
 impl ActivityId {
     pub fn random() -> io::Result<Self> {
-        random::bytes().map(Self::new)
+        random::id().map(Self::new)
     }
 
     fn new(bytes: [u8; 12]) -> Self {

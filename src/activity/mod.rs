@@ -1,11 +1,11 @@
 //! Activities as the log stores them. Field order is part of the format: signatures cover it.
 
 pub mod canonical;
-mod change;
 mod envelope;
 mod event;
+mod hash;
 mod id;
-mod key;
+mod intent;
 mod layout;
 mod signature;
 mod stamp;
@@ -13,13 +13,13 @@ mod stub;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-pub use change::Change;
 pub use envelope::{Envelope, SealingRefused};
 pub use event::{
     Action, Decision, Deed, Event, Label, ObjectKind, PostRef, Reaction, Relation, Stance,
 };
+pub use hash::{CellHash, TextHash};
 pub use id::{ActivityId, RetryTag, is_minted_object_id, mint_object_id};
-pub use key::{CellKey, Key};
+pub use intent::Intent;
 pub use layout::Layout;
 use signature::Signature;
 pub use signature::{is_signed_by, signed_line, take_apart};

@@ -1,9 +1,10 @@
 //! How a line carries its signature.
 
-use std::io;
+use std::{io, sync::LazyLock};
 
 use base64_simd::STANDARD as BASE64;
 use ed25519_dalek::{Signer, SigningKey, Verifier, VerifyingKey};
+use memchr::memmem::FinderRev;
 use serde::{Deserialize, Serialize};
 
 use super::{Activity, canonical};
@@ -34,7 +35,8 @@ pub fn signed_line(activity: &mut Activity, key: &SigningKey) -> io::Result<Vec<
 
 /// The signature in a line from [`signed_line`], and the bytes that it covers.
 pub fn take_apart(line: &[u8]) -> Option<(ed25519_dalek::Signature, Vec<u8>)> {
-    let start = memchr::memmem::rfind(line, MEMBER_START)?;
+    static FINDER: LazyLock<FinderRev> = LazyLock::new(|| FinderRev::new(MEMBER_START));
+    let start = FINDER.rfind(line)?;
     let (value, rest) = line[start + MEMBER_START.len()..].split_at_checked(VALUE_BYTES)?;
     let signature = BASE64.decode_to_vec(value).ok()?[..].try_into().ok()?;
     Some((signature, [&line[..start], rest.strip_prefix(MEMBER_END)?].concat()))

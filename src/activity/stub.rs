@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 
-use super::{Activity, ActivityId, Key, NOTE, Object, Stamp, Verb, is_minted_object_id};
+use super::{Activity, ActivityId, NOTE, Object, Stamp, TextHash, Verb, is_minted_object_id};
 use crate::identity::Address;
 
 /// What a version or a tombstone loses beside its content.
@@ -17,11 +17,11 @@ pub struct Renaming {
 
 /// A name that says nothing. It comes from a line's id, so erasing twice gives the same name.
 #[derive(Clone, Copy)]
-pub struct StandIn(Key);
+pub struct StandIn(TextHash);
 
 impl StandIn {
     pub fn for_line(id: impl ToString) -> Self {
-        Self(Key::of(id.to_string()))
+        Self(TextHash::of(id.to_string()))
     }
 
     pub fn cell(self) -> String {
@@ -33,7 +33,7 @@ impl StandIn {
     }
 
     fn digits(self) -> String {
-        base16ct::lower::encode_string(&self.0.0[..12])
+        base16ct::lower::encode_string(&self.0.0)
     }
 }
 

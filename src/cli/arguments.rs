@@ -17,11 +17,11 @@ use crate::{
 #[command(version, after_help = config::help())]
 pub struct Arguments {
     #[command(subcommand)]
-    pub command: Option<Command>,
+    pub command: Option<Invocation>,
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum Invocation {
     /// Play a short story against a temporary mangrove on loopback
     Demo {
         /// Stay up afterwards, and print curl lines to try

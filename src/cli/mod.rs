@@ -33,7 +33,7 @@ use crate::{
     server::Server,
     store::{Files, Lease, cipher::StoreKey, durable},
 };
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Invocation};
 
 /// How often a job whose output is not a terminal says how far it has got.
 const QUIET_PROGRESS: Duration = Duration::from_secs(2);
@@ -84,10 +84,15 @@ fn exit_on_signals() -> io::Result<()> {
 }
 
 /// `false` means that it ran, and found something wrong.
-fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
+fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
     // The demo has settings and signal handlers of its own.
-    if let Command::Demo { keep } = command {
-        return demo::run(keep).map(|()| true);
+    if let Invocation::Demo { keep } = command {
+        return demo::run(if keep {
+            demo::Afterwards::KeepServing
+        } else {
+            demo::Afterwards::Stop
+        })
+        .map(|()| true);
     }
     exit_on_signals()?;
     for warning in environment.warnings() {
@@ -104,8 +109,8 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
         job(name, |progress| maintenance::convert(&store, Conversion { from, to }, progress))
     };
     match command {
-        Command::Demo { .. } => Ok(true),
-        Command::Ctl { op, worker, worker_flag, id, json } => {
+        Invocation::Demo { .. } => Ok(true),
+        Invocation::Ctl { op, worker, worker_flag, id, json } => {
             let id = id.map_or_else(random::name, Ok)?;
             ctl(
                 environment,
@@ -113,13 +118,13 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
                 Audience::of_json_flag(json),
             )
         }
-        Command::Verify { against } => {
+        Invocation::Verify { against } => {
             require_store(&store)?;
             let (files, manifest) =
                 (environment.files()?, against.as_deref().map(Manifest::read).transpose()?);
             job("verify", |progress| maintenance::verify(&files, manifest.as_ref(), progress))
         }
-        Command::Backup { dir } => {
+        Invocation::Backup { dir } => {
             let copy = store.at(std::path::absolute(dir)?);
             let control = environment.control()?;
             // It copies bytes as they are, so it can do without the key.
@@ -129,21 +134,21 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
                     .inspect(|report| record_backup(&control, report))
             })
         }
-        Command::Gc { ignore_damage } => {
+        Invocation::Gc { ignore_damage } => {
             let (_lease, files) = (lease()?, environment.files()?);
             let on_damage = if ignore_damage { OnDamage::Remove } else { OnDamage::Keep };
             job("gc", |progress| maintenance::gc(&files, Sweep::Stopped(on_damage), progress))
         }
-        Command::Inspect { id, json } => {
+        Invocation::Inspect { id, json } => {
             let (files, asked) = (environment.files()?, (&*id, environment.admission()?));
             let found = with_progress("inspect", |it| maintenance::inspect(&files, asked, it))?;
             Audience::of_json_flag(json).show(&found)
         }
-        Command::Export { account, dir } => {
+        Invocation::Export { account, dir } => {
             let (files, out) = (environment.files()?, store.at(std::path::absolute(dir)?));
             job("export", |progress| maintenance::export(&files, (&account, &out), progress))
         }
-        Command::Erase { what, reason, dry_run, force } => {
+        Invocation::Erase { what, reason, dry_run, force } => {
             let target = what.target();
             let on_obstacle = if force { OnObstacle::Force } else { OnObstacle::Refuse };
             let Some(reason) = reason.filter(|_| !dry_run) else {
@@ -157,22 +162,22 @@ fn execute(command: Command, environment: &Environment) -> io::Result<bool> {
                 maintenance::erase((&store, key), (&target, &reason), on_obstacle, it)
             })
         }
-        Command::Ledger => {
+        Invocation::Ledger => {
             require_store(&store)?;
             for erasure in maintenance::ledger(&environment.files()?)? {
                 writeln!(io::stdout(), "{}", printable_json(&erasure?)?)?;
             }
             Ok(true)
         }
-        Command::Usage { json } => {
+        Invocation::Usage { json } => {
             let files = environment.files()?;
             let usage = with_progress("usage", |progress| maintenance::usage(&files, progress))?;
             Audience::of_json_flag(json).show(&usage)
         }
-        Command::Keygen { path } => keygen(&path).map(|()| true),
-        Command::Seal => convert("seal", None, key()?),
-        Command::Unseal => convert("unseal", key()?, None),
-        Command::Rekey { new_key_file } => {
+        Invocation::Keygen { path } => keygen(&path).map(|()| true),
+        Invocation::Seal => convert("seal", None, key()?),
+        Invocation::Unseal => convert("unseal", key()?, None),
+        Invocation::Rekey { new_key_file } => {
             convert("rekey", key()?, Some(environment.key_in("NEW_KEY_FILE", &new_key_file)?))
         }
     }

@@ -41,7 +41,7 @@ pub struct Control {
     stop: watch::Sender<bool>,
     started: Instant,
     /// One operation changes things at a time.
-    turn: tokio::sync::Mutex<()>,
+    one_at_a_time: tokio::sync::Mutex<()>,
     /// Held from looking at the `PAUSE` marker to acting on it.
     heeding: Mutex<()>,
     /// When the store's size is next measured for the metrics.
@@ -57,9 +57,18 @@ impl Control {
     ) -> Arc<Self> {
         let folder = Arc::new(folder);
         let workers = Workers::new(service.store.clone(), folder.clone(), backup_dir);
-        let (turn, heeding) = Default::default();
+        let (one_at_a_time, heeding) = Default::default();
         let (started, next_listing) = (Instant::now(), Instant::now().into());
-        Arc::new(Self { folder, service, workers, stop, started, turn, heeding, next_listing })
+        Arc::new(Self {
+            folder,
+            service,
+            workers,
+            stop,
+            started,
+            one_at_a_time,
+            heeding,
+            next_listing,
+        })
     }
 
     /// Makes the service follow the `PAUSE` marker. One that cannot be checked pauses it. It blocks.
@@ -74,7 +83,11 @@ impl Control {
             (Ok(None), true) => tracing::info!("resumed"),
             _ => {}
         }
-        intake.set_paused(!matches!(marker, Ok(None)));
+        if let Ok(None) = marker {
+            intake.resume()
+        } else {
+            intake.pause()
+        }
         marker
     }
 
@@ -93,7 +106,7 @@ impl Control {
             return blocking(move || Ok(reply(Some(&request.id), control.act(&request, &runtime))))
                 .await;
         }
-        let _turn = self.turn.lock().await;
+        let _alone = self.one_at_a_time.lock().await;
         blocking(move || {
             Ok(journal::dispatch(&control.folder, &request, || control.act(&request, &runtime)))
         })

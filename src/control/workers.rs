@@ -46,10 +46,10 @@ type Started = (Arc<Run>, JoinHandle<()>);
 struct Run {
     started: Stamp,
     progress: Progress,
-    end: OnceLock<End>,
+    end: OnceLock<Ending>,
 }
 
-struct End {
+struct Ending {
     at: Stamp,
     state: &'static str,
     /// The beginning of the report, kept here because a full disk may not take its file.
@@ -134,7 +134,7 @@ impl Workers {
         };
         let (started, percent) = (run.started.coarse(), run.progress.percent());
         match run.end.get() {
-            Some(End { at, state, report }) => json!({
+            Some(Ending { at, state, report }) => json!({
                 "worker": worker, "state": state, "started": started, "ended": at.coarse(),
                 "summary": report.lines().next(),
             }),
@@ -190,6 +190,6 @@ impl Run {
         }
         report.truncate(report.floor_char_boundary(2 * EXCERPT_BYTES));
         report.shrink_to_fit();
-        let _ = self.end.set(End { at: Stamp::now(), state, report });
+        let _ = self.end.set(Ending { at: Stamp::now(), state, report });
     }
 }

@@ -25,9 +25,15 @@ use crate::{
 };
 
 /// The proxy's membership route, with three members.
-struct StandIn(Door);
+struct DemoProxy(Door);
 
-impl Handler for StandIn {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Afterwards {
+    Stop,
+    KeepServing,
+}
+
+impl Handler for DemoProxy {
     async fn answer(&self, head: Parts, _: &mut Inbound, _: &Peer) -> Reply {
         let members = json!({ "accIds": ["alice", "bob", "carol"], "members": [] });
         match self.0.check(&head.headers) {
@@ -38,7 +44,7 @@ impl Handler for StandIn {
     }
 }
 
-pub fn run(keep: bool) -> io::Result<()> {
+pub fn run(afterwards: Afterwards) -> io::Result<()> {
     let (runtime, scratch, secret) = (Runtime::new()?, tempfile::tempdir()?, random::name()?);
     let stand_in = runtime.block_on(async { Listener::bind("127.0.0.1:0") })?;
     let store = scratch.path().join("store");
@@ -50,7 +56,7 @@ pub fn run(keep: bool) -> io::Result<()> {
     ]);
     let (token, never) = (environment.settings()?.token, watch::Sender::new(false));
     runtime.spawn(stand_in.serve(
-        Arc::new(StandIn(Door::new(&token)?)),
+        Arc::new(DemoProxy(Door::new(&token)?)),
         (64, 8),
         never.subscribe(),
     ));
@@ -63,7 +69,7 @@ pub fn run(keep: bool) -> io::Result<()> {
         "A mangrove is serving at {url}. Alice, Bob and Carol share a subscription."
     )?;
     let mut outcome = runtime.block_on(story::play(&Client::new(base, token.expose())));
-    if keep && outcome.is_ok() {
+    if afterwards == Afterwards::KeepServing && outcome.is_ok() {
         outcome = invite(&url, &secret, &store.display().to_string()).map(|()| server.wait());
     }
     server.shut_down();

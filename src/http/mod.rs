@@ -5,7 +5,7 @@ mod parse;
 pub mod reply;
 pub mod routes;
 
-use std::{error::Error as _, io, sync::Arc, time::Instant};
+use std::{error::Error as _, sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use hyper::{Method, http::request::Parts};
@@ -21,10 +21,10 @@ use crate::{
     metrics::Metrics,
     net::{Handler, Inbound, Outbound, Peer},
     service::{Service, write::Chunks},
-    sync::{Budget, Claimant, Portion},
+    sync::{Budget, Finishing, Payer, Portion},
 };
 use reply::Reply;
-use routes::{Call, Read, Route};
+use routes::{Call, ReadRequest, Route};
 
 pub struct Api {
     door: Door,
@@ -92,25 +92,24 @@ impl Api {
         }
         self.door.check(&head.headers)?;
         peer.trust();
-        let Some(reader) = route.reader else {
-            let _connection = self.connection(Claimant::NOBODY)?;
+        let Some(decoder) = route.decoder else {
+            let _connection = self.connection(Payer::NOBODY)?;
             let (digest, size) = Box::pin(self.service.upload(body)).await?;
             return Ok(reply::json(
                 json!({ "blob": digest.to_string(), "size": size }).to_string(),
             ));
         };
         let (bytes, portion) =
-            body.read_all("the request", REQUEST_BYTES, &self.requests, parse::claimant).await?;
+            body.read_all("the request", REQUEST_BYTES, &self.requests, parse::payer).await?;
         let (key, size) = (head.headers.get("idempotency-key").cloned(), bytes.len());
         let read = move || {
-            let call = reader.read(&bytes, key.as_ref().map(|key| key.as_bytes()))?;
+            let call = decoder.decode(&bytes, key.as_ref().map(|key| key.as_bytes()))?;
             Ok((call, canonical::escaped_len(&bytes).min(OBJECT_BYTES)))
         };
-        let ((caller, call), line_size) =
-            self.service.compute(portion.claimant(), size, read).await?;
+        let ((caller, call), line_size) = self.service.compute(portion.payer(), size, read).await?;
         *identified = Some(caller.clone());
-        let (claimant, service) = (Claimant::of(&caller.member), self.service.clone());
-        let _connection = self.connection(claimant)?;
+        let (payer, service) = (Payer::of(&caller.member), self.service.clone());
+        let _connection = self.connection(payer)?;
         let (command, retry) = match call {
             Call::Write(command, retry) => (command, retry),
             Call::Read(read) => {
@@ -122,35 +121,40 @@ impl Api {
             }
         };
         // Escapes can make the line, and so the reply, six times as long as the request. The
-        // budget leaves room for twice, which covers all but `<`, `>` and `&`.
+        // budget allows for twice, which covers all but `<`, `>` and `&`.
         let escapes = match portion.covers_bytes(line_size / 2) {
             true => None,
-            false => Some(self.escapes.take(claimant, line_size).await?),
+            false => Some(self.escapes.take(payer, line_size).await?),
         };
-        // It is a task of its own, so that a client that hangs up cancels nothing. It is boxed,
-        // because spawning copies its future many times.
-        let writing = Box::pin(async move {
+        // A client that hangs up cancels nothing.
+        let writing = Finishing::new(async move {
             let written = service.write(caller, *command, retry).await?;
-            Ok::<_, Error>(Outbound::paid_for(
-                vec![reply::written(route.name, &written).into()],
-                escapes.unwrap_or(portion),
-            ))
+            let body = reply::written(route.name, &written).into();
+            Ok(reply::json(Outbound::paid_for(vec![body], escapes.unwrap_or(portion))))
         });
-        tokio::spawn(writing).await.map_err(io::Error::other)?.map(reply::json)
+        writing.await
     }
 
-    fn connection(&self, claimant: Claimant) -> Result<Portion> {
-        self.connections.try_take(claimant, 1).ok_or_else(|| self.connections.busy())
+    fn connection(&self, payer: Payer) -> Result<Portion> {
+        self.connections.try_take(payer, 1).ok_or_else(|| self.connections.busy())
     }
 
-    async fn read(&self, caller: &Caller, read: Read) -> Result<Reply> {
+    async fn read(&self, caller: &Caller, read: ReadRequest) -> Result<Reply> {
         let service = &self.service;
         match read {
-            Read::Timeline(request) => service.timeline(caller, *request).await.map(reply::page),
-            Read::History(request) => service.history(caller, request).await.map(reply::page),
-            Read::Search(request) => service.search(caller, request).await.map(reply::page),
-            Read::Changes(request) => service.changes(caller, request).await.map(reply::page),
-            Read::Fetch(request) => reply::attachment(service.download(caller, request).await?),
+            ReadRequest::Timeline(request) => {
+                service.timeline(caller, *request).await.map(reply::page)
+            }
+            ReadRequest::History(request) => {
+                service.history(caller, request).await.map(reply::page)
+            }
+            ReadRequest::Search(request) => service.search(caller, request).await.map(reply::page),
+            ReadRequest::Changes(request) => {
+                service.changes(caller, request).await.map(reply::page)
+            }
+            ReadRequest::Fetch(request) => {
+                reply::attachment(service.download(caller, request).await?)
+            }
         }
     }
 

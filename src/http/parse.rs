@@ -7,7 +7,7 @@ use crate::{
     fields::{Fields, Request, requests, required},
     identity::{Caller, Id, Kind, Member},
     limits::JSON_DEPTH,
-    sync::Claimant,
+    sync::Payer,
 };
 
 requests! {
@@ -33,13 +33,13 @@ impl Tuple {
 
 /// On whose account a large request waits for memory, by its first bytes. It decides only whose
 /// turn it is. The proxy puts the tuple first, and a request that does not counts as nobody's.
-pub fn claimant(beginning: &[u8]) -> Claimant {
+pub fn payer(beginning: &[u8]) -> Payer {
     const NAME: &[u8] = br#""tuple":"#;
     let member = memchr::memmem::find(beginning, NAME).and_then(|at| {
         let rest = &mut serde_json::Deserializer::from_slice(&beginning[at + NAME.len()..]);
         Fields::<Tuple>::deserialize(rest).ok()?.0.member().ok()
     });
-    member.map_or(Claimant::NOBODY, |member| Claimant::of(&member))
+    member.map_or(Payer::NOBODY, |member| Payer::of(&member))
 }
 
 /// A JSON object of bounded depth.

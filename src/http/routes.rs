@@ -18,10 +18,10 @@ pub const PREFIX: &str = "/internal/v1/";
 /// A JSON request, understood.
 pub enum Call {
     Write(Box<Command>, Option<Retry>),
-    Read(Read),
+    Read(ReadRequest),
 }
 
-pub enum Read {
+pub enum ReadRequest {
     Timeline(Box<Timeline>),
     History(History),
     Search(Search),
@@ -30,8 +30,8 @@ pub enum Read {
 }
 
 #[derive(Clone, Copy)]
-pub struct Reader {
-    read: fn(&Json) -> Result<Call>,
+pub struct Decoder {
+    decode: fn(&Json) -> Result<Call>,
     #[cfg(test)]
     fields: &'static [&'static str],
 }
@@ -40,7 +40,7 @@ pub struct Reader {
 pub struct Route {
     pub name: &'static str,
     /// `None` where the body is not JSON.
-    pub reader: Option<Reader>,
+    pub decoder: Option<Decoder>,
 }
 
 impl From<Command> for Call {
@@ -49,8 +49,8 @@ impl From<Command> for Call {
     }
 }
 
-impl From<Read> for Call {
-    fn from(read: Read) -> Self {
+impl From<ReadRequest> for Call {
+    fn from(read: ReadRequest) -> Self {
         Self::Read(read)
     }
 }
@@ -59,8 +59,8 @@ macro_rules! json {
     ($name:literal, $request:ty, $call:expr) => {
         Route {
             name: $name,
-            reader: Some(Reader {
-                read: |json| Ok($call(json.fields::<$request>()?.into()).into()),
+            decoder: Some(Decoder {
+                decode: |json| Ok($call(json.fields::<$request>()?.into()).into()),
                 #[cfg(test)]
                 fields: <$request as crate::fields::Request>::FIELDS,
             }),
@@ -79,12 +79,12 @@ pub const ROUTES: [Route; 16] = [
     json!("revoke", Revoke, Command::Revoke),
     json!("follow", Relate, Command::Follow),
     json!("block", Relate, Command::Block),
-    json!("timeline", Timeline, Read::Timeline),
-    json!("history", History, Read::History),
-    json!("search", Search, Read::Search),
-    json!("changes", Changes, Read::Changes),
-    json!("blob/fetch", Fetch, Read::Fetch),
-    Route { name: "blob", reader: None },
+    json!("timeline", Timeline, ReadRequest::Timeline),
+    json!("history", History, ReadRequest::History),
+    json!("search", Search, ReadRequest::Search),
+    json!("changes", Changes, ReadRequest::Changes),
+    json!("blob/fetch", Fetch, ReadRequest::Fetch),
+    Route { name: "blob", decoder: None },
 ];
 
 impl Route {
@@ -94,13 +94,16 @@ impl Route {
     }
 }
 
-impl Reader {
-    pub fn read(self, body: &[u8], idempotency_key: Option<&[u8]>) -> Result<(Caller, Call)> {
+impl Decoder {
+    pub fn decode(self, body: &[u8], idempotency_key: Option<&[u8]>) -> Result<(Caller, Call)> {
         let json = Json::new(body)?;
-        let mut call = (self.read)(&json)?;
+        let mut call = (self.decode)(&json)?;
         // The proxy sends no `as` with a member's download.
-        let unless_said =
-            if matches!(call, Call::Read(Read::Fetch(_))) { Kind::Person } else { Kind::Agent };
+        let unless_said = if matches!(call, Call::Read(ReadRequest::Fetch(_))) {
+            Kind::Person
+        } else {
+            Kind::Agent
+        };
         let caller = json.caller(unless_said)?;
         if let (Call::Write(command, retry), Some(key)) = (&mut call, idempotency_key) {
             *retry = Some(Retry::new(key, &caller, command)?);
@@ -121,10 +124,11 @@ mod tests {
     #[test]
     fn the_openapi_document_has_these_routes_with_these_fields() {
         let plain = |name: &str| name.replace("r#", "").replace('_', "").to_lowercase();
-        let fields = |reader: Reader| {
-            reader.fields.iter().chain(Sender::FIELDS).map(|it| plain(it)).collect()
+        let fields = |decoder: Decoder| {
+            decoder.fields.iter().chain(Sender::FIELDS).map(|it| plain(it)).collect()
         };
-        let served = ROUTES.map(|route| (route.name, route.reader.map(fields).unwrap_or_default()));
+        let served =
+            ROUTES.map(|route| (route.name, route.decoder.map(fields).unwrap_or_default()));
 
         let document: Value = include_str!("../../.specs/openapi.json").parse().unwrap();
         let documented =

@@ -32,7 +32,7 @@ pub use words::{Statement, address, digest};
 use crate::{
     activity::{Activity, Event},
     error::Refusal,
-    reduce::{Admission, Dangling, Index, ShardNo, Span},
+    reduce::{Admission, Index, ShardNo, Span},
     visibility::View,
 };
 
@@ -115,16 +115,14 @@ impl World {
 
     fn append(&mut self, subscription: &str, activity: Activity) {
         self.lines.push((subscription.to_owned(), activity));
-        if let Some(dangling) = self.apply(self.lines.len() - 1) {
-            self.index.resolve(dangling);
-        }
+        self.apply(self.lines.len() - 1);
     }
 
-    fn apply(&mut self, line: usize) -> Option<Dangling> {
+    fn apply(&mut self, line: usize) {
         let (log, activity) = self.lines[line].clone();
         let shard = *self.shards.entry(log).or_insert_with_key(|it| self.index.add_shard(it));
         let span = Span { shard, offset: line as u64, len: LINE_BYTES as u32 - 1, checksum: 0 };
-        self.index.apply(&Event::from(activity), span)
+        self.index.apply(&Event::from(activity), span);
     }
 
     /// One log after another, as when a tenant is opened. `far` comes before `home`.
@@ -133,8 +131,7 @@ impl World {
         (self.index, self.shards) = (Index::new("tenant", self.index.admission()), BTreeMap::new());
         let mut order: Vec<_> = (0..lines).collect();
         order.sort_by_key(|line| &self.lines[*line].0);
-        let dangling: Vec<_> = order.into_iter().filter_map(|line| self.apply(line)).collect();
-        dangling.into_iter().for_each(|it| self.index.resolve(it));
+        order.into_iter().for_each(|line| self.apply(line));
         while !self.index.finish_fold() {}
     }
 }

@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{Statement, World, address, digest, words::words_for};
 use crate::{
-    activity::{Action, CellKey, Key, Relation},
+    activity::{Action, CellHash, Relation, TextHash},
     error::Refusal,
     reach::{self, Licences, Scope},
     reduce::Span,
@@ -18,7 +18,7 @@ use crate::{
 #[derive(Default)]
 pub struct Mirror {
     cursor: Option<Vec<u32>>,
-    claims: BTreeMap<Key, String>,
+    claims: BTreeMap<TextHash, String>,
 }
 
 impl World {
@@ -62,7 +62,7 @@ impl World {
             _ => return None,
         };
         let filter = Filter {
-            cell: it.option("cell").map(|cell| CellKey::of(cell).normal),
+            cell: it.option("cell").map(|cell| CellHash::of(cell).normal),
             author: it.option("author").map(address),
             object_id: it.option("id").map(String::from),
             has_words: it.has("words"),

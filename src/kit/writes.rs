@@ -41,7 +41,7 @@ impl World {
             "posts" => {
                 let (to, mut object) = (to()?, it.object());
                 object.id = if it.has("chosen") { object.id } else { String::new() };
-                let upload = if it.has("uploaded") { Upload::Claimed } else { Upload::Unclaimed };
+                let upload = if it.has("uploaded") { Upload::Own } else { Upload::NotOwn };
                 rules::publish(view, rules::compose(view, Some(object), id, upload)?, to)
             }
             "shares" => rules::share(view, &id, to()?),

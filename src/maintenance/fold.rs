@@ -35,7 +35,7 @@ impl<'a> TenantLogs<'a> {
         admission: Admission,
         mut visit: impl FnMut(&'a Snapshot, &Line, &Activity),
     ) -> io::Result<Folded> {
-        let (mut index, mut dangling) = (Index::new(self.id, admission), Vec::new());
+        let mut index = Index::new(self.id, admission);
         let shards: Vec<_> =
             self.logs.iter().map(|it| index.add_shard(it.subscription())).collect();
         for (log, &shard) in self.logs.iter().zip(&shards) {
@@ -44,10 +44,10 @@ impl<'a> TenantLogs<'a> {
                 // No line is read back through this index, so none needs its checksum.
                 let len = line.bytes.unwrap_or_default().len() as u32;
                 let span = Span { shard, offset: line.offset, len, checksum: 0 };
-                dangling.extend(index.apply(&Event::from(activity), span));
+                index.apply(&Event::from(activity), span);
             })?;
         }
-        dangling.into_iter().for_each(|reference| index.resolve(reference));
+        while !index.finish_fold() {}
         Ok(Folded { index, shards })
     }
 }

@@ -12,7 +12,7 @@ use super::{
     snapshot::Snapshot,
 };
 use crate::{
-    activity::{Action, ActivityId, Decision, Deed, Event, Key, Reaction, Stance},
+    activity::{Action, ActivityId, Decision, Deed, Event, Reaction, Stance, TextHash},
     error::bail,
     identity::{Address, Caller, Id, Kind, Member},
     random,
@@ -24,12 +24,12 @@ use crate::{
 /// An object id is unique only within its tenant, so several posts may have it.
 #[derive(Serialize)]
 pub struct Inspection {
-    posts: Vec<Post>,
+    posts: Vec<PostReport>,
 }
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Post {
+struct PostReport {
     tenant: String,
     subscription: String,
     object_id: String,
@@ -39,7 +39,7 @@ struct Post {
     state: &'static str,
     /// Oldest first. Other versions of the claim are among them.
     events: Vec<Happening>,
-    readers: Vec<Reader>,
+    readers: Vec<ReaderReport>,
     /// The service keeps no list of members, so these stand for those who have never written.
     groups: Vec<String>,
 }
@@ -57,7 +57,7 @@ struct Happening {
 }
 
 #[derive(Serialize)]
-struct Reader {
+struct ReaderReport {
     subscription: String,
     actor: String,
     /// `None` for somebody whom a group would include, but who blocks it or has yet to admit it.
@@ -101,18 +101,18 @@ fn describe(
     tenant: TenantLogs,
     Folded { index, shards }: &Folded,
     no: EntryNo,
-) -> io::Result<Post> {
+) -> io::Result<PostReport> {
     let (entry, names) = (index.entry(no), index.names());
-    let mut post = Post {
+    let mut post = PostReport {
         tenant: tenant.id.to_owned(),
-        activity_id: entry.position.id.to_string(),
+        activity_id: entry.id.to_string(),
         author: names.text(index.home(no).author).to_string(),
         state: match (index.is_withdrawn(no), index.newest(entry.slot) == no) {
             (true, _) => "revoked",
             (false, true) => "live",
             (false, false) => "superseded",
         },
-        ..Post::default()
+        ..PostReport::default()
     };
     let claim = index.entries(entry.slot, None).map(|it| index.entry(it));
     let claim: BTreeSet<_> = claim.map(|it| (it.span.shard, it.span.offset)).collect();
@@ -160,8 +160,8 @@ fn tell(
     event: &Event,
 ) -> Option<(&'static str, Vec<String>)> {
     let entry = index.entry(no);
-    let (Position { stamp, id }, is_local) = (&entry.position, shard == entry.span.shard);
-    let is_its_object = |object: &Key| is_local && *object == entry.object_id;
+    let (Position { stamp, id }, is_local) = (&entry.position(), shard == entry.span.shard);
+    let is_its_object = |object: &TextHash| is_local && *object == entry.object_id;
     let is_it = |post: &ActivityId| is_local && post == id;
     let (what, to) = match &event.deed {
         Deed::Wrote { action: Action::Revoked, to, .. } if event.stamp >= *stamp => {
@@ -200,7 +200,7 @@ fn tell(
 
 /// Asks the visibility rule about each member whom the logs name, and about a stranger.
 fn add_readers(
-    post: &mut Post,
+    post: &mut PostReport,
     (index, no): (&Index, EntryNo),
     members: BTreeSet<(&str, String)>,
 ) -> io::Result<()> {
@@ -223,7 +223,11 @@ fn add_readers(
             let access = access(subscription, &account, kind);
             if access.is_some() || reaches_all_of(subscription) {
                 let actor = Address::Actor(&account, kind).text();
-                post.readers.push(Reader { subscription: subscription.to_owned(), actor, access });
+                post.readers.push(ReaderReport {
+                    subscription: subscription.to_owned(),
+                    actor,
+                    access,
+                });
             }
         }
     }
@@ -234,7 +238,8 @@ impl fmt::Display for Inspection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut say = |line: String| writeln!(f, "{}", printable(&line));
         for post in &self.posts {
-            let Post { tenant, subscription, object_id, activity_id, author, state, .. } = post;
+            let PostReport { tenant, subscription, object_id, activity_id, author, state, .. } =
+                post;
             say(format!("{object_id:?}, which is {activity_id}, is {state}"))?;
             say(format!("by {author}, in subscription {subscription} of tenant {tenant}"))?;
             say("what happened:".into())?;
@@ -245,7 +250,7 @@ impl fmt::Display for Inspection {
             }
             say("who can see it now:".into())?;
             post.groups.iter().try_for_each(|group| say(format!("  everybody in {group}")))?;
-            for Reader { subscription, actor, access } in &post.readers {
+            for ReaderReport { subscription, actor, access } in &post.readers {
                 say(match access {
                     Some(Access::Own) => format!("  {actor} in {subscription}, as their own"),
                     Some(Access::Visible) => format!("  {actor} in {subscription}"),

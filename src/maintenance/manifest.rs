@@ -19,7 +19,7 @@ use crate::{
         Files, Folder,
         disk::Mode,
         files::{Format, is_litter, ledger_path, proof_path, shard_of},
-        lines::without_mark,
+        lines::without_bom,
     },
 };
 
@@ -48,7 +48,7 @@ impl Manifest {
         let not_one = |error: serde_json::Error| {
             about(format!("{} is not a manifest", path.display()), error.into())
         };
-        let mut manifest: Self = serde_json::from_slice(without_mark(&bytes)).map_err(not_one)?;
+        let mut manifest: Self = serde_json::from_slice(without_bom(&bytes)).map_err(not_one)?;
         // Release 1.0 took a Mac's `._s1.jsonl` for a log.
         manifest.shards.retain(|shard| !is_litter(&shard.path));
         let is_log = |it: &Extent| shard_of(&it.path).is_some();

@@ -10,7 +10,7 @@ use crate::{
     store::{
         Files, Folder,
         copies::Logs,
-        disk::{DiskFile, Mode, Reader},
+        disk::{DiskFile, Mode, Sequential},
         files::{LOG, shard_of},
         lines::{Line, Lines},
         listing::Listing,
@@ -90,7 +90,7 @@ impl Snapshot {
     ) -> io::Result<()> {
         let file = folder.open(&self.path, Mode::Read)?;
         // The service may have set the tail aside by now, and written other bytes in its place.
-        let bytes = Reader(&*file, 0).take(self.whole_lines).chain(&self.tail[..]);
+        let bytes = Sequential(&*file, 0).take(self.whole_lines).chain(&self.tail[..]);
         let mut lines = Lines::new(bytes, self.len());
         while let Some(line) = lines.next().map_err(|error| about(&self.path, error))? {
             visit(&line)?;

@@ -32,11 +32,11 @@ pub struct Usage {
     /// If the date were now.
     erase_revoked_would_free_bytes: u64,
     gc_would_free_bytes: u64,
-    tenants: Vec<Tenant>,
+    tenants: Vec<TenantUsage>,
 }
 
 #[derive(Serialize)]
-struct Tenant {
+struct TenantUsage {
     #[serde(flatten)]
     total: Row,
     subscriptions: Vec<Row>,
@@ -70,7 +70,7 @@ pub fn usage(files: &Files, progress: &Progress) -> io::Result<Usage> {
     })
 }
 
-fn measure(files: &Files, tenant: TenantLogs, progress: &Progress) -> io::Result<Tenant> {
+fn measure(files: &Files, tenant: TenantLogs, progress: &Progress) -> io::Result<TenantUsage> {
     let row = |id: &str, bytes| Row { id: id.to_owned(), bytes, posts: 0 };
     let mut total = row(tenant.id, tenant.logs.iter().map(Snapshot::len).sum());
     let logs = tenant.logs.iter().map(|it| (it.subscription(), row(it.subscription(), it.len())));
@@ -100,7 +100,7 @@ fn measure(files: &Files, tenant: TenantLogs, progress: &Progress) -> io::Result
         id,
         posts,
     });
-    Ok(Tenant {
+    Ok(TenantUsage {
         total,
         subscriptions: largest_first(subscriptions.into_values()),
         members: largest_first(members),
@@ -116,7 +116,7 @@ fn largest_first(rows: impl Iterator<Item = Row>) -> Vec<Row> {
 impl fmt::Display for Usage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{:>15} {:>9}", "bytes", "posts")?;
-        for Tenant { total, subscriptions, members } in &self.tenants {
+        for TenantUsage { total, subscriptions, members } in &self.tenants {
             let kinds = [
                 ("tenant", std::slice::from_ref(total)),
                 ("  subscription", subscriptions),

@@ -18,7 +18,7 @@ use tokio::{
 use crate::{
     error::{Error, Result},
     limits::{BODY_TIME, SMALL_BYTES, STALL},
-    sync::{Budget, Claimant, Portion},
+    sync::{Budget, Payer, Portion},
 };
 
 pub struct Inbound {
@@ -62,14 +62,14 @@ impl Inbound {
         }
     }
 
-    /// The whole body, and the portion of `budget` that pays for it. `claimant` tells from the
+    /// The whole body, and the portion of `budget` that pays for it. `payer` tells from the
     /// first bytes on whose account that is.
     pub async fn read_all(
         &mut self,
         what: &'static str,
         limit: usize,
         budget: &Budget,
-        claimant: impl Fn(&[u8]) -> Claimant,
+        payer: impl Fn(&[u8]) -> Payer,
     ) -> Result<(Vec<u8>, Portion)> {
         let announced = self.body.size_hint().exact().map(|len| len as usize);
         let (mut all, mut portion) = (Vec::new(), Portion::default());
@@ -77,7 +77,7 @@ impl Inbound {
             all.extend_from_slice(&bytes);
             if !portion.covers_bytes(all.len()) {
                 // It takes all at once, because two that each held half could wait for each other.
-                portion = budget.take(claimant(&all), announced.unwrap_or(limit)).await?;
+                portion = budget.take(payer(&all), announced.unwrap_or(limit)).await?;
                 all.reserve_exact(announced.unwrap_or(0).saturating_sub(all.len()));
             }
         }

@@ -15,38 +15,43 @@ use hyper::{
 };
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use tokio::{net::TcpStream, sync::Semaphore};
+use tokio::net::TcpStream;
 use zeroize::Zeroizing;
 
 use super::{Inbound, Outbound};
 use crate::{
     limits::{MEMBERSHIP_BUDGET, MEMBERSHIP_REPLY_BYTES, SMALL_BYTES},
-    sync::{Budget, Claimant},
+    sync::{Budget, Payer},
 };
 
 /// A server that was replaced never closes its connections, so old ones are not trusted.
 const KEEP: Duration = Duration::from_secs(30);
-/// Looking up a name blocks a thread, and cannot be cancelled.
-const LOOKUPS: usize = 2;
+/// A connection is kept for the tenant that used it last, until this many are idle. One that wants
+/// hundreds at once would otherwise take the others', who would then wait behind it to connect.
+const RESERVED: usize = 4;
+
+/// When a look-up of the server's name ended, and how.
+type Lookup = (Instant, Result<Vec<SocketAddr>, String>);
 
 pub struct Client {
     base: Uri,
     token: Zeroizing<String>,
-    idle: Mutex<Vec<(Instant, SendRequest<Outbound>)>>,
-    lookups: Arc<Semaphore>,
+    idle: Mutex<Vec<(Instant, Payer, SendRequest<Outbound>)>>,
+    last_lookup: Arc<tokio::sync::Mutex<Option<Lookup>>>,
     replies: Budget,
 }
 
 impl Client {
     pub fn new(base: Uri, token: &str) -> Self {
         let replies = Budget::new("replies", MEMBERSHIP_BUDGET);
-        let (token, lookups) = (token.to_owned().into(), Semaphore::new(LOOKUPS).into());
-        Self { base, token, idle: Mutex::default(), lookups, replies }
+        let (token, (idle, last_lookup)) = (token.to_owned().into(), Default::default());
+        Self { base, token, idle, last_lookup, replies }
     }
 
     /// If a kept connection turns out to be closed, the request is sent once more on a new one.
     pub async fn send(
         &self,
+        payer: Payer,
         method: Method,
         path: &str,
         body: Bytes,
@@ -61,7 +66,7 @@ impl Client {
                 .map_err(io::Error::other)
         };
         let mut answered = None;
-        if let Some(mut kept) = self.take_idle()
+        if let Some(mut kept) = self.take_idle(payer)
             && kept.ready().await.is_ok()
         {
             answered = kept.send_request(request()?).await.ok().map(|reply| (kept, reply));
@@ -75,28 +80,32 @@ impl Client {
             }
         };
         let (status, mut body) = (reply.status(), Inbound::new(reply.into_body()));
-        let read = body
-            .read_all("the reply", MEMBERSHIP_REPLY_BYTES, &self.replies, |_| Claimant::NOBODY)
-            .await;
+        let read =
+            body.read_all("the reply", MEMBERSHIP_REPLY_BYTES, &self.replies, |_| payer).await;
         let (bytes, _portion) = read.map_err(io::Error::other)?;
-        self.idle.lock().push((Instant::now(), connection));
+        self.idle.lock().push((Instant::now(), payer, connection));
         Ok((status, bytes))
     }
 
-    fn take_idle(&self) -> Option<SendRequest<Outbound>> {
+    fn take_idle(&self, payer: Payer) -> Option<SendRequest<Outbound>> {
         let mut idle = self.idle.lock();
-        idle.retain(|(since, connection)| since.elapsed() < KEEP && !connection.is_closed());
-        idle.pop().map(|(_, connection)| connection)
+        idle.retain(|(since, _, connection)| since.elapsed() < KEEP && !connection.is_closed());
+        let own = idle.iter().rposition(|(_, last, _)| last.is_in_tenant_of(payer));
+        own.or((idle.len() >= RESERVED).then_some(0)).map(|at| idle.remove(at).2)
     }
 
+    /// A look-up blocks a thread and cannot be cancelled. So there is one at a time, and it
+    /// answers all who were waiting when it ended.
     async fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
+        let (asked, mut last) = (Instant::now(), self.last_lookup.clone().lock_owned().await);
+        if let Some((_, found)) = last.as_ref().filter(|(ended, _)| *ended > asked) {
+            return found.clone().map_err(io::Error::other);
+        }
         let host = self.base.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
-        let (port, turn) =
-            (self.base.port_u16().unwrap_or(80), self.lookups.clone().acquire_owned().await);
+        let address = (host, self.base.port_u16().unwrap_or(80));
         let look_up = move || {
-            // The thread keeps the turn, also when the question that wanted it has timed out.
-            let _turn = turn;
-            Ok((host, port).to_socket_addrs()?.collect())
+            let found = address.to_socket_addrs().map(Vec::from_iter).map_err(|it| it.to_string());
+            last.insert((Instant::now(), found)).1.clone().map_err(io::Error::other)
         };
         tokio::task::spawn_blocking(look_up).await.map_err(io::Error::other)?
     }
@@ -108,5 +117,25 @@ impl Client {
         let (sender, connection) = handshake.await.map_err(io::Error::other)?;
         tokio::spawn(connection);
         Ok(sender)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_look_up_answers_all_who_waited_for_it_and_nobody_later() {
+        let client = Client::new(Uri::from_static("http://127.0.0.1:1"), "");
+        let [slow_answer, real] = [2, 1].map(|port| vec![([127, 0, 0, 1], port).into()]);
+        let mut under_way = client.last_lookup.lock().await;
+        let end_it = async {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+            *under_way = Some((Instant::now(), Ok(slow_answer.clone())));
+            drop(under_way);
+        };
+        let (a, b, ()) = tokio::join!(client.addresses(), client.addresses(), end_it);
+        assert_eq!([a.unwrap(), b.unwrap()], [slow_answer.clone(), slow_answer]);
+        assert_eq!(client.addresses().await.unwrap(), real);
     }
 }

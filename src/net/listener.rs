@@ -93,7 +93,7 @@ impl Listener {
                 }
             };
             tokio::select! {
-                () = open.make_room(connections + overflow) => {}
+                () = open.free_a_place(connections + overflow) => {}
                 _ = stop.wait_for(|stop| *stop) => break,
             }
             let (peer, mut builder) = (Peer::new(stream), http1::Builder::new());
@@ -119,14 +119,14 @@ impl Open {
         self.peers.remove(&ended.map_or_else(|error| error.id(), |(id, ())| id));
     }
 
-    async fn make_room(&mut self, bound: usize) {
+    async fn free_a_place(&mut self, bound: usize) {
         while let Some(ended) = self.tasks.try_join_next_with_id() {
             self.forget(ended);
         }
         while self.tasks.len() >= bound {
             let spare =
-                self.peers.values().filter_map(|(peer, task)| Some((peer.claim_to_stay()?, task)));
-            if let Some(((_, not_before), task)) = spare.min_by_key(|(claim, _)| *claim)
+                self.peers.values().filter_map(|(peer, task)| Some((peer.standing()?, task)));
+            if let Some(((_, not_before), task)) = spare.min_by_key(|(standing, _)| *standing)
                 && not_before <= Instant::now()
             {
                 task.abort();

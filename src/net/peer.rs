@@ -62,10 +62,10 @@ impl State {
 }
 
 impl Watcher {
-    /// `None` while the connection must not be closed to make room. Otherwise the least goes
+    /// `None` while the connection must not be closed for a newcomer. Otherwise the least goes
     /// first: one that never showed the token, and then the one that has been idle longest.
     /// It must not go before the instant given.
-    pub fn claim_to_stay(&self) -> Option<(bool, Instant)> {
+    pub fn standing(&self) -> Option<(bool, Instant)> {
         let state = self.0.upgrade()?;
         let State { is_trusted, phase, since, opened, .. } = *state.lock();
         let since = if is_trusted { Some(since).filter(|_| phase == Phase::Idle)? } else { opened };

@@ -6,20 +6,18 @@ use super::{
     AddressNo, Answer, Entry, EntryNo, Index, Lane, ListNo, MemberNo, Party, Position, Slot,
     SlotKey, SlotNo, Span, SubscriptionNo, Tick, reactions::Reacted, sorted::Sorted,
 };
-use crate::activity::{Action, ActivityId, Deed, Event, Key, Label, Stamp};
+use crate::activity::{Action, ActivityId, Deed, Event, Label, Stamp, TextHash};
 
-/// A reaction or a tombstone whose post was not in its own log. It may be in one that is not
-/// folded yet, so hand this to [`Index::resolve`] once they all are.
-#[must_use]
-pub struct Dangling(Reference);
+/// How many dangling references one call to [`Index::finish_fold`] resolves.
+const RESOLVE_STEP: usize = 4096;
 
-enum Reference {
+pub enum Dangling {
     Reaction(Reacted),
-    Tombstone(Box<Written>),
+    Tombstone(Box<NewEntry>),
 }
 
 /// A Create, Update or Delete on its way to becoming an entry.
-struct Written {
+pub struct NewEntry {
     position: Position,
     stamp_digits: u8,
     span: Span,
@@ -32,7 +30,27 @@ struct Written {
 
 impl Index {
     /// Folds one durable line. Each shard's lines must come in the order of its file.
-    pub fn apply(&mut self, event: &Event, span: Span) -> Option<Dangling> {
+    pub fn apply(&mut self, event: &Event, span: Span) {
+        match self.apply_in_own_log(event, span) {
+            Some(dangling) if self.feeds.is_live => self.resolve(dangling),
+            dangling => self.dangling.extend(dangling),
+        }
+    }
+
+    /// One step of what is left to do once every stored line is applied. Call it until it answers
+    /// `true`. From then on the index can be read, and each line keeps it current.
+    pub fn finish_fold(&mut self) -> bool {
+        for _ in 0..RESOLVE_STEP {
+            let Some(dangling) = self.dangling.pop_front() else {
+                self.dangling.shrink_to_fit();
+                return self.make_feeds();
+            };
+            self.resolve(dangling);
+        }
+        false
+    }
+
+    fn apply_in_own_log(&mut self, event: &Event, span: Span) -> Option<Dangling> {
         let (here, actor) = (self.shards[span.shard], self.names.intern(&event.actor));
         let member = self.names.member(actor);
         self.past.count_line(here, event);
@@ -46,7 +64,7 @@ impl Index {
 
         match &event.deed {
             Deed::Wrote { action, object, to } => {
-                let written = Written {
+                let new = NewEntry {
                     position: Position { stamp: event.stamp, id: event.id.clone() },
                     stamp_digits: event.stamp_digits,
                     span,
@@ -61,11 +79,11 @@ impl Index {
                     leads_with_tenant: self.first_group_among(to, here) == Some(Party::Tenant),
                 };
                 if *action != Action::Revoked {
-                    self.add_version(written);
+                    self.add_version(new);
                 } else if let Some(post) = self.local_object(object.id, here) {
-                    self.add_tombstone(written, Some(post));
+                    self.add_tombstone(new, Some(post));
                 } else {
-                    return Some(Dangling(Reference::Tombstone(Box::new(written))));
+                    return Some(Dangling::Tombstone(Box::new(new)));
                 }
             }
             Deed::Shared { object, to } => self.share(self.local_object(*object, here)?, actor, to),
@@ -89,7 +107,7 @@ impl Index {
                 let reacted = Reacted { here, actor, reaction, stance, stamp: event.stamp, post };
                 match self.post_reacted_to(&reacted).filter(|post| self.is_in(*post, here)) {
                     Some(post) => self.react(post, &reacted),
-                    None => return Some(Dangling(Reference::Reaction(reacted))),
+                    None => return Some(Dangling::Reaction(reacted)),
                 }
             }
             Deed::Related { relation, target, stance } => {
@@ -107,19 +125,19 @@ impl Index {
     /// A reference that was unknown when it was written stays without effect, whoever takes that
     /// id later. A post in the same log came later, or the line would not have dangled. Two logs
     /// have no common order, so there the times tell.
-    pub fn resolve(&mut self, Dangling(reference): Dangling) {
+    fn resolve(&mut self, reference: Dangling) {
         let existed = |post: &EntryNo, here, stamp| {
-            !self.is_in(*post, here) && self.entries[*post].position.stamp <= stamp
+            !self.is_in(*post, here) && self.entries[*post].stamp <= stamp
         };
         match reference {
-            Reference::Tombstone(written) => {
-                let (here, stamp) = (written.own_slot.subscription, written.position.stamp);
-                let post = self.post_by_object(written.object.id, here);
+            Dangling::Tombstone(new) => {
+                let (here, stamp) = (new.own_slot.subscription, new.position.stamp);
+                let post = self.post_by_object(new.object.id, here);
                 let post = post.filter(|post| existed(post, here, stamp));
-                self.name_in_vain(written.object.id, stamp);
-                self.add_late_tombstone(*written, post);
+                self.name_in_vain(new.object.id, stamp);
+                self.add_late_tombstone(*new, post);
             }
-            Reference::Reaction(reacted) => {
+            Dangling::Reaction(reacted) => {
                 let post = self.post_reacted_to(&reacted);
                 match post.filter(|post| existed(post, reacted.here, reacted.stamp)) {
                     Some(post) => self.react_from_afar(post, &reacted),
@@ -129,7 +147,7 @@ impl Index {
         }
     }
 
-    fn name_in_vain(&mut self, id: Key, stamp: Stamp) {
+    fn name_in_vain(&mut self, id: TextHash, stamp: Stamp) {
         let last = self.unknown_ids.entry(id).or_insert(stamp);
         *last = stamp.max(*last);
     }
@@ -138,7 +156,7 @@ impl Index {
         self.home(post).subscription == subscription
     }
 
-    fn local_object(&self, id: Key, here: SubscriptionNo) -> Option<EntryNo> {
+    fn local_object(&self, id: TextHash, here: SubscriptionNo) -> Option<EntryNo> {
         self.post_by_object(id, here).filter(|post| self.is_in(*post, here))
     }
 
@@ -159,56 +177,57 @@ impl Index {
     }
 
     /// `None` for a line that the slot has already, as when two copies of a log were joined.
-    fn add_entry(&mut self, written: Written, key: SlotKey) -> Option<EntryNo> {
+    fn add_entry(&mut self, new: NewEntry, key: SlotKey) -> Option<EntryNo> {
         let no = self.entries.next_no();
         let slot = match self.slot(&key) {
-            Some(slot) if self.has_entry_at(slot, &written.position) => return None,
+            Some(slot) if self.has_entry_at(slot, &new.position) => return None,
             Some(slot) => slot,
-            None => self.add_slot(key, written.object.cell.normal, no),
+            None => self.add_slot(key, new.object.cell.normal, no),
         };
         self.entries.push(Entry {
-            position: written.position,
-            stamp_digits: written.stamp_digits,
-            span: written.span,
+            stamp: new.position.stamp,
+            id: new.position.id,
+            stamp_digits: new.stamp_digits,
+            span: new.span,
             slot,
-            action: written.action,
-            kind: written.object.kind,
-            addressed: written.addressed,
-            leads_with_tenant: written.leads_with_tenant,
-            object_id: written.object.id,
+            action: new.action,
+            kind: new.object.kind,
+            addressed: new.addressed,
+            leads_with_tenant: new.leads_with_tenant,
+            object_id: new.object.id,
             object: no,
-            names_its_cell: written.own_slot.cell == key.cell,
+            names_its_cell: new.own_slot.cell == key.cell,
             decision: None,
-            has_minted_id: written.object.has_minted_id,
+            has_minted_id: new.object.has_minted_id,
             has_responses: false,
         });
         self.file_entry(no);
         Some(no)
     }
 
-    fn add_slot(&mut self, key: SlotKey, normal_cell: Key, first: EntryNo) -> SlotNo {
+    fn add_slot(&mut self, key: SlotKey, normal_cell: TextHash, first: EntryNo) -> SlotNo {
         let (newest, filings) = (first, Sorted::default());
-        let slot = Slot { key, first, newest, newest_tombstone: None, sibling: None, filings };
+        let slot = Slot { key, newest, newest_tombstone: None, sibling: None, filings };
         let no = self.slots.push(slot);
-        self.by_slot_key.first_or_insert(&self.slots, no);
-        if normal_cell != key.cell {
+        self.past.add_slot();
+        if normal_cell == key.cell {
+            match self.by_cell.first_or_insert(&self.slots, no) {
+                eldest if eldest == no => return no,
+                eldest => self.slots[no].sibling = self.slots[eldest].sibling.replace(no),
+            }
+        } else {
             self.by_normal_cell.insert((normal_cell, no));
             self.normal_cells.insert(no, normal_cell);
-            return no;
         }
-        let eldest = self.by_cell.first_or_insert(&self.slots, no);
-        if eldest != no {
-            self.slots[no].sibling = self.slots[eldest].sibling.replace(no);
-        }
-        no
+        self.by_slot_key.first_or_insert(&self.slots, no)
     }
 
-    fn add_version(&mut self, written: Written) {
-        let (key, file) = (written.own_slot, written.object.file);
-        let Some(no) = self.add_entry(written, key) else { return };
-        let Entry { slot, object_id, addressed, .. } = self.entries[no];
+    fn add_version(&mut self, new: NewEntry) {
+        let (key, file) = (new.own_slot, new.object.file);
+        let Some(no) = self.add_entry(new, key) else { return };
+        let Entry { slot, object_id, .. } = self.entries[no];
         if self.by_activity_id.first_or_insert(&self.entries, no) != no {
-            self.copied_posts.insert((key.subscription, self.entries[no].position.id.clone()), no);
+            self.copied_posts.insert((key.subscription, self.entries[no].id.clone()), no);
         }
         let first_with_id = self.by_object_id.first_or_insert(&self.entries, no);
         if first_with_id != no {
@@ -220,17 +239,25 @@ impl Index {
         if let Some((digest, size)) = file {
             self.add_file(no, key.author, digest, size);
         }
-        let first = &self.entries[self.slots[slot].first];
-        if first.is_tombstone() || first.addressed != addressed {
-            self.reached.extend(self.names.list(addressed).iter().map(|address| (slot, *address)));
-        }
+        self.note_reach(no);
         for (party, sender) in self.sendings(no) {
             self.refile(no, party, sender);
         }
         self.refile_for_governors(no);
     }
 
-    fn add_file(&mut self, version: EntryNo, author: AddressNo, digest: Key, size: u64) {
+    /// Each version has either taken the newest one's place or stayed behind it. The addresses of
+    /// the one that is behind are kept, unless the newest has the same.
+    fn note_reach(&mut self, version: EntryNo) {
+        let slot = self.entries[version].slot;
+        let Some((newest, second)) = self.versions(slot, None).next_tuple() else { return };
+        let behind = self.entries[if newest == version { second } else { version }].addressed;
+        if behind != self.entries[newest].addressed {
+            self.reached.extend(self.names.list(behind).iter().map(|address| (slot, *address)));
+        }
+    }
+
+    fn add_file(&mut self, version: EntryNo, author: AddressNo, digest: TextHash, size: u64) {
         self.by_digest.insert((digest, self.entries[version].slot, version));
         let person = self.names.person_behind(author);
         if self.stored_files.insert((person, digest)) {
@@ -240,15 +267,15 @@ impl Index {
     }
 
     /// A Delete belongs to the slot of the post that it names if the same member wrote that.
-    fn own_post_named(&self, written: &Written, named: Option<EntryNo>) -> Option<EntryNo> {
-        let person = self.names.person_behind(written.own_slot.author);
+    fn own_post_named(&self, new: &NewEntry, named: Option<EntryNo>) -> Option<EntryNo> {
+        let person = self.names.person_behind(new.own_slot.author);
         named.filter(|post| self.names.person_behind(self.home(*post).author) == person)
     }
 
-    fn add_tombstone(&mut self, written: Written, named: Option<EntryNo>) {
-        let named = self.own_post_named(&written, named);
-        let key = named.map_or(written.own_slot, |post| *self.home(post));
-        let Some(no) = self.add_entry(written, key) else { return };
+    fn add_tombstone(&mut self, new: NewEntry, named: Option<EntryNo>) {
+        let named = self.own_post_named(&new, named);
+        let key = named.map_or(new.own_slot, |post| *self.home(post));
+        let Some(no) = self.add_entry(new, key) else { return };
         let slot = self.entries[no].slot;
         match named {
             Some(post) => self.entries[no].object = self.entries[post].object,
@@ -267,7 +294,7 @@ impl Index {
 
     /// A tombstone that dangled is added after the fold, when later dismissals are known too.
     fn has_dismissed_before(&self, tombstone: EntryNo, member: MemberNo) -> bool {
-        let Entry { slot, ref position, .. } = self.entries[tombstone];
+        let (slot, position) = (self.entries[tombstone].slot, &self.entries[tombstone].position());
         let is_dismissed = |it| self.answers.get(&(it, member)) == Some(&Answer::Dismissed);
         self.dismissals.contains_key(&(slot, member))
             && (self.newest(slot) == tombstone
@@ -276,17 +303,17 @@ impl Index {
 
     /// Adds a tombstone that dangled. Other lines have been applied since its own, so for `changes`
     /// it counts as having been there from the start, and it resets the cursors that lack it.
-    fn add_late_tombstone(&mut self, written: Written, named: Option<EntryNo>) {
-        let own = self.own_post_named(&written, named);
-        let key = own.map_or(written.own_slot, |post| *self.home(post));
+    fn add_late_tombstone(&mut self, new: NewEntry, named: Option<EntryNo>) {
+        let own = self.own_post_named(&new, named);
+        let key = own.map_or(new.own_slot, |post| *self.home(post));
         let withdraws = self
             .slot(&key)
-            .is_some_and(|slot| self.versions(slot, Some(&written.position)).next().is_some());
-        if withdraws || !self.names.list(written.addressed).is_empty() {
-            self.past.amend(key.subscription, &written.position.id);
+            .is_some_and(|slot| self.versions(slot, Some(&new.position)).next().is_some());
+        if withdraws || !self.names.list(new.addressed).is_empty() {
+            self.past.amend(key.subscription, &new.position.id);
         }
         self.past.set_now(Tick::FIRST);
-        self.add_tombstone(written, named);
+        self.add_tombstone(new, named);
     }
 
     /// An admission is final, so a dismissal that raced one does nothing.

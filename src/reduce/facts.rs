@@ -7,7 +7,7 @@ use super::{
     SubscriptionNo,
 };
 use crate::{
-    activity::{ActivityId, Key, Stamp},
+    activity::{ActivityId, Stamp, TextHash},
     identity::Kind,
 };
 
@@ -27,23 +27,26 @@ impl Index {
     }
 
     pub fn slot(&self, key: &SlotKey) -> Option<SlotNo> {
-        self.by_slot_key.get(&self.slots, key)
+        let eldest = self.by_cell.get(&self.slots, &key.cell);
+        eldest
+            .filter(|it| self.slots[*it].key == *key)
+            .or_else(|| self.by_slot_key.get(&self.slots, key))
     }
 
     /// The key that all spellings of a slot's cell share.
-    pub fn normal_cell(&self, slot: SlotNo) -> Key {
+    pub fn normal_cell(&self, slot: SlotNo) -> TextHash {
         self.normal_cells.get(&slot).copied().unwrap_or(self.slots[slot].key.cell)
     }
 
     /// The slots on a cell in any spelling.
-    pub fn slots_on(&self, normal_cell: Key) -> impl Iterator<Item = SlotNo> {
+    pub fn slots_on(&self, normal_cell: TextHash) -> impl Iterator<Item = SlotNo> {
         let eldest = self.by_cell.get(&self.slots, &normal_cell);
         std::iter::successors(eldest, |no| self.slots[*no].sibling)
             .chain(self.respelled_slots_on(normal_cell))
     }
 
     /// The slots on a cell that do not spell it in NFC.
-    pub fn respelled_slots_on(&self, normal_cell: Key) -> impl Iterator<Item = SlotNo> {
+    pub fn respelled_slots_on(&self, normal_cell: TextHash) -> impl Iterator<Item = SlotNo> {
         let range = (normal_cell, SlotNo::FIRST)..=(normal_cell, SlotNo::LAST);
         self.by_normal_cell.range(range).map(|(_, slot)| *slot)
     }
@@ -54,13 +57,13 @@ impl Index {
     }
 
     /// Where posts share the object id, the first of them, by preference in `near`.
-    pub fn post_by_object(&self, id: Key, near: SubscriptionNo) -> Option<EntryNo> {
+    pub fn post_by_object(&self, id: TextHash, near: SubscriptionNo) -> Option<EntryNo> {
         let mut posts = self.posts_with_object_id(id).peekable();
         let first = posts.peek().copied();
         posts.find(|post| self.home(*post).subscription == near).or(first)
     }
 
-    pub fn posts_with_object_id(&self, id: Key) -> impl DoubleEndedIterator<Item = EntryNo> {
+    pub fn posts_with_object_id(&self, id: TextHash) -> impl DoubleEndedIterator<Item = EntryNo> {
         let later = self.reused_ids.range((id, EntryNo::FIRST)..=(id, EntryNo::LAST));
         self.by_object_id.get(&self.entries, &id).into_iter().chain(later.map(|(_, no)| *no))
     }
@@ -71,18 +74,18 @@ impl Index {
         self.posts_with_object_id(object_id).filter(move |no| self.entries[*no].object == object)
     }
 
-    pub fn slots_with_stray_tombstone(&self, id: Key) -> impl Iterator<Item = SlotNo> {
+    pub fn slots_with_stray_tombstone(&self, id: TextHash) -> impl Iterator<Item = SlotNo> {
         let range = (id, SlotNo::FIRST)..=(id, SlotNo::LAST);
         self.stray_tombstones.range(range).map(|(_, slot)| *slot)
     }
 
     /// When a revoke or a reaction last named an id that no post had.
-    pub fn last_named_in_vain(&self, id: Key) -> Option<Stamp> {
+    pub fn last_named_in_vain(&self, id: TextHash) -> Option<Stamp> {
         self.unknown_ids.get(&id).copied()
     }
 
     /// Each slot once, however many of its versions name the digest.
-    pub fn slots_naming(&self, digest: Key) -> impl Iterator<Item = SlotNo> {
+    pub fn slots_naming(&self, digest: TextHash) -> impl Iterator<Item = SlotNo> {
         let first = (digest, SlotNo::FIRST, EntryNo::FIRST);
         let last_before = move |end| self.by_digest.range(first..end).next_back().map(|row| row.1);
         std::iter::successors(last_before((digest, SlotNo::LAST, EntryNo::LAST)), move |slot| {
@@ -91,29 +94,28 @@ impl Index {
     }
 
     /// The last written first.
-    pub fn versions_naming(&self, digest: Key, slot: SlotNo) -> impl Iterator<Item = EntryNo> {
+    pub fn versions_naming(&self, digest: TextHash, slot: SlotNo) -> impl Iterator<Item = EntryNo> {
         let range = (digest, slot, EntryNo::FIRST)..=(digest, slot, EntryNo::LAST);
         self.by_digest.range(range).rev().map(|row| row.2)
     }
 
-    pub fn names_digest(&self, no: EntryNo, digest: Key) -> bool {
+    pub fn names_digest(&self, no: EntryNo, digest: TextHash) -> bool {
         self.by_digest.contains(&(digest, self.entries[no].slot, no))
     }
 }
 
 /// Order.
 impl Index {
-    /// Row numbers only break a tie between copies of one line in different slots.
-    pub fn place(&self, no: EntryNo) -> (&Position, EntryNo) {
-        (&self.entries[no].position, no)
+    pub fn rank(&self, no: EntryNo) -> impl Ord {
+        self.entries[no].rank(no)
     }
 
     pub fn is_older(&self, a: EntryNo, b: EntryNo) -> bool {
-        self.place(a) < self.place(b)
+        self.rank(a) < self.rank(b)
     }
 
     pub fn is_below(&self, no: EntryNo, cursor: Option<&Position>) -> bool {
-        cursor.is_none_or(|cursor| self.entries[no].position < *cursor)
+        cursor.is_none_or(|cursor| self.entries[no].is_below(cursor))
     }
 
     pub fn newest(&self, slot: SlotNo) -> EntryNo {
@@ -169,16 +171,16 @@ impl Index {
 
     /// Every address that a version of the slot was ever sent or shared to. Some come twice.
     pub fn reached(&self, slot: SlotNo) -> impl Iterator<Item = AddressNo> {
-        let first = Some(&self.entries[self.slots[slot].first]).filter(|it| !it.is_tombstone());
-        let later = self.reached.range((slot, AddressNo::FIRST)..=(slot, AddressNo::LAST));
-        let first = first.into_iter().flat_map(|entry| self.names.list(entry.addressed));
-        first.copied().chain(later.map(|(_, address)| *address))
+        let newest = self.versions(slot, None).next().map(|no| self.entries[no].addressed);
+        let others = self.reached.range((slot, AddressNo::FIRST)..=(slot, AddressNo::LAST));
+        let newest = newest.into_iter().flat_map(|list| self.names.list(list));
+        newest.copied().chain(others.map(|(_, address)| *address))
     }
 
     pub(super) fn has_reached_tenant(&self, slot: SlotNo) -> bool {
-        let (first, home) = (self.slots[slot].first, self.slots[slot].key.subscription);
+        let home = self.slots[slot].key.subscription;
         let [tenant, _] = self.names.addresses_of(Party::Tenant, home);
-        !self.entries[first].is_tombstone() && self.is_addressed(first, Party::Tenant)
+        self.versions(slot, None).next().is_some_and(|it| self.is_addressed(it, Party::Tenant))
             || self.reached.contains(&(slot, tenant))
     }
 
@@ -186,7 +188,7 @@ impl Index {
         self.stored_bytes.get(&self.names.actor(member, Kind::Person)).copied().unwrap_or(0)
     }
 
-    pub fn has_stored_file(&self, member: MemberNo, digest: Key) -> bool {
+    pub fn has_stored_file(&self, member: MemberNo, digest: TextHash) -> bool {
         self.stored_files.contains(&(self.names.actor(member, Kind::Person), digest))
     }
 }

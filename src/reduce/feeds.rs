@@ -16,10 +16,10 @@ use super::{
 
 /// How many recipients one call to [`Index::tidy`] deals with. It takes about a millisecond.
 const TIDY_STEP: usize = 2048;
-/// How many proposals one call to [`Index::finish_fold`] deals with.
-const FINISH_STEP: usize = 16_384;
+/// How many proposals one call to [`Index::make_feeds`] deals with.
+const MAKE_STEP: usize = 16_384;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Feed {
     /// The newest entry of each slot that the member wrote.
     Own(SubscriptionNo, MemberNo),
@@ -68,10 +68,11 @@ type Proposals = [Option<(Feed, EntryNo)>; 2];
 #[derive(Default)]
 pub struct Feeds {
     /// Most of what a long log ever proposes is retracted again. So a fold keeps no feeds, and
-    /// [`Index::finish_fold`] makes them from the lanes as they end up.
-    is_live: bool,
-    /// The entries that it has gathered so far, from this many slots.
-    gathered: (HashMap<(Feed, Source), Vec<EntryNo>>, usize),
+    /// [`Index::make_feeds`] makes them from the lanes as they end up.
+    pub is_live: bool,
+    /// How many slots it has gone through, and what those propose.
+    finished_slots: usize,
+    gathered: BTreeMap<(Feed, Source), Vec<EntryNo>>,
     runs: HashMap<Feed, BTreeMap<Source, Sorted<EntryNo>>>,
     /// The lanes that have had a live version since their slot's last tombstone.
     revived: HashMap<SlotNo, Vec<Lane>>,
@@ -100,32 +101,30 @@ impl Index {
         wanted.map(move |(_, run)| run.descending(|no| self.is_below(no, cursor)))
     }
 
-    /// One step of making the feeds, once every line is applied and every reference resolved.
-    /// Call it until it answers `true`. From then on each line keeps them current.
-    pub fn finish_fold(&mut self) -> bool {
-        let (mut gathered, mut slots) = mem::take(&mut self.feeds.gathered);
-        let mut work = 0;
-        while work < FINISH_STEP && SlotNo::at(slots) != self.slots.next_no() {
-            self.each_proposal(SlotNo::at(slots), |feed, source, no| {
-                gathered.entry((feed, source.in_feeds())).or_default().push(no);
-                work += 1;
-            });
-            slots += 1;
+    /// One step of making the feeds. It answers with whether they are done.
+    pub(super) fn make_feeds(&mut self) -> bool {
+        let (mut gathered, mut work) = (mem::take(&mut self.feeds.gathered), 0);
+        while work < MAKE_STEP {
+            let slot = SlotNo::at(self.feeds.finished_slots);
+            if slot != self.slots.next_no() {
+                self.each_proposal(slot, |feed, source, no| {
+                    gathered.entry((feed, source.in_feeds())).or_default().push(no);
+                    work += 1;
+                });
+                self.feeds.finished_slots += 1;
+            } else if let Some(((feed, source), mut run)) = gathered.pop_first() {
+                // Row numbers are nearly in the order of time, and are far quicker to compare.
+                run.sort_unstable();
+                run.sort_by_key(|no| self.rank(*no));
+                self.feeds.runs.entry(feed).or_default().insert(source, Sorted::of(&run));
+                work += run.len();
+            } else {
+                self.feeds.is_live = true;
+                return true;
+            }
         }
-        let mut runs = gathered.extract_if(|_, _| true);
-        while work < FINISH_STEP
-            && let Some(((feed, source), mut run)) = runs.next()
-        {
-            work += run.len();
-            run.sort_by_key(|no| self.place(*no));
-            self.feeds.runs.entry(feed).or_default().insert(source, Sorted::of(&run));
-        }
-        drop(runs);
-        self.feeds.is_live = work < FINISH_STEP;
-        if !self.feeds.is_live {
-            self.feeds.gathered = (gathered, slots);
-        }
-        self.feeds.is_live
+        self.feeds.gathered = gathered;
+        false
     }
 
     fn each_proposal(&self, slot: SlotNo, mut each: impl FnMut(Feed, Source, EntryNo)) {
@@ -181,7 +180,8 @@ impl Index {
 
     fn proposals(&self, slot: SlotNo, lane: Lane) -> Proposals {
         let home = self.slot_key(slot).subscription;
-        let newest_below = |cursor| self.lane(slot, lane, cursor).next().map(|it| it.entry);
+        let newest_below =
+            |cursor: Option<&Position>| self.lane(slot, lane, cursor).next().map(|it| it.entry);
         let or_tombstone = |no| self.tombstone_after(no, Tick::NOW).map_or(no, |it| it.entry);
         let claim = |feed| [newest_below(None).map(|no| (feed, or_tombstone(no))), None];
         match lane {
@@ -192,7 +192,7 @@ impl Index {
                 let live = newest_below(None).filter(|no| !self.is_withdrawn(*no));
                 let tombstone = self.slots[slot].newest_tombstone;
                 let lapsed =
-                    tombstone.and_then(|no| newest_below(Some(&self.entries[no].position)));
+                    tombstone.and_then(|no| newest_below(Some(&self.entries[no].position())));
                 [
                     live.map(|no| (Feed::Waiting(home, member), no)),
                     lapsed.map(|no| (Feed::Lapsed(home, member), or_tombstone(no))),
@@ -206,7 +206,7 @@ impl Index {
         }
     }
 
-    /// Brings the feeds and the journal up to date with a lane that proposed `old` before.
+    /// Brings the feeds and the trail up to date with a lane that proposed `old` before.
     pub(super) fn note_change(&mut self, slot: SlotNo, lane: Lane, old: Proposals) {
         let Some(party) = lane.party() else { return };
         let (new, source) = (self.in_feeds(slot, lane), self.source(slot, lane));
@@ -227,7 +227,7 @@ impl Index {
         let slot = self.entries[no].slot;
         let previous = self.slots[slot].newest_tombstone;
         let is_newest = previous.is_none_or(|it| self.is_older(it, no));
-        let position = self.entries[no].position.clone();
+        let position = self.entries[no].position();
         let mut lanes = if previous.is_some() && self.newest(slot) == no {
             self.feeds
                 .revived
@@ -238,7 +238,7 @@ impl Index {
                 .dedup()
                 .collect()
         } else {
-            self.lanes(slot)
+            self.lanes(slot).collect_vec()
         };
         // The next tombstone must look at each lane that has a version newer than this one.
         for lane in &lanes {
@@ -314,16 +314,16 @@ impl Index {
     }
 
     fn propose(&mut self, feed: Feed, source: Source, no: EntryNo) {
-        let place = |no| (&self.entries[no].position, no);
+        let rank = |no| self.entries[no].rank(no);
         let run = self.feeds.runs.entry(feed).or_default().entry(source.in_feeds()).or_default();
-        run.insert(no, |other| place(other) < place(no));
+        run.insert(no, |other| rank(other) < rank(no));
     }
 
     fn retract(&mut self, feed: Feed, source: Source, no: EntryNo) {
-        let place = |no| (&self.entries[no].position, no);
+        let rank = |no| self.entries[no].rank(no);
         let Some(runs) = self.feeds.runs.get_mut(&feed) else { return };
         let Some(run) = runs.get_mut(&source.in_feeds()) else { return };
-        run.remove(|other| place(other) < place(no), |other| other == no);
+        run.remove(|other| rank(other) < rank(no), |other| other == no);
         if run.is_empty() {
             runs.remove(&source.in_feeds());
         }

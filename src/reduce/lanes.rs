@@ -6,11 +6,11 @@
 
 use itertools::Itertools;
 
-use super::{AddressNo, Answer, EntryNo, Index, ListNo, MemberNo, Party, Position, SlotNo, Tick};
+use super::{AddressNo, Answer, EntryNo, Index, ListNo, MemberNo, Party, Tick};
 use crate::activity::{Decision, Relation};
 
 /// A `sender` is the author, or an actor who shared the version.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Lane {
     /// Sent to a member who has neither admitted nor dismissed it.
     Waiting {
@@ -52,100 +52,6 @@ impl Lane {
             Self::Tenant { .. } => Some(Party::Tenant),
             Self::Pending | Self::Flagged | Self::Tombstones | Self::Earlier => None,
         }
-    }
-
-    /// A slot's filings are sorted by this, which keeps each party's lanes together. Nothing
-    /// depends on the order of the variants.
-    fn sort_key(self) -> (Option<Party>, Self) {
-        (self.party(), self)
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Filing {
-    pub lane: Lane,
-    pub entry: EntryNo,
-    pub since: Tick,
-}
-
-/// Reading.
-impl Index {
-    /// Newest first, starting below `cursor`.
-    pub fn lane(
-        &self,
-        slot: SlotNo,
-        lane: Lane,
-        cursor: Option<&Position>,
-    ) -> impl Iterator<Item = Filing> + use<'_> {
-        let before = |it: Filing| {
-            it.lane.sort_key() < lane.sort_key()
-                || it.lane == lane && self.is_below(it.entry, cursor)
-        };
-        self.slots[slot].filings.descending(before).take_while(move |it| it.lane == lane)
-    }
-
-    pub fn oldest(&self, slot: SlotNo, lane: Lane) -> Option<Filing> {
-        self.oldest_from(slot, lane, None)
-    }
-
-    /// The lane's oldest filing that is not below `floor`.
-    pub(super) fn oldest_from(
-        &self,
-        slot: SlotNo,
-        lane: Lane,
-        floor: Option<&Position>,
-    ) -> Option<Filing> {
-        let before = |it: Filing| {
-            it.lane.sort_key() < lane.sort_key()
-                || it.lane == lane && floor.is_some() && self.is_below(it.entry, floor)
-        };
-        self.slots[slot].filings.first_from(before).filter(|it| it.lane == lane)
-    }
-
-    /// The newest filing of each lane that leads to the party.
-    pub fn heads(&self, slot: SlotNo, party: Party) -> impl Iterator<Item = Filing> {
-        let filings = &self.slots[slot].filings;
-        let last = filings.descending(|it| it.lane.party() <= Some(party)).next();
-        let next = |head: &Filing| {
-            filings.descending(|it| it.lane.sort_key() < head.lane.sort_key()).next()
-        };
-        let is_theirs = move |head: &Filing| head.lane.party() == Some(party);
-        std::iter::successors(last.filter(is_theirs), move |head| next(head).filter(is_theirs))
-    }
-
-    /// Every lane in use in a slot.
-    pub(super) fn lanes(&self, slot: SlotNo) -> Vec<Lane> {
-        let filings = &self.slots[slot].filings;
-        let next =
-            |last: &Filing| filings.first_from(|it| it.lane.sort_key() <= last.lane.sort_key());
-        std::iter::successors(filings.first_from(|_| false), next).map(|it| it.lane).collect()
-    }
-
-    pub fn filing(&self, lane: Lane, no: EntryNo) -> Option<Filing> {
-        let (entry, key) = (&self.entries[no], lane.sort_key());
-        let before = |it: Filing| {
-            it.lane.sort_key() < key
-                || it.lane == lane && it.entry != no && self.is_older(it.entry, no)
-        };
-        self.slots[entry.slot]
-            .filings
-            .first_from(before)
-            .filter(|it| it.lane == lane && it.entry == no)
-    }
-
-    pub fn is_filed(&self, lane: Lane, no: EntryNo) -> bool {
-        self.filing(lane, no).is_some()
-    }
-
-    pub(super) fn has_entry_at(&self, slot: SlotNo, position: &Position) -> bool {
-        if self.entries[self.newest(slot)].position < *position {
-            return false;
-        }
-        let nearest =
-            [Lane::Earlier, Lane::Tombstones].map(|it| self.oldest_from(slot, it, Some(position)));
-        let mut entries =
-            nearest.into_iter().flatten().map(|it| it.entry).chain([self.newest(slot)]);
-        entries.any(|no| self.entries[no].position == *position)
     }
 }
 
@@ -285,21 +191,10 @@ impl Index {
         if !self.is_filed(lane, no) {
             return;
         }
-        let (slot, entries) = (self.entries[no].slot, &self.entries);
+        let slot = self.entries[no].slot;
         let proposed = self.in_feeds(slot, lane);
-        let place = |lane: Lane, no| (lane.sort_key(), &entries[no].position);
-        let before = |it: Filing| place(it.lane, it.entry) < place(lane, no);
-        if let Some(filing) = self.slots[slot].filings.remove(before, |_| true) {
-            self.past.close(slot, filing);
-        }
+        self.remove_filing(lane, no);
         self.dequeue(lane, no);
         self.note_change(slot, lane, proposed);
-    }
-
-    pub(super) fn insert_filing(&mut self, lane: Lane, no: EntryNo) {
-        let (slot, entries) = (self.entries[no].slot, &self.entries);
-        let place = |lane: Lane, no| (lane.sort_key(), &entries[no].position);
-        let before = |it: Filing| place(it.lane, it.entry) < place(lane, no);
-        self.slots[slot].filings.insert(Filing { lane, entry: no, since: self.past.now() }, before);
     }
 }

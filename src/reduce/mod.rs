@@ -8,6 +8,7 @@ mod apply;
 mod custody;
 mod facts;
 mod feeds;
+mod filings;
 mod lanes;
 mod names;
 mod past;
@@ -20,13 +21,13 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use hashbrown::{HashMap, HashSet};
 
-pub use apply::Dangling;
 pub use feeds::{Feed, Source};
-pub use lanes::{Filing, Lane};
+pub use filings::Filing;
+pub use lanes::Lane;
 pub use names::{Names, Party};
 pub use past::{Moment, Tick};
 pub use relations::Relations;
@@ -34,7 +35,7 @@ pub use rows::{Entry, Position, SlotKey, Span};
 pub use table::{AddressNo, EntryNo, ListNo, MemberNo, ShardNo, SlotNo, SubscriptionNo};
 
 use crate::{
-    activity::{ActivityId, Key, RetryTag, Stamp},
+    activity::{ActivityId, RetryTag, Stamp, TextHash},
     identity::Address,
 };
 use rows::Slot;
@@ -64,24 +65,27 @@ pub struct Index {
     shards: Rows<ShardNo, SubscriptionNo>,
     entries: Rows<EntryNo, Entry>,
     slots: Rows<SlotNo, Slot>,
+    lanes: filings::Lanes,
 
     by_activity_id: Lookup<EntryNo, Entry, ActivityId>,
-    by_object_id: Lookup<EntryNo, Entry, Key>,
+    by_object_id: Lookup<EntryNo, Entry, TextHash>,
+    /// The first slot on each cell. Most cells have no other, so those need no second table.
+    by_cell: Lookup<SlotNo, Slot, TextHash>,
+    /// Every slot that is not in `by_cell`.
     by_slot_key: Lookup<SlotNo, Slot, SlotKey>,
-    by_cell: Lookup<SlotNo, Slot, Key>,
-    by_digest: BTreeSet<(Key, SlotNo, EntryNo)>,
+    by_digest: BTreeSet<(TextHash, SlotNo, EntryNo)>,
     by_retry_tag: BTreeMap<(MemberNo, RetryTag), Span>,
     /// Slots whose cell is not spelled in NFC, with the key of that spelling. It is kept both ways.
-    by_normal_cell: BTreeSet<(Key, SlotNo)>,
-    normal_cells: HashMap<SlotNo, Key>,
+    by_normal_cell: BTreeSet<(TextHash, SlotNo)>,
+    normal_cells: HashMap<SlotNo, TextHash>,
     /// The Go service let an object id be used again. These are the versions that did so.
-    reused_ids: BTreeSet<(Key, EntryNo)>,
+    reused_ids: BTreeSet<(TextHash, EntryNo)>,
     /// Posts whose activity id an earlier one has, as when lines were copied to a second log.
     copied_posts: HashMap<(SubscriptionNo, ActivityId), EntryNo>,
     /// Tombstones whose object id is that of no version in their slot.
-    stray_tombstones: BTreeSet<(Key, SlotNo)>,
+    stray_tombstones: BTreeSet<(TextHash, SlotNo)>,
     /// When a line last named an id that no post had.
-    unknown_ids: HashMap<Key, Stamp>,
+    unknown_ids: HashMap<TextHash, Stamp>,
 
     shares: shares::Shares,
     reactions: reactions::Reactions,
@@ -89,15 +93,18 @@ pub struct Index {
     answers: BTreeMap<(EntryNo, MemberNo), Answer>,
     /// Slots in which a member has dismissed a version, and has not admitted it since.
     dismissals: HashMap<(SlotNo, MemberNo), u32>,
-    /// Where a slot's claim has been, beyond the addresses of its first entry.
+    /// Where a slot's claim has been, beyond the addresses of its newest version.
     reached: BTreeSet<(SlotNo, AddressNo)>,
 
+    /// Reactions and tombstones whose post was not in their own log. It may be in one that is not
+    /// folded yet, so they wait until all are.
+    dangling: VecDeque<apply::Dangling>,
     feeds: feeds::Feeds,
     past: past::Past,
 
     /// The bytes of the lines and files that each member has stored, under their person.
     stored_bytes: HashMap<AddressNo, u64>,
-    stored_files: HashSet<(AddressNo, Key)>,
+    stored_files: HashSet<(AddressNo, TextHash)>,
     log_bytes: u64,
     signers: HashSet<AddressNo>,
     has_admissions: bool,
@@ -112,7 +119,8 @@ impl Index {
             shards: Rows::default(),
             entries: Rows::default(),
             slots: Rows::default(),
-            by_activity_id: Lookup::by(|entry| &entry.position.id),
+            lanes: Default::default(),
+            by_activity_id: Lookup::by(|entry| &entry.id),
             by_object_id: Lookup::by(|entry| &entry.object_id),
             by_slot_key: Lookup::by(|slot| &slot.key),
             by_cell: Lookup::by(|slot| &slot.key.cell),
@@ -130,6 +138,7 @@ impl Index {
             answers: BTreeMap::new(),
             dismissals: HashMap::new(),
             reached: BTreeSet::new(),
+            dangling: VecDeque::new(),
             feeds: Default::default(),
             past: Default::default(),
             stored_bytes: HashMap::new(),

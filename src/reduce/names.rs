@@ -179,5 +179,5 @@ impl Names {
 }
 
 fn slice<'a>(listed: &'a [AddressNo], bounds: &[usize], list: ListNo) -> &'a [AddressNo] {
-    &listed[bounds[list.place()]..bounds[list.place() + 1]]
+    &listed[bounds[list.ordinal()]..bounds[list.ordinal() + 1]]
 }

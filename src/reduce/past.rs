@@ -7,10 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashMap;
 
 use super::{
-    EntryNo, Filing, Index, Lane, Party, SlotNo, SubscriptionNo,
+    EntryNo, Filing, Index, Lane, Party, Position, SlotNo, SubscriptionNo,
+    filings::Filed,
     table::{ClosedNo, Rows},
 };
-use crate::activity::{ActivityId, Deed, Event, Key};
+use crate::activity::{ActivityId, Deed, Event, TextHash};
 
 /// How many activities of a log have been applied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,16 +32,16 @@ pub struct Past {
     now: Tick,
     logs: HashMap<SubscriptionNo, Fingerprints>,
     /// For each party, the slots whose lanes to them changed, in the order of the log.
-    journals: HashMap<(SubscriptionNo, Party), Vec<(Tick, SlotNo)>>,
+    trails: HashMap<(SubscriptionNo, Party), Vec<(Tick, SlotNo)>>,
     /// The subscriptions from which something has reached the tenant.
     tenant_wide: BTreeSet<SubscriptionNo>,
     /// Filings to a party that have ended, and the last of them in each slot.
     closed: Rows<ClosedNo, Closed>,
-    last_closed: HashMap<SlotNo, ClosedNo>,
+    last_closed: Rows<SlotNo, Option<ClosedNo>>,
 }
 
 struct Closed {
-    filing: Filing,
+    filed: Filed,
     until: Tick,
     /// The one that ended before it in the same slot.
     previous: Option<ClosedNo>,
@@ -93,23 +94,25 @@ impl Past {
     }
 
     pub fn touch(&mut self, log: SubscriptionNo, party: Party, slot: SlotNo) {
-        let (journal, record) = (self.journals.entry((log, party)).or_default(), (self.now, slot));
-        if journal.is_empty() && party == Party::Tenant {
+        let (trail, record) = (self.trails.entry((log, party)).or_default(), (self.now, slot));
+        if trail.is_empty() && party == Party::Tenant {
             self.tenant_wide.insert(log);
         }
         // Only a tombstone that is resolved after the fold comes out of order.
-        if journal.last().is_none_or(|last| *last < record) {
-            journal.push(record);
-        } else if let Err(at) = journal.binary_search(&record) {
-            journal.insert(at, record);
+        if trail.last().is_none_or(|last| *last < record) {
+            trail.push(record);
+        } else if let Err(at) = trail.binary_search(&record) {
+            trail.insert(at, record);
         }
     }
 
-    pub fn close(&mut self, slot: SlotNo, filing: Filing) {
-        if filing.lane.party().is_some() {
-            let previous = self.last_closed.insert(slot, self.closed.next_no());
-            self.closed.push(Closed { filing, until: self.now, previous });
-        }
+    pub fn add_slot(&mut self) {
+        self.last_closed.push(None);
+    }
+
+    pub fn close(&mut self, slot: SlotNo, filed: Filed) {
+        let previous = self.last_closed[slot].replace(self.closed.next_no());
+        self.closed.push(Closed { filed, until: self.now, previous });
     }
 }
 
@@ -134,12 +137,12 @@ impl Index {
     }
 
     /// A name for a subscription that outlives the process, as its number does not.
-    pub fn lasting_name(&self, log: SubscriptionNo) -> Key {
-        Key::of(&**self.names.text(self.names.addresses_of(Party::Subscription, log)[0]))
+    pub fn lasting_name(&self, log: SubscriptionNo) -> TextHash {
+        TextHash::of(&**self.names.text(self.names.addresses_of(Party::Subscription, log)[0]))
     }
 
-    pub fn journal(&self, log: SubscriptionNo, party: Party) -> &[(Tick, SlotNo)] {
-        self.past.journals.get(&(log, party)).map_or(&[], Vec::as_slice)
+    pub fn trail(&self, log: SubscriptionNo, party: Party) -> &[(Tick, SlotNo)] {
+        self.past.trails.get(&(log, party)).map_or(&[], Vec::as_slice)
     }
 
     /// The first tombstone after a version, of those that there were at a tick.
@@ -148,7 +151,7 @@ impl Index {
             return None;
         }
         let entry = &self.entries[version];
-        let first = self.oldest_from(entry.slot, Lane::Tombstones, Some(&entry.position));
+        let first = self.oldest_from(entry.slot, Lane::Tombstones, &entry.position());
         first.filter(|tombstone| tombstone.since <= at)
     }
 
@@ -163,7 +166,8 @@ impl Index {
     ) {
         let stood = |filing: &Filing| filing.since <= at;
         for head in self.heads(slot, party) {
-            let newest_below = |cursor| self.lane(slot, head.lane, cursor).find(stood);
+            let newest_below =
+                |cursor: Option<&Position>| self.lane(slot, head.lane, cursor).find(stood);
             let first = match head.lane {
                 Lane::Told(_) => self.oldest(slot, head.lane).filter(stood),
                 _ => Some(head).filter(stood).or_else(|| newest_below(None)),
@@ -173,7 +177,7 @@ impl Index {
                 Lane::Waiting { .. } if self.slots[slot].newest_tombstone.is_some() => self
                     .lane(slot, Lane::Tombstones, None)
                     .find(stood)
-                    .and_then(|it| newest_below(Some(&self.entries[it.entry].position))),
+                    .and_then(|it| newest_below(Some(&self.entries[it.entry].position()))),
                 _ => None,
             };
             first.into_iter().chain(lapsed).for_each(|filing| each(filing, Tick::NOW));
@@ -182,12 +186,11 @@ impl Index {
             return;
         }
         let row = |no: Option<ClosedNo>| no.map(|no| &self.past.closed[no]);
-        let closed = std::iter::successors(row(self.past.last_closed.get(&slot).copied()), |it| {
-            row(it.previous)
-        });
-        for Closed { filing, until, .. } in closed.take_while(|it| it.until > at) {
-            if filing.lane.party() == Some(party) && stood(filing) {
-                each(*filing, *until);
+        let closed = std::iter::successors(row(self.past.last_closed[slot]), |it| row(it.previous));
+        for Closed { filed, until, .. } in closed.take_while(|it| it.until > at) {
+            let filing = self.lanes.filing(*filed);
+            if filing.lane.party() == Some(party) && stood(&filing) {
+                each(filing, *until);
             }
         }
     }

@@ -2,9 +2,9 @@
 //! all text stays in the log.
 
 use super::{
-    AddressNo, EntryNo, ListNo, ShardNo, SlotNo, SubscriptionNo, lanes::Filing, sorted::Sorted,
+    AddressNo, EntryNo, ListNo, ShardNo, SlotNo, SubscriptionNo, filings::Filed, sorted::Sorted,
 };
-use crate::activity::{Action, ActivityId, Decision, Key, ObjectKind, Stamp};
+use crate::activity::{Action, ActivityId, Decision, ObjectKind, Stamp, TextHash};
 
 /// Where a stored line is, without its newline.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +27,9 @@ pub struct Position {
 /// A version (Create or Update) or a tombstone (Delete).
 #[derive(Debug)]
 pub struct Entry {
-    pub position: Position,
+    /// With `id`, its position. They are kept apart, since a [`Position`] has padding.
+    pub stamp: Stamp,
+    pub id: ActivityId,
     pub stamp_digits: u8,
     pub span: Span,
     pub slot: SlotNo,
@@ -37,7 +39,7 @@ pub struct Entry {
     pub addressed: ListNo,
     /// Of the groups that it is addressed to, the tenant comes first.
     pub leads_with_tenant: bool,
-    pub object_id: Key,
+    pub object_id: TextHash,
     /// The service made that id, so it can carry no message.
     pub has_minted_id: bool,
     /// The slot's first version with that object id. Shares and reactions are kept under it.
@@ -50,6 +52,19 @@ pub struct Entry {
 }
 
 impl Entry {
+    pub fn position(&self) -> Position {
+        Position { stamp: self.stamp, id: self.id.clone() }
+    }
+
+    /// Row numbers only break a tie between copies of one line in different slots.
+    pub(super) fn rank(&self, no: EntryNo) -> (Stamp, &ActivityId, EntryNo) {
+        (self.stamp, &self.id, no)
+    }
+
+    pub fn is_below(&self, position: &Position) -> bool {
+        (self.stamp, &self.id) < (position.stamp, &position.id)
+    }
+
     pub fn is_tombstone(&self) -> bool {
         self.action == Action::Revoked
     }
@@ -59,18 +74,17 @@ impl Entry {
 pub struct SlotKey {
     pub subscription: SubscriptionNo,
     /// As it is spelled.
-    pub cell: Key,
+    pub cell: TextHash,
     pub author: AddressNo,
 }
 
 #[derive(Debug)]
 pub struct Slot {
     pub key: SlotKey,
-    /// The first to be written.
-    pub first: EntryNo,
+
     pub newest: EntryNo,
     pub newest_tombstone: Option<EntryNo>,
     /// The next slot on the same cell.
     pub sibling: Option<SlotNo>,
-    pub filings: Sorted<Filing>,
+    pub filings: Sorted<Filed>,
 }

@@ -3,7 +3,7 @@
 //! `BTreeSet` would need each sort key copied into it, at ten times the memory. Here every
 //! operation takes `before`, which holds for the elements ahead of the place that is sought.
 
-/// A change copies its chunk, so that no chunk has room to spare.
+/// A change copies its chunk, so that no chunk has spare capacity.
 const CHUNK: usize = 128;
 
 #[derive(Debug)]

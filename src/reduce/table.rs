@@ -15,8 +15,8 @@ const BLOCK_ROWS: usize = 4096;
 const LOOKUP_PARTS: usize = 32;
 
 pub trait RowNo: Copy {
-    fn at(place: usize) -> Self;
-    fn place(self) -> usize;
+    fn at(ordinal: usize) -> Self;
+    fn ordinal(self) -> usize;
 }
 
 macro_rules! row_numbers {
@@ -32,13 +32,13 @@ macro_rules! row_numbers {
             pub(super) const LAST: Self = Self(NonZeroU32::MAX);
         }
 
-        // It counts from one, so that `Option` of it takes no more room.
+        // It counts from one, so that `Option` of it is no larger.
         impl RowNo for $name {
-            fn at(place: usize) -> Self {
-                Self(NonZeroU32::MIN.saturating_add(place as u32))
+            fn at(ordinal: usize) -> Self {
+                Self(NonZeroU32::MIN.saturating_add(ordinal as u32))
             }
 
-            fn place(self) -> usize {
+            fn ordinal(self) -> usize {
                 self.0.get() as usize - 1
             }
         }
@@ -57,6 +57,8 @@ row_numbers! {
     /// An account, with both of its actors.
     MemberNo,
     SubscriptionNo,
+    /// A way in which versions travel.
+    LaneNo,
     /// A filing that has ended.
     ClosedNo,
     /// A subscription's log file.
@@ -95,13 +97,13 @@ impl<N: RowNo, T> Index<N> for Rows<N, T> {
     type Output = T;
 
     fn index(&self, no: N) -> &T {
-        &self.blocks[no.place() / BLOCK_ROWS][no.place() % BLOCK_ROWS]
+        &self.blocks[no.ordinal() / BLOCK_ROWS][no.ordinal() % BLOCK_ROWS]
     }
 }
 
 impl<N: RowNo, T> IndexMut<N> for Rows<N, T> {
     fn index_mut(&mut self, no: N) -> &mut T {
-        &mut self.blocks[no.place() / BLOCK_ROWS][no.place() % BLOCK_ROWS]
+        &mut self.blocks[no.ordinal() / BLOCK_ROWS][no.ordinal() % BLOCK_ROWS]
     }
 }
 
@@ -112,9 +114,12 @@ pub struct Lookup<N, T, K> {
     field: fn(&T) -> &K,
 }
 
-/// It uses the middle of the hash, because a table uses both ends.
+/// It uses the middle of the hash, because a table uses both ends. The last part gets half as many
+/// rows as the first, so they do not all double at once, and memory follows the number of rows.
 fn part(hash: u64) -> usize {
-    (hash >> 40) as usize % LOOKUP_PARTS
+    const HALF: usize = 1 << 12;
+    let even = HALF + (hash >> 32) as usize % HALF;
+    (even * even - HALF * HALF) * LOOKUP_PARTS / (3 * HALF * HALF)
 }
 
 impl<N: RowNo, T, K: Hash + Eq> Lookup<N, T, K> {
@@ -133,5 +138,17 @@ impl<N: RowNo, T, K: Hash + Eq> Lookup<N, T, K> {
         let hash = |no: &N| self.hasher.hash_one(key(no));
         let own = hash(&no);
         *self.parts[part(own)].entry(own, |other| key(other) == key(&no), hash).or_insert(no).get()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_part_of_a_lookup_gets_twice_as_many_rows_as_the_last() {
+        let mut counts = [0; LOOKUP_PARTS];
+        (0..1 << 16).for_each(|middle| counts[part(middle << 32)] += 1);
+        assert_eq!((counts[0], counts[LOOKUP_PARTS - 1]), (3008, 1536));
     }
 }

@@ -22,8 +22,8 @@ impl FileGrant {
 /// Whether the member has lately uploaded the bytes that their post names.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Upload {
-    Claimed,
-    Unclaimed,
+    Own,
+    NotOwn,
 }
 
 /// Absent bytes and bytes that the reader may not see get the same answer.
@@ -34,7 +34,7 @@ pub fn fetch(view: View, digest: Digest) -> Result<FileGrant, Refusal> {
 
 /// Knowing a digest is not enough, and the refusal does not tell whether the bytes exist.
 pub(super) fn nameable(view: View, blob: &str, upload: Upload) -> Result<Digest, Refusal> {
-    let may_name = |digest: &Digest| upload == Upload::Claimed || fetch(view, *digest).is_ok();
+    let may_name = |digest: &Digest| upload == Upload::Own || fetch(view, *digest).is_ok();
     Digest::parse(blob).filter(may_name).ok_or_else(no_file_of_yours)
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Authorized, Ruling, command::Decide};
 use crate::{
-    activity::{ActivityId, Change, Decision},
+    activity::{ActivityId, Decision, Intent},
     error::Refusal,
     fields::required,
     reach::{self, Scope},
@@ -39,5 +39,5 @@ fn decided(view: View, post: Post, decision: Decision) -> Option<Authorized> {
     let (position, group) = (post.position(), post.group_to_decide_for()?);
     // It must be later than the Flags that it settles.
     let floor = post.last_reviewed().max(Some(position.stamp));
-    Some(Authorized::new(view, Change::Decide { post: position.id, group, decision }).after(floor))
+    Some(Authorized::new(view, Intent::Decide { post: position.id, group, decision }).after(floor))
 }

@@ -7,7 +7,7 @@ use super::{
     require_human,
 };
 use crate::{
-    activity::{ActivityId, Change},
+    activity::{ActivityId, Intent},
     error::Refusal,
     fields::required,
     reduce::Position,
@@ -29,7 +29,7 @@ pub fn admit(view: View, command: &Admit) -> Ruling {
     if !view.post_by_activity(&post).is_some_and(|post| post.may_be_admitted()) {
         return Err(Refusal::invalid("`activityId` must be a post that was sent directly to you"));
     }
-    Ok(Authorized::new(view, Change::Admit { post }))
+    Ok(Authorized::new(view, Intent::Admit { post }))
 }
 
 /// What a human wants dismissed.
@@ -59,7 +59,7 @@ pub fn dismiss(view: View, post: ActivityId) -> Ruling {
             "nothing to dismiss: `activityId` must be a post that is held for you",
         ));
     }
-    Ok(Authorized::new(view, Change::Dismiss { post }))
+    Ok(Authorized::new(view, Intent::Dismiss { post }))
 }
 
 /// One bounded step through what is held, for the posts that `actor` wrote or alone passed on.

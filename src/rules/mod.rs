@@ -25,7 +25,7 @@ pub use revoke::revoke;
 pub use share::{announce, share, unshare};
 
 use crate::{
-    activity::{Activity, ActivityId, Change, Decision, Object, Relation, Stamp, Stance},
+    activity::{Activity, ActivityId, Decision, Intent, Object, Relation, Stamp, Stance},
     error::Refusal,
     identity::Address,
     reduce::{ShardNo, Span},
@@ -38,7 +38,7 @@ type Ruling = Result<Authorized, Refusal>;
 #[derive(Debug)]
 pub struct Authorized {
     actor: String,
-    change: Change,
+    intent: Intent,
     /// The line is stamped later than this, whatever the clock says.
     floor: Option<Stamp>,
     /// `None` for the log of the caller's own subscription.
@@ -56,24 +56,24 @@ pub enum Effect {
 }
 
 impl Authorized {
-    fn new(view: View, change: Change) -> Self {
-        Self::by(view.caller().actor(), change)
+    fn new(view: View, intent: Intent) -> Self {
+        Self::by(view.caller().actor(), intent)
     }
 
-    fn by(actor: String, change: Change) -> Self {
-        let effect = match change {
-            Change::Revoke { .. }
-            | Change::EndShares { .. }
-            | Change::TakeShareBack { .. }
-            | Change::Dismiss { .. }
-            | Change::Decide { decision: Decision::Reject, .. }
-            | Change::Relate { relation: Relation::Block, stance: Stance::Stands, .. }
-            | Change::Relate { relation: Relation::Follow, stance: Stance::Undone, .. } => {
+    fn by(actor: String, intent: Intent) -> Self {
+        let effect = match intent {
+            Intent::Revoke { .. }
+            | Intent::EndShares { .. }
+            | Intent::TakeShareBack { .. }
+            | Intent::Dismiss { .. }
+            | Intent::Decide { decision: Decision::Reject, .. }
+            | Intent::Relate { relation: Relation::Block, stance: Stance::Stands, .. }
+            | Intent::Relate { relation: Relation::Follow, stance: Stance::Undone, .. } => {
                 Effect::Narrows
             }
             _ => Effect::Adds,
         };
-        Self { actor, change, floor: None, shard: None, quotes: None, effect }
+        Self { actor, intent, floor: None, shard: None, quotes: None, effect }
     }
 
     fn after(self, floor: Option<Stamp>) -> Self {
@@ -90,11 +90,11 @@ impl Authorized {
     }
 
     pub fn quote(&mut self, stored: Object) {
-        match (self.quotes.take(), &mut self.change) {
-            (Some(_), Change::Create { object, .. } | Change::Update { object, .. }) => {
+        match (self.quotes.take(), &mut self.intent) {
+            (Some(_), Intent::Create { object, .. } | Intent::Update { object, .. }) => {
                 object.cell = stored.cell;
             }
-            (Some(_), Change::Revoke { object_id, cell, .. }) => {
+            (Some(_), Intent::Revoke { object_id, cell, .. }) => {
                 (*object_id, *cell) = (stored.id, stored.cell);
             }
             _ => {}
@@ -103,9 +103,9 @@ impl Authorized {
 
     /// About how many bytes there are to sign.
     pub fn weight(&self) -> usize {
-        match &self.change {
-            Change::Create { object, .. } | Change::Update { object, .. } => object.content.len(),
-            Change::Revoke { to, .. } => to.iter().map(String::len).sum(),
+        match &self.intent {
+            Intent::Create { object, .. } | Intent::Update { object, .. } => object.content.len(),
+            Intent::Revoke { to, .. } => to.iter().map(String::len).sum(),
             _ => 0,
         }
     }
@@ -116,24 +116,24 @@ impl Authorized {
 
     /// A post to a group is accepted at source, by a second line in the same write.
     pub fn acceptance(&self, post: &ActivityId, now: Stamp) -> Option<Self> {
-        let (Change::Create { to, .. } | Change::Update { to, .. }) = &self.change else {
+        let (Intent::Create { to, .. } | Intent::Update { to, .. }) = &self.intent else {
             return None;
         };
         let group = to.iter().find(|address| Address::is_group(address))?.clone();
-        let change = Change::Decide { post: post.clone(), group, decision: Decision::Accept };
-        Some(Self::by(self.actor.clone(), change).after(Some(now.after(self.floor))))
+        let intent = Intent::Decide { post: post.clone(), group, decision: Decision::Accept };
+        Some(Self::by(self.actor.clone(), intent).after(Some(now.after(self.floor))))
     }
 
     pub fn into_activity(self, id: &ActivityId, now: Stamp) -> Activity {
-        Activity::new(id, self.actor, now.after(self.floor), self.change)
+        Activity::new(id, self.actor, now.after(self.floor), self.intent)
     }
 
     /// A Like whose line has more than `bytes` bytes.
     #[cfg(test)]
     pub fn example(bytes: usize) -> Self {
         let (reaction, reference) = (crate::activity::Reaction::Like, "x".repeat(bytes));
-        let change = Change::React { reaction, reference, stance: Stance::Stands };
-        Self::by("b".into(), change)
+        let intent = Intent::React { reaction, reference, stance: Stance::Stands };
+        Self::by("b".into(), intent)
     }
 }
 

@@ -5,7 +5,7 @@ use super::{
     files::{Upload, nameable, no_file_of_yours},
 };
 use crate::{
-    activity::{CellKey, Change, FILE, NOTE, Object},
+    activity::{CellHash, FILE, Intent, NOTE, Object},
     error::Refusal,
     fields::{bounded, required},
     identity::Digest,
@@ -82,13 +82,13 @@ pub fn publish(view: View, post: Composed, to: Cleared) -> Ruling {
     }
     // A line that named this id while it was unknown must stay the earlier of the two.
     let named = post.chosen_id().and_then(|id| view.last_named_in_vain(id));
-    let (cell, object, to) = (CellKey::of(&post.object.cell), post.object, to.into_addresses());
+    let (cell, object, to) = (CellHash::of(&post.object.cell), post.object, to.into_addresses());
     let earlier = view.own_post_on(view.caller().kind, cell);
-    let change = match earlier {
-        Some(earlier) if !earlier.is_withdrawn() => Change::Update { object, to },
-        _ => Change::Create { object, to },
+    let intent = match earlier {
+        Some(earlier) if !earlier.is_withdrawn() => Intent::Update { object, to },
+        _ => Intent::Create { object, to },
     };
     let quotes = earlier.filter(|it| it.cell() != cell).map(|it| it.span());
-    Ok(Authorized { quotes, ..Authorized::new(view, change) }
+    Ok(Authorized { quotes, ..Authorized::new(view, intent) }
         .after(view.last_written_on(cell).max(named)))
 }

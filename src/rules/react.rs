@@ -6,7 +6,7 @@ use super::{
     require_human,
 };
 use crate::{
-    activity::{Change, Reaction, Relation, Stance},
+    activity::{Intent, Reaction, Relation, Stance},
     error::Refusal,
     fields::required,
     identity::{Address, Id},
@@ -33,12 +33,12 @@ pub fn react(view: View, command: &React) -> Ruling {
         let last = post.last_reaction(reaction).map(|(stamp, _)| stamp);
         last.max(post.last_decided()).max(Some(post.last_of_its_object().position().stamp))
     });
-    let change = Change::React { reaction, reference: command.r#ref.clone(), stance };
+    let intent = Intent::React { reaction, reference: command.r#ref.clone(), stance };
     // An agent could otherwise write without limit, by undoing what it never did.
     let stood =
         post.and_then(|post| post.last_reaction(reaction)).is_some_and(|it| it.1 == Stance::Stands);
     let effect = if stance == Stance::Undone && stood { Effect::Narrows } else { Effect::Adds };
-    Ok(Authorized { effect, ..Authorized::new(view, change) }.after(floor))
+    Ok(Authorized { effect, ..Authorized::new(view, intent) }.after(floor))
 }
 
 pub fn relate(view: View, relation: Relation, command: &Relate) -> Ruling {
@@ -47,7 +47,7 @@ pub fn relate(view: View, relation: Relation, command: &Relate) -> Ruling {
     if stance == Stance::Stands && view.count_related(relation) >= RELATIONS {
         return Err(Refusal::invalid(format!("you may have at most {RELATIONS}; undo one first")));
     }
-    Ok(Authorized::new(view, Change::Relate { relation, target, stance }))
+    Ok(Authorized::new(view, Intent::Relate { relation, target, stance }))
 }
 
 pub(super) fn other_actor(view: View, field: &str, text: &str) -> Result<String, Refusal> {

@@ -2,7 +2,7 @@
 
 use super::{Authorized, Ruling, command::Revoke, require_human};
 use crate::{
-    activity::{CellKey, Change},
+    activity::{CellHash, Intent},
     error::Refusal,
     fields::required,
     identity::Kind,
@@ -11,7 +11,7 @@ use crate::{
 
 pub fn revoke(view: View, command: &Revoke) -> Ruling {
     require_human(view, "only the human may revoke; an agent cannot revoke on its own authority")?;
-    let (id, cell) = (required("objectId", &command.object_id)?, CellKey::of(&command.cell));
+    let (id, cell) = (required("objectId", &command.object_id)?, CellHash::of(&command.cell));
     let post = match view.post(id) {
         Some(post) if !post.is_by_member() => {
             return Err(Refusal::Forbidden("you may revoke only what you or your agent posted"));
@@ -33,11 +33,11 @@ pub fn revoke(view: View, command: &Revoke) -> Ruling {
         }
     };
     let to = post.map(|post| post.reached()).unwrap_or_default();
-    let change = Change::Revoke { object_id: id.to_owned(), cell: command.cell.clone(), to };
+    let intent = Intent::Revoke { object_id: id.to_owned(), cell: command.cell.clone(), to };
     let Some(post) = post else {
-        return Ok(Authorized::new(view, change).after(view.last_written_on(cell)));
+        return Ok(Authorized::new(view, intent).after(view.last_written_on(cell)));
     };
     let quotes = (!post.has_object_id(id) || post.cell() != cell).then(|| post.span());
-    let revoke = Authorized { shard: Some(post.shard()), quotes, ..Authorized::new(view, change) };
+    let revoke = Authorized { shard: Some(post.shard()), quotes, ..Authorized::new(view, intent) };
     Ok(revoke.after(Some(post.slot_last_written())))
 }

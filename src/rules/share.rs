@@ -2,7 +2,7 @@
 
 use super::{Authorized, Ruling, command::Share};
 use crate::{
-    activity::{Change, Decision},
+    activity::{Decision, Intent},
     error::Refusal,
     fields::required,
     identity::{Address, Id},
@@ -41,7 +41,7 @@ pub fn share(view: View, object_id: &str, target: Cleared) -> Ruling {
     may_pass_on(view, object_id, target.addresses())?;
     let target =
         target.into_addresses().pop().ok_or_else(|| Refusal::invalid("`target` is required"))?;
-    Ok(Authorized::new(view, Change::Share { object_id: object_id.to_owned(), target }))
+    Ok(Authorized::new(view, Intent::Share { object_id: object_id.to_owned(), target }))
 }
 
 pub fn announce(view: View, object_id: &str, to: Cleared) -> Ruling {
@@ -50,7 +50,7 @@ pub fn announce(view: View, object_id: &str, to: Cleared) -> Ruling {
         return Err(Refusal::invalid("`to` is required, with at least one address"));
     }
     let (object_id, to) = (object_id.to_owned(), to.into_addresses());
-    Ok(Authorized::new(view, Change::Announce { object_id, to }))
+    Ok(Authorized::new(view, Intent::Announce { object_id, to }))
 }
 
 /// It only narrows, so it passes no gate.
@@ -82,11 +82,11 @@ pub fn unshare(view: View, command: &Share) -> Ruling {
     }
     let (object_id, target) = (command.object_id.clone(), command.target.clone());
     // Where it comes to the same, the line is a Remove, which the Go service understands too.
-    let change = match ends_all || !shares.others {
-        true => Change::EndShares { object_id, target },
-        false => Change::TakeShareBack { object_id, target },
+    let intent = match ends_all || !shares.others {
+        true => Intent::EndShares { object_id, target },
+        false => Intent::TakeShareBack { object_id, target },
     };
-    Ok(Authorized::new(view, change))
+    Ok(Authorized::new(view, intent))
 }
 
 fn not_an_address() -> Refusal {

@@ -68,7 +68,7 @@ impl Segment {
 pub struct SegmentBuilder {
     entries: Vec<EntryNo>,
     lengths: Vec<u32>,
-    /// By the hash of the word as it was typed, so that each is folded only once.
+    /// By the hash of the word as it was typed, so that each is simplified only once.
     numbers: HashMap<u64, u32>,
     hasher: DefaultHashBuilder,
     words: Vec<Word>,

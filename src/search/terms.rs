@@ -6,7 +6,7 @@ use hashbrown::DefaultHashBuilder;
 use itertools::Itertools;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::text::fold;
+use crate::text::simplify;
 
 /// A longer word, such as a key or a digest, has n-grams only of its beginning.
 const GRAM_CHARS: usize = 48;
@@ -14,7 +14,7 @@ const GRAM_CHARS: usize = 48;
 /// About eighty words. A search holds a list of claims for each term, so the rest do not count.
 const QUESTION_TERMS: usize = 384;
 
-/// The hash of a folded word or of one of its n-grams. It holds for one run of the process.
+/// The hash of a simplified word or of one of its n-grams. It holds for one run of the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Term(u64);
 
@@ -42,7 +42,7 @@ pub fn each_word<'a>(text: &'a str, mut each: impl FnMut(usize, &'a str)) {
 /// Hands `each` the terms of a word, as it was typed.
 pub fn each_term(word: &str, mut each: impl FnMut(Term)) {
     // Unicode keeps l'eau, Ana's and soil_ph whole, and people look for their parts.
-    for part in fold(word).split(['\'', '_', ':']).filter(|part| !part.is_empty()) {
+    for part in simplify(word).split(['\'', '_', ':']).filter(|part| !part.is_empty()) {
         // The spaces let an n-gram tell the beginning and the end of a word from its middle.
         let chars = [' '].into_iter().chain(part.chars()).chain([' ']).collect_vec();
         each(Term::of(&chars));

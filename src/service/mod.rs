@@ -12,7 +12,7 @@ use crate::{
     limits::{Capacity, PAGE_BUDGET, SEARCH_BUDGET, SMALL_BYTES},
     membership::Membership,
     store::Store,
-    sync::{Budget, Claimant, Locks, Threads},
+    sync::{Budget, Locks, Payer, Threads},
 };
 
 /// What the operator has set.
@@ -70,14 +70,14 @@ impl Service {
     /// Runs work on `bytes` bytes here if that is quick, and otherwise off the async workers.
     pub async fn compute<T: Send + 'static>(
         &self,
-        claimant: Claimant,
+        payer: Payer,
         bytes: usize,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
         if bytes <= SMALL_BYTES {
             work()
         } else {
-            self.store.writing_threads.run(claimant, work).await
+            self.store.writing_threads.run(payer, work).await
         }
     }
 }

@@ -19,6 +19,7 @@ use crate::{
     reduce::Admission,
     server::assemble,
     store::{Files, Store, cipher::StoreKey, disk::Mode, durable},
+    sync::Payer,
 };
 
 pub const MEMBERS: [(&str, &str); 2] = [("s1", "alice"), ("s2", "bob")];
@@ -59,8 +60,10 @@ impl Process {
     /// `None` for a 5xx, which is the only other answer that a fault may bring.
     fn send(&self, route: &str, body: String) -> Option<Value> {
         let path = [PREFIX, route].concat();
-        let (status, body) =
-            self.runtime.block_on(self.client.send(Method::POST, &path, body.into())).unwrap();
+        let (status, body) = self
+            .runtime
+            .block_on(self.client.send(Payer::NOBODY, Method::POST, &path, body.into()))
+            .unwrap();
         assert!(
             status == 200 || status.is_server_error(),
             "{route}: {}",

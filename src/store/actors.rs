@@ -10,7 +10,7 @@ use zeroize::Zeroizing;
 use super::{
     Files,
     files::{ACTORS, KEYS},
-    lines::without_mark,
+    lines::without_bom,
 };
 use crate::{
     activity::Stamp,
@@ -82,7 +82,7 @@ pub fn key_path(actor: &str) -> String {
 impl Files {
     pub fn read_document(&self, path: &str) -> io::Result<Option<Document>> {
         let Some(bytes) = self.folder.read(path)? else { return Ok(None) };
-        match serde_json::from_slice(without_mark(&bytes)) {
+        match serde_json::from_slice(without_bom(&bytes)) {
             Ok(document) => Ok(Some(document)),
             Err(_) => bail!("{path} is not an actor document"),
         }
@@ -91,7 +91,7 @@ impl Files {
     pub fn read_key(&self, path: &str) -> io::Result<Option<SigningKey>> {
         let Some(stored) = self.folder.read(path)?.map(Zeroizing::new) else { return Ok(None) };
         let parse = || {
-            let text = Zeroizing::new(self.codec(path).decode_text(without_mark(&stored))?);
+            let text = Zeroizing::new(self.codec(path).decode_text(without_bom(&stored))?);
             let pair = Zeroizing::new(BASE64.decode_to_vec(text.trim_ascii()).ok()?);
             SigningKey::from_keypair_bytes(pair[..].try_into().ok()?).ok()
         };

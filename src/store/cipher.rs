@@ -62,6 +62,11 @@ impl StoreKey {
     }
 }
 
+/// A sealed line gains a tag and a nonce, and is then written in base64.
+pub fn sealed_len(line_len: usize) -> usize {
+    BASE64.encoded_length(line_len + TAG_BYTES + NONCE_BYTES)
+}
+
 /// Turns one file's lines into what is stored, and back. In a plain store it does nothing.
 pub struct LineCodec(Option<Box<Aes256Gcm>>);
 

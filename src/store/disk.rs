@@ -75,9 +75,9 @@ pub trait DiskFile: Send + Sync {
 }
 
 /// Reads a file from some offset on.
-pub struct Reader<'a>(pub &'a dyn DiskFile, pub u64);
+pub struct Sequential<'a>(pub &'a dyn DiskFile, pub u64);
 
-impl io::Read for Reader<'_> {
+impl io::Read for Sequential<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read_at(buffer, self.1)?;
         self.1 += count as u64;
@@ -88,7 +88,7 @@ impl io::Read for Reader<'_> {
 impl dyn DiskFile {
     pub fn read_exactly(&self, offset: u64, len: usize) -> io::Result<Vec<u8>> {
         let mut bytes = vec![0; len];
-        io::Read::read_exact(&mut Reader(self, offset), &mut bytes)?;
+        io::Read::read_exact(&mut Sequential(self, offset), &mut bytes)?;
         Ok(bytes)
     }
 

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     blobs::BlobPath,
-    cipher::{LineCodec, StoreKey},
+    cipher::{LineCodec, StoreKey, sealed_len},
     disk::Mode,
     durable::{Folder, TMP},
-    lines::{Line, Lines, without_mark},
+    lines::{Line, Lines, without_bom},
     listing::Listing,
     signers::Signers,
 };
@@ -133,7 +133,7 @@ impl Format {
             }
             return Ok(Self::of(None));
         };
-        match serde_json::from_slice::<Self>(without_mark(&bytes)) {
+        match serde_json::from_slice::<Self>(without_bom(&bytes)) {
             Ok(it) if matches!((it.format, &it.key_id), (1, None) | (2, Some(_))) => Ok(it),
             _ => bail!("{root}/{FORMAT} is damaged, or names a format newer than this program"),
         }
@@ -156,7 +156,7 @@ pub struct Files {
 }
 
 impl Files {
-    /// For a folder whose format is not settled, or whose bytes are only to be copied.
+    /// For a folder whose format is not known yet, or whose bytes are only to be copied.
     pub fn unchecked(folder: Folder, key: Option<StoreKey>) -> Self {
         Self { folder, key, signers: Mutex::default() }
     }
@@ -195,6 +195,11 @@ impl Files {
 
     pub fn codec(&self, path: &str) -> LineCodec {
         LineCodec::new(self.key.as_ref(), path)
+    }
+
+    /// How many bytes a line takes in a log, with its newline.
+    pub fn stored_len(&self, line: &[u8]) -> u64 {
+        1 + if self.key.is_some() { sealed_len(line.len()) } else { line.len() } as u64
     }
 
     /// Hands `visit` each line of a file, until it breaks.

@@ -28,8 +28,12 @@ impl Intake {
         self.paused.load(SeqCst)
     }
 
-    pub fn set_paused(&self, paused: bool) {
-        self.paused.store(paused, SeqCst);
+    pub fn pause(&self) {
+        self.paused.store(true, SeqCst);
+    }
+
+    pub fn resume(&self) {
+        self.paused.store(false, SeqCst);
     }
 
     /// Waits for the writes in flight.

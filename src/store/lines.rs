@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     cipher::LineCodec,
-    disk::{DiskFile, Reader},
+    disk::{DiskFile, Sequential},
 };
 use crate::{
     activity::{Activity, Damage},
@@ -16,7 +16,7 @@ use crate::{
 };
 
 /// Without UTF-8's byte order mark.
-pub fn without_mark(text: &[u8]) -> &[u8] {
+pub fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
@@ -30,7 +30,7 @@ pub struct Line<'a> {
     pub has_newline: bool,
 }
 
-type Parsed<'a> = (Activity, Cow<'a, [u8]>);
+type WithText<'a> = (Activity, Cow<'a, [u8]>);
 
 impl<'a> Line<'a> {
     /// `None` for a blank line.
@@ -39,7 +39,7 @@ impl<'a> Line<'a> {
     }
 
     /// Also the line as a plain store would have it.
-    pub fn parse_with_text(&self, codec: &LineCodec) -> Result<Option<Parsed<'a>>, Damage> {
+    pub fn parse_with_text(&self, codec: &LineCodec) -> Result<Option<WithText<'a>>, Damage> {
         let text = codec.decode(self.bytes.ok_or(Damage::TooLong)?)?;
         if text.trim_ascii().is_empty() {
             return Ok(None);
@@ -60,10 +60,10 @@ pub struct Lines<R> {
     len: u64,
 }
 
-impl<'a> Lines<Reader<'a>> {
+impl<'a> Lines<Sequential<'a>> {
     /// The lines in the first `len` bytes.
     pub fn of(file: &'a dyn DiskFile, len: u64) -> Self {
-        Self::new(Reader(file, 0), len)
+        Self::new(Sequential(file, 0), len)
     }
 }
 
@@ -86,7 +86,7 @@ impl<R: Read> Lines<R> {
             if let (0, [0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, ..]) = (line.offset, *bytes) {
                 bail!("it has the byte order mark of UTF-16; save it as UTF-8");
             }
-            let text = without_mark(bytes);
+            let text = without_bom(bytes);
             line.offset += (bytes.len() - text.len()) as u64;
             *bytes = text;
         }

@@ -18,9 +18,10 @@ mod shard;
 mod signers;
 mod tenant;
 
-use std::{collections::HashMap, io, sync::Arc};
+use std::{io, sync::Arc};
 
 use ed25519_dalek::SigningKey;
+use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
 
 pub use durable::Folder;
@@ -37,7 +38,7 @@ use crate::{
     metrics::Metrics,
     reduce::Admission,
     rules::FileGrant,
-    sync::{Claimant, Locks, Swept, Threads},
+    sync::{Locks, Payer, Swept, Threads},
 };
 use blobs::{BlobReader, BlobWriter};
 use disk::if_present;
@@ -112,7 +113,7 @@ impl Store {
         let (files, member) = (self.files.clone(), member.clone());
         let key = self
             .writing_threads
-            .run(Claimant::of(&member), move || {
+            .run(Payer::of(&member), move || {
                 let key = files.load_or_make_key(&member, kind, has_signed[0])?;
                 match files.load_or_make_key(&member, other, has_signed[1]) {
                     // A lost key stops only its own actor.
@@ -123,13 +124,6 @@ impl Store {
             .await?;
         self.keys.write().insert(wanted, key.clone());
         Ok(key)
-    }
-
-    /// How many bytes a line takes in a log, with its newline.
-    pub fn stored_len(&self, line: &[u8]) -> u64 {
-        // A sealed line gains a tag and a nonce, and is then written in base64.
-        let sealed = (line.len() + cipher::TAG_BYTES + cipher::NONCE_BYTES).div_ceil(3) * 4;
-        1 + if self.files.key.is_some() { sealed } else { line.len() } as u64
     }
 
     /// Fails if an upload's next bytes would eat into the reserve. It blocks.
@@ -162,9 +156,7 @@ impl Store {
 /// How many bytes may still be added. The rest is kept so that members can always revoke.
 fn room(files: &Files) -> io::Result<u64> {
     let space = files.folder.space()?;
-    let room = space.free.saturating_sub(RESERVE_BYTES.min(space.total / 20));
-    // Sealed lines are written in base64, which makes them a third longer.
-    Ok(if files.key.is_some() { room / 4 * 3 } else { room })
+    Ok(space.free.saturating_sub(RESERVE_BYTES.min(space.total / 20)))
 }
 
 fn within_reserve() -> io::Error {

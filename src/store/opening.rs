@@ -18,14 +18,12 @@ use crate::{
     error::bail,
     identity::Id,
     limits::{KIB, STEP_BYTES},
-    reduce::{Dangling, Index, Span},
-    sync::Claimant,
+    reduce::{Index, Span},
+    sync::Payer,
 };
 
 /// Starting on a log syncs it, which counts as much towards a step as reading this many bytes.
 const LOG_BYTES: usize = 32 * KIB;
-/// How many dangling references one step resolves.
-const REFERENCES: usize = 4096;
 
 /// A tenant's place in the store, whether it is open or not.
 #[derive(Default)]
@@ -98,28 +96,34 @@ impl Store {
         id: Id,
         retired: Option<Arc<Tenant>>,
     ) -> io::Result<Arc<Tenant>> {
-        let (threads, claimant) = (&self.opening_threads, Claimant::within(&id, ()));
+        let (threads, payer) = (&self.opening_threads, Payer::within(&id, ()));
         let (started, store, tenant) = (Instant::now(), self.clone(), id.clone());
-        let (shards, mut parser, mut fold) =
-            threads.run(claimant, move || store.begin(&tenant, retired.as_deref())).await?;
+        let (shards, mut parser, mut index) =
+            threads.run(payer, move || store.begin(&tenant, retired.as_deref())).await?;
 
         // One step is parsed while the one before is applied, since the two take about as long.
-        let mut events = Vec::new();
-        while !parser.is_done() {
-            let parse = threads.run(claimant, move || parser.step().map(|next| (parser, next)));
-            let apply = threads.run(claimant, move || io::Result::Ok(fold.apply(events)));
-            ((parser, events), fold) = tokio::try_join!(parse, apply)?;
-        }
-        while !(events.is_empty() && fold.is_done) {
-            let last = std::mem::take(&mut events);
-            fold = threads
-                .run(claimant, move || io::Result::Ok(fold.apply(last).finish_some()))
-                .await?;
+        let mut events: Vec<(Event, Span)> = Vec::new();
+        // A tenant with no logs needs no further turn.
+        let mut is_done = parser.is_done() && index.finish_fold();
+        while !is_done {
+            let is_last = parser.is_done();
+            let apply = threads.run(payer, move || {
+                events.iter().for_each(|(event, span)| index.apply(event, *span));
+                io::Result::Ok((is_last && index.finish_fold(), index))
+            });
+            let parse = async {
+                match is_last {
+                    true => Ok((Vec::new(), parser)),
+                    false => threads.run(payer, move || Ok((parser.step()?, parser))).await,
+                }
+            };
+            ((is_done, index), (events, parser)) = tokio::try_join!(apply, parse)?;
         }
 
         let (activities, took) = (parser.tally.activities, started.elapsed());
         self.metrics.damaged_lines.inc_by(parser.tally.damaged_lines);
-        let tenant = Tenant::new(self, id, *fold.index, shards, parser.tally);
+        let tenant = Tenant::new(self, id, *index, shards, parser.tally);
+        tenant.note_admissions(&*tenant.index().await?);
         if !tenant.failed_shards().is_empty()
             && let Ok(_writing) = self.intake.enter()
         {
@@ -128,14 +132,14 @@ impl Store {
                 torn.mend();
                 io::Result::Ok(())
             };
-            self.writing_threads.run(claimant, mend).await?;
+            self.writing_threads.run(payer, mend).await?;
         }
         tracing::debug!(tenant = %tenant.id, activities, ?took, "opened");
         Ok(tenant)
     }
 
     /// Lists the logs. It blocks.
-    fn begin(&self, id: &Id, retired: Option<&Tenant>) -> io::Result<(Shards, Parser, Fold)> {
+    fn begin(&self, id: &Id, retired: Option<&Tenant>) -> io::Result<(Shards, Parser, Box<Index>)> {
         if let Some(retired) = retired {
             tracing::warn!(tenant = %id, cause = retired.retirement(), "reading a tenant's logs again");
             // This also waits for its last writes, which the new fold must see whole.
@@ -154,10 +158,7 @@ impl Store {
         };
         let mut unread: Vec<_> = self.files.logs_of(id)?.into_iter().map(add).collect();
         unread.reverse();
-        // A tenant with no logs needs no further step.
-        let is_done = unread.is_empty() && index.finish_fold();
-        let fold = Fold { index: index.into(), dangling: Default::default(), is_done };
-        Ok((shards, Parser { unread, lines: None, tally: Tally::default() }, fold))
+        Ok((shards, Parser { unread, lines: None, tally: Tally::default() }, index.into()))
     }
 }
 
@@ -188,27 +189,5 @@ impl Parser {
             }
         }
         Ok(events)
-    }
-}
-
-struct Fold {
-    index: Box<Index>,
-    dangling: std::collections::VecDeque<Dangling>,
-    is_done: bool,
-}
-
-impl Fold {
-    fn apply(mut self, events: Vec<(Event, Span)>) -> Self {
-        self.dangling
-            .extend(events.iter().filter_map(|(event, span)| self.index.apply(event, *span)));
-        self
-    }
-
-    /// A step of what is left to do once every line is applied.
-    fn finish_some(mut self) -> Self {
-        let some = self.dangling.drain(..self.dangling.len().min(REFERENCES));
-        some.for_each(|dangling| self.index.resolve(dangling));
-        self.is_done = self.dangling.is_empty() && self.index.finish_fold();
-        self
     }
 }

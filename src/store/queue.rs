@@ -130,6 +130,7 @@ impl Batch {
     pub fn commit(
         mut self,
         room: impl FnOnce() -> io::Result<u64>,
+        stored_len: impl Fn(&[u8]) -> u64,
         append: impl FnOnce(&Verified<Queued>) -> io::Result<()>,
     ) {
         // Another thread may have taken all that was waiting, to verify it.
@@ -141,7 +142,7 @@ impl Batch {
             Err(error) => return tracing::error!(%error, "dropped a batch"),
         }
         let outcome = room().and_then(|mut room| {
-            for write in self.verified.refuse(|write| !write.fits(&mut room)) {
+            for write in self.verified.refuse(|write| !write.fits(&mut room, &stored_len)) {
                 write.answer(&Err(super::within_reserve()));
             }
             if self.verified.is_empty() { Ok(()) } else { append(&self.verified) }
@@ -152,9 +153,9 @@ impl Batch {
 
 impl Queued {
     /// Takes its bytes from `room`, unless it narrows.
-    fn fits(&self, room: &mut u64) -> bool {
+    fn fits(&self, room: &mut u64, stored_len: impl Fn(&[u8]) -> u64) -> bool {
         let adding = self.lines.iter().filter(|line| line.effect() == Effect::Adds);
-        let left = room.checked_sub(adding.map(|it| it.line().len() as u64).sum());
+        let left = room.checked_sub(adding.map(|it| stored_len(it.line())).sum());
         left.map(|left| *room = left).is_some()
     }
 
@@ -190,6 +191,7 @@ mod tests {
         while queue.needs_writer_still() {
             queue.take().commit(
                 || Ok(u64::MAX),
+                |_| 1,
                 |verified| {
                     sizes.push(verified.lines().count());
                     Ok(())
@@ -247,7 +249,7 @@ mod tests {
     fn a_failed_append_fails_each_write_with_its_cause() {
         let queue = Queue::default();
         let outcomes = [(); 3].map(|()| push(&queue, 1).0);
-        queue.take().commit(|| Ok(u64::MAX), |_| Err(io::ErrorKind::StorageFull.into()));
+        queue.take().commit(|| Ok(u64::MAX), |_| 1, |_| Err(io::ErrorKind::StorageFull.into()));
         for mut outcome in outcomes {
             let cause = outcome.try_recv().unwrap().err().map(|error| error.kind());
             assert_eq!(cause, Some(io::ErrorKind::StorageFull));

@@ -4,7 +4,7 @@ use std::{borrow::Cow, io, ops::Range, sync::Arc};
 
 use super::{
     Tenant,
-    disk::{DiskFile, Reader},
+    disk::{DiskFile, Sequential},
     shard::Shard,
 };
 use crate::{activity::Activity, limits::KIB, reduce::Span};
@@ -62,7 +62,7 @@ impl<'a> LogReader<'a> {
             let len = (window.end - window.start) as usize;
             self.buffer.resize(self.buffer.len().max(len), 0);
             self.window = 0..0;
-            io::Read::read_exact(&mut Reader(&**file, window.start), &mut self.buffer[..len])
+            io::Read::read_exact(&mut Sequential(&**file, window.start), &mut self.buffer[..len])
                 .map_err(|error| stale(shard, error))?;
             self.window = window;
         }

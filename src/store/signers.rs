@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Files,
-    disk::{Mode, Reader, if_present},
+    disk::{Mode, Sequential, if_present},
     files::{LOG, SIGNERS, shard_of},
     lines::Lines,
     listing::{Found, Listing},
@@ -68,7 +68,7 @@ impl Signers {
         };
         // The file only saves time, so one that does not parse is made again.
         let kept = if_present(files.folder.open(SIGNERS, Mode::Read))?
-            .and_then(|file| serde_json::from_reader(BufReader::new(Reader(&*file, 0))).ok());
+            .and_then(|file| serde_json::from_reader(BufReader::new(Sequential(&*file, 0))).ok());
         let kept = kept.filter(logs_only_grew).unwrap_or_default();
         Ok(Self { waiting: logs, ..kept })
     }
@@ -77,7 +77,7 @@ impl Signers {
     fn search(&mut self, files: &Files, path: &str) -> io::Result<u64> {
         let (file, codec) = (files.folder.open(path, Mode::Read)?, files.codec(path));
         let start = self.searched.get(path).copied().unwrap_or(0);
-        let mut lines = Lines::new(Reader(&*file, start), file.len()?.saturating_sub(start));
+        let mut lines = Lines::new(Sequential(&*file, start), file.len()?.saturating_sub(start));
         let (field, mut whole_lines) = (Finder::new(br#""actor":""#), 0);
         while let Some(line) = lines.next()? {
             let has_newline = line.has_newline;

@@ -26,9 +26,9 @@ use crate::{
     error::bail,
     identity::Id,
     metrics::Metrics,
-    reduce::{Index, ShardNo, Span},
+    reduce::{Index, ShardNo},
     signing::{Signed, Verified},
-    sync::{Claimant, Threads},
+    sync::{Payer, Threads},
 };
 
 /// A writer lets readers in once it has held the index for this long.
@@ -81,8 +81,7 @@ impl Tenant {
         shards: Shards,
         tally: Tally,
     ) -> Arc<Self> {
-        let lacks_admissions = index.lacks_admissions();
-        let tenant = Self {
+        Arc::new(Self {
             id,
             files: store.files.clone(),
             metrics: store.metrics.clone(),
@@ -93,9 +92,7 @@ impl Tenant {
             tally: tally.into(),
             is_being_tidied: false.into(),
             has_warned: false.into(),
-        };
-        tenant.note_admissions(lacks_admissions);
-        Arc::new(tenant)
+        })
     }
 
     /// It fails once the tenant is retired. Ask the store for the tenant again.
@@ -154,8 +151,8 @@ impl Tenant {
         })
     }
 
-    fn note_admissions(&self, lacks_admissions: bool) {
-        if !self.has_warned.swap(lacks_admissions, SeqCst)
+    pub(super) fn note_admissions(&self, index: &Index) {
+        if !self.has_warned.swap(index.lacks_admissions(), SeqCst)
             && let Some(warning) = self.warning()
         {
             tracing::warn!("{warning}");
@@ -191,15 +188,16 @@ impl Tenant {
 
     /// Each batch takes a turn of its own, so that a busy shard cannot keep a thread to itself.
     fn write_next_batch(self: Arc<Self>, shard: Arc<Shard>) {
-        let (threads, claimant) = (self.threads.clone(), Claimant::within(&self.id, shard.no));
+        let (threads, payer) = (self.threads.clone(), Payer::within(&self.id, shard.no));
         let (tenant, written) = (self.clone(), shard.clone());
         let write = move || {
             let (batch, room) = (written.queue.take(), || super::room(&tenant.files));
-            let commit = || batch.commit(room, |verified| tenant.commit(&written, verified));
+            let stored_len = |line: &[u8]| tenant.files.stored_len(line);
+            let commit = || batch.commit(room, stored_len, |it| tenant.commit(&written, it));
             // A panic fails its own batch, and must not leave the shard without a writer.
             let _ = panic::catch_unwind(AssertUnwindSafe(commit));
         };
-        threads.spawn(claimant, write, move || {
+        threads.spawn(payer, write, move || {
             if shard.queue.needs_writer_still() {
                 self.write_next_batch(shard);
             }
@@ -219,12 +217,13 @@ impl Tenant {
                 let locked = Instant::now();
                 // The lines of one write appear together.
                 for write in writes.by_ref() {
-                    apply(index, write.as_ref(), &mut spans);
+                    let lines = write.as_ref().iter().zip(&mut spans);
+                    lines.for_each(|(line, span)| index.apply(line.event(), span));
                     if locked.elapsed() > LONGEST_HOLD {
                         break;
                     }
                 }
-                self.note_admissions(index.lacks_admissions());
+                self.note_admissions(index);
                 index.tidy()
             })?;
             if is_untidy && !self.is_being_tidied.swap(true, SeqCst) {
@@ -255,14 +254,6 @@ impl Tenant {
             if !matches!(self.change_index(&mut index, Index::tidy), Ok(true)) {
                 return self.is_being_tidied.store(false, SeqCst);
             }
-        }
-    }
-}
-
-fn apply(index: &mut Index, lines: &[Signed], spans: &mut impl Iterator<Item = Span>) {
-    for (line, span) in lines.iter().zip(spans) {
-        if let Some(dangling) = index.apply(line.event(), span) {
-            index.resolve(dangling);
         }
     }
 }

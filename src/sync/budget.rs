@@ -25,17 +25,21 @@ const HEADROOM: usize = 16;
 
 /// On whose account something is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Claimant {
+pub struct Payer {
     tenant: u64,
     member: u64,
 }
 
-impl Claimant {
+impl Payer {
     /// For what comes with no identity, such as an upload. It counts as one more tenant.
     pub const NOBODY: Self = Self { tenant: 0, member: 1 };
 
     pub fn of(member: &Member) -> Self {
         Self::within(&member.tenant, &member.account)
+    }
+
+    pub fn is_in_tenant_of(self, other: Self) -> bool {
+        self.tenant == other.tenant
     }
 
     /// For any part of a tenant, such as the writer of one log.
@@ -52,20 +56,20 @@ struct Shared {
     /// The noun in the sentence of a 503: "the mangrove has too many … in hand".
     what: &'static str,
     total: usize,
-    ledger: Mutex<Ledger>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct Ledger {
+struct State {
     free: usize,
     /// Of tenants and of members alike. There is one only while it holds or waits.
-    accounts: HashMap<u64, Account>,
-    queues: HashMap<Claimant, VecDeque<Waiter>>,
+    holders: HashMap<u64, Holder>,
+    queues: HashMap<Payer, VecDeque<Waiter>>,
     clock: u64,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Account {
+struct Holder {
     held: usize,
     waiting: usize,
     /// When it arrived or was last served. Among those who hold alike, they take turns by this.
@@ -80,70 +84,69 @@ struct Waiter {
 /// A part of a budget, which goes back when it is dropped.
 #[derive(Default)]
 pub struct Portion {
-    from: Option<(Budget, Claimant)>,
+    from: Option<(Budget, Payer)>,
     amount: usize,
 }
 
-impl Ledger {
-    fn accounts(&self, claimant: Claimant) -> [Account; 2] {
-        [claimant.tenant, claimant.member]
-            .map(|it| self.accounts.get(&it).copied().unwrap_or_default())
+impl State {
+    fn holders(&self, payer: Payer) -> [Holder; 2] {
+        [payer.tenant, payer.member].map(|it| self.holders.get(&it).copied().unwrap_or_default())
     }
 
-    fn update(&mut self, claimant: Claimant, change: impl Fn(&mut Account)) {
+    fn update(&mut self, payer: Payer, change: impl Fn(&mut Holder)) {
         self.clock += 1;
-        for key in [claimant.tenant, claimant.member] {
-            let arrival = Account { last_turn: self.clock, ..Account::default() };
-            let account = self.accounts.entry(key).or_insert(arrival);
-            change(account);
-            if account.held == 0 && account.waiting == 0 {
-                self.accounts.remove(&key);
+        for key in [payer.tenant, payer.member] {
+            let arrival = Holder { last_turn: self.clock, ..Holder::default() };
+            let holder = self.holders.entry(key).or_insert(arrival);
+            change(holder);
+            if holder.held == 0 && holder.waiting == 0 {
+                self.holders.remove(&key);
             }
         }
     }
 
-    fn headroom(&self, claimant: Claimant) -> usize {
-        self.accounts(claimant).iter().map(|account| account.held.div_ceil(HEADROOM)).sum()
+    fn headroom(&self, payer: Payer) -> usize {
+        self.holders(payer).iter().map(|it| it.held.div_ceil(HEADROOM)).sum()
     }
 
-    fn fits(&self, claimant: Claimant, amount: usize) -> bool {
-        amount + self.headroom(claimant) <= self.free
+    fn fits(&self, payer: Payer, amount: usize) -> bool {
+        amount + self.headroom(payer) <= self.free
     }
 
-    fn grant(&mut self, claimant: Claimant, amount: usize) {
+    fn grant(&mut self, payer: Payer, amount: usize) {
         let now = self.clock + 1;
         self.free -= amount;
-        self.update(claimant, |it| (it.held, it.last_turn) = (it.held + amount, now));
+        self.update(payer, |it| (it.held, it.last_turn) = (it.held + amount, now));
     }
 
-    /// Whose turn it is. One who holds nothing keeps their place until there is room for them,
+    /// Whose turn it is. One who holds nothing keeps their place until their amount is free,
     /// so that small requests cannot starve a large one.
-    fn next_in_line(&self) -> Option<Claimant> {
-        let is_in_line = |(claimant, queue): &(&Claimant, &VecDeque<Waiter>)| {
-            self.headroom(**claimant) == 0
+    fn next_in_line(&self) -> Option<Payer> {
+        let is_in_line = |(payer, queue): &(&Payer, &VecDeque<Waiter>)| {
+            self.headroom(**payer) == 0
                 || queue[0].granted.is_closed()
-                || self.fits(**claimant, queue[0].amount)
+                || self.fits(**payer, queue[0].amount)
         };
-        let rank = |claimant: &Claimant| self.accounts(*claimant).map(|it| (it.held, it.last_turn));
-        self.queues.iter().filter(is_in_line).map(|(claimant, _)| *claimant).min_by_key(rank)
+        let rank = |payer: &Payer| self.holders(*payer).map(|it| (it.held, it.last_turn));
+        self.queues.iter().filter(is_in_line).map(|(payer, _)| *payer).min_by_key(rank)
     }
 
     /// Grants what can be granted now.
-    fn serve(&mut self) -> Vec<(Claimant, Waiter)> {
+    fn serve(&mut self) -> Vec<(Payer, Waiter)> {
         let mut served = Vec::new();
-        while let Some(claimant) = self.next_in_line() {
-            let Some(mut queue) = self.queues.remove(&claimant) else { break };
+        while let Some(payer) = self.next_in_line() {
+            let Some(mut queue) = self.queues.remove(&payer) else { break };
             let waiter =
-                queue.pop_front_if(|it| it.granted.is_closed() || self.fits(claimant, it.amount));
+                queue.pop_front_if(|it| it.granted.is_closed() || self.fits(payer, it.amount));
             if !queue.is_empty() {
-                self.queues.insert(claimant, queue);
+                self.queues.insert(payer, queue);
             }
             let Some(waiter) = waiter else { break };
-            if self.fits(claimant, waiter.amount) && !waiter.granted.is_closed() {
-                self.grant(claimant, waiter.amount);
-                served.push((claimant, waiter));
+            if self.fits(payer, waiter.amount) && !waiter.granted.is_closed() {
+                self.grant(payer, waiter.amount);
+                served.push((payer, waiter));
             }
-            self.update(claimant, |account| account.waiting -= 1);
+            self.update(payer, |it| it.waiting -= 1);
         }
         served
     }
@@ -151,8 +154,8 @@ impl Ledger {
 
 impl Budget {
     pub fn new(what: &'static str, total: usize) -> Self {
-        let ledger = Mutex::new(Ledger { free: total, ..Ledger::default() });
-        Self(Arc::new(Shared { what, total, ledger }))
+        let state = Mutex::new(State { free: total, ..State::default() });
+        Self(Arc::new(Shared { what, total, state }))
     }
 
     pub fn busy(&self) -> Error {
@@ -160,11 +163,16 @@ impl Budget {
     }
 
     /// Waits in turn for most of the time that the proxy allows, and then gives up.
-    pub async fn take(&self, claimant: Claimant, amount: usize) -> Result<Portion> {
-        tokio::time::timeout(QUEUE_WAIT, self.wait(claimant, amount)).await.map_err(|_| self.busy())
+    pub async fn take(&self, payer: Payer, amount: usize) -> Result<Portion> {
+        if let Some(portion) = self.try_take(payer, amount) {
+            return Ok(portion);
+        }
+        // It is boxed because most never wait, and should not carry its state.
+        let waiting = Box::pin(tokio::time::timeout(QUEUE_WAIT, self.wait(payer, amount)));
+        waiting.await.map_err(|_| self.busy())
     }
 
-    pub async fn wait(&self, claimant: Claimant, amount: usize) -> Portion {
+    pub async fn wait(&self, payer: Payer, amount: usize) -> Portion {
         /// One who stops waiting may have kept their place ahead of others who would fit.
         struct ServeOthers<'a>(&'a Budget);
         impl Drop for ServeOthers<'_> {
@@ -172,49 +180,49 @@ impl Budget {
                 self.0.change(|_| {});
             }
         }
-        if let Some(portion) = self.try_take(claimant, amount) {
+        if let Some(portion) = self.try_take(payer, amount) {
             return portion;
         }
         let _afterwards = ServeOthers(self);
-        // The ledger drops a waiter unanswered only once nobody listens.
-        self.join_queue(claimant, amount).await.unwrap_or_default()
+        // The budget drops a waiter unanswered only once nobody listens.
+        self.join_queue(payer, amount).await.unwrap_or_default()
     }
 
     /// It never overtakes somebody whose turn it is.
-    pub fn try_take(&self, claimant: Claimant, amount: usize) -> Option<Portion> {
-        let (amount, mut ledger) = (amount.min(self.0.total), self.0.ledger.lock());
-        let is_next = !ledger.queues.contains_key(&claimant) && ledger.next_in_line().is_none();
-        (is_next && ledger.fits(claimant, amount)).then(|| {
-            ledger.grant(claimant, amount);
-            Portion { from: Some((self.clone(), claimant)), amount }
+    pub fn try_take(&self, payer: Payer, amount: usize) -> Option<Portion> {
+        let (amount, mut state) = (amount.min(self.0.total), self.0.state.lock());
+        let is_next = !state.queues.contains_key(&payer) && state.next_in_line().is_none();
+        (is_next && state.fits(payer, amount)).then(|| {
+            state.grant(payer, amount);
+            Portion { from: Some((self.clone(), payer)), amount }
         })
     }
 
-    fn join_queue(&self, claimant: Claimant, amount: usize) -> oneshot::Receiver<Portion> {
+    fn join_queue(&self, payer: Payer, amount: usize) -> oneshot::Receiver<Portion> {
         let (granted, grant) = oneshot::channel();
         let waiter = Waiter { amount: amount.min(self.0.total), granted };
-        self.change(|ledger| {
-            ledger.update(claimant, |account| account.waiting += 1);
-            ledger.queues.entry(claimant).or_default().push_back(waiter);
+        self.change(|state| {
+            state.update(payer, |it| it.waiting += 1);
+            state.queues.entry(payer).or_default().push_back(waiter);
         });
         grant
     }
 
-    fn change(&self, change: impl FnOnce(&mut Ledger)) {
-        let mut ledger = self.0.ledger.lock();
-        change(&mut ledger);
-        let served = ledger.serve();
-        // A portion that nobody takes is dropped, which locks the ledger again.
-        drop(ledger);
-        for (claimant, Waiter { amount, granted }) in served {
-            let _ = granted.send(Portion { from: Some((self.clone(), claimant)), amount });
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.0.state.lock();
+        change(&mut state);
+        let served = state.serve();
+        // A portion that nobody takes is dropped, which locks the budget again.
+        drop(state);
+        for (payer, Waiter { amount, granted }) in served {
+            let _ = granted.send(Portion { from: Some((self.clone(), payer)), amount });
         }
     }
 }
 
 impl Portion {
-    pub fn claimant(&self) -> Claimant {
-        self.from.as_ref().map_or(Claimant::NOBODY, |(_, claimant)| *claimant)
+    pub fn payer(&self) -> Payer {
+        self.from.as_ref().map_or(Payer::NOBODY, |(_, payer)| *payer)
     }
 
     /// A few bytes need no portion, so that large requests and pages cannot crowd out small ones.
@@ -224,11 +232,11 @@ impl Portion {
 
     pub fn shrink_to(&mut self, amount: usize) {
         let spare = self.amount.saturating_sub(amount);
-        if let Some((budget, claimant)) = self.from.as_ref().filter(|_| spare > 0) {
+        if let Some((budget, payer)) = self.from.as_ref().filter(|_| spare > 0) {
             self.amount = amount;
-            budget.change(|ledger| {
-                ledger.free += spare;
-                ledger.update(*claimant, |account| account.held -= spare);
+            budget.change(|state| {
+                state.free += spare;
+                state.update(*payer, |it| it.held -= spare);
             });
         }
     }

@@ -1,11 +1,11 @@
 //! Locks by key, and the map that forgets them again.
 
 use std::{
-    collections::HashMap,
     hash::Hash,
     sync::{Arc, Weak},
 };
 
+use hashbrown::HashMap;
 use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 

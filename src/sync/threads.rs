@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Budget, Claimant, Portion};
+use super::{Budget, Payer, Portion};
 use crate::error::Result;
 
 /// The runtime has a thread for every turn, so nothing queues in the runtime, where it could not
@@ -18,27 +18,27 @@ impl Threads {
     }
 
     /// Gives up if the queue is too long.
-    pub async fn turn(&self, claimant: Claimant) -> Result<Turn> {
-        self.0.take(claimant, 1).await.map(Turn)
+    pub async fn turn(&self, payer: Payer) -> Result<Turn> {
+        self.0.take(payer, 1).await.map(Turn)
     }
 
     /// Waits for a turn for as long as it takes.
     pub async fn run<T, E>(
         &self,
-        claimant: Claimant,
+        payer: Payer,
         work: impl FnOnce() -> std::result::Result<T, E> + Send + 'static,
     ) -> std::result::Result<T, E>
     where
         T: Send + 'static,
         E: From<io::Error> + Send + 'static,
     {
-        Turn(self.0.wait(claimant, 1).await).run(work).await
+        Turn(self.0.wait(payer, 1).await).run(work).await
     }
 
     /// Runs work that nobody waits for, and then `afterwards` once its turn has been given back.
     pub fn spawn(
         &self,
-        claimant: Claimant,
+        payer: Payer,
         work: impl FnOnce() + Send + 'static,
         afterwards: impl FnOnce() + Send + 'static,
     ) {
@@ -49,11 +49,11 @@ impl Threads {
                 afterwards();
             })
         };
-        match self.0.try_take(claimant, 1) {
+        match self.0.try_take(payer, 1) {
             Some(turn) => drop(start(turn)),
             None => {
                 let turns = self.0.clone();
-                tokio::spawn(async move { drop(start(turns.wait(claimant, 1).await)) });
+                tokio::spawn(async move { drop(start(turns.wait(payer, 1).await)) });
             }
         }
     }

@@ -1,6 +1,6 @@
 //! The timeline's `query`: words that must all occur.
 
-use super::{GraphFields, decoded, fold};
+use super::{GraphFields, decoded, simplify};
 use crate::{activity::Object, error::Refusal, fields::bounded, limits::QUERY_WORDS};
 
 /// What a sentence puts around a word. A sign such as the `+` of `C++` or the `%` of `50%` is part
@@ -12,7 +12,7 @@ pub struct Words(Vec<String>);
 impl Words {
     /// `None` if there are none.
     pub fn parse(query: &str) -> Result<Option<Self>, Refusal> {
-        let query = fold(bounded("query", query)?);
+        let query = simplify(bounded("query", query)?);
         if query.split_whitespace().count() > QUERY_WORDS {
             return Err(Refusal::invalid(format!("`query` may have at most {QUERY_WORDS} words")));
         }
@@ -33,7 +33,7 @@ impl Words {
     pub fn are_all_in(&self, object: &Object) -> bool {
         let texts =
             [&object.cell, &object.file_name, &*decoded(&object.content, GraphFields::Kept)]
-                .map(fold);
+                .map(simplify);
         self.0.iter().all(|word| texts.iter().any(|text| text.contains(word)))
     }
 }

@@ -1,13 +1,13 @@
 //! How a reader's claims in `received` differ between two moments.
 //!
 //! A slot has changed if the visibility rule gives it another claim at the second moment than at
-//! the first. The journals only say where to look, so what never reached a reader is no change.
+//! the first. The trails only say where to look, so what never reached a reader is no change.
 
 use hashbrown::{HashMap, HashSet};
 
 use super::{Arrival, Shown, View};
 use crate::{
-    activity::Key,
+    activity::TextHash,
     reduce::{Moment, Party, SlotNo, SubscriptionNo, Tick},
 };
 
@@ -20,7 +20,7 @@ const BACKLOG_TICKS: usize = 16_384;
 /// that are still in the backlog.
 #[derive(Clone, Debug)]
 pub struct Bookmark {
-    /// The logs, in the order in which their journals are read. The reader's own is first.
+    /// The logs, in the order in which their trails are read. The reader's own is first.
     logs: Vec<SubscriptionNo>,
     last: Moment,
     /// The newest is told first. So this stays short unless changes come faster than the caller pages.
@@ -32,33 +32,33 @@ pub struct Bookmark {
 struct Stretch {
     from: Moment,
     to: Moment,
-    next: Place,
+    next: Record,
 }
 
-/// A journal, by its number among the reader's, and a record in it.
+/// A trail, by its number among the reader's, and a record in it.
 #[derive(Clone, Copy, Debug, Default)]
-struct Place {
-    journal: usize,
+struct Record {
+    trail: usize,
     record: usize,
 }
 
 pub struct Change {
     /// Names the slot.
-    pub key: Key,
+    pub key: TextHash,
     pub claim: Option<Shown>,
     /// Where it was found: how many stretches were left, and the place in the last of them.
-    found_at: (usize, Place),
+    found_at: (usize, Record),
 }
 
 /// One call's way through the backlog.
 pub struct Scan {
     start: Bookmark,
     stretches: usize,
-    next: Option<Place>,
+    next: Option<Record>,
     told: HashSet<SlotNo>,
 }
 
-/// The one journal record at which a changed slot is told. A slot may have many in one stretch,
+/// The one trail record at which a changed slot is told. A slot may have many in one stretch,
 /// and would otherwise be told again on page after page.
 type Witness = (Party, Tick);
 
@@ -69,7 +69,7 @@ impl Scan {
 
     /// The bookmark of a caller who has been told everything before `untold`, or everything.
     pub fn bookmark(&self, untold: Option<&Change>) -> Bookmark {
-        let (stretches, next) = untold.map_or((0, Place::default()), |change| change.found_at);
+        let (stretches, next) = untold.map_or((0, Record::default()), |change| change.found_at);
         let mut bookmark = self.start.clone();
         bookmark.backlog.truncate(stretches);
         bookmark.backlog.last_mut().into_iter().for_each(|stretch| stretch.next = next);
@@ -101,7 +101,7 @@ impl<'a> View<'a> {
         let known: HashSet<_> = start.logs.iter().copied().collect();
         start.logs.extend(now.keys().filter(|log| !known.contains(*log)));
         let from = std::mem::replace(&mut start.last, now.clone());
-        start.backlog.push(Stretch { from, to: now, next: Place::default() });
+        start.backlog.push(Stretch { from, to: now, next: Record::default() });
         Scan { stretches: start.backlog.len(), start, next: None, told: HashSet::new() }
     }
 
@@ -117,11 +117,11 @@ impl<'a> View<'a> {
         let floor = |log| if looks_at_all { Tick::default() } else { from.tick(log) };
 
         let (mut place, mut looked_at) = (scan.next.unwrap_or(stretch.next), 0);
-        while let Some((log, party)) = self.journal_number(place.journal, &scan.start.logs) {
-            let journal = self.index.journal(log, party);
-            place.record = place.record.max(journal.partition_point(|it| it.0 <= floor(log)));
+        while let Some((log, party)) = self.trail_number(place.trail, &scan.start.logs) {
+            let trail = self.index.trail(log, party);
+            place.record = place.record.max(trail.partition_point(|it| it.0 <= floor(log)));
             while let Some(&(tick, slot)) =
-                journal.get(place.record).filter(|it| it.0 <= to.tick(log))
+                trail.get(place.record).filter(|it| it.0 <= to.tick(log))
             {
                 if looked_at == STEP || changes.len() > entries || bytes == 0 {
                     scan.next = Some(place);
@@ -142,13 +142,13 @@ impl<'a> View<'a> {
                 }
                 (place.record, looked_at) = (place.record + 1, looked_at + 1);
             }
-            place = Place { journal: place.journal + 1, record: 0 };
+            place = Record { trail: place.trail + 1, record: 0 };
         }
         (scan.stretches, scan.next) = (scan.stretches - 1, None);
         changes
     }
 
-    fn journal_number(
+    fn trail_number(
         self,
         number: usize,
         logs: &[SubscriptionNo],
@@ -178,14 +178,14 @@ impl<'a> View<'a> {
             records.into_iter().flatten().filter_map(|(it, tick)| Some((it.party?, tick)));
         Some(records.find(|&(party, tick)| {
             (floor < tick && tick <= later.tick(log))
-                && self.index.journal(log, party).binary_search(&(tick, slot)).is_ok()
+                && self.index.trail(log, party).binary_search(&(tick, slot)).is_ok()
         }))
     }
 
-    fn key(self, slot: SlotNo) -> Key {
+    fn key(self, slot: SlotNo) -> TextHash {
         let home = self.index.slot_key(slot);
         let author = self.index.names().text(home.author).as_bytes();
-        Key::of([&self.index.lasting_name(home.subscription).0, &home.cell.0, author].concat())
+        TextHash::of([&self.index.lasting_name(home.subscription).0, &home.cell.0, author].concat())
     }
 }
 
@@ -206,7 +206,7 @@ impl View<'_> {
             numbers.extend([last.0, self.index.fingerprint(*log, last).unwrap_or(0)]);
         }
         for Stretch { from, to, next } in &bookmark.backlog {
-            numbers.extend([next.journal as u32, next.record as u32]);
+            numbers.extend([next.trail as u32, next.record as u32]);
             numbers
                 .extend(bookmark.logs.iter().flat_map(|log| [tick(from, log).0, tick(to, log).0]));
         }
@@ -236,7 +236,7 @@ impl View<'_> {
                 let ticks = numbers[2 + which..].iter().step_by(2);
                 logs.iter().zip(ticks).map(|(log, tick)| (*log, Tick(*tick))).collect()
             };
-            let next = Place { journal: numbers[0] as usize, record: numbers[1] as usize };
+            let next = Record { trail: numbers[0] as usize, record: numbers[1] as usize };
             Stretch { from: moment(0), to: moment(1), next }
         };
         let stretches: Vec<_> = backlog.chunks_exact(2 + 2 * logs.len()).map(stretch).collect();

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use super::{ObjectId, Shown, Sight, Text, View};
 use crate::{
-    activity::Key,
+    activity::TextHash,
     reach::Licensed,
     reduce::{EntryNo, Feed, Lane, Position, SlotNo, Source},
 };
@@ -28,7 +28,7 @@ pub enum List {
 #[derive(Debug, Default)]
 pub struct Filter {
     /// The key that all spellings of the cell share.
-    pub cell: Option<Key>,
+    pub cell: Option<TextHash>,
     pub author: Option<String>,
     pub object_id: Option<String>,
     /// The caller will match words against each entry's text.
@@ -47,7 +47,7 @@ pub struct Picked<T> {
     pub resume: Option<Position>,
 }
 
-type Entries<'a> = Box<dyn Iterator<Item = EntryNo> + 'a>;
+type Run<'a> = Box<dyn Iterator<Item = EntryNo> + 'a>;
 
 impl<'a> View<'a> {
     /// One bounded step through a list, newest first, starting below `cursor`. It ends with the
@@ -76,7 +76,7 @@ impl<'a> View<'a> {
                 None => passed_over += 1,
             }
             if entries.len() > most.entries || bytes > most.bytes || passed_over == PASSED_OVER {
-                return Picked { entries, resume: Some(self.index.entry(no).position.clone()) };
+                return Picked { entries, resume: Some(self.index.entry(no).position()) };
             }
         }
         Picked { entries, resume: None }
@@ -123,7 +123,7 @@ impl<'a> View<'a> {
         let runs = match (&filter.object_id, filter.cell) {
             (Some(id), _) => {
                 let found = self.with_object_id(id).filter(|no| passes(&index.entry(*no).slot));
-                vec![Box::new(found.sorted_by_key(|no| index.place(*no)).rev()) as Entries]
+                vec![Box::new(found.sorted_by_key(|no| index.rank(*no)).rev()) as Run]
             }
             (None, Some(cell)) => {
                 let slots = index.slots_on(cell).filter(passes);
@@ -136,7 +136,7 @@ impl<'a> View<'a> {
         self.merge(runs).filter(move |no| index.is_below(*no, cursor))
     }
 
-    fn merge(self, runs: Vec<Entries<'a>>) -> impl Iterator<Item = EntryNo> {
+    fn merge(self, runs: Vec<Run<'a>>) -> impl Iterator<Item = EntryNo> {
         runs.into_iter()
             .kmerge_by(move |a: &EntryNo, b: &EntryNo| self.index.is_older(*b, *a))
             .dedup()
@@ -148,14 +148,14 @@ impl<'a> View<'a> {
         list: List,
         cursor: Option<&'a Position>,
         is_wanted: impl Fn(Source) -> bool,
-    ) -> Vec<Entries<'a>> {
+    ) -> Vec<Run<'a>> {
         let Self { subscription: here, member, .. } = self;
         let waiting =
             |source: Source| self.through(Lane::Waiting { member, sender: source.sender }, source);
         let mut runs = Vec::new();
         let mut open = |feed, is_open: &dyn Fn(Source) -> bool| {
             let opened = self.index.feed(feed, cursor, |it| is_wanted(it) && is_open(it));
-            runs.extend(opened.map(|run| Box::new(run) as Entries));
+            runs.extend(opened.map(|run| Box::new(run) as Run));
         };
         match list {
             List::Published => open(Feed::Own(here, member), &|_| true),
@@ -174,13 +174,13 @@ impl<'a> View<'a> {
         runs
     }
 
-    fn in_slot(self, list: List, slot: SlotNo, cursor: Option<&'a Position>) -> Vec<Entries<'a>> {
+    fn in_slot(self, list: List, slot: SlotNo, cursor: Option<&'a Position>) -> Vec<Run<'a>> {
         let index = self.index;
         let live = |lane| {
             let versions = index.lane(slot, lane, cursor).map(|filing| filing.entry);
-            Box::new(versions.take_while(move |no| !index.is_withdrawn(*no))) as Entries
+            Box::new(versions.take_while(move |no| !index.is_withdrawn(*no))) as Run
         };
-        let claim = || Box::new(self.claim(slot).into_iter()) as Entries;
+        let claim = || Box::new(self.claim(slot).into_iter()) as Run;
         match list {
             List::Published | List::Claims => vec![claim()],
             List::Held => self.lanes_in(slot, |sight| sight == Sight::Held).map(live).collect(),
@@ -220,14 +220,14 @@ impl<'a> View<'a> {
         cursor: Option<&Position>,
     ) -> impl Iterator<Item = EntryNo> + use<'a> {
         let versions =
-            |lane| Box::new(self.index.lane(slot, lane, cursor).map(|it| it.entry)) as Entries;
+            |lane| Box::new(self.index.lane(slot, lane, cursor).map(|it| it.entry)) as Run;
         self.merge(self.lanes_in(slot, |sight| self.reaches(sight)).map(versions).collect())
     }
 
     /// The posts with the id, and the tombstones that the id finds: one that shows it, or that
     /// has taken the place of a post with it which the reader saw.
     fn with_object_id(self, text: &str) -> impl Iterator<Item = EntryNo> {
-        let (index, id) = (self.index, Key::of(text));
+        let (index, id) = (self.index, TextHash::of(text));
         let tombstone_in =
             move |slot| self.claim(slot).filter(|no| index.entry(*no).is_tombstone());
         let shows_id = move |no: &EntryNo| {

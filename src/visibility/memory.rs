@@ -29,7 +29,7 @@ impl View<'_> {
         let own = [self.party(), Party::Subscription].map(|party| (self.subscription, party));
         let tenant = index.moment(self.subscription).into_keys().map(|log| (log, Party::Tenant));
         Edition {
-            records: tenant.chain(own).map(|(log, party)| index.journal(log, party).len()).sum(),
+            records: tenant.chain(own).map(|(log, party)| index.trail(log, party).len()).sum(),
             own_changes: index.own_changes(self.subscription, self.member),
             relations: self.follows.and_then(|it| it.last_change(Tick::NOW)),
         }
@@ -48,7 +48,7 @@ impl View<'_> {
                 entries.push(Remembered { entry: no, span: entry.span });
             }
             if count == STEP {
-                return Picked { entries, resume: Some(entry.position.clone()) };
+                return Picked { entries, resume: Some(entry.position()) };
             }
         }
         Picked { entries, resume: None }

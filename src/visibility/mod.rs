@@ -187,7 +187,7 @@ impl<'a> View<'a> {
             // One version may stand in several lanes. The choice among them must not depend on the
             // order in which they come, because `changes` finds its place by it.
             let rank = |(it, until): (Filing, Tick)| {
-                (index.place(it.entry), Reverse((it.since, it.lane.party(), until)))
+                (index.rank(it.entry), Reverse((it.since, it.lane.party(), until)))
             };
             let is_newer = |other| rank(other) < rank((filing, until));
             match (filing.lane, sight) {

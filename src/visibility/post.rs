@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::View;
 use crate::{
-    activity::{ActivityId, CellKey, Decision, Key, Reaction, Relation, Stamp, Stance},
+    activity::{ActivityId, CellHash, Decision, Reaction, Relation, Stamp, Stance, TextHash},
     identity::{Digest, Kind},
     reduce::{EntryNo, Lane, Party, Position, ShardNo, SlotKey, SlotNo, Span},
 };
@@ -20,7 +20,7 @@ pub struct Post<'a> {
 
 /// Whose shares of a post to one party stand.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Shares {
+pub struct WhoseShares {
     /// A human's own include their agent's.
     pub own: bool,
     pub others: bool,
@@ -33,7 +33,7 @@ impl<'a> View<'a> {
     }
 
     pub fn post_by_object(self, id: &str) -> Option<Post<'a>> {
-        self.index.post_by_object(Key::of(id), self.subscription).map(|no| self.post_at(no))
+        self.index.post_by_object(TextHash::of(id), self.subscription).map(|no| self.post_at(no))
     }
 
     pub fn post_by_activity(self, id: &ActivityId) -> Option<Post<'a>> {
@@ -47,7 +47,7 @@ impl<'a> View<'a> {
 
     /// The slot of one of the member's actors on a cell. If they have it in several spellings,
     /// the one that was given.
-    fn own_slot(self, kind: Kind, cell: CellKey) -> Option<SlotNo> {
+    fn own_slot(self, kind: Kind, cell: CellHash) -> Option<SlotNo> {
         let (index, subscription) = (self.index, self.subscription);
         let author = index.names().actor(self.member, kind);
         let exactly = |cell| index.slot(&SlotKey { subscription, cell, author });
@@ -63,23 +63,23 @@ impl<'a> View<'a> {
     }
 
     /// The newest version that one of the member's actors has written on a cell.
-    pub fn own_post_on(self, kind: Kind, cell: CellKey) -> Option<Post<'a>> {
+    pub fn own_post_on(self, kind: Kind, cell: CellHash) -> Option<Post<'a>> {
         self.index.versions(self.own_slot(kind, cell)?, None).next().map(|no| self.post_at(no))
     }
 
     /// When the caller last wrote on a cell, be it a version or a tombstone.
-    pub fn last_written_on(self, cell: CellKey) -> Option<Stamp> {
+    pub fn last_written_on(self, cell: CellHash) -> Option<Stamp> {
         let newest = self.index.newest(self.own_slot(self.kind, cell)?);
-        Some(self.index.entry(newest).position.stamp)
+        Some(self.index.entry(newest).stamp)
     }
 
     pub fn last_named_in_vain(self, id: &str) -> Option<Stamp> {
-        self.index.last_named_in_vain(Key::of(id))
+        self.index.last_named_in_vain(TextHash::of(id))
     }
 
     /// A post that shows the caller these bytes: exactly those that `published` and `received` do.
     pub fn post_with_file(self, digest: Digest) -> Option<Post<'a>> {
-        let (index, key) = (self.index, Key::of(digest.to_string()));
+        let (index, key) = (self.index, TextHash::of(digest.to_string()));
         let post = index.slots_naming(key).find_map(|slot| {
             self.claim(slot).filter(|claim| index.names_digest(*claim, key)).or_else(|| {
                 let mut lanes = index.heads(slot, self.party()).map(|head| head.lane);
@@ -114,7 +114,7 @@ impl View<'_> {
         self.index.bytes_stored_by(self.member)
     }
 
-    pub fn has_stored_file(self, digest: Key) -> bool {
+    pub fn has_stored_file(self, digest: TextHash) -> bool {
         self.index.has_stored_file(self.member, digest)
     }
 }
@@ -126,7 +126,7 @@ impl Post<'_> {
     }
 
     pub fn position(self) -> Position {
-        self.view.index.entry(self.no).position.clone()
+        self.view.index.entry(self.no).position()
     }
 
     pub fn span(self) -> Span {
@@ -146,19 +146,19 @@ impl Post<'_> {
     }
 
     pub fn has_object_id(self, id: &str) -> bool {
-        self.view.index.entry(self.no).object_id == Key::of(id)
+        self.view.index.entry(self.no).object_id == TextHash::of(id)
     }
 
-    pub fn cell(self) -> CellKey {
+    pub fn cell(self) -> CellHash {
         let index = self.view.index;
-        CellKey { spelled: index.home(self.no).cell, normal: index.normal_cell(self.slot()) }
+        CellHash { spelled: index.home(self.no).cell, normal: index.normal_cell(self.slot()) }
     }
 
     /// The addresses of its subscription and of its author's person.
-    pub fn owner(self) -> [Key; 2] {
+    pub fn owner(self) -> [TextHash; 2] {
         let (index, home) = (self.view.index, self.view.index.home(self.no));
         let person = index.names().text(index.names().person_behind(home.author));
-        [index.lasting_name(home.subscription), Key::of(&**person)]
+        [index.lasting_name(home.subscription), TextHash::of(&**person)]
     }
 
     pub fn is_withdrawn(self) -> bool {
@@ -167,7 +167,7 @@ impl Post<'_> {
 
     /// When its slot's newest entry was written.
     pub fn slot_last_written(self) -> Stamp {
-        self.view.index.entry(self.view.index.newest(self.slot())).position.stamp
+        self.view.index.entry(self.view.index.newest(self.slot())).stamp
     }
 
     /// Every address that a version in its slot was ever sent or shared to, sorted.
@@ -264,11 +264,13 @@ impl Post<'_> {
                 && index.sharers(self.no, Party::Tenant).any(|sharer| !view.is_mine(sharer))
     }
 
-    pub fn shares_to(self, address: &str) -> Shares {
+    pub fn shares_to(self, address: &str) -> WhoseShares {
         let (index, view) = (self.view.index, self.view);
-        let Some(party) = self.party(address) else { return Shares { own: false, others: false } };
+        let Some(party) = self.party(address) else {
+            return WhoseShares { own: false, others: false };
+        };
         let own = [view.actor(), index.names().actor(view.member, Kind::Agent)];
-        Shares {
+        WhoseShares {
             own: own.iter().any(|actor| index.has_shared(self.no, party, *actor)),
             others: index.sharers(self.no, party).any(|sharer| !own.contains(&sharer)),
         }

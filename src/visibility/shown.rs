@@ -99,7 +99,7 @@ impl View<'_> {
 
     fn show(self, no: EntryNo, form: Form, text: Text) -> Shown {
         let author = self.index.names().text(self.index.home(no).author).clone();
-        Shown { position: self.index.entry(no).position.clone(), author, form, text }
+        Shown { position: self.index.entry(no).position(), author, form, text }
     }
 
     /// What waits for a human's word reaches their agent with nothing that the sender typed.
@@ -108,10 +108,7 @@ impl View<'_> {
         if self.is_human() {
             return Text::Whole(entry.span);
         }
-        Text::Withheld {
-            kind: entry.kind,
-            published: entry.position.stamp.spelled(entry.stamp_digits),
-        }
+        Text::Withheld { kind: entry.kind, published: entry.stamp.spelled(entry.stamp_digits) }
     }
 
     pub(super) fn show_held(self, no: EntryNo) -> Shown {
@@ -202,7 +199,8 @@ impl View<'_> {
     fn known_audience(self, tombstone: EntryNo) -> HashSet<Arc<str>> {
         let (index, entry) = (self.index, self.index.entry(tombstone));
         let (mut lists, mut known) = (Vec::new(), HashSet::new());
-        for version in self.seen_versions(entry.slot, Some(&entry.position)).take(AUDIENCE_VERSIONS)
+        for version in
+            self.seen_versions(entry.slot, Some(&entry.position())).take(AUDIENCE_VERSIONS)
         {
             let to = index.entry(version).addressed;
             if !lists.contains(&to) {

@@ -103,6 +103,18 @@ fn a_kept_connection_that_was_closed_is_retried_once(w: &World) {
     assert_eq!(w.proxy.asked().len(), 5);
 }
 
+#[test]
+fn a_tenant_keeps_its_connection_to_the_proxy_until_several_are_idle() {
+    let w = World::started(false);
+    let to = w.people()[1].id.clone();
+    for tenant in ["a", "b", "a", "b", "c", "d", "e", "b"] {
+        w.member(tenant, "s", "alice").publish("c", "", &[&to]);
+    }
+    let ports = w.proxy.state.lock().unwrap().ports.clone();
+    let first_with_port = |port| ports.iter().position(|it| it == port).unwrap();
+    assert_eq!(ports.iter().map(first_with_port).collect::<Vec<_>>(), [0, 1, 0, 1, 4, 5, 0, 1]);
+}
+
 in_both_modes!(
     every_widening_verb_passes_the_gate,
     membership_is_asked_once_when_needed_and_never_cached,

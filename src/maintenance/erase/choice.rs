@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::Target;
 use crate::{
-    activity::{Activity, ActivityId, Change, Key, Renaming, Stamp, StandIn},
+    activity::{Activity, ActivityId, Intent, Renaming, Stamp, StandIn, TextHash},
     identity::{Address, Id, Kind},
     reduce::{EntryNo, Index, Position, ShardNo, SlotKey, SlotNo, Span},
 };
@@ -70,7 +70,7 @@ impl<'a> Choice<'a> {
 
     fn take_claim(&mut self, post: EntryNo) {
         let (index, entry) = (self.index, self.index.entry(post));
-        self.posts.push(entry.position.id.to_string());
+        self.posts.push(entry.id.to_string());
         self.take_slot(entry.slot);
         // A revoke that missed leaves a slot of its own, which spells the cell.
         let person = |slot| index.names().person_behind(index.slot_key(slot).author);
@@ -96,8 +96,7 @@ impl<'a> Choice<'a> {
     fn take_withdrawn(&mut self, slot: SlotNo, before: Stamp) {
         let index = self.index;
         let is_version = |no: &EntryNo| !index.entry(*no).is_tombstone();
-        let is_early_revoke =
-            |no: &EntryNo| !is_version(no) && index.entry(*no).position.stamp < before;
+        let is_early_revoke = |no: &EntryNo| !is_version(no) && index.entry(*no).stamp < before;
         let mut older = index.entries(slot, None).skip_while(|no| !is_early_revoke(no));
         let Some(withdrawn) = older.find(is_version) else { return };
         if index.entries(slot, None).find(is_version) == Some(withdrawn) {
@@ -113,8 +112,8 @@ impl<'a> Choice<'a> {
         let entries = index.entries(slot, None).map(|no| index.entry(no));
         for entry in entries.filter(|entry| entry.is_tombstone()) {
             let names_no_post = index.entry(entry.object).is_tombstone();
-            let object_id = names_no_post.then(|| StandIn::for_line(&entry.position.id));
-            let place = (entry.span.shard, entry.position.clone());
+            let object_id = names_no_post.then(|| StandIn::for_line(&entry.id));
+            let place = (entry.span.shard, entry.position());
             self.tombstones.insert(place, Renaming { cell: Some(cell), object_id });
         }
         let newest = index.newest(slot);
@@ -125,7 +124,7 @@ impl<'a> Choice<'a> {
 
     fn stand_in_cell(&self, slot: SlotNo) -> StandIn {
         let oldest = self.index.entries(slot, None).last().unwrap_or(self.index.newest(slot));
-        StandIn::for_line(&self.index.entry(oldest).position.id)
+        StandIn::for_line(&self.index.entry(oldest).id)
     }
 
     /// What a line becomes. It may be that already. `None` if it is not the target's.
@@ -139,12 +138,12 @@ impl<'a> Choice<'a> {
         Some(if let Some(object) = activity.object().filter(|_| activity.is_version()) {
             let slot = index.slot(&SlotKey {
                 subscription: index.names().find_subscription(subscription),
-                cell: Key::of(&object.cell),
+                cell: TextHash::of(&object.cell),
                 author: index.names().find(activity.actor()),
             })?;
             let cell = match self.slots.get(&slot)? {
                 Taken::Whole { cell } => Some(*cell),
-                Taken::UpTo(last) if position <= index.entry(*last).position => None,
+                Taken::UpTo(last) if position <= index.entry(*last).position() => None,
                 Taken::UpTo(_) => return None,
             };
             activity.without_content(Renaming { cell, object_id: None })
@@ -169,7 +168,7 @@ impl<'a> Choice<'a> {
         let index = self.index;
         let (entry, home) = (index.entry(newest), index.home(newest));
         // Where the Go service reused the id, it would lead the Delete to another slot.
-        let meant = index.post_by_object(Key::of(object_id), home.subscription);
+        let meant = index.post_by_object(TextHash::of(object_id), home.subscription);
         let object_id = match meant.map(|post| index.entry(post).slot) == Some(entry.slot) {
             true => object_id.to_owned(),
             false => StandIn::for_line(id).object_id(),
@@ -178,8 +177,8 @@ impl<'a> Choice<'a> {
         let reached = index.reached(entry.slot).map(text).filter(|it| Address::parse(it).is_some());
         let (cell, to) =
             (self.stand_in_cell(entry.slot).cell(), reached.sorted().dedup().collect());
-        let stamp = Stamp::now().after(Some(entry.position.stamp));
-        Activity::new(id, text(home.author), stamp, Change::Revoke { object_id, cell, to })
+        let stamp = Stamp::now().after(Some(entry.stamp));
+        Activity::new(id, text(home.author), stamp, Intent::Revoke { object_id, cell, to })
     }
 }
 

@@ -10,31 +10,31 @@ use memchr::memmem;
 
 use super::Search;
 use crate::{
-    activity::{Activity, Key},
+    activity::{Activity, TextHash},
     maintenance::snapshot::Snapshot,
     store::{Files, lines::Line},
 };
 
 #[derive(Default)]
 pub struct Traces {
-    keys: HashSet<Key>,
+    keys: HashSet<TextHash>,
     /// The logs that the lines are in. A sealed copy of a line opens only under its log's path.
     logs: BTreeSet<String>,
 }
 
 /// A member can put another's id in a line of their own, but cannot give the line its time.
-fn identity(activity: &Activity) -> Key {
+fn identity(activity: &Activity) -> TextHash {
     let (stamp, id) = activity.stamp_and_id();
-    Key::of(format!("{stamp} {id}"))
+    TextHash::of(format!("{stamp} {id}"))
 }
 
-fn stored(line: &Line) -> Key {
-    Key::of(line.bytes.unwrap_or_default().trim_ascii())
+fn stored(line: &Line) -> TextHash {
+    TextHash::of(line.bytes.unwrap_or_default().trim_ascii())
 }
 
 impl Traces {
     pub fn add_activity(&mut self, log: &str, activity: &Activity) {
-        self.keys.extend([Key::of(activity.stamp_and_id().1.to_string()), identity(activity)]);
+        self.keys.extend([TextHash::of(activity.stamp_and_id().1.to_string()), identity(activity)]);
         self.logs.insert(log.to_owned());
     }
 
@@ -61,7 +61,7 @@ impl Traces {
         memmem::find_iter(text, PREFIX).any(|start| {
             let rest = text[start + PREFIX.len()..].iter();
             let len = PREFIX.len() + rest.take_while(|byte| byte.is_ascii_alphanumeric()).count();
-            self.keys.contains(&Key::of(&text[start..start + len]))
+            self.keys.contains(&TextHash::of(&text[start..start + len]))
         })
     }
 }

@@ -74,13 +74,13 @@ fn an_id_finds_its_post_in_each_slot_that_has_it() {
 }
 
 #[test]
-fn a_journal_stays_in_order_and_has_each_record_once() {
+fn a_trail_stays_in_order_and_has_each_record_once() {
     let index = World::after(
         "ana Create a1 to=bob; ana Create b1 to=bob; bob admits #b1; ana Create c1 to=bob; ana Delete b9",
     )
     .index;
     let (home, bob) = (index.names().find_subscription("home"), index.names().find_member("bob"));
     let ticks: Vec<_> =
-        index.journal(home, Party::Member(bob)).iter().map(|(tick, _)| tick.0).collect();
+        index.trail(home, Party::Member(bob)).iter().map(|(tick, _)| tick.0).collect();
     assert_eq!(ticks, [1, 1, 2, 3, 4]);
 }

@@ -4,7 +4,7 @@ use ed25519_dalek::SigningKey;
 use serde_json::{Value, from_slice, json};
 
 use crate::activity::{
-    Activity, ActivityId, Change, Deed, Event, Key, Layout, NOTE, Object, ObjectKind, Stamp,
+    Activity, ActivityId, Deed, Event, Intent, Layout, NOTE, Object, ObjectKind, Stamp, TextHash,
     signed_line,
 };
 
@@ -27,10 +27,10 @@ fn an_undo_means_something_only_for_a_reaction_a_relation_or_an_add() {
 fn an_object_of_an_unknown_type_is_a_note_and_no_size_is_below_zero() {
     let create = json!({"type": "Create", "object": {"type": "Video", "blob": "b", "size": -1}});
     let Deed::Wrote { object, .. } = deed(create) else { panic!("a Create writes") };
-    assert_eq!((object.kind, object.file), (ObjectKind::Note, Some((Key::of("b"), 0))));
+    assert_eq!((object.kind, object.file), (ObjectKind::Note, Some((TextHash::of("b"), 0))));
 }
 
-fn line(change: Change) -> Vec<u8> {
+fn line(change: Intent) -> Vec<u8> {
     let mut activity = Activity::new(&ActivityId::parse("i"), "a".into(), Stamp::now(), change);
     signed_line(&mut activity, &SigningKey::from_bytes(&[1; 32])).unwrap()
 }
@@ -38,7 +38,7 @@ fn line(change: Change) -> Vec<u8> {
 fn post(text: &str) -> Vec<u8> {
     let [id, cell, content] = [text; 3].map(String::from);
     let object = Object { id, cell, content, kind: NOTE.into(), ..Object::default() };
-    line(Change::Create { object, to: vec!["b".into(), "c".into()] })
+    line(Intent::Create { object, to: vec!["b".into(), "c".into()] })
 }
 
 #[test]
@@ -67,6 +67,6 @@ fn a_line_in_any_other_arrangement_has_no_layout() {
     ] {
         assert_eq!(Layout::of(plain.replace(old, new).as_bytes()), None, "{new}");
     }
-    let delete = line(Change::Revoke { object_id: "o".into(), cell: "a".into(), to: Vec::new() });
+    let delete = line(Intent::Revoke { object_id: "o".into(), cell: "a".into(), to: Vec::new() });
     assert_eq!(Layout::of(&delete), None);
 }

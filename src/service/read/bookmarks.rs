@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 
 use crate::{
-    activity::Key,
+    activity::TextHash,
     limits::MIB,
     random,
     visibility::{Bookmark, View},
@@ -24,7 +24,7 @@ pub struct Bookmarks {
     cipher: Aes256Gcm,
     /// A poll with no news gets its own cursor back, so that it learns nothing. For each such
     /// cursor this has a later one, which saves looking at the same lines again.
-    shortcuts: Mutex<(HashMap<Key, String>, usize)>,
+    shortcuts: Mutex<(HashMap<TextHash, String>, usize)>,
 }
 
 impl Bookmarks {
@@ -47,7 +47,7 @@ impl Bookmarks {
 
     /// `None` if the cursor is not this reader's, or the logs are no longer those that it saw.
     pub fn decrypt(&self, view: View, cursor: &str) -> Option<Bookmark> {
-        let shortcut = self.shortcuts.lock().0.get(&Key::of(cursor)).cloned();
+        let shortcut = self.shortcuts.lock().0.get(&TextHash::of(cursor)).cloned();
         shortcut
             .and_then(|it| self.decrypt_exactly(view, &it))
             .or_else(|| self.decrypt_exactly(view, cursor))
@@ -66,7 +66,7 @@ impl Bookmarks {
     pub fn remember_shortcut(&self, cursor: &str, later: String) {
         let (shortcuts, bytes) = &mut *self.shortcuts.lock();
         *bytes += later.len();
-        *bytes -= shortcuts.insert(Key::of(cursor), later).map_or(0, |old| old.len());
+        *bytes -= shortcuts.insert(TextHash::of(cursor), later).map_or(0, |old| old.len());
         if *bytes > SHORTCUT_BYTES {
             (*shortcuts, *bytes) = Default::default();
         }

@@ -5,10 +5,10 @@ use std::{collections::VecDeque, io::Write, mem, sync::Arc};
 use bytes::Bytes;
 
 use super::{
-    Body, Changes, Look, Progress, Read, Service, Steps,
+    AfterStep, Body, Changes, Look, Read, Service, Steps,
     item::{self, Style},
     limit,
-    page::{Entries, PAGE_ROOM},
+    page::{Entries, PAGE_PORTION},
 };
 use crate::{
     error::Result,
@@ -63,7 +63,7 @@ impl Read<'_> {
 impl Steps for Catching {
     type Output = Vec<Bytes>;
 
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<Progress<Vec<Bytes>>> {
+    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<Vec<Bytes>>> {
         let view = look.view();
         let scan = self.scan.get_or_insert_with(|| {
             let bookmark =
@@ -77,14 +77,14 @@ impl Steps for Catching {
         }
         if self.is_full || self.found.is_empty() && scan.is_done() {
             let next = self.service.bookmarks.encrypt(view, &scan.bookmark(self.found.front()))?;
-            return Ok(Progress::Done(self.finish(next)));
+            return Ok(AfterStep::Done(self.finish(next)));
         }
         let weight =
             |change: &Change| CHANGE_BYTES + change.claim.as_ref().map_or(0, Shown::weight);
-        if !look.has_room
+        if !look.has_portion
             && self.told.bytes + self.found.iter().map(weight).sum::<usize>() > SMALL_BYTES
         {
-            return Ok(Progress::NeedsRoom(PAGE_ROOM));
+            return Ok(AfterStep::NeedsPortion(PAGE_PORTION));
         }
         drop(look);
 
@@ -92,25 +92,25 @@ impl Steps for Catching {
         let most = PAGE_BYTES.saturating_sub(KIB + 6 * scan.longest_bookmark());
         while let Some(change) = self.found.front().filter(|_| self.told.len() < self.limit) {
             let upcoming = self.found.iter().skip(1).filter_map(|it| it.claim.as_ref()?.span());
-            let (room, count) = (most.saturating_sub(self.told.bytes), self.told.len());
+            let (allowed, count) = (most.saturating_sub(self.told.bytes), self.told.len());
             self.told.push(weight(change).min(PAGE_BYTES), |out, start| {
                 write!(out, r#"{{"key":"{:x}""#, base16ct::HexDisplay(&change.key.0))?;
                 let (keyed, style) = (out.len(), Style::default());
                 out.extend_from_slice(br#","claim":"#);
-                let claim_room = most.saturating_sub(CHANGE_BYTES);
-                let write = |shown| item::write(shown, (log, upcoming), &style, claim_room, out);
+                let claim_bytes = most.saturating_sub(CHANGE_BYTES);
+                let write = |shown| item::write(shown, (log, upcoming), &style, claim_bytes, out);
                 if change.claim.as_ref().map(write).transpose()? != Some(true) {
                     out.truncate(keyed);
                 }
                 out.push(b'}');
-                Ok(count == 0 || out.len() - start <= room)
+                Ok(count == 0 || out.len() - start <= allowed)
             })?;
             if self.found.pop_front_if(|_| self.told.len() > count).is_none() {
                 break;
             }
         }
         self.is_full = !self.found.is_empty();
-        Ok(Progress::More)
+        Ok(AfterStep::More)
     }
 }
 

@@ -35,8 +35,8 @@ impl Service {
 
 impl Read<'_> {
     async fn download(self, digest: Digest) -> Result<Download> {
-        let (claimant, store) = (self.claimant, self.service.store.clone());
-        let place = self.service.downloads.take(claimant, 1).await?;
+        let (payer, store) = (self.payer, self.service.store.clone());
+        let place = self.service.downloads.take(payer, 1).await?;
         let open = self.step(move |look, log| {
             let grant = rules::fetch(look.view(), digest)?;
             drop(look);
@@ -55,7 +55,7 @@ impl Read<'_> {
             let (_place, mut chunk) = (place, first);
             while chunks.send(Ok(chunk)).await.is_ok() && !reader.is_done() {
                 match threads
-                    .run(claimant, move || reader.next_chunk().map(|chunk| (reader, chunk)))
+                    .run(payer, move || reader.next_chunk().map(|chunk| (reader, chunk)))
                     .await
                 {
                     Ok(next) => (reader, chunk) = next,

@@ -34,12 +34,12 @@ enum Cut {
     Everything,
 }
 
-/// Appends the entry, cut to at most `room` bytes. `false` if it is left out.
+/// Appends the entry, cut to at most `allowed` bytes. `false` if it is left out.
 pub fn write(
     shown: &Shown,
     (log, upcoming): (&mut LogReader, impl Iterator<Item = Span>),
     style: &Style,
-    room: usize,
+    allowed: usize,
     out: &mut Vec<u8>,
 ) -> io::Result<bool> {
     let start = out.len();
@@ -47,11 +47,11 @@ pub fn write(
         let line = log.line(span, upcoming)?;
         let is_whole = matches!(shown.text, Text::Whole(_)) && style.words.is_none();
         if is_whole
-            && line.len() <= style.content_bytes.unwrap_or(room)
+            && line.len() <= style.content_bytes.unwrap_or(allowed)
             && let Some(layout) = Layout::of(&line)
         {
             assemble(shown, &layout, Cut::Nothing, out)?;
-            if out.len() - start <= room {
+            if out.len() - start <= allowed {
                 return Ok(true);
             }
             out.truncate(start);
@@ -70,7 +70,7 @@ pub fn write(
             if cap.is_some() && cut == Cut::Nothing { Cut::Content } else { cut },
             out,
         )?;
-        if out.len() - start <= room {
+        if out.len() - start <= allowed {
             return Ok(true);
         }
         out.truncate(start);
@@ -148,8 +148,10 @@ fn may_learn_of(claim: &Claim, address: &str) -> bool {
 }
 
 fn assemble(shown: &Shown, line: &Layout, cut: Cut, out: &mut Vec<u8>) -> io::Result<()> {
-    let mut json =
-        Json { out, most_names: if cut == Cut::Everything { CLIPPED_LIST } else { usize::MAX } };
+    let mut json = JsonWriter {
+        out,
+        most_names: if cut == Cut::Everything { CLIPPED_LIST } else { usize::MAX },
+    };
     let (author, id) = (&*shown.author, || shown.position.id.to_string());
     match &shown.form {
         Form::Claim(claim) => json.claim(author, claim, line)?,
@@ -172,12 +174,12 @@ fn assemble(shown: &Shown, line: &Layout, cut: Cut, out: &mut Vec<u8>) -> io::Re
 }
 
 /// Writes JSON piece by piece. Each `lead` is all that comes before a value.
-struct Json<'a> {
+struct JsonWriter<'a> {
     out: &'a mut Vec<u8>,
     most_names: usize,
 }
 
-impl Json<'_> {
+impl JsonWriter<'_> {
     fn copy(&mut self, lead: &str, json: &[u8]) -> &mut Self {
         self.out.extend_from_slice(lead.as_bytes());
         self.out.extend_from_slice(json);

@@ -28,7 +28,7 @@ use crate::{
     fields::requests,
     identity::Caller,
     store::{IndexGuard, LogReader, Tenant},
-    sync::{Claimant, Portion},
+    sync::{Payer, Portion},
     visibility::View,
 };
 
@@ -50,19 +50,19 @@ pub struct Body {
 }
 
 /// What a step comes to.
-enum Progress<T> {
+enum AfterStep<T> {
     Done(T),
     More,
     /// It cannot go on without this much of the page budget. A read asks once, for all that it
     /// may need, because two that each held a part could wait for each other.
-    NeedsRoom(usize),
+    NeedsPortion(usize),
 }
 
 /// A step's hold on the index. Drop it before reading lines, so that writers wait for no disk.
 struct Look {
     index: IndexGuard,
     caller: Caller,
-    has_room: bool,
+    has_portion: bool,
 }
 
 impl Look {
@@ -74,7 +74,7 @@ impl Look {
 trait Steps: Send + 'static {
     type Output: Send + 'static;
 
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<Progress<Self::Output>>;
+    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<Self::Output>>;
 }
 
 /// One read in progress.
@@ -82,8 +82,8 @@ struct Read<'a> {
     service: &'a Arc<Service>,
     tenant: Arc<Tenant>,
     caller: &'a Caller,
-    claimant: Claimant,
-    room: Option<Portion>,
+    payer: Payer,
+    portion: Option<Portion>,
 }
 
 impl Service {
@@ -96,8 +96,8 @@ impl Service {
     where
         F: Future<Output = Result<T>>,
     {
-        let claimant = Claimant::of(&caller.member);
-        let begin = |tenant| attempt(Read { service: self, tenant, caller, claimant, room: None });
+        let payer = Payer::of(&caller.member);
+        let begin = |tenant| attempt(Read { service: self, tenant, caller, payer, portion: None });
         let tenant = self.store.tenant(&caller.member.tenant).await?;
         match begin(tenant.clone()).await {
             Err(_) if tenant.retirement().is_some() => {
@@ -114,9 +114,9 @@ impl Read<'_> {
         &self,
         work: impl FnOnce(Look, &mut LogReader) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let turn = self.service.reading_threads.turn(self.claimant).await?;
+        let turn = self.service.reading_threads.turn(self.payer).await?;
         let (index, tenant) = (self.tenant.index().await?, self.tenant.clone());
-        let look = Look { index, caller: self.caller.clone(), has_room: self.room.is_some() };
+        let look = Look { index, caller: self.caller.clone(), has_portion: self.portion.is_some() };
         turn.run(move || work(look, &mut tenant.reader())).await
     }
 
@@ -127,21 +127,21 @@ impl Read<'_> {
             (progress, steps) =
                 self.step(move |look, log| Ok((steps.step(look, log)?, steps))).await?;
             match progress {
-                Progress::Done(output) => return Ok(output),
-                Progress::More => {}
-                Progress::NeedsRoom(bytes) => self.take_room(bytes).await?,
+                AfterStep::Done(output) => return Ok(output),
+                AfterStep::More => {}
+                AfterStep::NeedsPortion(bytes) => self.take_portion(bytes).await?,
             }
         }
     }
 
-    async fn take_room(&mut self, bytes: usize) -> Result<()> {
-        self.room = None;
-        self.room = Some(self.service.pages.take(self.claimant, bytes).await?);
+    async fn take_portion(&mut self, bytes: usize) -> Result<()> {
+        self.portion = None;
+        self.portion = Some(self.service.pages.take(self.payer, bytes).await?);
         Ok(())
     }
 
     fn reply(self, parts: Vec<Bytes>) -> Body {
-        let mut portion = self.room.unwrap_or_default();
+        let mut portion = self.portion.unwrap_or_default();
         portion.shrink_to(parts.iter().map(Bytes::len).sum());
         Body { parts, portion }
     }

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, io, mem, sync::Arc};
 use bytes::Bytes;
 
 use super::{
-    Look, Progress, Steps,
+    AfterStep, Look, Steps,
     cursor::Place,
     item::{self, Style},
 };
@@ -23,7 +23,7 @@ const FRAME_BYTES: usize = KIB;
 /// a page is one moment's view unless it has to pass over a great many.
 const PICKED_BYTES: usize = PAGE_BYTES * 3 / 2;
 /// What a large page takes from the budget while it is built: its JSON, and what it has picked.
-pub const PAGE_ROOM: usize = PAGE_BYTES * 3 / 2;
+pub const PAGE_PORTION: usize = PAGE_BYTES * 3 / 2;
 
 /// What a page is asked for.
 pub struct Asked {
@@ -82,12 +82,12 @@ impl Entries {
     pub fn reversed(mut self) -> impl Iterator<Item = Bytes> {
         let mut reversed = Self::default();
         while let Some(mut piece) = self.pieces.pop() {
-            let mut turned = Vec::with_capacity(piece.len());
+            let mut backwards = Vec::with_capacity(piece.len());
             while let Some(length) = self.lengths.pop_if(|_| !piece.is_empty()) {
-                turned.extend_from_slice(&piece[piece.len() - length..]);
+                backwards.extend_from_slice(&piece[piece.len() - length..]);
                 piece.truncate(piece.len() - length);
             }
-            reversed.pieces.push(turned);
+            reversed.pieces.push(backwards);
         }
         reversed.in_order()
     }
@@ -129,8 +129,8 @@ impl Stream {
         (picked.entries.into(), picked.resume.map_or(Place::End, Place::Below))
     }
 
-    /// Takes the next picked entry, unless it would need more than `room` bytes.
-    fn take(&mut self, log: &mut LogReader, style: &Style, room: usize) -> io::Result<bool> {
+    /// Takes the next picked entry, unless it would need more than `allowed` bytes.
+    fn take(&mut self, log: &mut LogReader, style: &Style, allowed: usize) -> io::Result<bool> {
         let Some(shown) = self.picked.front() else { return Ok(false) };
         // A cursor spells the id, and an id from an old log can be of any length.
         let cursor_bytes = match &shown.position.id {
@@ -142,7 +142,7 @@ impl Stream {
         let (upcoming, mut fits) = (self.picked.iter().skip(1).filter_map(Shown::span), true);
         self.entries.push(shown.weight().min(PAGE_BYTES), |out, start| {
             let is_written = item::write(shown, (log, upcoming), style, most, out)?;
-            fits = !is_written || out.len() - start + cursor_bytes <= room;
+            fits = !is_written || out.len() - start + cursor_bytes <= allowed;
             Ok(is_written && fits)
         })?;
         if let Some(shown) = self.picked.pop_front_if(|_| fits)
@@ -159,22 +159,22 @@ pub struct Filling {
     asked: Arc<Asked>,
     streams: Vec<Stream>,
     /// Which stream fills the page next, and up to how much of it that stream may then have.
-    turns: VecDeque<(usize, Amount)>,
+    rounds: VecDeque<(usize, Amount)>,
 }
 
 impl Filling {
     pub fn one(asked: Arc<Asked>, stream: Stream) -> Self {
         let all = Amount { entries: asked.limit, bytes: PAGE_BYTES };
-        Self { asked, streams: vec![stream], turns: [(0, all)].into() }
+        Self { asked, streams: vec![stream], rounds: [(0, all)].into() }
     }
 
-    /// Held posts get the room that claims leave, but at least a quarter. The newest claim goes
+    /// Held posts get the bytes that claims leave, but at least a quarter. The newest claim goes
     /// first of all, so that not even the smallest page is without one.
     pub fn claims_and_held(asked: Arc<Asked>, claims: Stream, held: Stream) -> Self {
         let all = Amount { entries: asked.limit, bytes: PAGE_BYTES };
         let quarter = Amount { entries: all.entries.div_ceil(4), bytes: all.bytes / 4 };
-        let turns = [(0, Amount { entries: 1, ..all }), (1, quarter), (0, all), (1, all)];
-        Self { asked, streams: vec![claims, held], turns: turns.into() }
+        let rounds = [(0, Amount { entries: 1, ..all }), (1, quarter), (0, all), (1, all)];
+        Self { asked, streams: vec![claims, held], rounds: rounds.into() }
     }
 
     fn used(&self) -> Amount {
@@ -182,10 +182,10 @@ impl Filling {
         Amount { entries: sum(Entries::len), bytes: sum(|entries| entries.bytes) }
     }
 
-    /// `false` if the page has outgrown what it may have without room in the budget.
+    /// `false` if the page has outgrown what it may have without a portion of the budget.
     fn pick(&mut self, look: Look) -> bool {
         let Asked { filter, style, limit } = &*self.asked;
-        let bytes = if look.has_room { PICKED_BYTES } else { SMALL_BYTES };
+        let bytes = if look.has_portion { PICKED_BYTES } else { SMALL_BYTES };
         let most =
             Amount { entries: if style.words.is_some() { usize::MAX } else { *limit }, bytes };
         let picks: Vec<_> = self
@@ -195,7 +195,8 @@ impl Filling {
             .collect();
         let picked = picks.iter().flatten().map(|(picked, _)| picked);
         let all = picked.chain(self.streams.iter().map(|it| &it.picked)).flatten();
-        if !look.has_room && self.used().bytes + all.map(Shown::weight).sum::<usize>() > SMALL_BYTES
+        if !look.has_portion
+            && self.used().bytes + all.map(Shown::weight).sum::<usize>() > SMALL_BYTES
         {
             return false;
         }
@@ -211,31 +212,31 @@ impl Filling {
 impl Steps for Filling {
     type Output = Vec<Stream>;
 
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<Progress<Vec<Stream>>> {
+    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<Vec<Stream>>> {
         if !self.pick(look) {
-            return Ok(Progress::NeedsRoom(PAGE_ROOM));
+            return Ok(AfterStep::NeedsPortion(PAGE_PORTION));
         }
         let mut read = 0;
-        while let Some(&(number, most)) = self.turns.front() {
+        while let Some(&(number, most)) = self.rounds.front() {
             let (used, Asked { style, limit, .. }) = (self.used(), &*self.asked);
             let stream = &mut self.streams[number];
             if stream.needs_picking() || read >= STEP_BYTES {
-                return Ok(Progress::More);
+                return Ok(AfterStep::More);
             }
             read += stream.picked.front().map_or(0, Shown::weight);
             let is_full = stream.entries.len() >= most.entries || used.entries >= *limit;
-            let room = (PAGE_BYTES - FRAME_BYTES - used.bytes)
+            let allowed = (PAGE_BYTES - FRAME_BYTES - used.bytes)
                 .min(most.bytes.saturating_sub(stream.entries.bytes));
             // With words to match, only reading on tells whether a full page has a next.
             let goes_on = match is_full {
                 true => style.words.is_some() && stream.take(log, style, 0)?,
-                false => stream.take(log, style, room)?,
+                false => stream.take(log, style, allowed)?,
             };
             if !goes_on {
-                self.turns.pop_front();
+                self.rounds.pop_front();
             }
         }
-        Ok(Progress::Done(mem::take(&mut self.streams)))
+        Ok(AfterStep::Done(mem::take(&mut self.streams)))
     }
 }
 
@@ -249,7 +250,7 @@ pub struct Counting {
 impl Steps for Counting {
     type Output = usize;
 
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<Progress<usize>> {
+    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<usize>> {
         let Asked { filter, style, .. } = &*self.asked;
         let bytes = if style.words.is_some() { STEP_BYTES } else { usize::MAX };
         let (picked, scanned) =
@@ -264,9 +265,9 @@ impl Steps for Counting {
         }
         self.stream.scanned = scanned;
         Ok(if self.stream.scanned == Place::End {
-            Progress::Done(self.total)
+            AfterStep::Done(self.total)
         } else {
-            Progress::More
+            AfterStep::More
         })
     }
 }

@@ -13,7 +13,7 @@ use super::{
     page::{Asked, Counting, Filling, Stream},
 };
 use crate::{
-    activity::{CellKey, Relation},
+    activity::{CellHash, Relation},
     error::{Error, Result},
     fields::{optional, required},
     identity::Caller,
@@ -31,7 +31,7 @@ enum Lists {
 }
 
 #[derive(Serialize)]
-struct Relations {
+struct RelationsReply {
     reading: &'static str,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     follows: Vec<Arc<str>>,
@@ -81,7 +81,7 @@ impl Service {
     ) -> Result<Body> {
         let words = Words::parse(&request.query)?;
         let filter = Filter {
-            cell: optional("cell", &request.cell)?.map(|cell| CellKey::of(cell).normal),
+            cell: optional("cell", &request.cell)?.map(|cell| CellHash::of(cell).normal),
             author: optional("author", &request.author)?.map(String::from),
             object_id: optional("objectId", &request.object_id)?.map(String::from),
             has_words: words.is_some(),
@@ -106,14 +106,14 @@ impl Read<'_> {
         // No actor's id is longer than this, with its quotes.
         let bytes = 160 * counts.await?.iter().sum::<usize>();
         if bytes > SMALL_BYTES {
-            self.take_room(bytes).await?;
+            self.take_portion(bytes).await?;
         }
         let reply = self.step(|look, _| {
             let [mut follows, mut blocks] =
                 [Relation::Follow, Relation::Block].map(|it| look.view().related(it));
             drop(look);
             [&mut follows, &mut blocks].into_iter().for_each(|actors| actors.sort_unstable());
-            Ok(serde_json::to_vec(&Relations { reading: "relations", follows, blocks })
+            Ok(serde_json::to_vec(&RelationsReply { reading: "relations", follows, blocks })
                 .map_err(io::Error::from)?)
         });
         let reply = reply.await?;

@@ -6,7 +6,7 @@ use tokio::sync::OwnedMutexGuard;
 
 use super::{Service, Written};
 use crate::{
-    activity::{Activity, ActivityId, CellKey, Key, RetryTag, Stamp},
+    activity::{Activity, ActivityId, CellHash, RetryTag, Stamp, TextHash},
     error::{Error, Refusal, Result},
     identity::{Address, Caller, Id, Kind, Member},
     limits::WRITTEN_LINE_BYTES,
@@ -15,7 +15,7 @@ use crate::{
     rules::{self, Authorized, Effect},
     signing::Signed,
     store::Tenant,
-    sync::Claimant,
+    sync::Payer,
     visibility::{Post, View},
 };
 
@@ -29,11 +29,11 @@ pub enum Subject {
     Retry(Member, RetryTag),
     /// The slots of one member's two actors on a cell, with their posts' shares and decisions.
     Cell {
-        owner: [Key; 2],
-        cell: Key,
+        owner: [TextHash; 2],
+        cell: TextHash,
     },
     /// An id that no post has yet.
-    ObjectId(Key),
+    ObjectId(TextHash),
     Quota(Id),
 }
 
@@ -41,7 +41,7 @@ pub struct Act<'a> {
     pub service: &'a Service,
     pub tenant: Arc<Tenant>,
     pub caller: Caller,
-    pub claimant: Claimant,
+    pub payer: Payer,
     /// For the line that answers the request.
     pub id: ActivityId,
     /// They are held until the write is synced and in the index.
@@ -50,9 +50,9 @@ pub struct Act<'a> {
 
 impl<'a> Act<'a> {
     pub async fn begin(service: &'a Service, caller: Caller) -> Result<Self> {
-        let (tenant, claimant) =
-            (service.store.tenant(&caller.member.tenant).await?, Claimant::of(&caller.member));
-        Ok(Self { service, tenant, caller, claimant, id: ActivityId::random()?, locks: Vec::new() })
+        let (tenant, payer) =
+            (service.store.tenant(&caller.member.tenant).await?, Payer::of(&caller.member));
+        Ok(Self { service, tenant, caller, payer, id: ActivityId::random()?, locks: Vec::new() })
     }
 
     pub async fn view<T>(&self, look: impl FnOnce(View) -> T) -> Result<T> {
@@ -85,7 +85,7 @@ impl<'a> Act<'a> {
 
     pub async fn gate(&self, licences: Licences, to: Vec<String>) -> Result<Cleared> {
         let member = &self.caller.member;
-        // It is boxed because most writes never ask, and should not carry room for it.
+        // It is boxed because most writes never ask, and should not carry its state.
         let roll = async { Box::pin(self.service.membership.roll(member)).await };
         reach::gate(member, licences, to, roll).await
     }
@@ -95,13 +95,13 @@ impl<'a> Act<'a> {
         self.locks.push(self.service.locks.lock(key).await);
     }
 
-    pub async fn lock_own_cell(&mut self, cell: CellKey) {
+    pub async fn lock_own_cell(&mut self, cell: CellHash) {
         let member = &self.caller.member;
         let owner = [
             Address::Subscription(member.subscription.as_str()).text(),
             member.actor(Kind::Person),
         ];
-        self.lock(Subject::Cell { owner: owner.map(Key::of), cell: cell.normal }).await;
+        self.lock(Subject::Cell { owner: owner.map(TextHash::of), cell: cell.normal }).await;
     }
 
     /// A stored line, and its fields.
@@ -112,7 +112,7 @@ impl<'a> Act<'a> {
             let activity = Activity::parse(&line).map_err(io::Error::other)?;
             Ok((line, activity))
         };
-        self.service.store.writing_threads.run(self.claimant, read).await
+        self.service.store.writing_threads.run(self.payer, read).await
     }
 
     /// Signs and appends the line that answers the request.
@@ -154,14 +154,14 @@ impl<'a> Act<'a> {
             let signed = writes.into_iter().map(|(id, write)| Signed::new(write, &id, now, &key));
             Ok(signed.collect::<io::Result<Vec<_>>>()?)
         };
-        let lines = self.service.compute(self.claimant, weight, sign).await?;
+        let lines = self.service.compute(self.payer, weight, sign).await?;
         if lines.iter().any(|it| it.line().len() + 1 >= WRITTEN_LINE_BYTES) {
             return Err(Error::TooLarge { what: "the activity", limit: WRITTEN_LINE_BYTES as u64 });
         }
         if let (Effect::Adds, Some(quota)) = (effect, self.service.member_quota_bytes) {
             self.lock(Subject::Quota(self.caller.member.account.clone())).await;
             let store = &self.service.store;
-            let stored = lines.iter().map(|it| (store.stored_len(it.line()), it.event()));
+            let stored = lines.iter().map(|it| (store.files.stored_len(it.line()), it.event()));
             self.rule(|view| rules::within_quota(view, stored, quota)).await?;
         }
         let shard = match shard {

@@ -10,7 +10,7 @@ use crate::{
     identity::Digest,
     limits::KIB,
     store::blobs::BlobWriter,
-    sync::Claimant,
+    sync::Payer,
 };
 
 /// How much of an upload goes to a thread at once.
@@ -27,7 +27,7 @@ impl Service {
         if self.store.intake.is_paused() {
             return Err(Error::Paused);
         }
-        let (threads, nobody) = (&self.store.writing_threads, Claimant::NOBODY);
+        let (threads, nobody) = (&self.store.writing_threads, Payer::NOBODY);
         let _place = self.uploads.take(nobody, 1).await?;
         let store = self.store.clone();
         let begin = threads.run(nobody, move || BlobWriter::new(&store.files));

@@ -14,7 +14,7 @@ pub use uploads::Uploads;
 
 use super::Service;
 use crate::{
-    activity::{CellKey, Event, Key, Relation, canonical, mint_object_id},
+    activity::{CellHash, Event, Relation, TextHash, canonical, mint_object_id},
     error::{Error, Result},
     fields::{Fields, required},
     identity::{Caller, Digest},
@@ -23,7 +23,7 @@ use crate::{
         self, Authorized, Dismissal, Upload,
         command::{Command, Dismiss, Publish},
     },
-    sync::Claimant,
+    sync::Payer,
 };
 use act::Act;
 
@@ -41,13 +41,13 @@ impl Service {
         command: Command,
         retry: Option<Retry>,
     ) -> Result<Written> {
-        // This comes first, so that no refusal leaves the upload for somebody else to claim.
+        // This comes first, so that no refusal leaves the upload for somebody else to name.
         if let Command::Publish(Publish { object: Some(object), .. }) = &command
             && let Some(digest) = Digest::parse(&object.0.blob)
         {
-            self.recent_uploads.claim(digest, &caller.member, Instant::now());
+            self.recent_uploads.assign(digest, &caller.member, Instant::now());
         }
-        let _place = self.writes.take(Claimant::of(&caller.member), 1).await?;
+        let _place = self.writes.take(Payer::of(&caller.member), 1).await?;
         let _writing = self.store.intake.enter()?;
         let mut act = Act::begin(self, caller).await?;
         if let Some(retry) = retry
@@ -84,7 +84,7 @@ impl Act<'_> {
             }
             Command::React(it) => {
                 if self.view(|view| view.post(&it.r#ref).is_none()).await? {
-                    self.lock(Subject::ObjectId(Key::of(&it.r#ref))).await;
+                    self.lock(Subject::ObjectId(TextHash::of(&it.r#ref))).await;
                 }
                 self.rule(|view| rules::react(view, &it)).await
             }
@@ -104,8 +104,8 @@ impl Act<'_> {
                         .rule_on(|view| view.post(&it.object_id), |view| rules::revoke(view, &it))
                         .await;
                 }
-                self.lock_own_cell(CellKey::of(&it.cell)).await;
-                self.lock(Subject::ObjectId(Key::of(&it.object_id))).await;
+                self.lock_own_cell(CellHash::of(&it.cell)).await;
+                self.lock(Subject::ObjectId(TextHash::of(&it.object_id))).await;
                 self.rule(|view| rules::revoke(view, &it)).await
             }
             Command::Follow(it) => {
@@ -118,21 +118,20 @@ impl Act<'_> {
     async fn publish(&mut self, command: Publish) -> Result<Authorized> {
         let to = self.gate(command.licences(), command.to.checked()?).await?;
         let (object, service) = (command.object.map(|Fields(object)| object), self.service);
-        let is_claimed =
-            |it| service.recent_uploads.is_claimed(it, &self.caller.member, Instant::now());
+        let is_own =
+            |it| service.recent_uploads.is_owned_by(it, &self.caller.member, Instant::now());
         let digest = object.as_ref().and_then(|object| Digest::parse(&object.blob));
-        let upload =
-            if digest.is_some_and(is_claimed) { Upload::Claimed } else { Upload::Unclaimed };
+        let upload = if digest.is_some_and(is_own) { Upload::Own } else { Upload::NotOwn };
         let id = mint_object_id()?;
         let mut post = self.rule(|view| rules::compose(view, object, id, upload)).await?;
         if let Some(digest) = post.file() {
             let store = service.store.clone();
             let size =
-                service.store.writing_threads.run(self.claimant, move || store.pin_blob(digest));
+                service.store.writing_threads.run(self.payer, move || store.pin_blob(digest));
             post = post.with_file_size(size.await?)?;
         }
         let check_size = post.object().content.len();
-        let post = (service.compute(self.claimant, check_size, move || {
+        let post = (service.compute(self.payer, check_size, move || {
             // The other fields are bounded, and no escaping takes this little past the limit.
             let fits =
                 check_size < OBJECT_BYTES / 8 || canonical::fits(post.object(), OBJECT_BYTES);
@@ -141,9 +140,9 @@ impl Act<'_> {
         }))
         .await?;
 
-        self.lock_own_cell(CellKey::of(&post.object().cell)).await;
+        self.lock_own_cell(CellHash::of(&post.object().cell)).await;
         if let Some(id) = post.chosen_id() {
-            self.lock(Subject::ObjectId(Key::of(id))).await;
+            self.lock(Subject::ObjectId(TextHash::of(id))).await;
         }
         self.rule(|view| rules::publish(view, post, to)).await
     }

@@ -99,7 +99,7 @@ fn a_bookmark_is_always_spelled_the_same() {
     let view = world.view(&bob);
     assert_eq!(
         view.spell(&view.scan_changes(None).bookmark(None)),
-        [1, 119760241, 1518308343, 2581585769, 2, 2874819842]
+        [1, 119760241, 1518308343, 2581585769, 2, 3948069238]
     );
 }
 

@@ -25,6 +25,8 @@ pub struct State {
     pub accounts: Vec<String>,
     /// The head of each question, if they are being kept.
     pub asked: Option<Vec<String>>,
+    /// The port that each of those came from.
+    pub ports: Vec<u16>,
     /// For the next questions, in turn.
     pub quirks: VecDeque<Quirk>,
     /// Every question about this tenant is answered so late.
@@ -70,7 +72,7 @@ impl Drop for Proxy {
 
 fn answer(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let mut stream = BufReader::new(stream);
+    let (port, mut stream) = (stream.peer_addr()?.port(), BufReader::new(stream));
     loop {
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {
@@ -80,7 +82,10 @@ fn answer(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         }
         let (quirk, roll) = {
             let mut state = state.lock().unwrap();
-            state.asked.iter_mut().for_each(|asked| asked.push(head.clone()));
+            if let Some(asked) = &mut state.asked {
+                asked.push(head.clone());
+                state.ports.push(port);
+            }
             let slow =
                 state.slow_tenant.filter(|(it, _)| head.contains(&format!("tenant_id={it}&")));
             (

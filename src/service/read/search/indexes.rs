@@ -123,7 +123,7 @@ impl SearchIndexes {
         segments.take(count).collect()
     }
 
-    /// Answers with its number, whether there is room for it or not.
+    /// Answers with its number, whether it fits or not.
     pub fn keep_segment(&self, tenant: &Arc<Tenant>, segment: Arc<Segment>) -> u64 {
         let (mut state, bytes) = (self.state.lock(), segment.bytes());
         state.segments_built += 1;

@@ -7,7 +7,7 @@ use std::{collections::VecDeque, mem, sync::Arc};
 
 pub use indexes::SearchIndexes;
 
-use super::{Body, Look, Progress, Read, Search, Service, Steps, count, limit};
+use super::{AfterStep, Body, Look, Read, Search, Service, Steps, count, limit};
 use crate::{
     error::{Error, Result},
     fields::required,
@@ -50,7 +50,7 @@ impl Read<'_> {
         // What a search holds while it works grows with what it covers.
         let log_bytes = count(self.tenant.index().await?.log_bytes());
         let working_bytes = log_bytes.saturating_mul(4).clamp(SMALL_BYTES, SEARCH_BUDGET / 8);
-        self.room = Some(self.service.searches.take(self.claimant, working_bytes).await?);
+        self.portion = Some(self.service.searches.take(self.payer, working_bytes).await?);
         let memory = self.memory().await?;
         let ranking = self.rank(Ranking::new(memory, question)).await?;
         let quoting = self.step(move |look, _| {
@@ -117,14 +117,14 @@ struct Gathering {
 impl Steps for Gathering {
     type Output = Memory;
 
-    fn step(&mut self, look: Look, _: &mut LogReader) -> Result<Progress<Memory>> {
+    fn step(&mut self, look: Look, _: &mut LogReader) -> Result<AfterStep<Memory>> {
         let picked = look.view().remembered(self.cursor.as_ref());
         drop(look);
         self.claims.extend(picked.entries);
         self.cursor = picked.resume;
         Ok(match self.cursor {
-            Some(_) => Progress::More,
-            None => Progress::Done(Memory::new(mem::take(&mut self.claims))),
+            Some(_) => AfterStep::More,
+            None => AfterStep::Done(Memory::new(mem::take(&mut self.claims))),
         })
     }
 }
@@ -137,10 +137,10 @@ struct Building {
 impl Steps for Building {
     type Output = Segment;
 
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<Progress<Segment>> {
+    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<Segment>> {
         drop(look);
         if self.claims.is_empty() || self.builder.is_full() {
-            return Ok(Progress::Done(mem::take(&mut self.builder).finish()));
+            return Ok(AfterStep::Done(mem::take(&mut self.builder).finish()));
         }
         // Indexing a byte costs far more than copying one.
         let mut read = 0;
@@ -149,6 +149,6 @@ impl Steps for Building {
             self.builder.add(claim, &object);
             read += claim.span.len as usize;
         }
-        Ok(Progress::More)
+        Ok(AfterStep::More)
     }
 }

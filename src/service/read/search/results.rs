@@ -4,7 +4,7 @@ use std::{collections::VecDeque, io, mem};
 
 use serde::Serialize;
 
-use super::super::{Look, Progress, Steps, item::Parsed};
+use super::super::{AfterStep, Look, Steps, item::Parsed};
 use crate::{
     error::Result,
     limits::STEP_BYTES,
@@ -18,7 +18,7 @@ pub const EMPTY_REPLY: &str = r#"{"results":[]}"#;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Found<'a> {
+struct Hit<'a> {
     cell: &'a str,
     author: &'a str,
     object_id: &'a str,
@@ -50,7 +50,7 @@ impl Quoting {
 impl Steps for Quoting {
     type Output = Vec<u8>;
 
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<Progress<Vec<u8>>> {
+    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<Vec<u8>>> {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while let Some((claim, score)) = self.best.pop_front_if(|_| bytes < STEP_BYTES / 4) {
             bytes += claim.span.len as usize;
@@ -59,7 +59,7 @@ impl Steps for Quoting {
         drop(look);
         for ((shown, other_claims), score) in batch {
             let Parsed { object, published, .. } = Parsed::read(&shown, log)?;
-            let found = Found {
+            let found = Hit {
                 cell: &object.cell,
                 author: &shown.author,
                 object_id: &object.id,
@@ -79,9 +79,9 @@ impl Steps for Quoting {
             }
         }
         if !self.best.is_empty() {
-            return Ok(Progress::More);
+            return Ok(AfterStep::More);
         }
         self.reply.extend_from_slice(b"]}");
-        Ok(Progress::Done(mem::take(&mut self.reply)))
+        Ok(AfterStep::Done(mem::take(&mut self.reply)))
     }
 }

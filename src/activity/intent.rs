@@ -5,7 +5,7 @@ use super::{
 };
 
 #[derive(Debug, PartialEq)]
-pub enum Change {
+pub enum Intent {
     Create { object: Object, to: Vec<String> },
     Update { object: Object, to: Vec<String> },
     Revoke { object_id: String, cell: String, to: Vec<String> },
@@ -22,7 +22,7 @@ pub enum Change {
 
 impl Activity {
     /// It is not signed, and the log takes it only through [`crate::signing`].
-    pub fn new(id: &ActivityId, actor: String, stamp: Stamp, change: Change) -> Self {
+    pub fn new(id: &ActivityId, actor: String, stamp: Stamp, intent: Intent) -> Self {
         let about = |verb, in_reply_to| Self {
             id: id.to_string(),
             verb,
@@ -36,33 +36,33 @@ impl Activity {
             signature: None,
             undo_type: None,
         };
-        match change {
-            Change::Create { object, to } => {
+        match intent {
+            Intent::Create { object, to } => {
                 Self { to, object: Some(object), ..about(Verb::Create, String::new()) }
             }
-            Change::Update { object, to } => {
+            Intent::Update { object, to } => {
                 Self { to, object: Some(object), ..about(Verb::Update, String::new()) }
             }
-            Change::Revoke { object_id, cell, to } => {
+            Intent::Revoke { object_id, cell, to } => {
                 let (id, kind) = (object_id.clone(), NOTE.to_owned());
                 let object = Some(Object { id, kind, cell, ..Object::default() });
                 Self { to, object, ..about(Verb::Delete, object_id) }
             }
-            Change::Share { object_id, target } => about(Verb::Add, object_id).aimed_at(target),
-            Change::Announce { object_id, to } => Self { to, ..about(Verb::Announce, object_id) },
-            Change::EndShares { object_id, target } => {
+            Intent::Share { object_id, target } => about(Verb::Add, object_id).aimed_at(target),
+            Intent::Announce { object_id, to } => Self { to, ..about(Verb::Announce, object_id) },
+            Intent::EndShares { object_id, target } => {
                 about(Verb::Remove, object_id).aimed_at(target)
             }
-            Change::TakeShareBack { object_id, target } => {
+            Intent::TakeShareBack { object_id, target } => {
                 about(Verb::Add, object_id).aimed_at(target).taking(Stance::Undone)
             }
-            Change::Admit { post } => about(Verb::Accept, post.to_string()),
-            Change::Dismiss { post } => about(Verb::Reject, post.to_string()),
-            Change::Decide { post, group, decision } => {
+            Intent::Admit { post } => about(Verb::Accept, post.to_string()),
+            Intent::Dismiss { post } => about(Verb::Reject, post.to_string()),
+            Intent::Decide { post, group, decision } => {
                 let verb = if decision == Decision::Accept { Verb::Accept } else { Verb::Reject };
                 Self { target: group, ..about(verb, post.to_string()) }
             }
-            Change::React { reaction, reference, stance } => {
+            Intent::React { reaction, reference, stance } => {
                 let verb = match reaction {
                     Reaction::Read => Verb::Read,
                     Reaction::Like => Verb::Like,
@@ -71,7 +71,7 @@ impl Activity {
                 about(verb, reference).taking(stance)
             }
             // It has no `to`, because its target is not told.
-            Change::Relate { relation, target, stance } => {
+            Intent::Relate { relation, target, stance } => {
                 let verb = if relation == Relation::Follow { Verb::Follow } else { Verb::Block };
                 Self { target, ..about(verb, String::new()) }.taking(stance)
             }

@@ -3,11 +3,12 @@
 use sha2::{Digest, Sha256};
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
-/// The first half of a text's SHA-256.
+/// The first 96 bits of a text's SHA-256. Nobody can match another member's text, and one who
+/// spends 2⁴⁸ hashes on a pair of their own can confuse only their own posts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Key(pub [u8; 16]);
+pub struct TextHash(pub [u8; 12]);
 
-impl Key {
+impl TextHash {
     pub fn of(text: impl AsRef<[u8]>) -> Self {
         let hash = Sha256::digest(text);
         Self(std::array::from_fn(|at| hash[at]))
@@ -16,16 +17,17 @@ impl Key {
 
 /// Unicode has several spellings of a word such as `irrigação`, and they all name one cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct CellKey {
-    pub spelled: Key,
+pub struct CellHash {
+    pub spelled: TextHash,
     /// Of the text in NFC, which is the same for every spelling.
-    pub normal: Key,
+    pub normal: TextHash,
 }
 
-impl CellKey {
+impl CellHash {
     pub fn of(cell: &str) -> Self {
-        let spelled = Key::of(cell);
-        let normal = if is_nfc(cell) { spelled } else { Key::of(cell.nfc().collect::<String>()) };
+        let spelled = TextHash::of(cell);
+        let normal =
+            if is_nfc(cell) { spelled } else { TextHash::of(cell.nfc().collect::<String>()) };
         Self { spelled, normal }
     }
 }

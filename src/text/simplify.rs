@@ -6,24 +6,24 @@ use unicode_normalization::{
 
 /// Takes away case, accents, width and optional vowel marks. It keeps a mark that makes another
 /// letter or sign, as in カギ, 강 and ≠, which is why it composes before it takes anything apart.
-pub fn fold(text: &str) -> String {
-    let (mut folded, mut rest) = (String::with_capacity(text.len()), text);
+pub fn simplify(text: &str) -> String {
+    let (mut simple, mut rest) = (String::with_capacity(text.len()), text);
     while let Some(other) = first_beyond_ascii(rest) {
         // The letter before may be the base of a mark.
         let (plain, mixed) = rest.split_at(other.saturating_sub(1));
         let end =
             mixed.bytes().skip(1).position(|byte| byte.is_ascii()).map_or(mixed.len(), |at| at + 1);
-        folded.push_str(plain);
+        simple.push_str(plain);
         let chars = mixed[..end].chars().map(without_phrases);
         match is_nfkc_quick(chars.clone()) {
-            IsNormalized::Yes => chars.for_each(|c| fold_char(c, &mut folded)),
-            _ => chars.nfkc().for_each(|c| fold_char(c, &mut folded)),
+            IsNormalized::Yes => chars.for_each(|c| simplify_char(c, &mut simple)),
+            _ => chars.nfkc().for_each(|c| simplify_char(c, &mut simple)),
         }
         rest = &mixed[end..];
     }
-    folded.push_str(rest);
-    folded.make_ascii_lowercase();
-    folded
+    simple.push_str(rest);
+    simple.make_ascii_lowercase();
+    simple
 }
 
 fn first_beyond_ascii(text: &str) -> Option<usize> {
@@ -42,31 +42,31 @@ fn without_phrases(c: char) -> char {
     }
 }
 
-fn fold_char(c: char, folded: &mut String) {
+fn simplify_char(c: char, simple: &mut String) {
     match c {
-        _ if c.is_ascii() => folded.push(c),
-        '‘' | '’' | 'ʼ' | '′' => folded.push('\''),
-        '“' | '”' | '„' => folded.push('"'),
-        '‐' | '–' | '−' => folded.push('-'),
+        _ if c.is_ascii() => simple.push(c),
+        '‘' | '’' | 'ʼ' | '′' => simple.push('\''),
+        '“' | '”' | '„' => simple.push('"'),
+        '‐' | '–' | '−' => simple.push('-'),
         _ if is_optional(c) => {}
         // The alphabets whose marks are accents: Latin, Greek, Cyrillic, Hebrew and Arabic.
         'À'..='\u{6ff}' | '\u{1e00}'..='\u{1fff}' if !matches!(c, '×' | '÷') => {
-            decompose_canonical(c, |part| fold_letter(part, folded));
+            decompose_canonical(c, |part| simplify_letter(part, simple));
         }
-        _ => folded.extend(c.to_lowercase()),
+        _ => simple.extend(c.to_lowercase()),
     }
 }
 
-fn fold_letter(letter: char, folded: &mut String) {
+fn simplify_letter(letter: char, simple: &mut String) {
     match letter {
-        _ if letter.is_ascii() => folded.push(letter),
+        _ if letter.is_ascii() => simple.push(letter),
         _ if is_optional(letter) => {}
         // Unicode cannot take ł, đ, ø or ß apart.
         '\0'..='\u{24f}' | 'ẞ' => {
-            folded.push_str(deunicode::deunicode_char(letter).unwrap_or_default())
+            simple.push_str(deunicode::deunicode_char(letter).unwrap_or_default())
         }
-        'ς' => folded.push('σ'),
-        _ => folded.extend(letter.to_lowercase()),
+        'ς' => simple.push('σ'),
+        _ => simple.extend(letter.to_lowercase()),
     }
 }
 

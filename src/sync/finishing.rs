@@ -1,0 +1,34 @@
+//! Work that is done to its end, also if nobody waits for it any more.
+
+use std::{
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+/// It runs in its caller's task, and becomes a task of its own only if it is dropped unfinished.
+/// Spawning every write would send each from one core to the other and back.
+pub struct Finishing<T: Send + 'static>(Option<Pin<Box<dyn Future<Output = T> + Send>>>);
+
+impl<T: Send> Finishing<T> {
+    pub fn new(work: impl Future<Output = T> + Send + 'static) -> Self {
+        Self(Some(Box::pin(work)))
+    }
+}
+
+impl<T: Send> Future for Finishing<T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        // It is taken out meanwhile, so that work that panics is not run again.
+        let Some(mut work) = self.0.take() else { return Poll::Pending };
+        let outcome = work.as_mut().poll(cx);
+        self.0 = outcome.is_pending().then_some(work);
+        outcome
+    }
+}
+
+impl<T: Send> Drop for Finishing<T> {
+    fn drop(&mut self) {
+        self.0.take().map(tokio::spawn);
+    }
+}
