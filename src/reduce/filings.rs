@@ -41,8 +41,8 @@ impl Lanes {
         })
     }
 
-    pub(super) fn filing(&self, Filed { lane, entry, since }: Filed) -> Filing {
-        Filing { lane: self.rows[lane], entry, since }
+    pub(super) fn filing(&self, filed: Filed) -> Filing {
+        Filing { lane: self.rows[filed.lane], entry: filed.entry, since: filed.since }
     }
 }
 

@@ -32,3 +32,22 @@ impl<T: Send> Drop for Finishing<T> {
         self.0.take().map(tokio::spawn);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::task::Waker;
+
+    use tokio::sync::oneshot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn work_that_is_dropped_halfway_is_done_to_its_end() {
+        let ((go_on, halfway), (end, ended)) = (oneshot::channel(), oneshot::channel());
+        let mut work = Finishing::new(async { end.send(halfway.await) });
+        assert!(Pin::new(&mut work).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        drop(work);
+        go_on.send("the rest").unwrap();
+        assert_eq!(ended.await, Ok(Ok("the rest")));
+    }
+}

@@ -82,6 +82,14 @@ fn a_decision_settles_the_flags_before_it_in_time_whatever_the_order_of_the_line
 }
 
 #[test]
+fn a_dismissal_hides_a_tombstone_that_is_older_than_the_slots_newest_version() {
+    cases(
+        "ana Create a1 to=bob at=1; bob dismisses #a1; ana Update a2 at=9",
+        "ana Delete a1 to=bob at=5; bob claims => nothing",
+    );
+}
+
+#[test]
 fn a_later_dismissal_does_not_hide_a_tombstone_that_dangled() {
     cases(
         "ana Delete a9 to=bob; ana posts a1 to=bob; bob dismisses #a1",

@@ -2,7 +2,7 @@ use serde_json::{Value, from_value, json};
 
 use crate::{
     error::Refusal,
-    kit::{Statement, World, cases, digest},
+    kit::{Statement, World, address, cases, digest},
     limits::FIELD_BYTES,
     rules::{self, Upload, publish::Composed},
 };
@@ -160,4 +160,18 @@ fn an_unknown_id_withdraws_the_persons_own_claim_on_the_cell() {
         ana revokes c9; ana revokes c8 at=0 => Delete c8 at=4+1
         ana revokes c9 cell= => 400 `cell` is required",
     );
+}
+
+/// A heavy write is signed off the async workers.
+#[test]
+fn a_write_weighs_its_content_or_the_addresses_that_a_revoke_lists() {
+    let world = World::after("ana posts a1 to=bob,cy");
+    let ana = Statement::parse("ana");
+    let note = json!({ "type": "MemoryNote", "cell": "c", "content": "12345" });
+    let post =
+        rules::compose(world.view(&ana), from_value(note).unwrap(), "new".into(), Upload::Own);
+    let write = rules::publish(world.view(&ana), post.unwrap(), ana.gate(|| Ok("")).unwrap());
+    assert_eq!(write.unwrap().weight(), 5);
+    let revoke = world.rule(&Statement::parse("ana revokes a1")).unwrap();
+    assert_eq!(revoke[0].weight(), address("bob").len() + address("cy").len());
 }

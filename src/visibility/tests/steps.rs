@@ -1,7 +1,7 @@
 //! Long lists take several steps, and lose nothing between them.
 
 use crate::{
-    kit::{Statement, World},
+    kit::{LINE_BYTES, Statement, World, address},
     visibility::{Amount, Filter, List},
 };
 
@@ -15,6 +15,16 @@ fn a_step_ends_with_the_entry_that_takes_it_past_its_amount() {
         let step = world.view(&ana).pick(List::Published, &everything, None, most);
         assert_eq!((step.entries.len(), step.resume.is_some()), (taken, taken < 4), "{most:?}");
     }
+}
+
+#[test]
+fn an_entry_weighs_its_line_and_the_names_that_it_lists() {
+    let mut world = World::after("ana posts a1 to=bob; ana announces a1 to=cy,dee; bob reads a1");
+    let (line, name) = (LINE_BYTES as usize - 1, address("ana").len());
+    let weight = |world: &World, it| world.list(&Statement::parse(it)).unwrap()[0].weight();
+    assert_eq!(weight(&world, "ana published"), line + 3 * name);
+    world.run("ana revokes a1");
+    assert_eq!(weight(&world, "bob claims"), line + 3 * name);
 }
 
 #[test]

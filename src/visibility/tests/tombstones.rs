@@ -71,6 +71,7 @@ fn a_tombstone_shows_no_recipient_and_no_id_that_the_reader_has_not_seen() {
         ana revokes a1; bob.bot claims fully => -a1(label knows=bob,cy)
         cy shares a1 to=dee.bot; ana revokes a1; bob claims fully => -a1(label knows=bob,cy,dee.bot)
         dee shares a2 to=bob; ana revokes a2; bob.bot claims fully => -a2(label no-id knows=bob,cy)
+        ana posts a3 to=bob; bob admits #a3; ana revokes a1; bob.bot claims fully => -a1(label knows=bob,cy)
         ana Delete a9; bob.bot claims fully => -a9(label no-id knows=bob,cy)
         ana Delete a1 cell=z; bob claims fully => -a1(label cell-of=a1 knows=bob,cy)",
     );
