@@ -134,8 +134,10 @@ impl Index {
     ) -> impl Iterator<Item = EntryNo> {
         let is_wanted =
             |no: &EntryNo| !self.entries[*no].is_tombstone() && self.is_below(*no, cursor);
-        let earlier = self.lane(slot, Lane::Earlier, cursor).map(|filing| filing.entry);
-        Some(self.newest(slot)).filter(is_wanted).into_iter().chain(earlier)
+        // Most callers want only the newest, so the lane is not searched before it is needed.
+        let earlier =
+            Some(Lane::Earlier).into_iter().flat_map(move |it| self.lane(slot, it, cursor));
+        Some(self.newest(slot)).filter(is_wanted).into_iter().chain(earlier.map(|it| it.entry))
     }
 
     /// The same, with its tombstones.

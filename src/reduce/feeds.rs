@@ -70,9 +70,9 @@ pub struct Feeds {
     /// Most of what a long log ever proposes is retracted again. So a fold keeps no feeds, and
     /// [`Index::make_feeds`] makes them from the lanes as they end up.
     pub is_live: bool,
-    /// How many slots it has gone through, and what those propose.
+    /// How many slots it has gone through, and what those propose, in no order yet.
     finished_slots: usize,
-    gathered: BTreeMap<(Feed, Source), Vec<EntryNo>>,
+    gathered: BTreeMap<(Feed, Source), Sorted<EntryNo>>,
     runs: HashMap<Feed, BTreeMap<Source, Sorted<EntryNo>>>,
     /// The lanes that have had a live version since their slot's last tombstone.
     revived: HashMap<SlotNo, Vec<Lane>>,
@@ -108,11 +108,12 @@ impl Index {
             let slot = SlotNo::at(self.feeds.finished_slots);
             if slot != self.slots.next_no() {
                 self.each_proposal(slot, |feed, source, no| {
-                    gathered.entry((feed, source.in_feeds())).or_default().push(no);
+                    gathered.entry((feed, source.in_feeds())).or_default().insert(no, |_| true);
                     work += 1;
                 });
                 self.feeds.finished_slots += 1;
-            } else if let Some(((feed, source), mut run)) = gathered.pop_first() {
+            } else if let Some(((feed, source), run)) = gathered.pop_first() {
+                let mut run = run.descending(|_| true).collect_vec();
                 // Row numbers are nearly in the order of time, and are far quicker to compare.
                 run.sort_unstable();
                 run.sort_by_key(|no| self.rank(*no));

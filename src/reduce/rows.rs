@@ -88,3 +88,6 @@ pub struct Slot {
     pub sibling: Option<SlotNo>,
     pub filings: Sorted<Filed>,
 }
+
+// These two are most of the index's memory.
+const _: () = assert!(size_of::<Entry>() <= 80 && size_of::<Slot>() <= 56);

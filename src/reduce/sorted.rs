@@ -3,22 +3,22 @@
 //! `BTreeSet` would need each sort key copied into it, at ten times the memory. Here every
 //! operation takes `before`, which holds for the elements ahead of the place that is sought.
 
-/// A change copies its chunk, so that no chunk has spare capacity.
+/// A change moves the elements after it in its chunk, so chunks are short.
 const CHUNK: usize = 128;
 
 #[derive(Debug)]
 pub enum Sorted<T> {
     /// Most lists have one element, which needs no allocation.
     One(T),
-    Flat(Box<[T]>),
+    Flat(Vec<T>),
     /// No chunk is empty.
     #[expect(clippy::box_collection, reason = "it keeps every slot's row a word smaller")]
-    Chunked(Box<Vec<Box<[T]>>>),
+    Chunked(Box<Vec<Vec<T>>>),
 }
 
 impl<T> Default for Sorted<T> {
     fn default() -> Self {
-        Self::Flat(Box::default())
+        Self::Flat(Vec::new())
     }
 }
 
@@ -28,7 +28,7 @@ impl<T: Copy> Sorted<T> {
         match elements {
             [only] => Self::One(*only),
             _ if elements.len() <= CHUNK => Self::Flat(elements.into()),
-            _ => Self::Chunked(Box::new(elements.chunks(CHUNK).map(Box::from).collect())),
+            _ => Self::Chunked(Box::new(elements.chunks(CHUNK).map(Vec::from).collect())),
         }
     }
 
@@ -66,17 +66,25 @@ impl<T: Copy> Sorted<T> {
     }
 
     pub fn insert(&mut self, value: T, before: impl Fn(T) -> bool) {
-        if self.is_empty() {
-            return *self = Self::One(value);
+        let (number, at) = self.seek(before);
+        let chunk = match self {
+            Self::One(only) if at == 0 => return *self = Self::Flat(vec![value, *only]),
+            Self::One(only) => return *self = Self::Flat(vec![*only, value]),
+            Self::Flat(only) if only.is_empty() => return *self = Self::One(value),
+            Self::Flat(only) => only,
+            Self::Chunked(chunks) => &mut chunks[number],
+        };
+        // Doubling would leave a quarter of all lists' memory unused.
+        if chunk.len() == chunk.capacity() {
+            chunk.reserve_exact(1 + chunk.len() / 4);
         }
-        let (chunk, at) = self.seek(before);
-        let old = self.chunk(chunk);
-        let new: Box<[T]> = [&old[..at], &[value], &old[at..]].concat().into();
-        match (new.len() > CHUNK, &mut *self) {
-            (false, Self::Chunked(chunks)) => chunks[chunk] = new,
-            (true, Self::Chunked(chunks)) => drop(chunks.splice(chunk..=chunk, halves(&new))),
-            (false, _) => *self = Self::Flat(new),
-            (true, _) => *self = Self::Chunked(Box::new(halves(&new).into())),
+        chunk.insert(at, value);
+        if chunk.len() > CHUNK {
+            let halves = [&chunk[..CHUNK / 2], &chunk[CHUNK / 2..]].map(Vec::from);
+            match self {
+                Self::Chunked(chunks) => drop(chunks.splice(number..=number, halves)),
+                _ => *self = Self::Chunked(Box::new(halves.into())),
+            }
         }
     }
 
@@ -86,15 +94,14 @@ impl<T: Copy> Sorted<T> {
         before: impl Fn(T) -> bool,
         is_sought: impl Fn(T) -> bool,
     ) -> Option<T> {
-        let (chunk, at) = self.seek(before);
-        let old = self.chunk(chunk);
-        let removed = old.get(at).copied().filter(|it| is_sought(*it))?;
-        let new: Box<[T]> = [&old[..at], &old[at + 1..]].concat().into();
-        match (&mut *self, &*new) {
-            (Self::Chunked(chunks), [_, ..]) => chunks[chunk] = new,
-            (Self::Chunked(chunks), []) if chunks.len() > 1 => drop(chunks.remove(chunk)),
-            (_, [only]) => *self = Self::One(*only),
-            _ => *self = Self::Flat(new),
+        let (number, at) = self.seek(before);
+        let removed = self.chunk(number).get(at).copied().filter(|it| is_sought(*it))?;
+        match self {
+            Self::Flat(pair) if pair.len() == 2 => *self = Self::One(pair[1 - at]),
+            Self::Flat(only) => _ = only.remove(at),
+            Self::Chunked(chunks) if chunks[number].len() > 1 => _ = chunks[number].remove(at),
+            Self::Chunked(chunks) if chunks.len() > 1 => drop(chunks.remove(number)),
+            Self::Chunked(_) | Self::One(_) => *self = Self::default(),
         }
         Some(removed)
     }
@@ -129,11 +136,6 @@ impl<T: Copy> Iterator for Descending<'_, T> {
         }
         self.rest.split_off_last().copied()
     }
-}
-
-fn halves<T: Copy>(chunk: &[T]) -> [Box<[T]>; 2] {
-    let (lower, upper) = chunk.split_at(chunk.len() / 2);
-    [lower.into(), upper.into()]
 }
 
 #[cfg(test)]

@@ -11,7 +11,8 @@ use std::{
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
-const BLOCK_ROWS: usize = 4096;
+/// The allocator rounds a block up by as much as 64 KiB, which would be a fifth of a small one.
+const BLOCK_ROWS: usize = 32_768;
 const LOOKUP_PARTS: usize = 32;
 
 pub trait RowNo: Copy {
@@ -86,7 +87,11 @@ impl<N: RowNo, T> Rows<N, T> {
     pub fn push(&mut self, row: T) -> N {
         match self.blocks.last_mut() {
             Some(block) if block.len() < BLOCK_ROWS => block.push(row),
-            _ => self.blocks.push(vec![row]),
+            // Most tables are small, so only the first block starts small.
+            full => {
+                let block = Vec::with_capacity(if full.is_some() { BLOCK_ROWS } else { 1 });
+                self.blocks.push_mut(block).push(row);
+            }
         }
         self.len += 1;
         N::at(self.len - 1)
