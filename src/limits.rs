@@ -45,8 +45,8 @@ pub const SEARCH_BUDGET: usize = 256 * MIB;
 pub const SEARCH_RESULTS: usize = 100;
 /// Large membership replies being read.
 pub const MEMBERSHIP_BUDGET: usize = 32 * MIB;
-/// How much of a log one step of a read, or of opening a tenant, takes on. Others get their turn
-/// between two steps, and a read whose caller has gone ends there.
+/// How much of a log one step of a read takes on. Others get their turn between two steps, and a
+/// read whose caller has gone ends there.
 pub const STEP_BYTES: usize = 512 * KIB;
 /// Kept free for writes that narrow, or a twentieth of the disk if that is less.
 pub const RESERVE_BYTES: u64 = 64 * MIB as u64;

@@ -132,7 +132,7 @@ impl Api {
             let body = reply::written(route.name, &written).into();
             Ok(reply::json(Outbound::paid_for(vec![body], escapes.unwrap_or(portion))))
         });
-        writing.await
+        writing.await?
     }
 
     fn connection(&self, payer: Payer) -> Result<Portion> {

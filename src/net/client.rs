@@ -26,8 +26,8 @@ use crate::{
 
 /// A server that was replaced never closes its connections, so old ones are not trusted.
 const KEEP: Duration = Duration::from_secs(30);
-/// A connection is kept for the tenant that used it last, until this many are idle. One that wants
-/// hundreds at once would otherwise take the others', who would then wait behind it to connect.
+/// A connection is kept for the tenant that used it last, until this many are idle. Otherwise a
+/// tenant with hundreds of questions would take them all, and the others would wait to connect.
 const RESERVED: usize = 4;
 
 /// When a look-up of the server's name ended, and how.
@@ -74,7 +74,10 @@ impl Client {
         let (connection, reply) = match answered {
             Some(answered) => answered,
             None => {
-                let mut fresh = self.connect().await?;
+                // While no connection can be made, another tenant's is better than none.
+                let any_idle = |error| self.idle.lock().pop().map(|(.., it)| it).ok_or(error);
+                let mut fresh = self.connect().await.or_else(any_idle)?;
+                fresh.ready().await.map_err(io::Error::other)?;
                 let reply = fresh.send_request(request()?).await.map_err(io::Error::other)?;
                 (fresh, reply)
             }

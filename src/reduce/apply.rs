@@ -246,8 +246,8 @@ impl Index {
         self.refile_for_governors(no);
     }
 
-    /// Each version has either taken the newest one's place or stayed behind it. The addresses of
-    /// the one that is behind are kept, unless the newest has the same.
+    /// `reached` may leave out the newest version's addresses. So it gets those of the version that
+    /// has just been displaced, or of this one if it is not the newest.
     fn note_reach(&mut self, version: EntryNo) {
         let slot = self.entries[version].slot;
         let Some((newest, second)) = self.versions(slot, None).next_tuple() else { return };

@@ -33,7 +33,7 @@ impl Index {
             .or_else(|| self.by_slot_key.get(&self.slots, key))
     }
 
-    /// The key that all spellings of a slot's cell share.
+    /// The hash that all spellings of a slot's cell share.
     pub fn normal_cell(&self, slot: SlotNo) -> TextHash {
         self.normal_cells.get(&slot).copied().unwrap_or(self.slots[slot].key.cell)
     }
@@ -156,7 +156,7 @@ impl Index {
     }
 }
 
-/// Addresses, and room.
+/// Addresses, and bytes stored.
 impl Index {
     /// Whether the entry's own `to` or `cc` names the party.
     pub fn is_addressed(&self, no: EntryNo, party: Party) -> bool {

@@ -19,7 +19,7 @@ const TIDY_STEP: usize = 2048;
 /// How many proposals one call to [`Index::make_feeds`] deals with.
 const MAKE_STEP: usize = 16_384;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Feed {
     /// The newest entry of each slot that the member wrote.
     Own(SubscriptionNo, MemberNo),
@@ -49,7 +49,7 @@ pub struct Source {
 }
 
 impl Source {
-    /// In a feed, all that one actor has passed on is one source, whose author is nobody known.
+    /// A feed has all that one actor has shared under one source, with a placeholder for the author.
     /// Otherwise a reader would have to open a source for each pair of author and sharer.
     fn in_feeds(self) -> Self {
         Self {
@@ -70,9 +70,10 @@ pub struct Feeds {
     /// Most of what a long log ever proposes is retracted again. So a fold keeps no feeds, and
     /// [`Index::make_feeds`] makes them from the lanes as they end up.
     pub is_live: bool,
-    /// How many slots it has gone through, and what those propose, in no order yet.
+    /// How many slots `make_feeds` has gone through.
     finished_slots: usize,
-    gathered: BTreeMap<(Feed, Source), Sorted<EntryNo>>,
+    /// What those propose, in no order yet.
+    gathered: HashMap<(Feed, Source), Vec<EntryNo>>,
     runs: HashMap<Feed, BTreeMap<Source, Sorted<EntryNo>>>,
     /// The lanes that have had a live version since their slot's last tombstone.
     revived: HashMap<SlotNo, Vec<Lane>>,
@@ -104,28 +105,32 @@ impl Index {
     /// One step of making the feeds. It answers with whether they are done.
     pub(super) fn make_feeds(&mut self) -> bool {
         let (mut gathered, mut work) = (mem::take(&mut self.feeds.gathered), 0);
-        while work < MAKE_STEP {
-            let slot = SlotNo::at(self.feeds.finished_slots);
-            if slot != self.slots.next_no() {
-                self.each_proposal(slot, |feed, source, no| {
-                    gathered.entry((feed, source.in_feeds())).or_default().insert(no, |_| true);
-                    work += 1;
-                });
-                self.feeds.finished_slots += 1;
-            } else if let Some(((feed, source), run)) = gathered.pop_first() {
-                let mut run = run.descending(|_| true).collect_vec();
-                // Row numbers are nearly in the order of time, and are far quicker to compare.
-                run.sort_unstable();
-                run.sort_by_key(|no| self.rank(*no));
-                self.feeds.runs.entry(feed).or_default().insert(source, Sorted::of(&run));
-                work += run.len();
-            } else {
-                self.feeds.is_live = true;
-                return true;
-            }
+        while !self.feeds.is_live
+            && work < MAKE_STEP
+            && self.feeds.finished_slots < self.slots.next_no().ordinal()
+        {
+            self.each_proposal(SlotNo::at(self.feeds.finished_slots), |feed, source, no| {
+                gathered.entry((feed, source.in_feeds())).or_default().push(no);
+                work += 1;
+            });
+            self.feeds.finished_slots += 1;
         }
-        self.feeds.gathered = gathered;
-        false
+        let mut runs = gathered.extract_if(|_, _| true);
+        while work < MAKE_STEP
+            && let Some(((feed, source), mut run)) = runs.next()
+        {
+            // Row numbers are nearly in the order of time, and are far quicker to compare.
+            run.sort_unstable();
+            run.sort_by_key(|no| self.rank(*no));
+            self.feeds.runs.entry(feed).or_default().insert(source, Sorted::of(&run));
+            work += run.len();
+        }
+        drop(runs);
+        self.feeds.is_live = work < MAKE_STEP;
+        if !self.feeds.is_live {
+            self.feeds.gathered = gathered;
+        }
+        self.feeds.is_live
     }
 
     fn each_proposal(&self, slot: SlotNo, mut each: impl FnMut(Feed, Source, EntryNo)) {

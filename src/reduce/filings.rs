@@ -51,7 +51,8 @@ fn order(lane: Lane) -> (Option<Party>, Lane) {
     (lane.party(), lane)
 }
 
-/// Holds for the filings ahead of a point in a lane. `is_older` tells of the lane's own entries.
+/// A predicate to search with. It is true of the filings in earlier lanes, and of those in this
+/// lane whose entry `is_older`.
 fn ahead_of(lane: Lane, is_older: impl Fn(EntryNo) -> bool) -> impl Fn(Filing) -> bool {
     move |it| if it.lane == lane { is_older(it.entry) } else { order(it.lane) < order(lane) }
 }

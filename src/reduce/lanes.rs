@@ -21,7 +21,8 @@ pub enum Lane {
         member: MemberNo,
         sender: AddressNo,
     },
-    /// `to` is the version's own list, since a member whom it names does not get it this way.
+    /// `to` is the version's addressees. A member among them gets it through their own lane
+    /// instead, where it can be held.
     Subscription {
         sender: AddressNo,
         to: ListNo,
@@ -34,7 +35,7 @@ pub enum Lane {
     Told(MemberNo),
     /// Addressed to a group, and undecided.
     Pending,
-    /// Before a group, with an open Flag.
+    /// Visible to a group, with a Flag that no decision has settled.
     Flagged,
     Tombstones,
     /// Every version that is not the slot's newest entry.
@@ -102,7 +103,7 @@ impl Index {
         }
     }
 
-    /// A member has two. A group's only one is given twice.
+    /// The lanes that could carry it: two for a member, or a group's one lane, repeated.
     pub(super) fn possible_lanes(
         &self,
         version: EntryNo,

@@ -75,7 +75,7 @@ pub struct Index {
     by_slot_key: Lookup<SlotNo, Slot, SlotKey>,
     by_digest: BTreeSet<(TextHash, SlotNo, EntryNo)>,
     by_retry_tag: BTreeMap<(MemberNo, RetryTag), Span>,
-    /// Slots whose cell is not spelled in NFC, with the key of that spelling. It is kept both ways.
+    /// Slots whose cell is not spelled in NFC, with the hash of that spelling. It is kept both ways.
     by_normal_cell: BTreeSet<(TextHash, SlotNo)>,
     normal_cells: HashMap<SlotNo, TextHash>,
     /// The Go service let an object id be used again. These are the versions that did so.
@@ -93,7 +93,7 @@ pub struct Index {
     answers: BTreeMap<(EntryNo, MemberNo), Answer>,
     /// Slots in which a member has dismissed a version, and has not admitted it since.
     dismissals: HashMap<(SlotNo, MemberNo), u32>,
-    /// Where a slot's claim has been, beyond the addresses of its newest version.
+    /// The addresses that a slot was shared to, or that its older versions were sent to.
     reached: BTreeSet<(SlotNo, AddressNo)>,
 
     /// Reactions and tombstones whose post was not in their own log. It may be in one that is not
@@ -177,7 +177,7 @@ impl Index {
         self.by_retry_tag.get(&(self.names.find_member(account), tag)).copied()
     }
 
-    /// People read direct posts and nobody has ever admitted one, as behind a proxy that cannot.
+    /// Whether held posts have been read and none admitted, as when the proxy has no admit route.
     pub fn lacks_admissions(&self) -> bool {
         self.admission == Admission::Hold && self.has_reads_of_held_posts && !self.has_admissions
     }

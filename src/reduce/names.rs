@@ -143,7 +143,7 @@ impl Names {
         }
     }
 
-    /// A member has two addresses. A group's only one is given twice.
+    /// A member's two addresses, or a group's one address, repeated.
     pub fn addresses_of(&self, party: Party, home: SubscriptionNo) -> [AddressNo; 2] {
         match party {
             Party::Member(member) => self.members[member],

@@ -50,7 +50,7 @@ struct Closed {
 /// Hashes that tell whether a log still begins with the lines that a cursor has seen.
 #[derive(Default)]
 struct Fingerprints {
-    /// Of all lines up to each.
+    /// For each tick, the hash of all lines up to it.
     running: Vec<u32>,
     /// Of the tombstones that were resolved after the fold.
     amendments: u32,

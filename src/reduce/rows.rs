@@ -27,7 +27,7 @@ pub struct Position {
 /// A version (Create or Update) or a tombstone (Delete).
 #[derive(Debug)]
 pub struct Entry {
-    /// With `id`, its position. They are kept apart, since a [`Position`] has padding.
+    /// `stamp` and `id` are its [`Position`]. As two fields they need no padding.
     pub stamp: Stamp,
     pub id: ActivityId,
     pub stamp_digits: u8,
@@ -40,7 +40,7 @@ pub struct Entry {
     /// Of the groups that it is addressed to, the tenant comes first.
     pub leads_with_tenant: bool,
     pub object_id: TextHash,
-    /// The service made that id, so it can carry no message.
+    /// The service generated that id, so it holds no text from the sender.
     pub has_minted_id: bool,
     /// The slot's first version with that object id. Shares and reactions are kept under it.
     pub object: EntryNo,
@@ -81,7 +81,6 @@ pub struct SlotKey {
 #[derive(Debug)]
 pub struct Slot {
     pub key: SlotKey,
-
     pub newest: EntryNo,
     pub newest_tombstone: Option<EntryNo>,
     /// The next slot on the same cell.

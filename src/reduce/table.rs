@@ -1,6 +1,6 @@
 //! Tables of numbered rows. Each table has a number type of its own, so none can be mixed up.
 //!
-//! They grow in small pieces. Copying one large table would hold the tenant's lock for long.
+//! They grow a block at a time. Copying one large table would hold the tenant's lock for long.
 
 use std::{
     hash::{BuildHasher, Hash},

@@ -66,7 +66,7 @@ pub fn dismiss(view: View, post: ActivityId) -> Ruling {
 pub fn dismiss_all(view: View, actor: &str, cursor: Option<&Position>) -> Picked<Authorized> {
     let Picked { entries, resume } =
         view.as_gatekeeper().pick(List::Held, &Filter::default(), cursor, STEP);
-    // Passing on what also came from somebody else must not get that dismissed.
+    // A post that this actor shared stays if somebody else sent it too.
     let is_theirs = |held: &Shown| {
         &*held.author == actor
             || view.post_by_activity(&held.position.id).is_some_and(|it| it.comes_only_from(actor))

@@ -48,7 +48,8 @@ pub struct Authorized {
     effect: Effect,
 }
 
-/// A write that narrows is never refused for lack of room.
+/// A write that only takes something away, such as a revoke or a block, *narrows*. It is exempt
+/// from the quota, and may use the disk's reserve.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     Adds,

@@ -80,7 +80,8 @@ pub fn publish(view: View, post: Composed, to: Cleared) -> Ruling {
     if post.chosen_id().is_some_and(|id| view.post(id).is_some()) {
         return Err(Refusal::Conflict("that `object.id` is taken; leave it out to get a new one"));
     }
-    // A line that named this id while it was unknown must stay the earlier of the two.
+    // The post must be later than any revoke or reaction that has named this id already. Otherwise
+    // the next fold could apply that line to it.
     let named = post.chosen_id().and_then(|id| view.last_named_in_vain(id));
     let (cell, object, to) = (CellHash::of(&post.object.cell), post.object, to.into_addresses());
     let earlier = view.own_post_on(view.caller().kind, cell);

@@ -17,11 +17,13 @@ use crate::{
     activity::Event,
     error::bail,
     identity::Id,
-    limits::{KIB, STEP_BYTES},
+    limits::{KIB, MIB},
     reduce::{Index, Span},
     sync::Payer,
 };
 
+/// How much of the logs one step parses. Two threads meet after each step, so shorter ones are slower.
+const PARSED_BYTES: usize = MIB;
 /// Starting on a log syncs it, which counts as much towards a step as reading this many bytes.
 const LOG_BYTES: usize = 32 * KIB;
 
@@ -176,7 +178,7 @@ impl Parser {
 
     fn step(&mut self) -> io::Result<Vec<(Event, Span)>> {
         let (mut events, mut bytes) = (Vec::new(), 0);
-        while bytes < STEP_BYTES
+        while bytes < PARSED_BYTES
             && let Some(shard) = self.unread.last()
         {
             let Some(lines) = &mut self.lines else {

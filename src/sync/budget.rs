@@ -173,7 +173,7 @@ impl Budget {
     }
 
     pub async fn wait(&self, payer: Payer, amount: usize) -> Portion {
-        /// One who stops waiting may have kept their place ahead of others who would fit.
+        /// A waiter who gives up may have been blocking smaller requests, so serve the queue again.
         struct ServeOthers<'a>(&'a Budget);
         impl Drop for ServeOthers<'_> {
             fn drop(&mut self) {

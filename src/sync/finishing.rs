@@ -1,12 +1,16 @@
 //! Work that is done to its end, also if nobody waits for it any more.
 
 use std::{
+    io,
+    panic::{AssertUnwindSafe, catch_unwind},
     pin::Pin,
     task::{Context, Poll},
 };
 
 /// It runs in its caller's task, and becomes a task of its own only if it is dropped unfinished.
 /// Spawning every write would send each from one core to the other and back.
+///
+/// Its caller must keep polling it or drop it. hyper's HTTP/1 server does, once it has begun.
 pub struct Finishing<T: Send + 'static>(Option<Pin<Box<dyn Future<Output = T> + Send>>>);
 
 impl<T: Send> Finishing<T> {
@@ -16,12 +20,15 @@ impl<T: Send> Finishing<T> {
 }
 
 impl<T: Send> Future for Finishing<T> {
-    type Output = T;
+    /// It fails if the work panics.
+    type Output = io::Result<T>;
 
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
-        // It is taken out meanwhile, so that work that panics is not run again.
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<T>> {
         let Some(mut work) = self.0.take() else { return Poll::Pending };
-        let outcome = work.as_mut().poll(cx);
+        let outcome = match catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(cx))) {
+            Ok(outcome) => outcome.map(Ok),
+            Err(_) => Poll::Ready(Err(io::Error::other("the work panicked"))),
+        };
         self.0 = outcome.is_pending().then_some(work);
         outcome
     }
@@ -49,5 +56,10 @@ mod tests {
         drop(work);
         go_on.send("the rest").unwrap();
         assert_eq!(ended.await, Ok(Ok("the rest")));
+    }
+
+    #[tokio::test]
+    async fn a_panic_is_an_error() {
+        assert!(Finishing::<()>::new(async { panic!("a fault") }).await.is_err());
     }
 }

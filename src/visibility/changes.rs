@@ -32,12 +32,12 @@ pub struct Bookmark {
 struct Stretch {
     from: Moment,
     to: Moment,
-    next: Record,
+    next: TrailPlace,
 }
 
 /// A trail, by its number among the reader's, and a record in it.
 #[derive(Clone, Copy, Debug, Default)]
-struct Record {
+struct TrailPlace {
     trail: usize,
     record: usize,
 }
@@ -47,14 +47,14 @@ pub struct Change {
     pub key: TextHash,
     pub claim: Option<Shown>,
     /// Where it was found: how many stretches were left, and the place in the last of them.
-    found_at: (usize, Record),
+    found_at: (usize, TrailPlace),
 }
 
 /// One call's way through the backlog.
 pub struct Scan {
     start: Bookmark,
     stretches: usize,
-    next: Option<Record>,
+    next: Option<TrailPlace>,
     told: HashSet<SlotNo>,
 }
 
@@ -69,14 +69,14 @@ impl Scan {
 
     /// The bookmark of a caller who has been told everything before `untold`, or everything.
     pub fn bookmark(&self, untold: Option<&Change>) -> Bookmark {
-        let (stretches, next) = untold.map_or((0, Record::default()), |change| change.found_at);
+        let (stretches, next) = untold.map_or((0, TrailPlace::default()), |change| change.found_at);
         let mut bookmark = self.start.clone();
         bookmark.backlog.truncate(stretches);
         bookmark.backlog.last_mut().into_iter().for_each(|stretch| stretch.next = next);
         bookmark
     }
 
-    /// No bookmark of this scan is spelled with more numbers.
+    /// An upper bound on how many numbers [`View::spell`] gives for a bookmark of this scan.
     pub fn longest_bookmark(&self) -> usize {
         let logs = self.start.logs.len();
         1 + 5 * logs + self.start.backlog.len() * (2 + 2 * logs)
@@ -101,7 +101,7 @@ impl<'a> View<'a> {
         let known: HashSet<_> = start.logs.iter().copied().collect();
         start.logs.extend(now.keys().filter(|log| !known.contains(*log)));
         let from = std::mem::replace(&mut start.last, now.clone());
-        start.backlog.push(Stretch { from, to: now, next: Record::default() });
+        start.backlog.push(Stretch { from, to: now, next: TrailPlace::default() });
         Scan { stretches: start.backlog.len(), start, next: None, told: HashSet::new() }
     }
 
@@ -142,7 +142,7 @@ impl<'a> View<'a> {
                 }
                 (place.record, looked_at) = (place.record + 1, looked_at + 1);
             }
-            place = Record { trail: place.trail + 1, record: 0 };
+            place = TrailPlace { trail: place.trail + 1, record: 0 };
         }
         (scan.stretches, scan.next) = (scan.stretches - 1, None);
         changes
@@ -236,7 +236,7 @@ impl View<'_> {
                 let ticks = numbers[2 + which..].iter().step_by(2);
                 logs.iter().zip(ticks).map(|(log, tick)| (*log, Tick(*tick))).collect()
             };
-            let next = Record { trail: numbers[0] as usize, record: numbers[1] as usize };
+            let next = TrailPlace { trail: numbers[0] as usize, record: numbers[1] as usize };
             Stretch { from: moment(0), to: moment(1), next }
         };
         let stretches: Vec<_> = backlog.chunks_exact(2 + 2 * logs.len()).map(stretch).collect();

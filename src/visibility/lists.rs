@@ -27,7 +27,7 @@ pub enum List {
 
 #[derive(Debug, Default)]
 pub struct Filter {
-    /// The key that all spellings of the cell share.
+    /// The hash that all spellings of the cell share.
     pub cell: Option<TextHash>,
     pub author: Option<String>,
     pub object_id: Option<String>,
@@ -224,8 +224,7 @@ impl<'a> View<'a> {
         self.merge(self.lanes_in(slot, |sight| self.reaches(sight)).map(versions).collect())
     }
 
-    /// The posts with the id, and the tombstones that the id finds: one that shows it, or that
-    /// has taken the place of a post with it which the reader saw.
+    /// The posts with this id, and tombstones that show it or withdrew such a post that the reader saw.
     fn with_object_id(self, text: &str) -> impl Iterator<Item = EntryNo> {
         let (index, id) = (self.index, TextHash::of(text));
         let tombstone_in =

@@ -214,7 +214,8 @@ impl<'a> View<'a> {
         Some(Arrival { claim: last.entry, party: filing.lane.party(), since, until })
     }
 
-    /// The parties as one of which the reader can receive from a slot.
+    /// How a slot can reach the reader: through the tenant, and if it is in their subscription also
+    /// through that or directly.
     fn parties(self, slot: SlotNo) -> impl Iterator<Item = Party> {
         let local = self.is_local(slot).then_some([Party::Subscription, self.party()]);
         [Party::Tenant].into_iter().chain(local.into_iter().flatten())

@@ -79,18 +79,18 @@ impl<'a> View<'a> {
 
     /// A post that shows the caller these bytes: exactly those that `published` and `received` do.
     pub fn post_with_file(self, digest: Digest) -> Option<Post<'a>> {
-        let (index, key) = (self.index, TextHash::of(digest.to_string()));
-        let post = index.slots_naming(key).find_map(|slot| {
-            self.claim(slot).filter(|claim| index.names_digest(*claim, key)).or_else(|| {
+        let (index, hash) = (self.index, TextHash::of(digest.to_string()));
+        let post = index.slots_naming(hash).find_map(|slot| {
+            self.claim(slot).filter(|claim| index.names_digest(*claim, hash)).or_else(|| {
                 let mut lanes = index.heads(slot, self.party()).map(|head| head.lane);
                 lanes.find(|lane| matches!(lane, Lane::Waiting { .. }) && self.is_human())?;
-                index.versions_naming(key, slot).find(|version| self.awaits(*version))
+                index.versions_naming(hash, slot).find(|version| self.awaits(*version))
             })
         });
         post.map(|no| self.post_at(no))
     }
 
-    /// The member's view of what waits for their admission, which is what their agent has as held.
+    /// The view of the member's agent, whose held list is exactly what awaits admission.
     pub fn as_gatekeeper(self) -> Self {
         Self { kind: Kind::Agent, ..self }
     }

@@ -42,7 +42,7 @@ pub enum Text {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ObjectId {
     Shown,
-    /// The sender chose it, and this agent was never let see the post.
+    /// The sender chose the id, and this agent was never allowed to see the post.
     Withheld,
 }
 

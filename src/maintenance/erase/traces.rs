@@ -17,7 +17,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct Traces {
-    keys: HashSet<TextHash>,
+    hashes: HashSet<TextHash>,
     /// The logs that the lines are in. A sealed copy of a line opens only under its log's path.
     logs: BTreeSet<String>,
 }
@@ -34,12 +34,13 @@ fn stored(line: &Line) -> TextHash {
 
 impl Traces {
     pub fn add_activity(&mut self, log: &str, activity: &Activity) {
-        self.keys.extend([TextHash::of(activity.stamp_and_id().1.to_string()), identity(activity)]);
+        self.hashes
+            .extend([TextHash::of(activity.stamp_and_id().1.to_string()), identity(activity)]);
         self.logs.insert(log.to_owned());
     }
 
     pub fn add_stored(&mut self, line: &Line) {
-        self.keys.insert(stored(line));
+        self.hashes.insert(stored(line));
     }
 
     /// For a file that is not one of the store's, and may have any form.
@@ -49,7 +50,7 @@ impl Traces {
         files.each_line(path, |line| {
             let bytes = line.bytes.unwrap_or_default();
             let text = codecs.iter().find_map(|codec| codec.decode(bytes).ok());
-            is_found = self.keys.contains(&stored(line))
+            is_found = self.hashes.contains(&stored(line))
                 || self.has_an_id_in(text.as_deref().unwrap_or(bytes));
             Ok(if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;
@@ -61,7 +62,7 @@ impl Traces {
         memmem::find_iter(text, PREFIX).any(|start| {
             let rest = text[start + PREFIX.len()..].iter();
             let len = PREFIX.len() + rest.take_while(|byte| byte.is_ascii_alphanumeric()).count();
-            self.keys.contains(&TextHash::of(&text[start..start + len]))
+            self.hashes.contains(&TextHash::of(&text[start..start + len]))
         })
     }
 }
@@ -69,7 +70,7 @@ impl Traces {
 impl Search<'_> {
     /// A copy of a tenant's folder looks like another tenant, whose lines are not ours to change.
     pub(super) fn report_copies_in_other_tenants(&self, logs: &[Snapshot]) -> io::Result<()> {
-        if self.traces.keys.is_empty() {
+        if self.traces.hashes.is_empty() {
             return Ok(());
         }
         for log in logs.iter().filter(|log| !self.touched.contains(log.tenant())) {
@@ -81,7 +82,7 @@ impl Search<'_> {
                     Ok(activity) => activity.as_ref().map(identity),
                     Err(_) => Some(stored(line)),
                 };
-                if trace.is_some_and(|it| self.traces.keys.contains(&it)) {
+                if trace.is_some_and(|it| self.traces.hashes.contains(&it)) {
                     first.get_or_insert(line.number);
                 }
                 Ok(())

@@ -28,10 +28,11 @@ pub struct Bookmarks {
 }
 
 impl Bookmarks {
-    /// Change the label if the rules ever give an old log other claims. Every cursor then resets.
+    /// Change the label if the rules ever give an old log other claims, or a slot another key.
+    /// Every cursor then resets.
     pub fn new(secret: &str) -> Self {
         let key =
-            Sha256::new().chain_update("crab-mangrove-network changes 1\0").chain_update(secret);
+            Sha256::new().chain_update("crab-mangrove-network changes 2\0").chain_update(secret);
         Self { cipher: Aes256Gcm::new(&key.finalize()), shortcuts: Mutex::default() }
     }
 

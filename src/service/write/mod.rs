@@ -132,7 +132,7 @@ impl Act<'_> {
         }
         let check_size = post.object().content.len();
         let post = (service.compute(self.payer, check_size, move || {
-            // The other fields are bounded, and no escaping takes this little past the limit.
+            // An eighth of the limit fits however it is escaped, and the other fields are bounded.
             let fits =
                 check_size < OBJECT_BYTES / 8 || canonical::fits(post.object(), OBJECT_BYTES);
             fits.then_some(post)

@@ -101,6 +101,11 @@ fn a_bookmark_is_always_spelled_the_same() {
         view.spell(&view.scan_changes(None).bookmark(None)),
         [1, 119760241, 1518308343, 2581585769, 2, 3948069238]
     );
+    // Callers keep the keys too. If one ever changes, the cursors' label must change with it.
+    let world = World::after("ana+ posts a1 to=group");
+    let (view, key) = (world.view(&bob), base16ct::lower::encode_string);
+    let changes = view.next_changes(&mut view.scan_changes(None), 9, 999);
+    assert_eq!(key(&changes[0].key.0), "e0f9f7683066a46afc0b7a54");
 }
 
 #[test]
