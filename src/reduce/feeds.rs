@@ -104,33 +104,46 @@ impl Index {
 
     /// One step of making the feeds. It answers with whether they are done.
     pub(super) fn make_feeds(&mut self) -> bool {
+        match self.feeds.is_live {
+            false if self.has_slots_to_gather() => self.gather_proposals(),
+            false => self.sort_proposals(),
+            true => {}
+        }
+        self.feeds.is_live
+    }
+
+    fn has_slots_to_gather(&self) -> bool {
+        SlotNo::at(self.feeds.finished_slots) != self.slots.next_no()
+    }
+
+    fn gather_proposals(&mut self) {
         let (mut gathered, mut work) = (mem::take(&mut self.feeds.gathered), 0);
-        while !self.feeds.is_live
-            && work < MAKE_STEP
-            && self.feeds.finished_slots < self.slots.next_no().ordinal()
-        {
+        while work < MAKE_STEP && self.has_slots_to_gather() {
             self.each_proposal(SlotNo::at(self.feeds.finished_slots), |feed, source, no| {
                 gathered.entry((feed, source.in_feeds())).or_default().push(no);
                 work += 1;
             });
             self.feeds.finished_slots += 1;
         }
-        let mut runs = gathered.extract_if(|_, _| true);
-        while work < MAKE_STEP
-            && let Some(((feed, source), mut run)) = runs.next()
-        {
+        self.feeds.gathered = gathered;
+    }
+
+    fn sort_proposals(&mut self) {
+        let (mut gathered, mut work) = (mem::take(&mut self.feeds.gathered), 0);
+        for ((feed, source), mut run) in gathered.extract_if(|_, _| true) {
             // Row numbers are nearly in the order of time, and are far quicker to compare.
             run.sort_unstable();
             run.sort_by_key(|no| self.rank(*no));
             self.feeds.runs.entry(feed).or_default().insert(source, Sorted::of(&run));
             work += run.len();
+            if work >= MAKE_STEP {
+                break;
+            }
         }
-        drop(runs);
-        self.feeds.is_live = work < MAKE_STEP;
-        if !self.feeds.is_live {
-            self.feeds.gathered = gathered;
+        match gathered.is_empty() {
+            true => self.feeds.is_live = true,
+            false => self.feeds.gathered = gathered,
         }
-        self.feeds.is_live
     }
 
     fn each_proposal(&self, slot: SlotNo, mut each: impl FnMut(Feed, Source, EntryNo)) {

@@ -151,6 +151,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn each_row_is_found_under_its_number_in_any_block() {
+        let mut rows = Rows::<EntryNo, usize>::default();
+        let numbers: Vec<_> = (0..2 * BLOCK_ROWS + 1).map(|row| rows.push(row)).collect();
+        assert!(numbers.iter().enumerate().all(|(row, no)| rows[*no] == row));
+    }
+
+    #[test]
     fn the_first_part_of_a_lookup_gets_twice_as_many_rows_as_the_last() {
         let mut counts = [0; LOOKUP_PARTS];
         (0..1 << 16).for_each(|middle| counts[part(middle << 32)] += 1);
