@@ -125,7 +125,34 @@ impl Client {
 
 #[cfg(test)]
 mod tests {
+    use std::{
+        io::{BufRead, BufReader, Write},
+        net::TcpListener,
+        thread,
+    };
+
     use super::*;
+    use crate::identity::Id;
+
+    #[tokio::test]
+    async fn while_nobody_can_connect_one_tenant_uses_anothers_connection() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let base = format!("http://{}", listener.local_addr().unwrap());
+        thread::spawn(move || {
+            let (stream, _) = listener.accept().unwrap();
+            drop(listener);
+            for _ in BufReader::new(&stream).lines().map_while(Result::ok).filter(String::is_empty)
+            {
+                (&stream).write_all(b"HTTP/1.1 204 X\r\n\r\n").unwrap();
+            }
+        });
+        let client = Client::new(base.parse().unwrap(), "");
+        for tenant in ["a", "b"] {
+            let payer = Payer::within(&Id::parse(tenant).unwrap(), ());
+            let (status, _) = client.send(payer, Method::GET, "/", Bytes::new()).await.unwrap();
+            assert_eq!(status, StatusCode::NO_CONTENT);
+        }
+    }
 
     #[tokio::test]
     async fn a_look_up_answers_all_who_waited_for_it_and_nobody_later() {
