@@ -47,7 +47,7 @@ impl<'a> TenantLogs<'a> {
                 index.apply(&Event::from(activity), span);
             })?;
         }
-        while !index.finish_fold() {}
+        while !index.resolve_dangling() {}
         Ok(Folded { index, shards })
     }
 }

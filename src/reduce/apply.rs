@@ -8,7 +8,7 @@ use super::{
 };
 use crate::activity::{Action, ActivityId, Deed, Event, Label, Stamp, TextHash};
 
-/// How many dangling references one call to [`Index::finish_fold`] resolves.
+/// How many dangling references one call to [`Index::resolve_dangling`] resolves.
 const RESOLVE_STEP: usize = 4096;
 
 pub enum Dangling {
@@ -40,10 +40,16 @@ impl Index {
     /// One step of what is left to do once every stored line is applied. Call it until it answers
     /// `true`. From then on the index can be read, and each line keeps it current.
     pub fn finish_fold(&mut self) -> bool {
+        self.resolve_dangling() && self.make_feeds()
+    }
+
+    /// The first part of [`Self::finish_fold`], also in steps. It is enough for a caller who asks
+    /// about posts and slots, and reads no feed.
+    pub fn resolve_dangling(&mut self) -> bool {
         for _ in 0..RESOLVE_STEP {
             let Some(dangling) = self.dangling.pop_front() else {
                 self.dangling.shrink_to_fit();
-                return self.make_feeds();
+                return true;
             };
             self.resolve(dangling);
         }

@@ -51,7 +51,7 @@ pub struct Source {
 impl Source {
     /// A feed has all that one actor has shared under one source, with a placeholder for the author.
     /// Otherwise a reader would have to open a source for each pair of author and sharer.
-    fn in_feeds(self) -> Self {
+    fn grouped(self) -> Self {
         Self {
             author: if self.sender == self.author { self.author } else { AddressNo::FIRST },
             ..self
@@ -120,7 +120,7 @@ impl Index {
         let (mut gathered, mut work) = (mem::take(&mut self.feeds.gathered), 0);
         while work < MAKE_STEP && self.has_slots_to_gather() {
             self.each_proposal(SlotNo::at(self.feeds.finished_slots), |feed, source, no| {
-                gathered.entry((feed, source.in_feeds())).or_default().push(no);
+                gathered.entry((feed, source.grouped())).or_default().push(no);
                 work += 1;
             });
             self.feeds.finished_slots += 1;
@@ -334,17 +334,17 @@ impl Index {
 
     fn propose(&mut self, feed: Feed, source: Source, no: EntryNo) {
         let rank = |no| self.entries[no].rank(no);
-        let run = self.feeds.runs.entry(feed).or_default().entry(source.in_feeds()).or_default();
+        let run = self.feeds.runs.entry(feed).or_default().entry(source.grouped()).or_default();
         run.insert(no, |other| rank(other) < rank(no));
     }
 
     fn retract(&mut self, feed: Feed, source: Source, no: EntryNo) {
         let rank = |no| self.entries[no].rank(no);
         let Some(runs) = self.feeds.runs.get_mut(&feed) else { return };
-        let Some(run) = runs.get_mut(&source.in_feeds()) else { return };
+        let Some(run) = runs.get_mut(&source.grouped()) else { return };
         run.remove(|other| rank(other) < rank(no), |other| other == no);
         if run.is_empty() {
-            runs.remove(&source.in_feeds());
+            runs.remove(&source.grouped());
         }
     }
 }

@@ -47,7 +47,7 @@ pub struct Picked<T> {
     pub resume: Option<Position>,
 }
 
-type Run<'a> = Box<dyn Iterator<Item = EntryNo> + 'a>;
+type NewestFirst<'a> = Box<dyn Iterator<Item = EntryNo> + 'a>;
 
 impl<'a> View<'a> {
     /// One bounded step through a list, newest first, starting below `cursor`. It ends with the
@@ -123,39 +123,39 @@ impl<'a> View<'a> {
         let runs = match (&filter.object_id, filter.cell) {
             (Some(id), _) => {
                 let found = self.with_object_id(id).filter(|no| passes(&index.entry(*no).slot));
-                vec![Box::new(found.sorted_by_key(|no| index.rank(*no)).rev()) as Run]
+                vec![Box::new(found.sorted_by_key(|no| index.rank(*no)).rev()) as NewestFirst]
             }
             (None, Some(cell)) => {
                 let slots = index.slots_on(cell).filter(passes);
                 slots.flat_map(|slot| self.in_slot(list, slot, cursor)).collect()
             }
-            (None, None) => self.in_feeds(list, cursor, |source| {
+            (None, None) => self.feed_runs(list, cursor, |source| {
                 author.is_none_or(|it| source.may_have_posts_by(it))
             }),
         };
         self.merge(runs).filter(move |no| index.is_below(*no, cursor))
     }
 
-    fn merge(self, runs: Vec<Run<'a>>) -> impl Iterator<Item = EntryNo> {
+    fn merge(self, runs: Vec<NewestFirst<'a>>) -> impl Iterator<Item = EntryNo> {
         runs.into_iter()
             .kmerge_by(move |a: &EntryNo, b: &EntryNo| self.index.is_older(*b, *a))
             .dedup()
     }
 
     /// A source that can show this reader nothing is left out whole, however much it has sent.
-    fn in_feeds(
+    fn feed_runs(
         self,
         list: List,
         cursor: Option<&'a Position>,
         is_wanted: impl Fn(Source) -> bool,
-    ) -> Vec<Run<'a>> {
+    ) -> Vec<NewestFirst<'a>> {
         let Self { subscription: here, member, .. } = self;
         let waiting =
             |source: Source| self.through(Lane::Waiting { member, sender: source.sender }, source);
         let mut runs = Vec::new();
         let mut open = |feed, is_open: &dyn Fn(Source) -> bool| {
             let opened = self.index.feed(feed, cursor, |it| is_wanted(it) && is_open(it));
-            runs.extend(opened.map(|run| Box::new(run) as Run));
+            runs.extend(opened.map(|run| Box::new(run) as NewestFirst));
         };
         match list {
             List::Published => open(Feed::Own(here, member), &|_| true),
@@ -174,13 +174,18 @@ impl<'a> View<'a> {
         runs
     }
 
-    fn in_slot(self, list: List, slot: SlotNo, cursor: Option<&'a Position>) -> Vec<Run<'a>> {
+    fn in_slot(
+        self,
+        list: List,
+        slot: SlotNo,
+        cursor: Option<&'a Position>,
+    ) -> Vec<NewestFirst<'a>> {
         let index = self.index;
         let live = |lane| {
             let versions = index.lane(slot, lane, cursor).map(|filing| filing.entry);
-            Box::new(versions.take_while(move |no| !index.is_withdrawn(*no))) as Run
+            Box::new(versions.take_while(move |no| !index.is_withdrawn(*no))) as NewestFirst
         };
-        let claim = || Box::new(self.claim(slot).into_iter()) as Run;
+        let claim = || Box::new(self.claim(slot).into_iter()) as NewestFirst;
         match list {
             List::Published | List::Claims => vec![claim()],
             List::Held => self.lanes_in(slot, |sight| sight == Sight::Held).map(live).collect(),
@@ -220,7 +225,7 @@ impl<'a> View<'a> {
         cursor: Option<&Position>,
     ) -> impl Iterator<Item = EntryNo> + use<'a> {
         let versions =
-            |lane| Box::new(self.index.lane(slot, lane, cursor).map(|it| it.entry)) as Run;
+            |lane| Box::new(self.index.lane(slot, lane, cursor).map(|it| it.entry)) as NewestFirst;
         self.merge(self.lanes_in(slot, |sight| self.reaches(sight)).map(versions).collect())
     }
 
