@@ -10,7 +10,7 @@ services:
     restart: unless-stopped
     environment:
       MANGROVE_TOKEN: ${CRAB_MANGROVE_TOKEN:-}
-      MANGROVE_ADMISSION: ${CRAB_MANGROVE_ADMISSION:-}
+      MANGROVE_ADMISSION: ${CRAB_MANGROVE_ADMISSION:-receipt}
       # MANGROVE_MEMBER_QUOTA_BYTES: 1000000000
       # MANGROVE_BACKUP_DIR: /backup
       # MANGROVE_STORE_KEY_FILE: /run/secrets/mangrove-store-key

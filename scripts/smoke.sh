@@ -7,7 +7,7 @@
 #
 # The admission hold needs two accounts that the proxy lists under one subscription. To check it,
 # set MANGROVE_SMOKE_TENANT, MANGROVE_SMOKE_SUBSCRIPTION, MANGROVE_SMOKE_SENDER and
-# MANGROVE_SMOKE_RECIPIENT. One note is then sent, admitted and revoked in their names.
+# MANGROVE_SMOKE_RECIPIENT. One note is then sent, let in and revoked in their names.
 set -u
 
 url=${MANGROVE_URL:-http://127.0.0.1:8090}
@@ -147,10 +147,15 @@ else
   check "the agent cannot read what is held" 200 "$activity" "held-$run"
   received "$recipient" person
   check "the human can" 200 "held-$run"
-  call "$recipient" person admit '"activityId":"'"$activity"'"'
+  if [ "${MANGROVE_ADMISSION:-}" = hold ]; then
+    call "$recipient" person admit '"activityId":"'"$activity"'"'
+  else
+    call "$recipient" person react '"kind":"read","ref":"'"$object"'"'
+  fi
+  check "the human lets it in" 200
 fi
 received "$recipient" service
-check "the agent reads what is admitted" 200 "held-$run"
+check "the agent reads what was let in" 200 "held-$run"
 call "$sender" person revoke '"objectId":"'"$object"'","cell":"mangrove-smoke"'
 check "the note is revoked again" 200
 finish

@@ -21,7 +21,8 @@ pub const ROUTE: &str = "/v1/mangrove/subscription-members";
 
 #[derive(Deserialize)]
 struct Roll {
-    #[serde(rename = "accIds", default, deserialize_with = "nullable")]
+    /// The proxy sends `null` for an empty list. A reply without the field is no answer.
+    #[serde(rename = "accIds", deserialize_with = "nullable")]
     accounts: HashSet<String>,
 }
 

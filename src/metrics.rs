@@ -36,6 +36,7 @@ pub struct Metrics {
     pub batch_activities: Histogram,
     pub membership_failures: Counter,
     pub damaged_lines: Counter,
+    pub incomplete_first_pages: Counter,
     gauges: Gauges,
     measure: OnceLock<Measure>,
 }
@@ -69,6 +70,7 @@ impl Metrics {
             batch_activities: Histogram::new(exponential_buckets(1.0, 2.0, 11)),
             membership_failures: Counter::default(),
             damaged_lines: Counter::default(),
+            incomplete_first_pages: Counter::default(),
             gauges: Gauges::default(),
             measure: OnceLock::new(),
         };
@@ -86,6 +88,12 @@ impl Metrics {
         registry.register("membership_failures", "Questions the proxy did not answer", failures);
         registry.register("damaged_lines", "Lines skipped at open", it.damaged_lines.clone());
         registry.register("log_lines_dropped", "Log lines that were lost", DROPPED_LINES.clone());
+        let incomplete = it.incomplete_first_pages.clone();
+        registry.register(
+            "incomplete_first_pages",
+            "First pages with no limit that ended early",
+            incomplete,
+        );
         let gauges = it.gauges.clone();
         registry.register("paused", "1 while writes are refused", gauges.paused);
         registry.register("store_readable", "0 if it could not be listed", gauges.store_readable);

@@ -15,7 +15,7 @@ use crate::{
         cipher::{LineCodec, StoreKey},
         lines::Lines,
     },
-    visibility::{Amount, Filter, List, View},
+    visibility::{Amount, Claims, Filter, List, View},
 };
 
 /// The lines cover the file exactly, and whatever parses encodes stably, folds and lists in order.
@@ -53,9 +53,13 @@ pub fn log(file: &[u8]) {
     };
     let licensed =
         reach::govern(Licences { subscription: true, tenant: false }, Scope::Subscription);
-    for list in
-        [List::Published, List::Claims, List::Held, List::Pending, List::Flagged(licensed.unwrap())]
-    {
+    for list in [
+        List::Published,
+        List::Claims(Claims::All),
+        List::Held,
+        List::Pending,
+        List::Flagged(licensed.unwrap()),
+    ] {
         let all = listed(list, &everything);
         assert!(
             all.iter().rev().is_sorted()

@@ -5,7 +5,7 @@ use std::{cmp::Ordering, fmt, io, sync::Arc};
 use crate::random;
 
 const ACTIVITY: &str = "mangrove:act:";
-const OBJECT: &str = "mangrove:obj:";
+pub const OBJECT_ID_PREFIX: &str = "mangrove:obj:";
 const DIGITS: usize = 24;
 
 /// The part of an activity's id that is derived from an `Idempotency-Key`.
@@ -98,10 +98,10 @@ impl PartialOrd for ActivityId {
 }
 
 pub fn mint_object_id() -> io::Result<String> {
-    Ok([OBJECT, &random::name()?].concat())
+    Ok([OBJECT_ID_PREFIX, &random::name()?].concat())
 }
 
 /// An id of this form is only digits, so a sender cannot have put a message in it.
 pub fn is_minted_object_id(text: &str) -> bool {
-    text.strip_prefix(OBJECT).is_some_and(random::is_name)
+    text.strip_prefix(OBJECT_ID_PREFIX).is_some_and(random::is_name)
 }

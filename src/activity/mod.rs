@@ -6,20 +6,22 @@ mod event;
 mod hash;
 mod id;
 mod intent;
+mod json;
 mod layout;
 mod signature;
 mod stamp;
 mod stub;
 
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 pub use envelope::{Envelope, SealingRefused};
 pub use event::{
     Action, Decision, Deed, Event, Label, ObjectKind, PostRef, Reaction, Relation, Stance,
 };
 pub use hash::{CellHash, TextHash};
-pub use id::{ActivityId, RetryTag, is_minted_object_id, mint_object_id};
+pub use id::{ActivityId, OBJECT_ID_PREFIX, RetryTag, is_minted_object_id, mint_object_id};
 pub use intent::Intent;
+pub use json::{Whole, nullable};
 pub use layout::Layout;
 use signature::Signature;
 pub use signature::{is_signed_by, signed_line, take_apart};
@@ -90,7 +92,7 @@ pub struct Object {
     pub blob: String,
     #[serde(deserialize_with = "nullable", skip_serializing_if = "String::is_empty")]
     pub file_name: String,
-    #[serde(deserialize_with = "nullable", skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "json::size", skip_serializing_if = "is_default")]
     pub size: i64,
 }
 
@@ -151,15 +153,6 @@ impl Object {
     pub fn into_label(self) -> Self {
         Self { id: self.id, kind: self.kind, cell: self.cell, ..Self::default() }
     }
-}
-
-/// Reads `null` as absent.
-pub fn nullable<'de, D, T>(deserializer: D) -> Result<T, D::Error>
-where
-    D: Deserializer<'de>,
-    T: Deserialize<'de> + Default,
-{
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -26,12 +26,12 @@ use crate::{
     error::bail,
     logging::Logging,
     maintenance::{
-        self, Conversion, Manifest, OnDamage, OnObstacle, Progress, Report, Sweep, printable,
-        printable_json, require_store,
+        self, Conversion, Manifest, OnDamage, OnObstacle, Progress, Report, Sweep, require_store,
     },
     random,
     server::Server,
     store::{Files, Lease, cipher::StoreKey, durable},
+    text::{printable, printable_json},
 };
 use arguments::{Arguments, Invocation};
 

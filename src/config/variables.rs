@@ -25,7 +25,7 @@ table! {
     MANGROVE_STORE_KEY_FILE, None, "A key from `keygen`, to encrypt the store at rest";
     MANGROVE_LISTEN, Some(":8090"), ":port, host:port or [::1]:port";
     MANGROVE_PROXY_BASE_URL, Some("http://crab-shell-proxy:8080"), "Where membership is asked";
-    MANGROVE_ADMISSION, Some("hold"), "What admits a direct post: hold, receipt or off";
+    MANGROVE_ADMISSION, Some("receipt"), "What admits a direct post: receipt, hold or off";
     MANGROVE_MAX_BLOB_BYTES, Some("10485760"), "The largest upload";
     MANGROVE_MEMBER_QUOTA_BYTES, None, "What one member may store in a tenant; unset, no limit";
     MANGROVE_SEARCH_BYTES, Some("268435456"), "Memory for all search indexes; may be 0";

@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     error::{about, bail},
-    maintenance::printable,
     store::Folder,
+    text::printable,
 };
 
 /// A pause waits for writes that may each be waiting for the proxy.

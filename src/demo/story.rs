@@ -52,7 +52,7 @@ pub async fn play(client: &Client) -> io::Result<()> {
     let story = Story(client);
     story.disagree().await?;
     story.refuse_a_stranger().await?;
-    story.hold_and_admit().await?;
+    story.hold_until_read().await?;
     story.share_and_revoke_a_file().await?;
     story.ask_and_catch_up().await?;
     chapter("Every step had the right outcome.")
@@ -149,8 +149,8 @@ impl Story<'_> {
         )
     }
 
-    async fn hold_and_admit(&self) -> io::Result<()> {
-        chapter("3. A note reaches the human first, and the agent once it is admitted")?;
+    async fn hold_until_read(&self) -> io::Result<()> {
+        chapter("3. A note reaches the human first, and the agent once they have read it")?;
         let post = note("irrigation", "water at dawn", &["mangrove:actor:bob:service"]);
         let post = self
             .write(
@@ -161,11 +161,19 @@ impl Story<'_> {
                 "200 Create",
             )
             .await?;
-        let (from, admit) =
-            (json!({ "author": post["actor"] }), json!({ "activityId": post["id"] }));
+        let (from, read) = (
+            json!({ "author": post["actor"] }),
+            json!({ "kind": "read", "ref": post["object"]["id"] }),
+        );
         self.read("Bob's agent reads", BOBS_AGENT, from.clone(), "held: (no text)").await?;
-        self.read("Bob reads", BOB, from.clone(), r#"held: "water at dawn""#).await?;
-        self.write("Bob admits it", BOB, "admit", admit, "200 Accept").await?;
+        self.read(
+            "Bob looks",
+            BOB,
+            from.clone(),
+            r#"alice: "water at dawn", held: "water at dawn""#,
+        )
+        .await?;
+        self.write("Bob opens it", BOB, "react", read, "200 Read").await?;
         self.read("Bob's agent reads again", BOBS_AGENT, from, r#"alice: "water at dawn""#).await
     }
 
@@ -206,8 +214,8 @@ impl Story<'_> {
 
     async fn ask_and_catch_up(&self) -> io::Result<()> {
         chapter("6. An agent asks what is known, and learns what was taken back")?;
-        let question = json!({ "query": "When should we water?" });
-        let best = self.call(BOBS_AGENT, "search", question).await?.1["results"][0].take();
+        let question = json!({ "reading": "search: When should we water?" });
+        let best = self.call(BOBS_AGENT, "timeline", question).await?.1["results"][0].take();
         let found = format!("{}: {}", text(&best["cell"]), best["snippet"]);
         step("Bob's agent asks: When should we water?", &found, r#"irrigation: "water at dawn""#)?;
         let expected = "irrigation published, soil-ph published";

@@ -99,7 +99,6 @@ impl<'a> Json<'a> {
             let field = again.err().map(|error| error.path().to_string()).unwrap_or_default();
             // What comes before "expected" quotes the value.
             Error::invalid(match said.rsplit_once(", expected ").map(|(_, expected)| expected) {
-                Some("u64" | "i64") => format!("`{field}` must be a whole number, and not below 0"),
                 Some(expected) => format!("`{field}` must be {expected}"),
                 None => format!("the request has a {said}"),
             })

@@ -15,14 +15,16 @@ use crate::{
     net::Outbound,
     service::{
         read::{Body, Content, Download},
-        write::Written,
+        write::{Answer, Written},
     },
+    text::steers,
 };
 
 pub type Reply = Response<Outbound>;
 
 const REVOKE_NOTE: &str =
     "tombstoned, not erased: anything already delivered to another scope stays delivered";
+const STALE_NOTE: &str = "Those under `stale` still have an earlier version, so share this new post with them if they should have the correction.";
 
 fn with(mut reply: Reply, name: HeaderName, value: &'static str) -> Reply {
     reply.headers_mut().insert(name, HeaderValue::from_static(value));
@@ -42,13 +44,20 @@ pub fn page(Body { parts, portion }: Body) -> Reply {
 }
 
 /// The body that answers a write.
-pub fn written(route: &str, Written { line, event }: &Written) -> Vec<u8> {
+pub fn written(
+    route: &str,
+    Answer { written: Written { line, event }, stale }: &Answer,
+) -> Vec<u8> {
     let more: Cow<str> = match (&event.deed, route) {
         (Deed::Wrote { action: Action::Revoked, .. }, _) => {
             format!(r#","note":{}"#, json!(REVOKE_NOTE)).into()
         }
         (Deed::Admitted { post }, _) => {
             format!(r#","admitted":{}"#, json!(post.to_string())).into()
+        }
+        _ if !stale.is_empty() => {
+            format!(r#","pending":false,"stale":{},"note":{}"#, json!(stale), json!(STALE_NOTE))
+                .into()
         }
         (_, "publish" | "share") => r#","pending":false"#.into(),
         _ => "".into(),
@@ -62,7 +71,7 @@ pub fn attachment(Download { name, size, content }: Download) -> Result<Reply> {
         Content::Chunks(chunks) => Outbound::Stream(chunks),
     };
     let name = &name[..name.floor_char_boundary(FIELD_BYTES)];
-    let name = name.replace(|c: char| c == '"' || c == '\\' || c.is_control(), "_");
+    let name = name.replace(|c| matches!(c, '"' | '\\' | '/') || steers(c), "_");
     let disposition =
         HeaderValue::from_bytes(format!(r#"attachment; filename="{name}""#).as_bytes());
     let mut reply =

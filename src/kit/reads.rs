@@ -11,7 +11,7 @@ use crate::{
     reach::{self, Licences, Scope},
     reduce::Span,
     rules,
-    visibility::{Amount, Filter, Form, List, ObjectId, Shown, Text},
+    visibility::{Amount, Claims, Filter, Form, List, ObjectId, Shown, Text},
 };
 
 /// What a caller of `changes` keeps.
@@ -54,7 +54,9 @@ impl World {
         let governor = Licences { subscription: true, tenant: false };
         let list = match it.verb {
             "published" => List::Published,
-            "claims" => List::Claims,
+            "claims" => List::Claims(Claims::All),
+            "let-in" => List::Claims(Claims::LetIn),
+            "not-let-in" => List::Claims(Claims::NotLetIn),
             "held" => List::Held,
             "pending" => List::Pending,
             "flagged" => List::Flagged(reach::govern(governor, Scope::Subscription).unwrap()),
@@ -149,6 +151,8 @@ impl World {
                 when(claim.is_read, "read"),
                 when(claim.is_withdrawn, "withdrawn"),
                 when(claim.is_rejected, "rejected"),
+                when(claim.is_superseded, "superseded"),
+                list("stale", &claim.stale),
             ],
         });
         format!("({})", notes.into_iter().flatten().join(" "))

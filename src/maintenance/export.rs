@@ -3,7 +3,7 @@
 
 use std::{collections::HashSet, fmt::Write as _, io};
 
-use super::{Progress, Report, printable, require_store, snapshot::Snapshot};
+use super::{Progress, Report, require_store, snapshot::Snapshot};
 use crate::{
     activity::Activity,
     error::bail,
@@ -16,6 +16,7 @@ use crate::{
         files::{ACTORS, LOG},
         listing::Listing,
     },
+    text::printable,
 };
 
 const INDEX: &str = "index.txt";

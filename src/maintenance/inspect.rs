@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{
     Progress,
     fold::{Folded, TenantLogs, by_tenant},
-    printable, require_store,
+    require_store,
     snapshot::Snapshot,
 };
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
     random,
     reduce::{Admission, EntryNo, Index, Position, ShardNo},
     store::Files,
+    text::printable,
     visibility::{Access, View},
 };
 

@@ -24,7 +24,7 @@ pub use gc::{OnDamage, Sweep, gc};
 pub use inspect::inspect;
 pub use ledger::ledger;
 pub use manifest::Manifest;
-pub use report::{Progress, Report, printable, printable_json};
+pub use report::{Progress, Report};
 pub use usage::usage;
 pub use verify::verify;
 

@@ -6,9 +6,8 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use serde::Serialize;
 
-use crate::error::bail;
+use crate::{error::bail, text::printable};
 
 /// Findings past this many are counted and not kept.
 const FINDINGS: usize = 100_000;
@@ -102,21 +101,4 @@ impl fmt::Display for Report {
         }
         Ok(())
     }
-}
-
-/// Control characters, and those that break a line or turn the text around.
-fn steers(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Keeps a file's name, or what a member typed, from steering a terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(steers, "\u{fffd}")
-}
-
-/// One line of JSON that is as safe, and loses nothing.
-pub fn printable_json(value: &impl Serialize) -> io::Result<String> {
-    let escape = |c: char| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    Ok(serde_json::to_string(value)?.chars().map(escape).collect())
 }

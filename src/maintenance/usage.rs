@@ -13,7 +13,7 @@ use super::{
     OnObstacle, Progress, Target,
     fold::{TenantLogs, by_tenant},
     gc::collectable_bytes,
-    printable, rehearse, require_store,
+    rehearse, require_store,
     snapshot::Snapshot,
 };
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
     identity::{Address, Digest},
     reduce::Admission,
     store::{Files, listing::Listing},
+    text::printable,
 };
 
 #[derive(Serialize)]

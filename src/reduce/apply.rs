@@ -94,10 +94,10 @@ impl Index {
             }
             Deed::Shared { object, to } => self.share(self.local_object(*object, here)?, actor, to),
             Deed::EndedShares { object, target } => {
-                self.end_shares(self.local_object(*object, here)?, actor, target);
+                self.end_shares(self.local_object(*object, here)?, actor, target, span);
             }
             Deed::TookShareBack { object, target } => {
-                self.take_share_back(self.local_object(*object, here)?, actor, target);
+                self.take_share_back(self.local_object(*object, here)?, actor, target, span);
             }
             Deed::Admitted { post } => {
                 self.answer(self.local_post(post, here)?, member?, Answer::Admitted);
@@ -194,6 +194,7 @@ impl Index {
             stamp: new.position.stamp,
             id: new.position.id,
             stamp_digits: new.stamp_digits,
+            since: self.past.now(),
             span: new.span,
             slot,
             action: new.action,
@@ -246,6 +247,7 @@ impl Index {
             self.add_file(no, key.author, digest, size);
         }
         self.note_reach(no);
+        self.note_superseded(no);
         for (party, sender) in self.sendings(no) {
             self.refile(no, party, sender);
         }
@@ -260,6 +262,15 @@ impl Index {
         let behind = self.entries[if newest == version { second } else { version }].addressed;
         if behind != self.entries[newest].addressed {
             self.reached.extend(self.names.list(behind).iter().map(|address| (slot, *address)));
+        }
+    }
+
+    /// Whoever has the version before this one as their claim now sees it marked as superseded.
+    fn note_superseded(&mut self, version: EntryNo) {
+        let (slot, position) = (self.entries[version].slot, self.entries[version].position());
+        let previous = self.versions(slot, Some(&position)).next();
+        for (party, _) in previous.map(|it| self.sendings(it)).unwrap_or_default() {
+            self.past.touch(self.slots[slot].key.subscription, party, slot);
         }
     }
 
@@ -329,7 +340,6 @@ impl Index {
             return;
         }
         self.answers.insert((post, member), answer);
-        self.has_admissions |= answer == Answer::Admitted;
         let slot = self.entries[post].slot;
         if answer == Answer::Dismissed {
             *self.dismissals.entry((slot, member)).or_default() += 1;

@@ -221,7 +221,11 @@ impl Index {
                 let first = self.oldest(slot, lane);
                 [first.map(|it| (Feed::Lapsed(home, member), it.entry)), None]
             }
-            Lane::Pending | Lane::Flagged | Lane::Tombstones | Lane::Earlier => [None; 2],
+            Lane::Dismissed { .. }
+            | Lane::Pending
+            | Lane::Flagged
+            | Lane::Tombstones
+            | Lane::Earlier => [None; 2],
         }
     }
 

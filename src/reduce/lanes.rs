@@ -6,8 +6,8 @@
 
 use itertools::Itertools;
 
-use super::{AddressNo, Answer, EntryNo, Index, ListNo, MemberNo, Party, Tick};
-use crate::activity::{Decision, Relation};
+use super::{AddressNo, Answer, EntryNo, Index, ListNo, MemberNo, Party};
+use crate::activity::Decision;
 
 /// A `sender` is the author, or an actor who shared the version.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,6 +18,10 @@ pub enum Lane {
         sender: AddressNo,
     },
     Admitted {
+        member: MemberNo,
+        sender: AddressNo,
+    },
+    Dismissed {
         member: MemberNo,
         sender: AddressNo,
     },
@@ -46,9 +50,10 @@ impl Lane {
     /// Whom the lane leads to.
     pub fn party(self) -> Option<Party> {
         match self {
-            Self::Waiting { member, .. } | Self::Admitted { member, .. } | Self::Told(member) => {
-                Some(Party::Member(member))
-            }
+            Self::Waiting { member, .. }
+            | Self::Admitted { member, .. }
+            | Self::Dismissed { member, .. }
+            | Self::Told(member) => Some(Party::Member(member)),
             Self::Subscription { .. } => Some(Party::Subscription),
             Self::Tenant { .. } => Some(Party::Tenant),
             Self::Pending | Self::Flagged | Self::Tombstones | Self::Earlier => None,
@@ -97,40 +102,33 @@ impl Index {
             return None;
         }
         match self.answers.get(&(version, member)) {
-            Some(Answer::Dismissed) => None,
+            Some(Answer::Dismissed) => Some(Lane::Dismissed { member, sender }),
             None if !self.has_receipt(version, member) => Some(Lane::Waiting { member, sender }),
             _ => Some(Lane::Admitted { member, sender }),
         }
     }
 
-    /// The lanes that could carry it: two for a member, or a group's one lane, repeated.
+    /// The lanes that could carry it: three for a member, or a group's one lane, repeated.
     pub(super) fn possible_lanes(
         &self,
         version: EntryNo,
         party: Party,
         sender: AddressNo,
-    ) -> [Lane; 2] {
+    ) -> [Lane; 3] {
         let to = self.entries[version].addressed;
         match party {
-            Party::Member(member) => {
-                [Lane::Waiting { member, sender }, Lane::Admitted { member, sender }]
-            }
-            Party::Subscription => [Lane::Subscription { sender, to }; 2],
-            Party::Tenant => [Lane::Tenant { sender, to }; 2],
+            Party::Member(member) => [
+                Lane::Waiting { member, sender },
+                Lane::Admitted { member, sender },
+                Lane::Dismissed { member, sender },
+            ],
+            Party::Subscription => [Lane::Subscription { sender, to }; 3],
+            Party::Tenant => [Lane::Tenant { sender, to }; 3],
         }
     }
 
     pub fn reaches_a_group(&self, version: EntryNo) -> bool {
         Party::GROUPS.into_iter().any(|group| self.lanes_to(version, group).next().is_some())
-    }
-
-    /// Whether a version waits for a member's admission, with no group or Follow to bring it.
-    pub(super) fn is_waiting_unfollowed(&self, version: EntryNo, member: MemberNo) -> bool {
-        let (party, home) = (Party::Member(member), self.home(version));
-        let relations = self.relations(home.subscription, member);
-        matches!(self.lanes_to(version, party).next(), Some(Lane::Waiting { .. }))
-            && (self.is_addressed(version, party) || !self.reaches_a_group(version))
-            && !relations.is_some_and(|it| it.stands(Relation::Follow, home.author, Tick::NOW))
     }
 }
 

@@ -46,7 +46,7 @@ use table::{Lookup, Rows};
 pub enum Admission {
     /// Once the human has admitted it.
     Hold,
-    /// Once the human has read it.
+    /// Once the human has read or admitted it.
     Receipt,
     /// At once.
     Off,
@@ -107,8 +107,6 @@ pub struct Index {
     stored_files: HashSet<(AddressNo, TextHash)>,
     log_bytes: u64,
     signers: HashSet<AddressNo>,
-    has_admissions: bool,
-    has_reads_of_held_posts: bool,
 }
 
 impl Index {
@@ -145,8 +143,6 @@ impl Index {
             stored_files: HashSet::new(),
             log_bytes: 0,
             signers: HashSet::new(),
-            has_admissions: false,
-            has_reads_of_held_posts: false,
         }
     }
 
@@ -175,10 +171,5 @@ impl Index {
     /// The line that an account wrote under a retry tag.
     pub fn retried(&self, account: &str, tag: RetryTag) -> Option<Span> {
         self.by_retry_tag.get(&(self.names.find_member(account), tag)).copied()
-    }
-
-    /// Whether held posts have been read and none admitted, as when the proxy has no admit route.
-    pub fn lacks_admissions(&self) -> bool {
-        self.admission == Admission::Hold && self.has_reads_of_held_posts && !self.has_admissions
     }
 }

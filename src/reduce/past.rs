@@ -155,6 +155,28 @@ impl Index {
         first.filter(|tombstone| tombstone.since <= at)
     }
 
+    /// When the first version after this one was written, if one had been by a tick.
+    pub fn superseded_since(&self, version: EntryNo, at: Tick) -> Option<Tick> {
+        let later = self.versions(self.entries[version].slot, None);
+        let later = later.take_while(|it| self.is_older(version, *it));
+        later.map(|it| self.entries[it].since).find(|since| *since <= at)
+    }
+
+    /// For each lane, the newest filing that stood at a tick, and perhaps some older ones.
+    pub fn newest_filings(&self, slot: SlotNo, at: Tick) -> impl Iterator<Item = Filing> {
+        let stood = move |filing: &Filing| filing.since <= at;
+        let open = self.lanes(slot).filter_map(move |it| self.lane(slot, it, None).find(stood));
+        open.chain(self.closed_after(slot, at).map(|(filing, _)| filing).filter(stood))
+    }
+
+    /// The slot's filings that ended after a tick, each with the tick at which it did.
+    fn closed_after(&self, slot: SlotNo, at: Tick) -> impl Iterator<Item = (Filing, Tick)> {
+        let row = |no: Option<ClosedNo>| no.map(|no| &self.past.closed[no]);
+        let last = row(self.past.last_closed[slot]).filter(|_| at != Tick::NOW);
+        let closed = std::iter::successors(last, move |it| row(it.previous));
+        closed.take_while(move |it| it.until > at).map(|it| (self.lanes.filing(it.filed), it.until))
+    }
+
     /// Filings to a party that stood at a tick, each with the tick at which it ended. Every filing
     /// that could then have given a claim is among them, and most of the older ones are left out.
     pub fn candidates(
@@ -185,12 +207,9 @@ impl Index {
         if at == Tick::NOW || at < Tick::FIRST {
             return;
         }
-        let row = |no: Option<ClosedNo>| no.map(|no| &self.past.closed[no]);
-        let closed = std::iter::successors(row(self.past.last_closed[slot]), |it| row(it.previous));
-        for Closed { filed, until, .. } in closed.take_while(|it| it.until > at) {
-            let filing = self.lanes.filing(*filed);
+        for (filing, until) in self.closed_after(slot, at) {
             if filing.lane.party() == Some(party) && stood(&filing) {
-                each(filing, *until);
+                each(filing, until);
             }
         }
     }

@@ -87,7 +87,6 @@ impl Index {
         if reacted.reaction != Reaction::Read || !self.names.is_person(reacted.actor) {
             return;
         }
-        self.has_reads_of_held_posts |= self.is_waiting_unfollowed(post, member);
         if self.admission == Admission::Receipt {
             let (key, receipts) =
                 ((self.entries[post].object, member), &mut self.reactions.receipts);

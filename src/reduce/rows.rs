@@ -2,7 +2,8 @@
 //! all text stays in the log.
 
 use super::{
-    AddressNo, EntryNo, ListNo, ShardNo, SlotNo, SubscriptionNo, filings::Filed, sorted::Sorted,
+    AddressNo, EntryNo, ListNo, ShardNo, SlotNo, SubscriptionNo, Tick, filings::Filed,
+    sorted::Sorted,
 };
 use crate::activity::{Action, ActivityId, Decision, ObjectKind, Stamp, TextHash};
 
@@ -31,6 +32,7 @@ pub struct Entry {
     pub stamp: Stamp,
     pub id: ActivityId,
     pub stamp_digits: u8,
+    pub since: Tick,
     pub span: Span,
     pub slot: SlotNo,
     pub action: Action,
@@ -89,4 +91,4 @@ pub struct Slot {
 }
 
 // These two are most of the index's memory.
-const _: () = assert!(size_of::<Entry>() <= 80 && size_of::<Slot>() <= 56);
+const _: () = assert!(size_of::<Entry>() <= 88 && size_of::<Slot>() <= 56);

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{AddressNo, EntryNo, Index, MemberNo, Party};
+use super::{AddressNo, EntryNo, Index, MemberNo, Party, Span};
 use crate::identity::Kind;
 
 #[derive(Default)]
@@ -16,6 +16,8 @@ pub struct Shares {
     removed: HashSet<(EntryNo, Party)>,
     /// Where a person took their own share back, and has not shared again.
     taken_back: HashSet<(EntryNo, Party, MemberNo)>,
+    /// Where an actor's own last word was a take-back, its line.
+    last_take_backs: HashMap<(EntryNo, Party, AddressNo), Span>,
 }
 
 impl Index {
@@ -48,11 +50,29 @@ impl Index {
                 .any(|it| self.shares.standing.contains(&(object, party, sharer, *it)))
     }
 
+    /// The address by which a version was sent or shared to a party. Of a member's two, the person's.
+    pub fn address_used(&self, no: EntryNo, party: Party) -> AddressNo {
+        let (object, to) = (self.entries[no].object, self.names.list(self.entries[no].addressed));
+        let is_used = |address: &AddressNo| {
+            to.binary_search(address).is_ok()
+                || self
+                    .sharers(no, party)
+                    .any(|by| self.shares.standing.contains(&(object, party, by, *address)))
+        };
+        let addresses = self.names.addresses_of(party, self.home(no).subscription);
+        addresses.into_iter().find(is_used).unwrap_or(addresses[0])
+    }
+
     /// Whether a human has taken back what this member's agent would restore by sharing.
     pub fn is_vetoed(&self, no: EntryNo, party: Party, member: MemberNo) -> bool {
         let object = self.entries[no].object;
         self.shares.removed.contains(&(object, party))
             || self.shares.taken_back.contains(&(object, party, member))
+    }
+
+    /// The line with which an actor took a share back, unless they have shared it there since.
+    pub fn last_take_back(&self, no: EntryNo, party: Party, actor: AddressNo) -> Option<Span> {
+        self.shares.last_take_backs.get(&(self.entries[no].object, party, actor)).copied()
     }
 
     /// The member, if the actor is their person.
@@ -73,6 +93,7 @@ impl Index {
                 self.shares.removed.remove(&(object, party));
                 self.shares.taken_back.remove(&(object, party, member));
             }
+            self.shares.last_take_backs.remove(&(object, party, sharer));
             self.entries[object].has_responses = true;
             self.reached.insert((slot, address));
             if self.shares.standing.insert((object, party, sharer, address)) {
@@ -81,8 +102,9 @@ impl Index {
         }
     }
 
-    pub(super) fn end_shares(&mut self, post: EntryNo, actor: AddressNo, target: &str) {
+    pub(super) fn end_shares(&mut self, post: EntryNo, actor: AddressNo, target: &str, line: Span) {
         let Some((party, _)) = self.target(post, target) else { return };
+        self.shares.last_take_backs.insert((self.entries[post].object, party, actor), line);
         if self.names.is_person(actor) {
             self.shares.removed.insert((self.entries[post].object, party));
         }
@@ -92,8 +114,15 @@ impl Index {
     }
 
     /// A human's own shares include their agent's.
-    pub(super) fn take_share_back(&mut self, post: EntryNo, actor: AddressNo, target: &str) {
+    pub(super) fn take_share_back(
+        &mut self,
+        post: EntryNo,
+        actor: AddressNo,
+        target: &str,
+        line: Span,
+    ) {
         let Some((party, _)) = self.target(post, target) else { return };
+        self.shares.last_take_backs.insert((self.entries[post].object, party, actor), line);
         self.end_share(post, party, actor);
         if let Some(member) = self.as_person(actor) {
             self.shares.taken_back.insert((self.entries[post].object, party, member));

@@ -22,7 +22,7 @@ pub use publish::{compose, publish};
 pub use quota::within_quota;
 pub use react::{react, relate};
 pub use revoke::revoke;
-pub use share::{announce, share, unshare};
+pub use share::{announce, repeated_unshare, share, unshare};
 
 use crate::{
     activity::{Activity, ActivityId, Decision, Intent, Object, Relation, Stamp, Stance},

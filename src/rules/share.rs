@@ -7,6 +7,7 @@ use crate::{
     fields::required,
     identity::{Address, Id},
     reach::Cleared,
+    reduce::Span,
     visibility::{Post, View},
 };
 
@@ -53,6 +54,22 @@ pub fn announce(view: View, object_id: &str, to: Cleared) -> Ruling {
     Ok(Authorized::new(view, Intent::Announce { object_id, to }))
 }
 
+/// The caller's earlier take-back, if it was their last word and another would end no share. The
+/// web app takes a share back once for each of a member's actors.
+pub fn repeated_unshare(view: View, command: &Share) -> Option<Span> {
+    let post = view.post_by_object(&command.object_id).filter(|it| it.is_local())?;
+    let shares = post.shares_to(&command.target);
+    let ends_any = shares.own || shares.others && may_end_all(view, post, command);
+    post.last_take_back(&command.target)
+        .filter(|_| !ends_any && !post.is_addressed_to(&command.target))
+}
+
+fn may_end_all(view: View, post: Post, command: &Share) -> bool {
+    let caller = view.caller();
+    caller.is_human()
+        && (post.is_by_member() || command.licences().cover(&caller.member, &command.target))
+}
+
 /// It only narrows, so it passes no gate.
 pub fn unshare(view: View, command: &Share) -> Ruling {
     let (target, caller) = (required("target", &command.target)?, view.caller());
@@ -68,8 +85,7 @@ pub fn unshare(view: View, command: &Share) -> Ruling {
     };
     Id::parse(id).ok_or_else(not_an_address)?;
     let shares = post.shares_to(target);
-    let ends_all = caller.is_human()
-        && (post.is_by_member() || command.licences().cover(&caller.member, target));
+    let ends_all = may_end_all(view, post, command);
     if !ends_all && !shares.own {
         return Err(Refusal::Forbidden(match caller.is_human() {
             true => "only the author, the sharer or the group's governor may take this share back",

@@ -50,7 +50,7 @@ pub struct Store {
     /// young again shares it.
     pub blob_ages: RwLock<()>,
     admission: Admission,
-    metrics: Arc<Metrics>,
+    pub metrics: Arc<Metrics>,
     pub writing_threads: Threads,
     opening_threads: Threads,
     tenants: Mutex<Swept<Id, Arc<opening::Opening>>>,

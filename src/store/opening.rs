@@ -83,12 +83,10 @@ impl Store {
         tenants.values().filter_map(|it| it.serving()).filter(|it| !it.has_no_shards()).collect()
     }
 
-    /// Sentences for the operator about tenants that could not be opened, or that need a setting.
+    /// Sentences for the operator about tenants that could not be opened.
     pub fn warnings(&self) -> Vec<String> {
         let warning = |it: &Arc<Opening>| {
-            let failure =
-                it.failure.lock().clone().map(|(_, it)| format!("a tenant cannot be opened: {it}"));
-            failure.or_else(|| it.serving()?.warning())
+            it.failure.lock().clone().map(|(_, it)| format!("a tenant cannot be opened: {it}"))
         };
         self.tenants.lock().values().filter_map(warning).collect()
     }
@@ -125,7 +123,6 @@ impl Store {
         let (activities, took) = (parser.tally.activities, started.elapsed());
         self.metrics.damaged_lines.inc_by(parser.tally.damaged_lines);
         let tenant = Tenant::new(self, id, *index, shards, parser.tally);
-        tenant.note_admissions(&*tenant.index().await?);
         if !tenant.failed_shards().is_empty()
             && let Ok(_writing) = self.intake.enter()
         {

@@ -47,7 +47,6 @@ pub struct Tenant {
     tally: Mutex<Tally>,
     retirement: Retirement,
     is_being_tidied: AtomicBool,
-    has_warned: AtomicBool,
 }
 
 #[derive(Default)]
@@ -91,7 +90,6 @@ impl Tenant {
             shards: shards.into(),
             tally: tally.into(),
             is_being_tidied: false.into(),
-            has_warned: false.into(),
         })
     }
 
@@ -138,25 +136,6 @@ impl Tenant {
 
     pub fn reader(&self) -> LogReader<'_> {
         LogReader::new(self)
-    }
-
-    /// A sentence for the operator, while people read direct posts that nobody admits.
-    pub fn warning(&self) -> Option<String> {
-        self.has_warned.load(SeqCst).then(|| {
-            format!(
-                "in tenant {}, people read direct posts and nobody has ever admitted one, so their \
-                 agents never get them; if the proxy has no admit route, set MANGROVE_ADMISSION=receipt",
-                self.id
-            )
-        })
-    }
-
-    pub(super) fn note_admissions(&self, index: &Index) {
-        if !self.has_warned.swap(index.lacks_admissions(), SeqCst)
-            && let Some(warning) = self.warning()
-        {
-            tracing::warn!("{warning}");
-        }
     }
 }
 
@@ -223,7 +202,6 @@ impl Tenant {
                         break;
                     }
                 }
-                self.note_admissions(index);
                 index.tidy()
             })?;
             if is_untidy && !self.is_being_tidied.swap(true, SeqCst) {

@@ -132,7 +132,7 @@ impl<'a> View<'a> {
                 if verdict.is_some_and(|witness| witness.is_none_or(|it| it == (party, tick)))
                     && scan.told.insert(slot)
                 {
-                    let claim = last.arrival(slot).map(|it| last.show_claim(it.claim));
+                    let claim = last.arrival(slot).map(|it| last.show_current(it.claim));
                     bytes = bytes.saturating_sub(claim.as_ref().map_or(0, Shown::weight));
                     changes.push(Change {
                         key: self.key(slot),
@@ -164,7 +164,9 @@ impl<'a> View<'a> {
     fn compare(self, later: View, slot: SlotNo, floor: Tick) -> Option<Option<Witness>> {
         let (old, new) = (self.arrival(slot), later.arrival(slot));
         // An agent may come to learn, or stop knowing, the id that a tombstone's sender chose.
-        let shown = |view: View, it: Arrival| (it.claim, view.object_id(it.claim));
+        let shown = |view: View, it: Arrival| {
+            (it.claim, view.object_id(it.claim), view.is_superseded(it.claim))
+        };
         if old.map(|it| shown(self, it)) == new.map(|it| shown(later, it)) {
             return None;
         }
@@ -173,9 +175,10 @@ impl<'a> View<'a> {
             new.map(|it| (it, it.since)),
             old.map(|it| (it, it.until)),
             old.map(|it| (it, it.since)),
+            new.and_then(|it| Some((it, self.index.superseded_since(it.claim, later.tick(log))?))),
         ];
         let mut records =
-            records.into_iter().flatten().filter_map(|(it, tick)| Some((it.party?, tick)));
+            records.into_iter().flatten().filter_map(|(it, tick)| Some((it.lane.party()?, tick)));
         Some(records.find(|&(party, tick)| {
             (floor < tick && tick <= later.tick(log))
                 && self.index.trail(log, party).binary_search(&(tick, slot)).is_ok()

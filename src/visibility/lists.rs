@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 use itertools::Itertools;
 
-use super::{ObjectId, Shown, Sight, Text, View};
+use super::{Arrival, ObjectId, Shown, Sight, Text, View};
 use crate::{
     activity::TextHash,
     reach::Licensed,
@@ -16,13 +16,25 @@ const PASSED_OVER: usize = 4096;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum List {
     Published,
-    /// The claims in `received`.
-    Claims,
+    /// Claims in `received`.
+    Claims(Claims),
+    /// The claims in `published` and `received` together.
+    OwnAndReceived,
     Held,
     Pending,
     Flagged(Licensed),
     /// Every version and tombstone on the filter's cell.
     History,
+}
+
+/// A human's page keeps the claims that they have let in apart from the others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Claims {
+    All,
+    /// Those that the member's agent has too.
+    LetIn,
+    /// Unread posts, and their tombstones.
+    NotLetIn,
 }
 
 #[derive(Debug, Default)]
@@ -64,7 +76,7 @@ impl<'a> View<'a> {
         let looks_at_text = filter.cell.is_some() || filter.object_id.is_some() || filter.has_words;
         let (mut entries, mut bytes, mut passed_over) = (Vec::new(), 0, 0);
         let author = filter.author.as_ref().map(|author| self.index.names().find(author));
-        let mut claims = Claims::default();
+        let mut claims = ClaimCache::default();
         for no in view.proposed(list, filter, cursor) {
             let is_by_author = author.is_none_or(|it| self.index.home(no).author == it);
             let shown = is_by_author.then(|| view.listed(list, no, &mut claims)).flatten();
@@ -83,14 +95,23 @@ impl<'a> View<'a> {
     }
 
     /// The entry as a list has it, if it does.
-    fn listed(self, list: List, no: EntryNo, claims: &mut Claims) -> Option<Shown> {
+    fn listed(self, list: List, no: EntryNo, claims: &mut ClaimCache) -> Option<Shown> {
         let (index, slot) = (self.index, self.index.entry(no).slot);
         let is_queued =
             |lane| self.is_local(slot) && index.is_filed(lane, no) && !index.is_withdrawn(no);
         match list {
-            List::Published | List::Claims => {
-                let is_listed = self.owns(slot) == (list == List::Published);
-                (is_listed && claims.of(self, slot) == Some(no)).then(|| self.show_claim(no))
+            List::Published | List::OwnAndReceived if self.owns(slot) => {
+                (index.newest(slot) == no).then(|| self.show_current(no))
+            }
+            List::Published => None,
+            List::Claims(_) | List::OwnAndReceived => {
+                let arrival = claims.arrival(self, slot).filter(|it| it.claim == no)?;
+                let is_listed = match list {
+                    List::Claims(Claims::LetIn) => self.is_let_in(arrival),
+                    List::Claims(Claims::NotLetIn) => !self.is_let_in(arrival),
+                    _ => true,
+                };
+                is_listed.then(|| self.show_current(no))
             }
             List::Held => self.awaits(no).then(|| self.show_held(no)),
             List::Pending
@@ -150,26 +171,43 @@ impl<'a> View<'a> {
         is_wanted: impl Fn(Source) -> bool,
     ) -> Vec<NewestFirst<'a>> {
         let Self { subscription: here, member, .. } = self;
-        let waiting =
-            |source: Source| self.through(Lane::Waiting { member, sender: source.sender }, source);
+        let waiting = |view: Self, source: Source| {
+            view.through(Lane::Waiting { member, sender: source.sender }, source)
+        };
+        let agent = self.as_gatekeeper();
         let mut runs = Vec::new();
         let mut open = |feed, is_open: &dyn Fn(Source) -> bool| {
             let opened = self.index.feed(feed, cursor, |it| is_wanted(it) && is_open(it));
             runs.extend(opened.map(|run| Box::new(run) as NewestFirst));
         };
+        if let List::Published | List::OwnAndReceived = list {
+            open(Feed::Own(here, member), &|_| true);
+        }
         match list {
-            List::Published => open(Feed::Own(here, member), &|_| true),
-            List::Claims => {
-                for feed in [Feed::Admitted(here, member), Feed::Subscription(here), Feed::Tenant] {
-                    open(feed, &|source| self.accepts(source));
+            List::Claims(_) | List::OwnAndReceived => {
+                if list != List::Claims(Claims::NotLetIn) {
+                    for feed in
+                        [Feed::Admitted(here, member), Feed::Subscription(here), Feed::Tenant]
+                    {
+                        open(feed, &|source| self.accepts(source));
+                    }
                 }
-                open(Feed::Waiting(here, member), &|source| waiting(source) == Sight::Visible);
-                open(Feed::Lapsed(here, member), &|source| self.reaches(waiting(source)));
+                let view = if list == List::Claims(Claims::LetIn) { agent } else { self };
+                let is_elsewhere = |source| {
+                    list == List::Claims(Claims::NotLetIn)
+                        && waiting(agent, source) == Sight::Visible
+                };
+                open(Feed::Waiting(here, member), &|source| {
+                    waiting(view, source) == Sight::Visible && !is_elsewhere(source)
+                });
+                open(Feed::Lapsed(here, member), &|source| view.reaches(waiting(view, source)));
             }
-            List::Held => open(Feed::Held(here, member), &|source| waiting(source) == Sight::Held),
+            List::Held => {
+                open(Feed::Held(here, member), &|source| waiting(agent, source) == Sight::Held)
+            }
             List::Pending => open(Feed::Pending(here), &|source| !self.has_blocked(source.author)),
             List::Flagged(_) => open(Feed::Flagged(here), &|_| true),
-            List::History => {}
+            List::Published | List::History => {}
         }
         runs
     }
@@ -187,8 +225,12 @@ impl<'a> View<'a> {
         };
         let claim = || Box::new(self.claim(slot).into_iter()) as NewestFirst;
         match list {
-            List::Published | List::Claims => vec![claim()],
-            List::Held => self.lanes_in(slot, |sight| sight == Sight::Held).map(live).collect(),
+            List::Published | List::Claims(_) | List::OwnAndReceived => vec![claim()],
+            List::Held => self
+                .as_gatekeeper()
+                .lanes_in(slot, |sight| sight == Sight::Held)
+                .map(live)
+                .collect(),
             List::Pending => vec![live(Lane::Pending)],
             List::Flagged(_) => vec![live(Lane::Flagged)],
             List::History if self.owns(slot) => vec![Box::new(index.entries(slot, cursor))],
@@ -248,13 +290,20 @@ impl<'a> View<'a> {
 /// Remembers the claims of slots with several entries. Each of a slot's lanes proposes an entry,
 /// and finding the claim walks them all.
 #[derive(Default)]
-pub(super) struct Claims(HashMap<SlotNo, Option<EntryNo>>);
+pub(super) struct ClaimCache(HashMap<SlotNo, Option<Arrival>>);
 
-impl Claims {
-    pub fn of(&mut self, view: View, slot: SlotNo) -> Option<EntryNo> {
+impl ClaimCache {
+    fn arrival(&mut self, view: View, slot: SlotNo) -> Option<Arrival> {
         if view.index.has_one_entry(slot) {
-            return view.claim(slot);
+            return view.arrival(slot);
         }
-        *self.0.entry(slot).or_insert_with(|| view.claim(slot))
+        *self.0.entry(slot).or_insert_with(|| view.arrival(slot))
+    }
+
+    pub fn of(&mut self, view: View, slot: SlotNo) -> Option<EntryNo> {
+        match view.owns(slot) {
+            true => view.claim(slot),
+            false => self.arrival(view, slot).map(|it| it.claim),
+        }
     }
 }

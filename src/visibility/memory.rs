@@ -1,8 +1,6 @@
 //! What a reader can search: their live claims, own and received.
 
-use itertools::Itertools;
-
-use super::{Filter, List, Picked, Shown, View, lists::Claims};
+use super::{Filter, List, Picked, Shown, View, lists::ClaimCache};
 use crate::reduce::{EntryNo, Party, Position, Span, Tick};
 
 /// How many proposals one step looks at. It takes a millisecond or two.
@@ -37,12 +35,11 @@ impl View<'_> {
 
     /// One bounded step through the reader's live claims, newest first.
     pub fn remembered(self, cursor: Option<&Position>) -> Picked<Remembered> {
-        let (index, everything, mut claims) = (self.index, Filter::default(), Claims::default());
-        let [own, received] =
-            [List::Published, List::Claims].map(|it| self.proposed(it, &everything, cursor));
-        let proposed = own.merge_by(received, |a, b| index.is_older(*b, *a));
+        let (index, everything, mut claims) =
+            (self.index, Filter::default(), ClaimCache::default());
+        let proposed = self.proposed(List::OwnAndReceived, &everything, cursor);
         let mut entries = Vec::new();
-        for (count, no) in proposed.dedup().enumerate() {
+        for (count, no) in proposed.enumerate() {
             let entry = index.entry(no);
             if !entry.is_tombstone() && claims.of(self, entry.slot) == Some(no) {
                 entries.push(Remembered { entry: no, span: entry.span });
@@ -62,6 +59,6 @@ impl View<'_> {
         let others =
             on_cell.filter_map(|it| self.claim(it)).filter(|no| !index.entry(*no).is_tombstone());
         (self.claim(slot) == Some(found.entry))
-            .then(|| (self.show_claim(found.entry), others.count()))
+            .then(|| (self.show_current(found.entry), others.count()))
     }
 }

@@ -10,12 +10,13 @@ mod lists;
 mod memory;
 mod post;
 mod shown;
+mod stale;
 #[cfg(test)]
 mod tests;
 
 pub use changes::{Bookmark, Change, Scan};
 pub use custody::Access;
-pub use lists::{Amount, Filter, List, Picked};
+pub use lists::{Amount, Claims, Filter, List, Picked};
 pub use memory::{Edition, Remembered};
 pub use post::Post;
 pub use shown::{Claim, Form, ObjectId, Shown, Text};
@@ -59,7 +60,7 @@ pub struct View<'a> {
 #[derive(Clone, Copy)]
 struct Arrival {
     claim: EntryNo,
-    party: Option<Party>,
+    lane: Lane,
     since: Tick,
     until: Tick,
 }
@@ -161,10 +162,10 @@ impl<'a> View<'a> {
         self.reaches(self.sight(version))
     }
 
-    /// Whether `received` lists an entry under `held`.
+    /// Whether `received` lists an entry under `held`: it is held for the member's agent.
     fn awaits(self, no: EntryNo) -> bool {
         let is_live = !self.index.entry(no).is_tombstone() && !self.index.is_withdrawn(no);
-        is_live && self.sight(no) == Sight::Held
+        is_live && self.as_gatekeeper().sight(no) == Sight::Held
     }
 
     /// The one entry that stands for a slot: in `published` if it is the member's own, and
@@ -174,6 +175,21 @@ impl<'a> View<'a> {
             true => Some(self.index.newest(slot)),
             false => self.arrival(slot).map(|arrival| arrival.claim),
         }
+    }
+
+    /// Whether the member's agent has the same claim in that slot.
+    fn is_let_in(self, arrival: Arrival) -> bool {
+        let slot = self.index.entry(arrival.claim).slot;
+        !(self.is_human() && matches!(arrival.lane, Lane::Waiting { .. } | Lane::Told(_)))
+            || self.as_gatekeeper().claim(slot) == Some(arrival.claim)
+    }
+
+    /// Whether another member's live version has a later one in its slot.
+    fn is_superseded(self, no: EntryNo) -> bool {
+        let (entry, at) = (self.index.entry(no), self.tick(self.index.home(no).subscription));
+        !entry.is_tombstone()
+            && !self.owns(entry.slot)
+            && self.index.superseded_since(no, at).is_some()
     }
 
     /// Another member's claim: the newest version that has reached the reader, or its tombstone.
@@ -211,7 +227,7 @@ impl<'a> View<'a> {
         let (filing, until) = newest.or(told.filter(|it| !is_untold(it)))?;
         let last = index.tombstone_after(filing.entry, at).unwrap_or(filing);
         let since = last.since.max(filing.since);
-        Some(Arrival { claim: last.entry, party: filing.lane.party(), since, until })
+        Some(Arrival { claim: last.entry, lane: filing.lane, since, until })
     }
 
     /// How a slot can reach the reader: through the tenant, and if it is in their subscription also

@@ -276,6 +276,16 @@ impl Post<'_> {
         }
     }
 
+    /// The line with which the caller took a share back, unless they have shared it there since.
+    pub fn last_take_back(self, address: &str) -> Option<Span> {
+        self.view.index.last_take_back(self.no, self.party(address)?, self.view.actor())
+    }
+
+    /// The addresses that had only an earlier version once the member had written this one.
+    pub fn stale_when_written(self) -> Vec<Arc<str>> {
+        if self.is_by_member() { self.view.stale_when_written(self.no) } else { Vec::new() }
+    }
+
     /// Whether a human has taken back what the member's agent would restore by sharing it there.
     pub fn is_vetoed(self, address: &str) -> bool {
         self.party(address)

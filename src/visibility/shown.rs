@@ -67,6 +67,10 @@ pub struct Claim {
     pub is_read: bool,
     pub is_withdrawn: bool,
     pub is_rejected: bool,
+    /// On another member's claim: they have written a later version.
+    pub is_superseded: bool,
+    /// On an own claim: the addresses that have only an earlier version.
+    pub stale: Vec<Arc<str>>,
 }
 
 impl Shown {
@@ -83,7 +87,7 @@ impl Shown {
         let names = match &self.form {
             Form::Claim(claim) => {
                 let known = claim.known_audience.as_ref().map_or(0, |it| it.len());
-                claim.shared_to.len() + claim.read_by.len() + known
+                claim.shared_to.len() + claim.read_by.len() + claim.stale.len() + known
             }
             Form::Held { shared_by: names } | Form::Flagged { flagged_by: names } => names.len(),
             Form::Pending { .. } => 0,
@@ -131,6 +135,18 @@ impl View<'_> {
         self.show(no, Form::Flagged { flagged_by }, Text::Whole(self.index.entry(no).span))
     }
 
+    /// An entry that is its slot's claim, with what is said of corrections.
+    pub(super) fn show_current(self, no: EntryNo) -> Shown {
+        let mut shown = self.show_claim(no);
+        if let Form::Claim(claim) = &mut shown.form {
+            claim.is_superseded = self.is_superseded(no);
+            if self.owns(self.index.entry(no).slot) {
+                claim.stale = self.stale(no);
+            }
+        }
+        shown
+    }
+
     pub(super) fn show_claim(self, no: EntryNo) -> Shown {
         let (index, entry) = (self.index, self.index.entry(no));
         let (is_own, span) = (self.owns(entry.slot), entry.span);
@@ -154,6 +170,8 @@ impl View<'_> {
             is_read: !is_own && own_read.is_some_and(|(_, stance)| stance == Stance::Stands),
             is_withdrawn,
             is_rejected: is_own && entry.decision == Some(Decision::Reject),
+            is_superseded: false,
+            stale: Vec::new(),
         };
         let text = if entry.is_tombstone() || is_withdrawn && !is_own {
             let cell_from = (!entry.names_its_cell).then(|| index.entry(entry.object).span);

@@ -80,6 +80,8 @@ impl Service {
         let mut command = Command::new(&self.binary);
         command.env_clear().env("MANGROVE_STORE_DIR", self.path("store"));
         command.env("MANGROVE_PROXY_BASE_URL", &self.proxy.url);
+        // Its default differs between releases, and both binaries must do the same work.
+        command.env("MANGROVE_ADMISSION", "hold");
         command.envs(self.key.iter().map(|key| ("MANGROVE_STORE_KEY_FILE", key)));
         command.stdout(Stdio::null()).stderr(Stdio::null());
         command

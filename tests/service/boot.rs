@@ -209,7 +209,8 @@ const REAL_MEMBERS: [(&str, &str); 4] = [
 
 #[test]
 fn the_smoke_script_passes_again_and_again_and_says_what_it_skips() {
-    let w = World::started(false);
+    let w = World::with_defaults(false);
+    w.start();
     for _ in 0..2 {
         let Some(alone) = smoke(&w, &[]) else { return };
         assert!(alone.ok().ends_with("14 passed, 0 failed, 2 skipped\n"));
@@ -217,7 +218,7 @@ fn the_smoke_script_passes_again_and_again_and_says_what_it_skips() {
     assert!(w.proxy.asked().is_empty() && w.log().is_empty());
     for _ in 0..2 {
         assert!(
-            smoke(&w, &REAL_MEMBERS).unwrap().ok().ends_with("20 passed, 0 failed, 0 skipped\n")
+            smoke(&w, &REAL_MEMBERS).unwrap().ok().ends_with("21 passed, 0 failed, 0 skipped\n")
         );
     }
 }

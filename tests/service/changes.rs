@@ -41,7 +41,7 @@ fn a_poll_with_no_news_gives_back_its_cursor(w: &World) {
     assert_eq!(first["changes"][0]["claim"], bob.agent().claims()[0]);
     let quiet = json!({ "changes": [], "next": first["next"], "more": false, "reset": false });
 
-    alice.publish("a", "a private update", &[]);
+    alice.publish("private", "", &[]);
     alice.revoke(&alice.publish("b", "", &[&carol.id])).ok();
     alice.publish("c", "held", &[&bob.id]);
     dave.publish("d", "", &["mangrove:group:subscription:s2"]);

@@ -296,8 +296,7 @@ fn metrics_have_a_listener_of_their_own_and_no_ids() {
     w.post("alice", "").refused(404);
     let scrape = b"GET /metrics HTTP/1.1\r\nHost: m\r\n\r\n";
     w.raw(scrape).refused(404);
-    let address = w.logged("serving")[0]["metrics"].as_str().unwrap().parse().unwrap();
-    let page = Connection::open(address).unwrap().exchange(scrape).unwrap().text();
+    let page = w.metrics();
     for line in [
         r#"requests_total{route="publish",status="200"} 1"#,
         r#"requests_total{route="other",status="404"} 2"#,

@@ -115,3 +115,12 @@ in_both_modes!(
     a_files_name_stays_text_and_is_the_readers_own,
     a_client_that_is_still_sending_reads_its_refusal,
 );
+
+#[test]
+fn a_downloads_name_is_no_path_and_turns_no_text_around() {
+    let w = World::started(false);
+    let (alice, digest) = (w.alice(), w.upload("bytes"));
+    alice.name_blob(&digest, "c", "../a\\é\u{202e}b\u{61c}\u{2067}.txt", &[]).ok();
+    let expected = r#"attachment; filename=".._a_é_b__.txt""#;
+    assert_eq!(alice.fetch(&digest).header("content-disposition"), Some(expected));
+}

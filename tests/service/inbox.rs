@@ -129,7 +129,7 @@ fn under_receipt_the_humans_read_admits_for_as_long_as_it_stands(w: &World) {
     w.set("MANGROVE_ADMISSION", "receipt");
     let [alice, bob, ..] = w.restarted();
     let (agent, post) = (bob.agent(), alice.publish("c", "one", &[&bob.agent().id, TENANT]));
-    assert_eq!((texts(bob.claims()), bob.held()), (vec!["one".into()], vec![]));
+    assert_eq!([texts(bob.claims()), texts(bob.held())], [["one"], ["one"]]);
     assert_eq!((agent.claims(), texts(agent.held())), (vec![], vec![String::new()]));
     agent.react("read", &post, false).refused(403);
     bob.react("like", &post, false).ok();
@@ -144,32 +144,6 @@ fn under_receipt_the_humans_read_admits_for_as_long_as_it_stands(w: &World) {
     assert!(bob.agent().claims().is_empty());
     bob.admit(&update).ok();
     assert_eq!(texts(bob.agent().claims()), ["two"]);
-}
-
-fn the_operator_is_warned_of_posts_that_are_read_and_never_admitted(w: &World) {
-    let warnings = || {
-        w.alice().claims();
-        let all = w.control("status", json!({}))["result"]["warnings"].take();
-        all.as_array()
-            .unwrap()
-            .iter()
-            .filter(|it| it.to_string().contains("MANGROVE_ADMISSION"))
-            .count()
-    };
-    let [alice, bob, ..] = w.people();
-    let posts: Vec<_> =
-        (0..30).map(|cell| alice.publish(&cell.to_string(), "", &[&bob.id])).collect();
-    assert_eq!(warnings(), 0);
-    posts.iter().for_each(|post| drop(bob.react("read", post, false).ok()));
-    assert_eq!(warnings(), 1);
-    for (admission, expected) in [("receipt", 0), ("off", 0), ("hold", 1)] {
-        w.set("MANGROVE_ADMISSION", admission);
-        w.start();
-        assert_eq!(warnings(), expected, "{admission}");
-    }
-    eventually("the warning", || w.output().contains("MANGROVE_ADMISSION").then_some(()));
-    w.people()[1].admit(&posts[0]).ok();
-    assert_eq!(warnings(), 0);
 }
 
 fn dismissing_a_sharer_spares_what_also_came_from_somebody_else(w: &World) {
@@ -191,5 +165,4 @@ in_both_modes!(
     all_that_one_actor_wrote_or_passed_on_is_dismissed_at_once,
     a_no_is_not_taken_for_an_admission,
     under_receipt_the_humans_read_admits_for_as_long_as_it_stands,
-    the_operator_is_warned_of_posts_that_are_read_and_never_admitted,
 );

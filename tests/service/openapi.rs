@@ -179,6 +179,11 @@ fn real_replies_fit_their_schemas_and_show_every_documented_field() {
     carol.decide(&rejected, false).ok();
     alice.share(&rejected, &bob.id).ok();
     spec.check("timeline", bob.call("timeline", json!({ "only": "held" })), 200);
+    alice.publish("corrected", &"x".repeat(9000), &[SUBSCRIPTION]);
+    spec.check("publish", alice.try_publish("corrected", "", &[]), 200);
+    for reading in ["received", "search: corrected"] {
+        spec.check("timeline", carol.agent().call("timeline", json!({ "reading": reading })), 200);
+    }
     let huge =
         json!({ "id": "o", "type": "MemoryNote", "cell": "huge", "content": "x".repeat(4 * MIB) });
     w.plant(SHARD, [merged(post.activity, json!({ "id": "undecided", "object": huge }))]);

@@ -71,6 +71,8 @@ fn a_wrong_answer_fails_closed(w: &World) {
         (404, roll.to_vec()),
         (502, roll.to_vec()),
         (200, b"<html>".to_vec()),
+        (200, b"{}".to_vec()),
+        (200, br#"{"members":["bob"]}"#.to_vec()),
         (200, br#"[["bob"]]"#.to_vec()),
         (200, br#"{"accIds":"bob"}"#.to_vec()),
         (200, [&roll[..], &vec![b' '; 5 * MIB]].concat()),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::support::*;
 
 /// Fields that entries have gained since. A program that does not know them ignores them.
-const NEWER_FIELDS: [&str; 2] = ["sharedBy", "rejected"];
+const NEWER_FIELDS: [&str; 5] = ["sharedBy", "rejected", "superseded", "stale", "hint"];
 
 fn release_fixture(w: &World, name: &str) -> std::path::PathBuf {
     fixture("release").join(if w.is_sealed { "sealed" } else { "plain" }).join(name)
@@ -34,6 +34,7 @@ pub fn without_newer_fields(mut page: Value) -> Value {
     for entry in lists.flatten().filter_map(Value::as_object_mut) {
         entry.retain(|name, _| !NEWER_FIELDS.contains(&name.as_str()));
     }
+    page.as_object_mut().unwrap().retain(|name, _| !NEWER_FIELDS.contains(&name.as_str()));
     page
 }
 
@@ -53,7 +54,11 @@ fn every_reading_and_cursor_gives_what_the_release_gave(w: &World) {
 fn every_keyed_write_is_recognised_and_writes_nothing(w: &World) {
     restore(w);
     for call in recorded(w, "writes.jsonl") {
-        assert_eq!(send(w, &call).ok(), call["reply"], "{}", call["request"]);
+        let mut reply = send(w, &call).ok();
+        if reply.as_object_mut().unwrap().remove("stale").is_some() {
+            reply.as_object_mut().unwrap().remove("note");
+        }
+        assert_eq!(reply, call["reply"], "{}", call["request"]);
     }
     assert!(files_in(&w.store.join("log")) == files_in(&release_fixture(w, "backup/log")));
 }

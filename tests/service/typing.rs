@@ -124,3 +124,20 @@ in_both_modes!(
     content_is_capped_between_characters,
     a_capped_page_holds_more_entries,
 );
+
+#[test]
+fn a_whole_number_may_have_a_fraction_of_zero() {
+    let w = World::started(false);
+    let alice = w.alice();
+    for cell in ["a", "b", "c"] {
+        let object = json!({ "type": "MemoryNote", "cell": cell, "content": "text", "size": 0.0 });
+        alice.call("publish", json!({ "object": object })).ok();
+    }
+    let fields = json!({ "reading": "published", "limit": 2.0, "maxContentBytes": 1e0 });
+    let page = alice.call("timeline", fields).ok();
+    assert_eq!(texts(page["claims"].as_array().unwrap().clone()), ["t", "t"]);
+    assert_eq!(alice.search(json!({ "query": "text", "limit": 2.0, "maxBytes": 1e4 })).len(), 2);
+    for limit in [2.5, -1.0, 1e30] {
+        assert!(alice.call("changes", json!({ "limit": limit })).refused(400).contains("`limit`"));
+    }
+}

@@ -3,7 +3,7 @@
 use crate::{
     activity::ActivityId,
     kit::{LINE_BYTES, World, address},
-    reduce::{Admission, Feed, Party},
+    reduce::{Feed, Party},
 };
 
 #[test]
@@ -22,25 +22,6 @@ fn a_retry_tag_finds_the_first_line_that_its_account_wrote_under_it() {
         World::after(&format!("bob posts a1; ana Like a1 id={id}; ana Read a1 id={id}")).index;
     let line = |account, tag| index.retried(account, [tag; 7]).map(|span| span.offset);
     assert_eq!([line("ana", 7), line("ana", 8), line("bob", 7)], [Some(1), None, None]);
-}
-
-#[test]
-fn it_notices_people_reading_held_posts_that_nobody_admits() {
-    for (admission, script, lacks) in [
-        (Admission::Hold, "bob reads a1", true),
-        (Admission::Hold, "bob reads a1; ana reads a1; cy dismisses #a1", true),
-        (Admission::Hold, "ana+ shares a1 to=group; bob reads a1", true),
-        (Admission::Hold, "ana shares a1 to=dee; dee reads a1", true),
-        (Admission::Hold, "ana+ announces a1 to=group,dee; dee reads a1", false),
-        (Admission::Hold, "bob reads a1; cy admits #a1; bob dismisses #a1", false),
-        (Admission::Hold, "bob follows ana; bob reads a1", false),
-        (Admission::Hold, "bob likes a1; bob.bot Read a1; ana reads a1", false),
-        (Admission::Receipt, "bob reads a1", false),
-    ] {
-        let mut world = World::new(admission);
-        world.run(&format!("ana posts a1 to=bob,cy; {script}"));
-        assert_eq!(world.index.lacks_admissions(), lacks, "{script}");
-    }
 }
 
 #[test]

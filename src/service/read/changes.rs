@@ -6,9 +6,10 @@ use bytes::Bytes;
 
 use super::{
     AfterStep, Body, Changes, Look, Read, Service, Steps,
+    entries::Entries,
     item::{self, Style},
     limit,
-    page::{Entries, PAGE_PORTION},
+    page::PAGE_PORTION,
 };
 use crate::{
     error::Result,

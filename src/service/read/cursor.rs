@@ -16,11 +16,12 @@ pub enum Place {
     End,
 }
 
-/// `received` has two lists, which go on apart. Any other page has one, and gives its place twice.
+/// The three parts of a human's `received` go on apart. Any other page gives its places again.
 #[derive(Debug, PartialEq)]
 pub struct Cursor {
     pub claims: Place,
     pub held: Place,
+    pub not_let_in: Place,
 }
 
 impl Place {
@@ -49,24 +50,28 @@ impl Place {
 }
 
 impl Cursor {
-    pub const START: Self = Self { claims: Place::Top, held: Place::Top };
+    pub const START: Self = Self { claims: Place::Top, held: Place::Top, not_let_in: Place::Top };
+    pub const END: Self = Self { claims: Place::End, held: Place::End, not_let_in: Place::End };
 
-    /// One place stands for both lists, and two are a JSON array.
+    /// Places at the end that equal the first are left out. Several are a JSON array.
     pub fn encode(&self) -> String {
-        let (claims, held) = (self.claims.spell(), self.held.spell());
-        BASE64.encode_to_string(if claims == held {
-            claims
-        } else {
-            serde_json::json!([claims, held]).to_string()
+        let mut places = [&self.claims, &self.held, &self.not_let_in].map(Place::spell).to_vec();
+        while places.len() > 1 && places.last() == places.first() {
+            places.pop();
+        }
+        BASE64.encode_to_string(match &places[..] {
+            [only] => only.clone(),
+            _ => serde_json::json!(places).to_string(),
         })
     }
 
     pub fn decode(cursor: &str) -> Result<Self> {
         let decode = || {
             let text = String::from_utf8(BASE64.decode_to_vec(cursor).ok()?).ok()?;
-            let [claims, held]: [String; 2] =
-                serde_json::from_str(&text).unwrap_or([text.clone(), text]);
-            Some(Self { claims: Place::parse(&claims)?, held: Place::parse(&held)? })
+            let places: Vec<String> = serde_json::from_str(&text).unwrap_or(vec![text]);
+            let place = |at: usize| Place::parse(places.get(at).or(places.first())?);
+            Some(Self { claims: place(0)?, held: place(1)?, not_let_in: place(2)? })
+                .filter(|_| places.len() <= 3)
         };
         decode().ok_or_else(|| Error::invalid("`cursor` must be the `next` of an earlier page"))
     }

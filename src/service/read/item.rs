@@ -217,10 +217,12 @@ impl JsonWriter<'_> {
             )?;
         }
         self.copy("]", b"").names(r#","readBy":"#, &claim.read_by)?;
+        self.names(r#","stale":"#, &claim.stale)?;
         let flags = [
             (claim.is_read, r#","read":true"#),
             (claim.is_withdrawn, r#","withdrawn":true"#),
             (claim.is_rejected, r#","rejected":true"#),
+            (claim.is_superseded, r#","superseded":true"#),
         ];
         for (_, flag) in flags.into_iter().filter(|(holds, _)| *holds) {
             self.copy(flag, b"");

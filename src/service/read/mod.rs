@@ -6,9 +6,11 @@
 mod bookmarks;
 mod changes;
 mod cursor;
+mod entries;
 mod files;
 mod item;
 mod page;
+mod reading;
 mod search;
 mod timeline;
 
@@ -24,6 +26,7 @@ pub use search::SearchIndexes;
 
 use super::Service;
 use crate::{
+    activity::Whole,
     error::{Error, Result},
     fields::requests,
     identity::Caller,
@@ -32,14 +35,16 @@ use crate::{
     visibility::View,
 };
 
+type Count = Whole<u64>;
+
 requests! {
     Timeline {
-        reading: String, governs: bool, only: String, limit: Option<u64>, cursor: String,
-        cell: String, author: String, object_id: String, query: String, max_content_bytes: Option<u64>
+        reading: String, governs: bool, only: String, limit: Option<Count>, cursor: String,
+        cell: String, author: String, object_id: String, query: String, max_content_bytes: Option<Count>
     }
-    History { cell: String, author: String, limit: Option<u64>, cursor: String, max_content_bytes: Option<u64> }
-    Search { query: String, limit: Option<u64>, max_bytes: Option<u64> }
-    Changes { since: String, limit: Option<u64> }
+    History { cell: String, author: String, limit: Option<Count>, cursor: String, max_content_bytes: Option<Count> }
+    Search { query: String, limit: Option<Count>, max_bytes: Option<Count> }
+    Changes { since: String, limit: Option<Count> }
     Fetch { blob: String }
 }
 
@@ -148,13 +153,13 @@ impl Read<'_> {
 }
 
 /// `None` for no limit.
-fn limit(limit: Option<u64>) -> Result<Option<usize>> {
+fn limit(limit: Option<Count>) -> Result<Option<usize>> {
     match limit {
-        Some(0) => Err(Error::invalid("`limit` must be at least 1, or be left out")),
+        Some(Whole(0)) => Err(Error::invalid("`limit` must be at least 1, or be left out")),
         limit => Ok(limit.map(count)),
     }
 }
 
-fn count(number: u64) -> usize {
+fn count(Whole(number): Count) -> usize {
     number.try_into().unwrap_or(usize::MAX)
 }

@@ -1,23 +1,23 @@
 //! Filling a page, newest first, until it reaches its limit or what the proxy reads.
 
-use std::{collections::VecDeque, io, mem, sync::Arc};
-
-use bytes::Bytes;
+use std::{collections::VecDeque, io, mem, ops::Range, sync::Arc};
 
 use super::{
     AfterStep, Look, Steps,
     cursor::Place,
+    entries::Entries,
     item::{self, Style},
 };
 use crate::{
     activity::ActivityId,
     error::Result,
     limits::{KIB, PAGE_BYTES, SMALL_BYTES, STEP_BYTES},
+    reduce::Position,
     store::LogReader,
     visibility::{Amount, Filter, List, Shown, View},
 };
 
-/// The reply's own names and brackets, and a cursor.
+/// The reply's own names and brackets, a hint and a cursor.
 const FRAME_BYTES: usize = KIB;
 /// More lines than a page can hold, even sealed. They are picked under one hold on the index, so
 /// a page is one moment's view unless it has to pass over a great many.
@@ -32,73 +32,13 @@ pub struct Asked {
     pub limit: usize,
 }
 
-/// The JSON of a list's entries, newest first. Each has a comma before it.
-#[derive(Default)]
-pub struct Entries {
-    /// It is kept in pieces, so that growing never copies it.
-    pieces: Vec<Vec<u8>>,
-    lengths: Vec<usize>,
-    pub bytes: usize,
-}
-
-impl Entries {
-    pub fn len(&self) -> usize {
-        self.lengths.len()
-    }
-
-    /// Keeps what `write` appends, if it answers `true`. `expected` is about how much that is.
-    pub fn push(
-        &mut self,
-        expected: usize,
-        write: impl FnOnce(&mut Vec<u8>, usize) -> io::Result<bool>,
-    ) -> io::Result<()> {
-        let needed = expected + KIB;
-        let mut piece = (self.pieces.pop_if(|it| it.capacity() - it.len() >= needed))
-            .unwrap_or_else(|| {
-                Vec::with_capacity(needed.max(self.bytes.clamp(4 * KIB, 256 * KIB)))
-            });
-        let start = piece.len();
-        piece.push(b',');
-        if write(&mut piece, start)? {
-            self.lengths.push(piece.len() - start);
-            self.bytes += piece.len() - start;
-        } else {
-            piece.truncate(start);
-        }
-        // A piece that was sized for a long line may have got little of it.
-        if piece.capacity() > 256 * KIB && piece.len() < piece.capacity() / 2 {
-            piece.shrink_to_fit();
-        }
-        self.pieces.extend((!piece.is_empty()).then_some(piece));
-        Ok(())
-    }
-
-    /// The elements of a JSON array.
-    pub fn in_order(self) -> impl Iterator<Item = Bytes> {
-        let pieces = self.pieces.into_iter().map(Bytes::from).enumerate();
-        pieces.map(|(number, piece)| piece.slice(usize::from(number == 0)..))
-    }
-
-    pub fn reversed(mut self) -> impl Iterator<Item = Bytes> {
-        let mut reversed = Self::default();
-        while let Some(mut piece) = self.pieces.pop() {
-            let mut backwards = Vec::with_capacity(piece.len());
-            while let Some(length) = self.lengths.pop_if(|_| !piece.is_empty()) {
-                backwards.extend_from_slice(&piece[piece.len() - length..]);
-                piece.truncate(piece.len() - length);
-            }
-            reversed.pieces.push(backwards);
-        }
-        reversed.in_order()
-    }
-}
-
 /// One list on its way into a page.
 pub struct Stream {
     pub list: List,
     pub entries: Entries,
-    /// Below the last entry on the page.
-    taken: Place,
+    /// Of the entries on the page.
+    pub positions: Vec<Position>,
+    start: Place,
     picked: VecDeque<Shown>,
     /// Below the last one that was picked.
     scanned: Place,
@@ -109,7 +49,8 @@ impl Stream {
         Self {
             list,
             entries: Entries::default(),
-            taken: start.clone(),
+            positions: Vec::new(),
+            start: start.clone(),
             picked: VecDeque::new(),
             scanned: start,
         }
@@ -117,7 +58,11 @@ impl Stream {
 
     /// Where the next page goes on.
     pub fn next(&self) -> Place {
-        if self.picked.is_empty() { Place::End } else { self.taken.clone() }
+        match self.positions.last() {
+            _ if self.picked.is_empty() => Place::End,
+            Some(last) => Place::Below(last.clone()),
+            None => self.start.clone(),
+        }
     }
 
     fn needs_picking(&self) -> bool {
@@ -148,7 +93,7 @@ impl Stream {
         if let Some(shown) = self.picked.pop_front_if(|_| fits)
             && self.entries.len() > count
         {
-            self.taken = Place::Below(shown.position);
+            self.positions.push(shown.position);
         }
         Ok(fits)
     }
@@ -158,28 +103,37 @@ impl Stream {
 pub struct Filling {
     asked: Arc<Asked>,
     streams: Vec<Stream>,
-    /// Which stream fills the page next, and up to how much of it that stream may then have.
-    rounds: VecDeque<(usize, Amount)>,
+    rounds: VecDeque<Round>,
+}
+
+/// Some streams fill the page, newest entry first, until together they have `most` of it.
+struct Round {
+    streams: Range<usize>,
+    most: Amount,
+    /// Those whose next entry may still fit.
+    open: Vec<usize>,
 }
 
 impl Filling {
-    pub fn one(asked: Arc<Asked>, stream: Stream) -> Self {
-        let all = Amount { entries: asked.limit, bytes: PAGE_BYTES };
-        Self { asked, streams: vec![stream], rounds: [(0, all)].into() }
-    }
-
-    /// Held posts get the bytes that claims leave, but at least a quarter. The newest claim goes
-    /// first of all, so that not even the smallest page is without one.
-    pub fn claims_and_held(asked: Arc<Asked>, claims: Stream, held: Stream) -> Self {
+    /// The other streams have what a human has not let in, which anybody can send. Together they get
+    /// the room that the first leaves, but at least a quarter. The first stream's newest entry
+    /// comes before that, so that not even the smallest page is without a claim.
+    pub fn new(asked: Arc<Asked>, streams: Vec<Stream>) -> Self {
         let all = Amount { entries: asked.limit, bytes: PAGE_BYTES };
         let quarter = Amount { entries: all.entries.div_ceil(4), bytes: all.bytes / 4 };
-        let rounds = [(0, Amount { entries: 1, ..all }), (1, quarter), (0, all), (1, all)];
-        Self { asked, streams: vec![claims, held], rounds: rounds.into() }
-    }
-
-    fn used(&self) -> Amount {
-        let sum = |of: fn(&Entries) -> usize| self.streams.iter().map(|it| of(&it.entries)).sum();
-        Amount { entries: sum(Entries::len), bytes: sum(|entries| entries.bytes) }
+        let (first, others) = (|| 0..1, || 1..streams.len());
+        let rounds = [
+            (first(), Amount { entries: 1, ..all }),
+            (others(), quarter),
+            (first(), all),
+            (others(), all),
+        ];
+        let round = |(streams, most): (Range<_>, _)| Round {
+            open: streams.clone().collect(),
+            streams,
+            most,
+        };
+        Self { asked, rounds: rounds.map(round).into(), streams }
     }
 
     /// `false` if the page has outgrown what it may have without a portion of the budget.
@@ -196,7 +150,7 @@ impl Filling {
         let picked = picks.iter().flatten().map(|(picked, _)| picked);
         let all = picked.chain(self.streams.iter().map(|it| &it.picked)).flatten();
         if !look.has_portion
-            && self.used().bytes + all.map(Shown::weight).sum::<usize>() > SMALL_BYTES
+            && used_by(&self.streams).bytes + all.map(Shown::weight).sum::<usize>() > SMALL_BYTES
         {
             return false;
         }
@@ -209,6 +163,21 @@ impl Filling {
     }
 }
 
+const NO_CONTENT: Style = Style { words: None, content_bytes: Some(0) };
+
+/// Whether a stream's next entry has just gone into the stream before, and no page can hold it twice.
+/// A human who reads only the first page could otherwise never admit such a post.
+fn is_too_large_to_repeat(streams: &[Stream], number: usize) -> bool {
+    let last = streams[..number].last().and_then(|stream| stream.positions.last());
+    let next = streams[number].picked.front().filter(|next| Some(&next.position) == last);
+    next.is_some_and(|next| next.weight() > (PAGE_BYTES - FRAME_BYTES) / 2)
+}
+
+fn used_by(streams: &[Stream]) -> Amount {
+    let sum = |of: fn(&Entries) -> usize| streams.iter().map(|it| of(&it.entries)).sum();
+    Amount { entries: sum(Entries::len), bytes: sum(|entries| entries.bytes) }
+}
+
 impl Steps for Filling {
     type Output = Vec<Stream>;
 
@@ -217,23 +186,33 @@ impl Steps for Filling {
             return Ok(AfterStep::NeedsPortion(PAGE_PORTION));
         }
         let mut read = 0;
-        while let Some(&(number, most)) = self.rounds.front() {
-            let (used, Asked { style, limit, .. }) = (self.used(), &*self.asked);
-            let stream = &mut self.streams[number];
-            if stream.needs_picking() || read >= STEP_BYTES {
+        let Asked { style, limit, .. } = &*self.asked;
+        while let Some(round) = self.rounds.front_mut() {
+            if read >= STEP_BYTES || round.open.iter().any(|it| self.streams[*it].needs_picking()) {
                 return Ok(AfterStep::More);
             }
+            // A post that is in two lists goes into the earlier stream first.
+            let next = |number: &usize| self.streams[*number].picked.front().map(|it| &it.position);
+            let Some(number) = round.open.iter().copied().rev().max_by_key(next) else {
+                self.rounds.pop_front();
+                continue;
+            };
+            let (page, own) =
+                (used_by(&self.streams), used_by(&self.streams[round.streams.clone()]));
+            let style =
+                if is_too_large_to_repeat(&self.streams, number) { &NO_CONTENT } else { style };
+            let stream = &mut self.streams[number];
             read += stream.picked.front().map_or(0, Shown::weight);
-            let is_full = stream.entries.len() >= most.entries || used.entries >= *limit;
-            let allowed = (PAGE_BYTES - FRAME_BYTES - used.bytes)
-                .min(most.bytes.saturating_sub(stream.entries.bytes));
+            let is_full = own.entries >= round.most.entries || page.entries >= *limit;
+            let allowed = (PAGE_BYTES - FRAME_BYTES - page.bytes)
+                .min(round.most.bytes.saturating_sub(own.bytes));
             // With words to match, only reading on tells whether a full page has a next.
             let goes_on = match is_full {
                 true => style.words.is_some() && stream.take(log, style, 0)?,
                 false => stream.take(log, style, allowed)?,
             };
             if !goes_on {
-                self.rounds.pop_front();
+                round.open.retain(|it| *it != number);
             }
         }
         Ok(AfterStep::Done(mem::take(&mut self.streams)))

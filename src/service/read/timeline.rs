@@ -1,34 +1,29 @@
 //! The readings, and the history of a cell.
 
-use std::{io, sync::Arc};
+use std::{io, mem, sync::Arc};
 
 use bytes::Bytes;
 use serde::Serialize;
 
 use super::{
-    Body, History, Read, Service, Timeline, count,
+    Body, History, Read, Search, Service, Timeline, count,
     cursor::{Cursor, Place},
+    entries::Entries,
     item::Style,
     limit,
     page::{Asked, Counting, Filling, Stream},
+    reading::{AGENT_REPLY_BYTES, AGENT_SEARCH_BYTES, HINT, Reading},
 };
 use crate::{
-    activity::{CellHash, Relation},
+    activity::{CellHash, Relation, Whole},
     error::{Error, Result},
     fields::{optional, required},
     identity::Caller,
     limits::SMALL_BYTES,
     reach::{self, Licences, Scope},
     text::Words,
-    visibility::{Filter, List},
+    visibility::{Claims, Filter, List},
 };
-
-/// The lists of a page.
-#[derive(Clone, Copy, PartialEq)]
-enum Lists {
-    One(List),
-    ClaimsAndHeld,
-}
 
 #[derive(Serialize)]
 struct RelationsReply {
@@ -40,29 +35,34 @@ struct RelationsReply {
 }
 
 impl Service {
-    pub async fn timeline(self: &Arc<Self>, caller: &Caller, request: Timeline) -> Result<Body> {
-        let (reading, only) =
-            (request.reading.to_ascii_lowercase(), request.only.to_ascii_lowercase());
-        let lists = match (&*reading, &*only) {
-            ("flagged", _) => {
-                let licences = Licences { subscription: request.governs, tenant: false };
-                Lists::One(List::Flagged(reach::govern(licences, Scope::Subscription)?))
+    pub async fn timeline(
+        self: &Arc<Self>,
+        caller: &Caller,
+        mut request: Timeline,
+    ) -> Result<Body> {
+        let reading = Reading::parse(&request.reading)?;
+        let mut body = match reading {
+            Reading::Search(query) => {
+                let max_bytes = Some(Whole(AGENT_SEARCH_BYTES));
+                return self
+                    .search(caller, Search { query, limit: request.limit, max_bytes })
+                    .await;
             }
-            ("relations", _) => return self.read(caller, Read::relations).await,
-            ("published", _) => Lists::One(List::Published),
-            ("pending", _) => Lists::One(List::Pending),
-            (_, "claims") => Lists::One(List::Claims),
-            (_, "held") => Lists::One(List::Held),
-            (_, _) => Lists::ClaimsAndHeld,
-        };
-        match (lists, &*only) {
-            (_, "")
-            | (Lists::One(List::Claims | List::Published), "claims")
-            | (Lists::One(List::Held), _) => self.page(caller, lists, request).await,
+            Reading::Relations => self.read(caller, Read::relations).await?,
             _ => {
-                Err(Error::invalid("`only` must be `claims` or `held`, for the reading `received`"))
+                let lists = lists(caller, &reading, &request)?;
+                if let Reading::Object(id) = reading {
+                    request.object_id = id;
+                }
+                self.page(caller, &lists, request).await?
             }
+        };
+        let is_long = body.parts.iter().map(Bytes::len).sum::<usize>() > AGENT_REPLY_BYTES;
+        if let Some(first) = body.parts.first_mut().filter(|_| is_long && !caller.is_human()) {
+            *first = first.slice("{".len()..);
+            body.parts.insert(0, format!(r#"{{"hint":"{HINT}","#).into());
         }
+        Ok(body)
     }
 
     pub async fn history(self: &Arc<Self>, caller: &Caller, request: History) -> Result<Body> {
@@ -70,13 +70,13 @@ impl Service {
         required("cell", &cell)?;
         let request =
             Timeline { cell, author, limit, cursor, max_content_bytes, ..Timeline::default() };
-        self.page(caller, Lists::One(List::History), request).await
+        self.page(caller, &[List::History], request).await
     }
 
     async fn page(
         self: &Arc<Self>,
         caller: &Caller,
-        lists: Lists,
+        lists: &[List],
         request: Timeline,
     ) -> Result<Body> {
         let words = Words::parse(&request.query)?;
@@ -96,6 +96,32 @@ impl Service {
         };
         self.read(caller, |read| read.page(lists, &asked, &cursor)).await
     }
+}
+
+/// The lists that share a page. The first is served first.
+fn lists(caller: &Caller, reading: &Reading, request: &Timeline) -> Result<Vec<List>> {
+    let mut lists = match reading {
+        Reading::Published => vec![List::Published],
+        Reading::Pending => vec![List::Pending],
+        Reading::Object(_) => vec![List::OwnAndReceived],
+        Reading::Flagged => {
+            let licences = Licences { subscription: request.governs, tenant: false };
+            vec![List::Flagged(reach::govern(licences, Scope::Subscription)?)]
+        }
+        _ if caller.is_human() => {
+            vec![List::Claims(Claims::LetIn), List::Claims(Claims::NotLetIn), List::Held]
+        }
+        _ => vec![List::Claims(Claims::All), List::Held],
+    };
+    lists.retain(|list| request.only.is_empty() || request.only.eq_ignore_ascii_case(name(*list)));
+    if lists.is_empty()
+        || !request.only.is_empty() && matches!(reading, Reading::Pending | Reading::Flagged)
+    {
+        return Err(Error::invalid(
+            "`only` must be `claims` or `held`, for the reading `received`",
+        ));
+    }
+    Ok(lists)
 }
 
 impl Read<'_> {
@@ -120,47 +146,67 @@ impl Read<'_> {
         Ok(self.reply(vec![reply.into()]))
     }
 
-    async fn page(mut self, lists: Lists, asked: &Arc<Asked>, cursor: &Cursor) -> Result<Body> {
-        let stream = |list| {
-            Stream::new(
-                list,
-                if list == List::Held { &cursor.held } else { &cursor.claims }.clone(),
-            )
-        };
+    async fn page(mut self, lists: &[List], asked: &Arc<Asked>, cursor: &Cursor) -> Result<Body> {
         let mut tail = String::new();
-        if lists == Lists::One(List::Held) {
+        if lists == [List::Held] {
             let stream = Stream::new(List::Held, Place::Top);
-            tail = format!(
-                r#","total":{}"#,
-                self.run(Counting { asked: asked.clone(), stream, total: 0 }).await?
-            );
+            let total = self.run(Counting { asked: asked.clone(), stream, total: 0 }).await?;
+            tail = format!(r#","total":{total}"#);
         }
-        let filling = match lists {
-            Lists::One(list) => Filling::one(asked.clone(), stream(list)),
-            Lists::ClaimsAndHeld => {
-                Filling::claims_and_held(asked.clone(), stream(List::Claims), stream(List::Held))
-            }
+        let start = |list| match list {
+            List::Held => &cursor.held,
+            List::Claims(Claims::NotLetIn) => &cursor.not_let_in,
+            _ => &cursor.claims,
         };
-        let streams = self.run(filling).await?;
-        let [claims, held] =
-            [streams.first(), streams.last()].map(|it| it.map_or(Place::End, Stream::next));
-        if (&claims, &held) != (&Place::End, &Place::End) {
-            tail += &format!(r#","next":"{}""#, Cursor { claims, held }.encode());
+        let streams = lists.iter().map(|list| Stream::new(*list, start(*list).clone())).collect();
+        let mut streams = self.run(Filling::new(asked.clone(), streams)).await?;
+
+        let next = |list| streams.iter().find(|it| it.list == list).unwrap_or(&streams[0]).next();
+        let next = Cursor {
+            claims: next(lists[0]),
+            held: next(List::Held),
+            not_let_in: next(List::Claims(Claims::NotLetIn)),
+        };
+        if next != Cursor::END {
+            tail += &format!(r#","next":"{}""#, next.encode());
+            if *cursor == Cursor::START && asked.limit == usize::MAX {
+                self.service.store.metrics.incomplete_first_pages.inc();
+            }
         }
-        let mut parts = vec![Bytes::from(opening(lists))];
+        if let [a, b, ..] = &mut streams[..]
+            && b.list == List::Claims(Claims::NotLetIn)
+            && b.entries.len() > 0
+        {
+            let lists = [
+                (mem::take(&mut a.entries), &a.positions[..]),
+                (mem::take(&mut b.entries), &b.positions[..]),
+            ];
+            a.entries = Entries::merged(lists)?;
+        }
+        let mut parts = vec![Bytes::from(opening(lists[0]))];
         streams.into_iter().for_each(|stream| append_list(stream, &mut parts));
         parts.push((tail + "}").into());
         Ok(self.reply(parts))
     }
 }
 
-fn opening(lists: Lists) -> &'static str {
-    match lists {
-        Lists::ClaimsAndHeld | Lists::One(List::Claims | List::Held) => r#"{"reading":"received""#,
-        Lists::One(List::Published) => r#"{"reading":"published""#,
-        Lists::One(List::Pending) => r#"{"reading":"pending""#,
-        Lists::One(List::Flagged(_)) => r#"{"reading":"flagged""#,
-        Lists::One(List::History) => "{",
+fn opening(list: List) -> &'static str {
+    match list {
+        List::Claims(_) | List::OwnAndReceived | List::Held => r#"{"reading":"received""#,
+        List::Published => r#"{"reading":"published""#,
+        List::Pending => r#"{"reading":"pending""#,
+        List::Flagged(_) => r#"{"reading":"flagged""#,
+        List::History => "{",
+    }
+}
+
+fn name(list: List) -> &'static str {
+    match list {
+        List::Published | List::Claims(_) | List::OwnAndReceived => "claims",
+        List::Held => "held",
+        List::Pending => "pending",
+        List::Flagged(_) => "flagged",
+        List::History => "versions",
     }
 }
 
@@ -169,16 +215,11 @@ fn append_list(Stream { list, entries, .. }: Stream, parts: &mut Vec<Bytes>) {
     if entries.len() == 0 && list != List::History {
         return;
     }
-    parts.push(Bytes::from(match list {
-        List::History => r#""versions":["#,
-        List::Published | List::Claims => r#","claims":["#,
-        List::Held => r#","held":["#,
-        List::Pending => r#","pending":["#,
-        List::Flagged(_) => r#","flagged":["#,
-    }));
+    let comma = if list == List::History { "" } else { "," };
+    parts.push(format!(r#"{comma}"{}":["#, name(list)).into());
     match list {
-        List::History | List::Published | List::Claims => parts.extend(entries.in_order()),
         List::Held | List::Pending | List::Flagged(_) => parts.extend(entries.reversed()),
+        _ => parts.extend(entries.in_order()),
     }
     parts.push("]".into());
 }

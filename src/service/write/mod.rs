@@ -5,7 +5,7 @@ mod files;
 mod retry;
 mod uploads;
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 pub use act::Subject;
 pub use files::Chunks;
@@ -14,16 +14,18 @@ pub use uploads::Uploads;
 
 use super::Service;
 use crate::{
-    activity::{CellHash, Event, Relation, TextHash, canonical, mint_object_id},
+    activity::{Action, CellHash, Deed, Event, Relation, TextHash, canonical, mint_object_id},
     error::{Error, Result},
     fields::{Fields, required},
     identity::{Caller, Digest},
     limits::OBJECT_BYTES,
+    reduce::Span,
     rules::{
         self, Authorized, Dismissal, Upload,
         command::{Command, Dismiss, Publish},
     },
     sync::Payer,
+    visibility::View,
 };
 use act::Act;
 
@@ -33,6 +35,25 @@ pub struct Written {
     pub event: Event,
 }
 
+pub struct Answer {
+    pub written: Written,
+    /// For a correction: the addresses that have only an earlier version.
+    pub stale: Vec<Arc<str>>,
+}
+
+/// What a command comes to.
+enum Plan {
+    Write(Box<Authorized>),
+    /// This line has done it already.
+    Repeat(Span),
+}
+
+impl From<Authorized> for Plan {
+    fn from(authorized: Authorized) -> Self {
+        Self::Write(Box::new(authorized))
+    }
+}
+
 impl Service {
     /// Run it to its end: it holds the locks that keep dependent writes apart.
     pub async fn write(
@@ -40,7 +61,7 @@ impl Service {
         caller: Caller,
         command: Command,
         retry: Option<Retry>,
-    ) -> Result<Written> {
+    ) -> Result<Answer> {
         // This comes first, so that no refusal leaves the upload for somebody else to name.
         if let Command::Publish(Publish { object: Some(object), .. }) = &command
             && let Some(digest) = Digest::parse(&object.0.blob)
@@ -50,26 +71,46 @@ impl Service {
         let _place = self.writes.take(Payer::of(&caller.member), 1).await?;
         let _writing = self.store.intake.enter()?;
         let mut act = Act::begin(self, caller).await?;
-        if let Some(retry) = retry
-            && let Some(first) = act.recall(retry).await?
-        {
-            return Ok(first);
-        }
-        let authorized = act.authorize(command).await?;
-        act.commit(authorized).await
+        let first = match retry {
+            Some(retry) => act.recall(retry).await?,
+            None => None,
+        };
+        let written = match first {
+            Some(first) => first,
+            None => match act.plan(command).await? {
+                Plan::Write(authorized) => act.commit(*authorized).await?,
+                Plan::Repeat(span) => {
+                    let (line, activity) = act.read(span).await?;
+                    Written { line, event: activity.into() }
+                }
+            },
+        };
+        Ok(Answer { stale: act.stale(&written.event).await?, written })
     }
 }
 
 impl Act<'_> {
-    async fn authorize(&mut self, command: Command) -> Result<Authorized> {
-        match command {
+    async fn stale(&self, event: &Event) -> Result<Vec<Arc<str>>> {
+        // A Create has no live version before it.
+        let Deed::Wrote { action: Action::Updated, .. } = event.deed else { return Ok(Vec::new()) };
+        // The line is on disk, so the write must not fail because the tenant is folded again.
+        let index = match self.tenant.index().await {
+            Ok(index) => index,
+            Err(_) => self.service.store.tenant(&self.tenant.id).await?.index().await?,
+        };
+        let post = View::new(&index, &self.caller).post_by_activity(&event.id);
+        Ok(post.map(|post| post.stale_when_written()).unwrap_or_default())
+    }
+
+    async fn plan(&mut self, command: Command) -> Result<Plan> {
+        let authorized = match command {
             Command::Publish(it) => self.publish(it).await,
             Command::Share(it) if it.undo => {
-                self.rule_on(
-                    |view| view.post_by_object(&it.object_id),
-                    |view| rules::unshare(view, &it),
-                )
-                .await
+                let plan = |view: View| match rules::repeated_unshare(view, &it) {
+                    Some(earlier) => Ok(Plan::Repeat(earlier)),
+                    None => rules::unshare(view, &it).map(Plan::from),
+                };
+                return self.rule_on(|view| view.post_by_object(&it.object_id), plan).await;
             }
             Command::Share(it) => {
                 let target = vec![required("target", &it.target)?.to_owned()];
@@ -102,7 +143,8 @@ impl Act<'_> {
                 if self.view(|view| view.post(&it.object_id).is_some()).await? {
                     return self
                         .rule_on(|view| view.post(&it.object_id), |view| rules::revoke(view, &it))
-                        .await;
+                        .await
+                        .map(Plan::from);
                 }
                 self.lock_own_cell(CellHash::of(&it.cell)).await;
                 self.lock(Subject::ObjectId(TextHash::of(&it.object_id))).await;
@@ -112,7 +154,8 @@ impl Act<'_> {
                 self.rule(|view| rules::relate(view, Relation::Follow, &it)).await
             }
             Command::Block(it) => self.rule(|view| rules::relate(view, Relation::Block, &it)).await,
-        }
+        };
+        authorized.map(Plan::from)
     }
 
     async fn publish(&mut self, command: Publish) -> Result<Authorized> {

@@ -27,7 +27,8 @@ fn a_caller_is_told_each_arrival_and_departure_once() {
 fn what_never_reached_the_reader_is_no_change() {
     cases(
         "ana+ posts a1 to=group; bob syncs",
-        "ana posts a2; ana posts b1 to=bob; bob posts c1; cy likes a1; bob syncs => nothing
+        "ana posts a2; bob syncs => a1; ana posts a3; bob syncs => nothing
+        ana posts b1 to=bob; bob posts c1; cy likes a1; bob syncs => nothing
         ana+ posts b1 to=group; cy+ rejects b1; bob syncs => nothing
         cy Delete c1 to=bob; cy posts c2; cy Delete c2 to=bob; bob syncs; bob Reject #c2; bob syncs => nothing
         bob blocks cy; cy+ posts b1 to=group; bob syncs => nothing",

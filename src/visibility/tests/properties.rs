@@ -197,10 +197,16 @@ fn a_caller_who_applies_each_page_of_changes_has_exactly_the_claims() {
 fn a_caller_who_keeps_up_is_told_nothing_but_the_differences() {
     histories(Lines::Allowed, 20, 5, |it, reader| {
         let before = it.read(&format!("{reader} mirror"));
+        let claims = it.read(&format!("{reader} claims fully")).join(" ");
+        let is_superseded = |post: &str| {
+            claims
+                .split(')')
+                .any(|it| it.contains(&format!("{post}(")) && it.contains("superseded"))
+        };
         for word in it.ask(&format!("{reader} syncs")) {
             let had = |post: &str| before.iter().any(|it| it == post);
             let is_news = word.strip_prefix('~').map_or(!had(&word) || word.starts_with('-'), had);
-            assert!(is_news, "{}was told {word}", it.script);
+            assert!(is_news || is_superseded(&word), "{}was told {word}", it.script);
         }
     });
 }

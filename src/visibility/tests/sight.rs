@@ -115,7 +115,10 @@ fn under_receipt_the_humans_read_admits_that_version() {
     cases_under(
         Admission::Receipt,
         "ana posts a1 to=bob",
-        "bob claims => a1; bob held => nothing; bob.bot claims => nothing; bob.bot held => a1
+        "bob claims => a1; bob held => a1; bob.bot claims => nothing; bob.bot held => a1
+        bob not-let-in => a1; bob let-in => nothing; bob reads a1; bob let-in => a1; bob held => nothing
+        ana revokes a1; bob not-let-in => -a1; bob let-in => nothing
+        bob reads a1; ana posts a2 to=bob; ana revokes a2; bob let-in => -a2; bob not-let-in => nothing
         bob reads a1; bob.bot claims => a1; bob reads a1 undo; bob.bot claims => nothing
         bob likes a1; bob.bot Read a1; bob@far Read a1; bob.bot claims => nothing
         bob reads a1; ana posts a2 to=bob; bob claims => a2; bob.bot claims => a1

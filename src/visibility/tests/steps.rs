@@ -2,7 +2,7 @@
 
 use crate::{
     kit::{LINE_BYTES, Statement, World, address},
-    visibility::{Amount, Filter, List},
+    visibility::{Amount, Claims, Filter, List},
 };
 
 #[test]
@@ -38,7 +38,13 @@ fn a_long_run_of_entries_that_are_not_shown_takes_several_steps() {
     assert_eq!((first.entries.len(), second.entries.len(), second.resume), (1, 1, None));
     let (agent, everything) = (Statement::parse("bob.bot"), Filter::default());
     let most = Amount { entries: 9, bytes: 999 };
-    assert!(world.view(&agent).pick(List::Claims, &everything, None, most).resume.is_some());
+    assert!(
+        world
+            .view(&agent)
+            .pick(List::Claims(Claims::All), &everything, None, most)
+            .resume
+            .is_some()
+    );
     let mut scan = world.view(&agent).scan_changes(None);
     assert_eq!(world.view(&agent).next_changes(&mut scan, 9, 999).len(), 1);
     world.run("bob.bot claims => c1 a1; bob.bot syncs => a1 c1");

@@ -39,7 +39,7 @@ fn filters(random: &mut Rng, naive: &Naive, reading: &str) -> Vec<Value> {
     filters
 }
 
-fn passes(filter: &Value, Listed { list, entry, earlier_ids }: &Listed) -> bool {
+fn passes(filter: &Value, Listed { list, entry, earlier_ids, .. }: &Listed) -> bool {
     let object = &entry["object"];
     let words = ["cell", "content", "fileName"]
         .map(|field| object[field].as_str().unwrap_or_default())
@@ -54,17 +54,17 @@ fn passes(filter: &Value, Listed { list, entry, earlier_ids }: &Listed) -> bool 
 
 /// What the pages must be, without their `reading`, `next` and `total`.
 fn paged(entries: &[&Listed], limit: usize) -> Vec<Value> {
-    let (mut held, mut others): (VecDeque<&Listed>, _) =
-        entries.iter().partition(|it| it.list == "held");
+    let (mut waiting, mut others): (VecDeque<_>, _) =
+        (0..entries.len()).partition(|at| entries[*at].is_waiting);
     let mut pages = Vec::new();
-    while pages.is_empty() || held.len() + others.len() > 0 {
-        let kept_for_held = if limit == 1 { 0 } else { limit.div_ceil(4).min(held.len()) };
-        let other_count = others.len().min(limit - kept_for_held);
-        let held_count = held.len().min(limit - other_count);
+    while pages.is_empty() || waiting.len() + others.len() > 0 {
+        let quarter = if limit == 1 { 0 } else { limit.div_ceil(4).min(waiting.len()) };
+        let other_count = others.len().min(limit - quarter);
+        let waiting_count = waiting.len().min(limit - other_count);
+        let taken: BTreeSet<_> =
+            others.drain(..other_count).chain(waiting.drain(..waiting_count)).collect();
         let mut page = json!({});
-        for Listed { list, entry, .. } in
-            others.drain(..other_count).chain(held.drain(..held_count))
-        {
+        for Listed { list, entry, .. } in taken.into_iter().map(|at| entries[at]) {
             let is_newest_first = ["claims", "versions"].contains(list);
             let list = page.as_object_mut().unwrap().entry(*list).or_insert(json!([]));
             let list = list.as_array_mut().unwrap();

@@ -197,6 +197,16 @@ impl<'a> Writer<'a> {
         let is_live_here = self.naive.is_local(post) && self.naive.tombstone_after(post).is_none();
         let is_open = self.is_shareable(post) || is_live_here && !mine.is_empty();
         let fields = json!({ "objectId": post.object("id"), "target": target, "undo": true });
+        let own_words =
+            naive.about(post).into_iter().filter(|it| it.actor() == me && it.names(&target));
+        let last_word = own_words.rev().find(|it| it.is(&["Add", "Announce", "Remove", "Undo"]));
+        let ends_none = mine.is_empty() && (others.is_empty() || !ends_all);
+        if naive.is_local(post)
+            && ends_none
+            && last_word.is_some_and(|it| it.is(&["Remove", "Undo"]))
+        {
+            return Some(Write::new("share", fields));
+        }
         let write = Write::new("share", fields)
             .refused_if(!is_open || !ends_all && mine.is_empty(), 403)
             .refused_if(post.names(&target), 400);
@@ -224,7 +234,6 @@ impl<'a> Writer<'a> {
         Some(write.refused_if(self.is_agent(), 403).refused_if(!naive.was_sent_to_me(post), 400))
     }
 
-    /// It goes by what is held for the agent, since under `receipt` nothing is for the human.
     fn dismiss(&mut self, posts: &[&'a Line]) -> Option<Write> {
         let agent = self.naive.reader.agent();
         let naive = Naive { reader: &agent, ..self.naive };

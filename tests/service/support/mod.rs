@@ -131,7 +131,14 @@ pub struct World {
 
 /// The process.
 impl World {
+    /// Under `hold`, where a direct post is in one list at a time.
     pub fn new(is_sealed: bool) -> Self {
+        let world = Self::with_defaults(is_sealed);
+        world.set("MANGROVE_ADMISSION", "hold");
+        world
+    }
+
+    pub fn with_defaults(is_sealed: bool) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let accounts = ["alice", "bob", "carol"].map(String::from).to_vec();
         let proxy = Proxy::start(State { accounts, asked: Some(Vec::new()), ..State::default() });
@@ -290,6 +297,13 @@ impl World {
     pub fn restarted(&self) -> [Caller; 4] {
         self.start();
         self.people()
+    }
+
+    /// The page that a scraper gets. It needs `MANGROVE_METRICS_LISTEN`.
+    pub fn metrics(&self) -> String {
+        let address = self.logged("serving")[0]["metrics"].as_str().unwrap().parse().unwrap();
+        let scrape = b"GET /metrics HTTP/1.1\r\nHost: m\r\n\r\n";
+        Connection::open(address).unwrap().exchange(scrape).unwrap().text()
     }
 
     pub fn control_line(&self, line: impl AsRef<[u8]>) -> Value {

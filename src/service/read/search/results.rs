@@ -27,6 +27,8 @@ struct Hit<'a> {
     score: f32,
     snippet: String,
     other_claims: usize,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    superseded: bool,
 }
 
 pub struct Quoting {
@@ -68,6 +70,7 @@ impl Steps for Quoting {
                 score,
                 snippet: snippet(&object, &self.weights),
                 other_claims,
+                superseded: matches!(&shown.form, Form::Claim(claim) if claim.is_superseded),
             };
             let before = self.reply.len();
             self.reply.extend((before > OPENING.len()).then_some(b','));

@@ -9,6 +9,8 @@ pub struct Listed<'a> {
     /// The name of its list in the reply.
     pub list: &'static str,
     pub entry: Value,
+    /// It is held, or is a claim that the member's agent does not have.
+    pub is_waiting: bool,
     /// The ids by which `objectId` finds it, beside the one that it shows.
     pub earlier_ids: Vec<&'a str>,
 }
@@ -91,7 +93,7 @@ impl<'a> Naive<'a> {
         let is = |other: Option<&Line>| other.is_some_and(|other| std::ptr::eq(other, entry));
         let is_or_withdrew = |version| is(Some(version)) || is(self.tombstone_after(version));
         match reading {
-            "received" if self.is_held(entry) => Some("held"),
+            "held" => self.is_held_for_agent(entry).then_some("held"),
             "received" => (!self.owns(slot) && is(self.claim(slot))).then_some("claims"),
             "published" => (self.owns(slot) && is(self.claim(slot))).then_some("claims"),
             "pending" => self.is_pending(entry).then_some("pending"),
@@ -105,21 +107,32 @@ impl<'a> Naive<'a> {
 
     fn listed(&self, list: &'static str, line: &'a Line) -> Listed<'a> {
         let is_claim = ["claims", "versions"].contains(&list);
-        let entry = if is_claim { self.as_claim(line) } else { self.as_queued(list, line) };
+        let mut entry = if is_claim { self.as_claim(line) } else { self.as_queued(list, line) };
+        let slot = self.slot(line);
+        if list == "claims" && self.is_live(line) {
+            if self.owns(slot) && !self.stale(line).is_empty() {
+                entry["stale"] = json!(self.stale(line));
+            } else if self.in_slot(slot).last().is_some_and(|it| it.order() > line.order()) {
+                entry["superseded"] = true.into();
+            }
+        }
+        let is_waiting = list == "held" || list == "claims" && !self.is_let_in(line);
         let earlier =
             if line.is(&["Delete"]) { self.seen_versions(self.slot(line)) } else { vec![] };
         let earlier_ids =
             earlier.into_iter().filter(|it| !self.is_live(it)).map(|it| it.object("id"));
-        Listed { list, entry, earlier_ids: earlier_ids.collect() }
+        Listed { list, entry, is_waiting, earlier_ids: earlier_ids.collect() }
     }
 
     /// Newest first.
     pub fn reading(&self, reading: &str) -> Vec<Listed<'a>> {
         let mut entries: Vec<_> = self.entries().collect();
         entries.sort_by_key(|it| std::cmp::Reverse(it.order()));
-        entries
-            .into_iter()
-            .filter_map(|it| Some(self.listed(self.list_of(reading, it)?, it)))
-            .collect()
+        let parts = [Some(reading), (reading == "received").then_some("held")];
+        let listed = |entry| {
+            let lists = parts.into_iter().flatten().filter_map(move |it| self.list_of(it, entry));
+            lists.map(move |list| self.listed(list, entry))
+        };
+        entries.into_iter().flat_map(listed).collect()
     }
 }

@@ -1,6 +1,6 @@
 //! What reaches the reader, and by which ways.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Line, Naive, Share, answers_for, is_decision, is_group, party, standing};
 
@@ -117,6 +117,36 @@ impl<'a> Naive<'a> {
 
     pub fn is_held(&self, entry: &'a Line) -> bool {
         self.is_live(entry) && self.sight(entry, Blocks::Heeded) == Sight::Held
+    }
+
+    pub fn is_held_for_agent(&self, entry: &Line) -> bool {
+        Naive { reader: &self.reader.agent(), ..*self }.is_held(entry)
+    }
+
+    /// Whether the member's agent has this entry as a claim.
+    pub fn is_let_in(&self, entry: &Line) -> bool {
+        let agent = Naive { reader: &self.reader.agent(), ..*self };
+        agent.claim(agent.slot(entry)).is_some_and(|claim| std::ptr::eq(claim, entry))
+    }
+
+    /// Whom an earlier live version reaches, and the slot's newest does not.
+    pub fn stale(&self, newest: &'a Line) -> BTreeSet<&'a str> {
+        let reached: Vec<_> = self.ways(newest).iter().map(|way| party(way.to)).collect();
+        let has_group = |kind| reached.iter().any(|it| is_group(it) && it.contains(kind));
+        let is_covered = |to: &str| {
+            self.is_mine(to)
+                || reached.contains(&party(to))
+                || has_group(":tenant:")
+                || has_group(":subscription:") && !to.contains(":tenant:")
+        };
+        let mut left = BTreeMap::new();
+        for version in self.in_slot(self.slot(newest)).into_iter().filter(|it| self.is_live(it)) {
+            let addresses: BTreeSet<_> = self.ways(version).iter().map(|way| way.to).collect();
+            left.extend(
+                addresses.into_iter().rev().filter(|to| !is_covered(to)).map(|to| (party(to), to)),
+            );
+        }
+        left.into_values().collect()
     }
 
     pub fn shared_by(&self, version: &Line) -> BTreeSet<&'a str> {
