@@ -13,6 +13,7 @@ mod error;
 mod fields;
 mod http;
 mod identity;
+mod index;
 #[cfg(test)]
 mod kit;
 mod limits;
@@ -25,6 +26,7 @@ mod net;
 pub mod properties;
 #[cfg(all(test, not(fuzzing)))]
 mod properties;
+mod query;
 mod random;
 mod reach;
 mod reduce;

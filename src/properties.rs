@@ -8,21 +8,22 @@ use crate::{
     error::{Error, Refusal},
     http::routes::ROUTES,
     identity::{Caller, Id, Kind, Member},
+    index::Index,
+    query::{Amount, Claims, Filter, List, View},
     reach::{self, Licences, Scope},
-    reduce::{Admission, Index, Span},
+    reduce::{Admission, Span},
     service::read::Cursor,
     store::{
         cipher::{LineCodec, StoreKey},
         lines::Lines,
     },
-    visibility::{Amount, Claims, Filter, List, View},
 };
 
 /// The lines cover the file exactly, and whatever parses encodes stably, folds and lists in order.
 pub fn log(file: &[u8]) {
     let (mut lines, mut rebuilt) = (Lines::new(file, file.len() as u64), Vec::<u8>::new());
     let mut index = Index::new("t", Admission::Hold);
-    let shard = index.add_shard("s");
+    let shard = index.facts.add_shard("s");
     while let Some(line) = lines.next().unwrap() {
         assert_eq!(line.offset, rebuilt.len() as u64);
         rebuilt.extend(line.bytes.unwrap().iter().chain(line.has_newline.then_some(&b'\n')));
@@ -39,7 +40,7 @@ pub fn log(file: &[u8]) {
         }
     }
     assert_eq!(rebuilt, file);
-    while !index.finish_fold() {}
+    while !index.finish_opening() {}
 
     let id = |text| Id::parse(text).unwrap();
     let member = Member { tenant: id("t"), subscription: id("s"), account: id("a") };

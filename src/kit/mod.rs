@@ -32,8 +32,9 @@ pub use words::{Statement, address, digest};
 use crate::{
     activity::{Activity, Event},
     error::Refusal,
-    reduce::{Admission, Index, ShardNo, Span},
-    visibility::View,
+    index::Index,
+    query::View,
+    reduce::{Admission, ShardNo, Span},
 };
 
 /// What each line counts as, with its newline.
@@ -46,7 +47,7 @@ pub struct World {
     lines: Vec<(String, Activity)>,
     clock: u32,
     ids_used: u32,
-    mirrors: HashMap<String, reads::Mirror>,
+    pub mirrors: HashMap<String, reads::Mirror>,
 }
 
 /// Runs each case after `setup`, in a world of its own. A case is a line, and goes on after a `;`.
@@ -67,7 +68,7 @@ pub fn cases_under(admission: Admission, setup: &str, table: &str) {
 impl World {
     pub fn new(admission: Admission) -> Self {
         let mut index = Index::new("tenant", admission);
-        assert!(index.finish_fold());
+        assert!(index.finish_opening());
         let (shards, lines, mirrors) = Default::default();
         Self { index, shards, lines, clock: 0, ids_used: 0, mirrors }
     }
@@ -120,7 +121,7 @@ impl World {
 
     fn apply(&mut self, line: usize) {
         let (log, activity) = self.lines[line].clone();
-        let shard = *self.shards.entry(log).or_insert_with_key(|it| self.index.add_shard(it));
+        let shard = *self.shards.entry(log).or_insert_with_key(|it| self.index.facts.add_shard(it));
         let span = Span { shard, offset: line as u64, len: LINE_BYTES as u32 - 1, checksum: 0 };
         self.index.apply(&Event::from(activity), span);
     }
@@ -128,11 +129,12 @@ impl World {
     /// One log after another, as when a tenant is opened. `far` comes before `home`.
     fn fold(&mut self, lines: usize) {
         self.lines.truncate(lines);
-        (self.index, self.shards) = (Index::new("tenant", self.index.admission()), BTreeMap::new());
+        (self.index, self.shards) =
+            (Index::new("tenant", self.index.facts.admission()), BTreeMap::new());
         let mut order: Vec<_> = (0..lines).collect();
         order.sort_by_key(|line| &self.lines[*line].0);
         order.into_iter().for_each(|line| self.apply(line));
-        while !self.index.finish_fold() {}
+        while !self.index.finish_opening() {}
     }
 }
 

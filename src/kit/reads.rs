@@ -8,14 +8,15 @@ use super::{Statement, World, address, digest, words::words_for};
 use crate::{
     activity::{Action, CellHash, Relation, TextHash},
     error::Refusal,
+    query::{Amount, Claims, Filter, Form, Item, List},
     reach::{self, Licences, Scope},
     reduce::Span,
     rules,
-    visibility::{Amount, Claims, Filter, Form, List, ObjectId, Shown, Text},
+    visibility::Text,
 };
 
 /// What a caller of `changes` keeps.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Mirror {
     cursor: Option<Vec<u32>>,
     claims: BTreeMap<TextHash, String>,
@@ -50,7 +51,7 @@ impl World {
     }
 
     /// With `step=0` each step takes one entry.
-    pub fn list(&self, it: &Statement) -> Option<Vec<Shown>> {
+    pub fn list(&self, it: &Statement) -> Option<Vec<Item>> {
         let governor = Licences { subscription: true, tenant: false };
         let list = match it.verb {
             "published" => List::Published,
@@ -111,7 +112,7 @@ impl World {
         self.lines[span.offset as usize].1.object().unwrap().id.clone()
     }
 
-    fn word(&self, shown: &Shown) -> String {
+    fn word(&self, shown: &Item) -> String {
         let name = match shown.span() {
             Some(span) => self.name_at(span),
             None => self.name(&shown.position.id.to_string()).unwrap().to_owned(),
@@ -123,19 +124,21 @@ impl World {
     }
 
     /// All that an entry says beside its line, and how much of the line it shows.
-    fn notes(&self, shown: &Shown) -> String {
+    fn notes(&self, shown: &Item) -> String {
         let when = |holds: bool, note: &str| holds.then(|| note.to_owned());
         let list = |name: &str, addresses: &[Arc<str>]| {
             (!addresses.is_empty()).then(|| format!("{name}={}", sorted_words(addresses)))
         };
-        let mut notes = match &shown.text {
+        let mut notes = match shown.shown.text() {
             Text::Whole(_) => vec![],
-            Text::Withheld { kind, published } => {
+            Text::Withheld => {
+                let (kind, published) =
+                    (shown.kind, shown.position.stamp.spelled(shown.stamp_digits));
                 vec![Some(format!("only {} {}", kind.name(), &published[17..]))]
             }
-            Text::Label { cell_from, id, .. } => vec![
+            Text::Label { cell_from, has_id, .. } => vec![
                 Some("label".to_owned()),
-                when(*id == ObjectId::Withheld, "no-id"),
+                when(!has_id, "no-id"),
                 cell_from.map(|span| format!("cell-of={}", self.name_at(span))),
             ],
         };

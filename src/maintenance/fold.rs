@@ -5,7 +5,7 @@ use std::io;
 use super::{Progress, snapshot::Snapshot};
 use crate::{
     activity::{Activity, Event},
-    reduce::{Admission, Index, ShardNo, Span},
+    reduce::{Admission, Facts, ShardNo, Span},
     store::{Files, lines::Line},
 };
 
@@ -17,7 +17,7 @@ pub struct TenantLogs<'a> {
 }
 
 pub struct Folded {
-    pub index: Index,
+    pub facts: Facts,
     /// In the order of the logs.
     pub shards: Vec<ShardNo>,
 }
@@ -28,26 +28,28 @@ pub fn by_tenant(logs: &[Snapshot]) -> impl Iterator<Item = TenantLogs<'_>> {
 }
 
 impl<'a> TenantLogs<'a> {
-    /// `visit` sees each activity on its way into the index, with its log and stored line.
+    /// `visit` sees each activity on its way into the facts, with its log and stored line.
     pub fn fold(
         self,
         (files, progress): (&Files, &Progress),
         admission: Admission,
         mut visit: impl FnMut(&'a Snapshot, &Line, &Activity),
     ) -> io::Result<Folded> {
-        let mut index = Index::new(self.id, admission);
+        let mut facts = Facts::new(self.id, admission);
         let shards: Vec<_> =
-            self.logs.iter().map(|it| index.add_shard(it.subscription())).collect();
+            self.logs.iter().map(|it| facts.add_shard(it.subscription())).collect();
         for (log, &shard) in self.logs.iter().zip(&shards) {
             log.each_activity(files, progress, |line, activity| {
                 visit(log, line, &activity);
-                // No line is read back through this index, so none needs its checksum.
+                // No line is read back through this facts, so none needs its checksum.
                 let len = line.bytes.unwrap_or_default().len() as u32;
                 let span = Span { shard, offset: line.offset, len, checksum: 0 };
-                index.apply(&Event::from(activity), span);
+                facts.apply(&Event::from(activity), span);
             })?;
         }
-        while !index.resolve_dangling() {}
-        Ok(Folded { index, shards })
+        while facts.has_unresolved() {
+            facts.resolve_next();
+        }
+        Ok(Folded { facts, shards })
     }
 }

@@ -16,10 +16,10 @@ use crate::{
     error::bail,
     identity::{Address, Caller, Id, Kind, Member},
     random,
-    reduce::{Admission, EntryNo, Index, Position, ShardNo},
+    reduce::{Admission, EntryNo, Facts, Position, ShardNo},
     store::Files,
     text::printable,
-    visibility::{Access, View},
+    visibility::{Purpose, Reader, Sight, Text, decide},
 };
 
 /// An object id is unique only within its tenant, so several posts may have it.
@@ -65,6 +65,15 @@ struct ReaderReport {
     access: Option<Access>,
 }
 
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Access {
+    Own,
+    Visible,
+    /// A human who can read it, and has not let it through to their agent.
+    Held,
+}
+
 /// `id` is a post's, or that of any line about one.
 pub fn inspect(
     files: &Files,
@@ -83,9 +92,9 @@ pub fn inspect(
                 subject = Some(activity.subject().to_owned());
             }
         })?;
-        let mut matches = folded.index.posts_known_as(id);
+        let mut matches = folded.facts.posts_known_as(id);
         if matches.is_empty() {
-            matches.extend(subject.iter().flat_map(|id| folded.index.posts_known_as(id)));
+            matches.extend(subject.iter().flat_map(|id| folded.facts.posts_known_as(id)));
         }
         for post in matches {
             posts.push(describe((files, progress), tenant, &folded, post)?);
@@ -100,22 +109,22 @@ pub fn inspect(
 fn describe(
     (files, progress): (&Files, &Progress),
     tenant: TenantLogs,
-    Folded { index, shards }: &Folded,
+    Folded { facts, shards }: &Folded,
     no: EntryNo,
 ) -> io::Result<PostReport> {
-    let (entry, names) = (index.entry(no), index.names());
+    let (entry, names) = (facts.entry(no), facts.names());
     let mut post = PostReport {
         tenant: tenant.id.to_owned(),
         activity_id: entry.id.to_string(),
-        author: names.text(index.home(no).author).to_string(),
-        state: match (index.is_withdrawn(no), index.newest(entry.slot) == no) {
+        author: names.text(facts.home(no).author).to_string(),
+        state: match (facts.is_withdrawn(no), facts.newest(entry.slot) == no) {
             (true, _) => "revoked",
             (false, true) => "live",
             (false, false) => "superseded",
         },
         ..PostReport::default()
     };
-    let claim = index.entries(entry.slot, None).map(|it| index.entry(it));
+    let claim = facts.entries(entry.slot, None).map(|it| facts.entry(it));
     let claim: BTreeSet<_> = claim.map(|it| (it.span.shard, it.span.offset)).collect();
     let (mut members, mut events) = (BTreeSet::new(), Vec::new());
     progress.expect(tenant.logs.iter().map(Snapshot::len).sum());
@@ -132,7 +141,7 @@ fn describe(
             let is_in_claim = claim.contains(&(shard, line.offset));
             let told = match &event.deed {
                 Deed::Wrote { .. } if !is_in_claim => None,
-                _ => tell(index, no, shard, &event),
+                _ => tell(facts, no, shard, &event),
             };
             let addressed = told.iter().flat_map(|(_, to)| to);
             for address in addressed.chain([&event.actor]) {
@@ -149,18 +158,18 @@ fn describe(
     }
     events.sort_by(|a, b| a.at.cmp(&b.at));
     post.events = events;
-    add_readers(&mut post, (index, no), members)?;
+    add_readers(&mut post, (facts, no), members)?;
     Ok(post)
 }
 
 /// What an event did to the post, and to whom. `None` if it is about another.
 fn tell(
-    index: &Index,
+    facts: &Facts,
     no: EntryNo,
     shard: ShardNo,
     event: &Event,
 ) -> Option<(&'static str, Vec<String>)> {
-    let entry = index.entry(no);
+    let entry = facts.entry(no);
     let (Position { stamp, id }, is_local) = (&entry.position(), shard == entry.span.shard);
     let is_its_object = |object: &TextHash| is_local && *object == entry.object_id;
     let is_it = |post: &ActivityId| is_local && post == id;
@@ -186,7 +195,7 @@ fn tell(
             if post.object == entry.object_id || post.activity.as_ref() == Some(id) =>
         {
             // The fold knows whether it counted, which it does not if the id was unknown then.
-            index.last_reaction(no, *reaction, index.names().find(&event.actor))?;
+            facts.last_reaction(no, *reaction, facts.names().find(&event.actor))?;
             let words = match reaction {
                 Reaction::Read => ["read", "undid their read"],
                 Reaction::Like => ["liked", "undid their like"],
@@ -202,7 +211,7 @@ fn tell(
 /// Asks the visibility rule about each member whom the logs name, and about a stranger.
 fn add_readers(
     post: &mut PostReport,
-    (index, no): (&Index, EntryNo),
+    (facts, no): (&Facts, EntryNo),
     members: BTreeSet<(&str, String)>,
 ) -> io::Result<()> {
     let (tenant, stranger) = (Id::parse(&post.tenant), random::name()?);
@@ -210,7 +219,12 @@ fn add_readers(
         let (subscription, account) = (Id::parse(subscription)?, Id::parse(account)?);
         let caller =
             Caller { member: Member { tenant: tenant.clone()?, subscription, account }, kind };
-        View::new(index, &caller).access(no)
+        let shown = decide(Reader::new(facts, &caller), Purpose::Inspecting, no)?;
+        matches!(shown.text(), Text::Whole(_)).then_some(match shown.sight() {
+            Sight::Own => Access::Own,
+            Sight::Visible => Access::Visible,
+            Sight::Held => Access::Held,
+        })
     };
     let reaches_all_of =
         |subscription: &str| access(subscription, &stranger, Kind::Person).is_some();

@@ -95,9 +95,9 @@ fn measure(files: &Files, tenant: TenantLogs, progress: &Progress) -> io::Result
             *members.entry(account.to_owned()).or_insert(0) += u64::from(post.is_some());
         }
     })?;
-    let index = folded.index;
+    let facts = folded.facts;
     let members = members.into_iter().map(|(id, posts)| Row {
-        bytes: index.bytes_stored_by(index.names().find_member(&id)),
+        bytes: facts.bytes_stored_by(facts.names().find_member(&id)),
         id,
         posts,
     });

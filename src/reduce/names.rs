@@ -17,6 +17,9 @@ pub enum Party {
 
 impl Party {
     pub const GROUPS: [Self; 2] = [Self::Subscription, Self::Tenant];
+    /// The bounds of a range over a sorted map. They follow the order of the variants.
+    pub const FIRST: Self = Self::Member(MemberNo::FIRST);
+    pub const LAST: Self = Self::Tenant;
 }
 
 #[derive(Clone, Copy)]

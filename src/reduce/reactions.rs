@@ -5,19 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use hashbrown::HashMap;
 use itertools::Itertools;
 
-use super::{AddressNo, Admission, EntryNo, Index, Lane, MemberNo, Party, SubscriptionNo};
+use super::{AddressNo, Admission, Change, EntryNo, Facts, Seq, SubscriptionNo};
 use crate::activity::{Decision, PostRef, Reaction, Stamp, Stance};
 
 /// Everything is kept by object.
 #[derive(Default)]
-pub struct Reactions {
+pub(super) struct Reactions {
     /// Each actor's last word. Their lines may lie in several logs, so the later stamp wins.
     last: BTreeMap<(EntryNo, Reaction, AddressNo), (Stamp, Stance)>,
     /// Standing Flags that are later than the last decision.
     open_flags: BTreeSet<(EntryNo, AddressNo)>,
     decided: HashMap<EntryNo, Stamp>,
-    /// The version that a person's standing Read admits, under [`Admission::Receipt`].
-    receipts: BTreeMap<(EntryNo, MemberNo), EntryNo>,
+    /// For each version, the decisions that a later one replaced, oldest first.
+    earlier_decisions: HashMap<EntryNo, Vec<(Seq, Decision)>>,
 }
 
 /// A Read, Like or Flag, or an Undo of one.
@@ -30,7 +30,7 @@ pub struct Reacted {
     pub post: PostRef,
 }
 
-impl Index {
+impl Facts {
     /// The actors whose reaction stands.
     pub fn reactors(&self, no: EntryNo, reaction: Reaction) -> impl Iterator<Item = AddressNo> {
         let object = self.entries[no].object;
@@ -55,15 +55,22 @@ impl Index {
     pub fn open_flags(&self, no: EntryNo) -> impl Iterator<Item = AddressNo> {
         let object = self.entries[no].object;
         let range = (object, AddressNo::FIRST)..=(object, AddressNo::LAST);
-        self.reactions.open_flags.range(range).map(|(_, actor)| *actor)
+        let flags =
+            self.entries[object].has_responses.then(|| self.reactions.open_flags.range(range));
+        flags.into_iter().flatten().map(|(_, actor)| *actor)
     }
 
     pub fn last_decided(&self, no: EntryNo) -> Option<Stamp> {
         self.reactions.decided.get(&self.entries[no].object).copied()
     }
 
-    pub(super) fn has_receipt(&self, version: EntryNo, member: MemberNo) -> bool {
-        self.reactions.receipts.get(&(self.entries[version].object, member)) == Some(&version)
+    /// The decision on a version that stood at `at`.
+    pub fn decision(&self, version: EntryNo, at: Seq) -> Option<Decision> {
+        if self.entries[version].decided <= at {
+            return self.entries[version].decision;
+        }
+        let earlier = self.reactions.earlier_decisions.get(&version)?;
+        Some(earlier[..earlier.partition_point(|(since, _)| *since <= at)].last()?.1)
     }
 
     /// If the Go service reused an object id, that id means the last version to have it.
@@ -75,52 +82,56 @@ impl Index {
     }
 
     /// From another subscription, only a claim that reached the tenant can gain a reaction.
-    pub(super) fn react_from_afar(&mut self, post: EntryNo, reacted: &Reacted) {
-        if reacted.stance == Stance::Undone || self.has_reached_tenant(self.entries[post].slot) {
-            self.record(post, reacted);
+    pub(super) fn react_across_logs(&mut self, post: EntryNo, reacted: &Reacted) -> Option<Change> {
+        let counts =
+            reacted.stance == Stance::Undone || self.has_reached_tenant(self.entries[post].slot);
+        if counts { self.record(post, reacted) } else { None }
+    }
+
+    pub(super) fn react(&mut self, post: EntryNo, reacted: &Reacted) -> Option<Change> {
+        let change = self.record(post, reacted);
+        let is_receipt = self.admission == Admission::Receipt
+            && reacted.reaction == Reaction::Read
+            && self.names.is_person(reacted.actor);
+        match self.names.member(reacted.actor) {
+            Some(member) if is_receipt => Some(self.set_receipt(post, member, reacted.stance)),
+            _ => change,
         }
     }
 
-    pub(super) fn react(&mut self, post: EntryNo, reacted: &Reacted) {
-        self.record(post, reacted);
-        let Some(member) = self.names.member(reacted.actor) else { return };
-        if reacted.reaction != Reaction::Read || !self.names.is_person(reacted.actor) {
-            return;
-        }
-        if self.admission == Admission::Receipt {
-            let (key, receipts) =
-                ((self.entries[post].object, member), &mut self.reactions.receipts);
-            let earlier = match reacted.stance {
-                Stance::Stands => receipts.insert(key, post),
-                Stance::Undone => receipts.remove(&key),
-            };
-            for version in earlier.into_iter().chain([post]) {
-                self.refile_all(version, Party::Member(member));
-            }
-        }
-    }
-
-    fn record(&mut self, post: EntryNo, reacted: &Reacted) {
+    fn record(&mut self, post: EntryNo, reacted: &Reacted) -> Option<Change> {
         let Reacted { actor, reaction, stamp, stance, .. } = *reacted;
         let object = self.entries[post].object;
         if self.last_reaction(post, reaction, actor).is_some_and(|(last, _)| last > stamp) {
-            return;
+            return None;
         }
         self.entries[object].has_responses = true;
         self.reactions.last.insert((object, reaction, actor), (stamp, stance));
-        if reaction == Reaction::Flag {
-            if stance == Stance::Stands && Some(stamp) > self.last_decided(post) {
-                self.reactions.open_flags.insert((object, actor));
-            } else {
-                self.reactions.open_flags.remove(&(object, actor));
-            }
-            self.refile_flagged(post);
+        if reaction != Reaction::Flag {
+            return None;
+        } else if stance == Stance::Stands && Some(stamp) > self.last_decided(post) {
+            self.reactions.open_flags.insert((object, actor));
+        } else {
+            self.reactions.open_flags.remove(&(object, actor));
         }
+        Some(Change::Flags { post })
     }
 
-    pub(super) fn decide(&mut self, post: EntryNo, decision: Decision, by: AddressNo, at: Stamp) {
-        let object = self.entries[post].object;
-        let earlier = self.entries[post].decision.replace(decision);
+    pub(super) fn decide(
+        &mut self,
+        post: EntryNo,
+        decision: Decision,
+        by: AddressNo,
+        at: Stamp,
+    ) -> Change {
+        let entry = &mut self.entries[post];
+        let (object, earlier) = (entry.object, entry.decision.replace(decision));
+        if earlier != Some(decision) {
+            let since = std::mem::replace(&mut entry.decided, self.logs.now);
+            if let Some(earlier) = earlier {
+                self.reactions.earlier_decisions.entry(post).or_default().push((since, earlier));
+            }
+        }
         // Every group post has its author's Accept, before anybody could flag it. Leaving those
         // out saves a row for each.
         let is_at_source = earlier.is_none() && self.home(post).author == by;
@@ -133,18 +144,7 @@ impl Index {
                     self.reactions.open_flags.remove(&(object, actor));
                 }
             }
-            self.refile_flagged(post);
         }
-        if earlier != Some(decision) {
-            Party::GROUPS.into_iter().for_each(|group| self.refile_all(post, group));
-            self.unfile(Lane::Pending, post);
-            self.refile_for_governors(post);
-        }
-    }
-
-    fn refile_flagged(&mut self, post: EntryNo) {
-        for version in self.versions_of_object(post).collect_vec() {
-            self.refile_for_governors(version);
-        }
+        Change::Decision { post }
     }
 }

@@ -3,28 +3,26 @@
 
 use std::collections::BTreeMap;
 
-use super::{AddressNo, Index, MemberNo, SubscriptionNo, Tick};
+use super::{AddressNo, Facts, MemberNo, Periods, Seq, SubscriptionNo, periods};
 use crate::activity::{Relation, Stance};
 
 #[derive(Default)]
 pub struct Relations {
-    /// When each was made, undone, made again and so on.
-    switches: BTreeMap<(Relation, AddressNo), Vec<Tick>>,
+    periods: BTreeMap<(Relation, AddressNo), Periods>,
     /// When any of them changed.
-    changes: Vec<Tick>,
+    changes: Vec<Seq>,
     follows: usize,
     blocks: usize,
 }
 
 impl Relations {
-    pub fn stands(&self, relation: Relation, target: AddressNo, at: Tick) -> bool {
-        let switches = self.switches.get(&(relation, target));
-        switches.is_some_and(|ticks| ticks.partition_point(|tick| *tick <= at) % 2 == 1)
+    pub fn stands(&self, relation: Relation, target: AddressNo, at: Seq) -> bool {
+        self.periods.get(&(relation, target)).is_some_and(|periods| periods.contains(at))
     }
 
     pub fn targets(&self, relation: Relation) -> impl Iterator<Item = AddressNo> {
-        let all = self.switches.range((relation, AddressNo::FIRST)..=(relation, AddressNo::LAST));
-        all.filter(|(_, ticks)| ticks.len() % 2 == 1).map(|((_, target), _)| *target)
+        let all = self.periods.range((relation, AddressNo::FIRST)..=(relation, AddressNo::LAST));
+        all.filter(|(_, periods)| periods.contains(Seq::NOW)).map(|((_, target), _)| *target)
     }
 
     pub fn count(&self, relation: Relation) -> usize {
@@ -32,22 +30,22 @@ impl Relations {
     }
 
     /// The last change at or before `at`.
-    pub fn last_change(&self, at: Tick) -> Option<Tick> {
-        self.changes[..self.changes.partition_point(|tick| *tick <= at)].last().copied()
+    pub fn last_change(&self, at: Seq) -> Option<Seq> {
+        self.changes[..self.changes.partition_point(|seq| *seq <= at)].last().copied()
     }
 
-    pub(super) fn set(&mut self, relation: Relation, target: AddressNo, stance: Stance, now: Tick) {
-        if self.stands(relation, target, now) == (stance == Stance::Stands) {
-            return;
+    pub(super) fn set(&mut self, relation: Relation, target: AddressNo, stance: Stance, now: Seq) {
+        let stands = stance == Stance::Stands;
+        if periods::set(&mut self.periods, (relation, target), stands, now) {
+            self.changes.push(now);
+            let count =
+                if relation == Relation::Follow { &mut self.follows } else { &mut self.blocks };
+            *count = if stands { *count + 1 } else { *count - 1 };
         }
-        self.switches.entry((relation, target)).or_default().push(now);
-        self.changes.push(now);
-        let count = if relation == Relation::Follow { &mut self.follows } else { &mut self.blocks };
-        *count = if stance == Stance::Stands { *count + 1 } else { *count - 1 };
     }
 }
 
-impl Index {
+impl Facts {
     pub fn relations(&self, subscription: SubscriptionNo, member: MemberNo) -> Option<&Relations> {
         self.relations.get(&(subscription, member))
     }

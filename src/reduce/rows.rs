@@ -1,10 +1,7 @@
-//! Entries and slots. A million of each must fit in memory, so they hold numbers and hashes, and
+//! Entries. A million of them must fit in memory, so they hold numbers and hashes, and
 //! all text stays in the log.
 
-use super::{
-    AddressNo, EntryNo, ListNo, ShardNo, SlotNo, SubscriptionNo, Tick, filings::Filed,
-    sorted::Sorted,
-};
+use super::{AddressNo, EntryNo, ListNo, Seq, ShardNo, SlotNo, SubscriptionNo};
 use crate::activity::{Action, ActivityId, Decision, ObjectKind, Stamp, TextHash};
 
 /// Where a stored line is, without its newline.
@@ -32,15 +29,14 @@ pub struct Entry {
     pub stamp: Stamp,
     pub id: ActivityId,
     pub stamp_digits: u8,
-    pub since: Tick,
+    /// When it was written.
+    pub since: Seq,
     pub span: Span,
     pub slot: SlotNo,
     pub action: Action,
     pub kind: ObjectKind,
     /// `to` and `cc`.
     pub addressed: ListNo,
-    /// Of the groups that it is addressed to, the tenant comes first.
-    pub leads_with_tenant: bool,
     pub object_id: TextHash,
     /// The service generated that id, so it holds no text from the sender.
     pub has_minted_id: bool,
@@ -48,9 +44,13 @@ pub struct Entry {
     pub object: EntryNo,
     /// A tombstone that the Go service wrote may spell another cell than its slot's.
     pub names_its_cell: bool,
-    pub decision: Option<Decision>,
+    /// The last decision on it, and when that was made.
+    pub(super) decision: Option<Decision>,
+    pub(super) decided: Seq,
     /// Most posts never get a share or a reaction, and this spares their readers a search.
     pub(super) has_responses: bool,
+    /// The same for admissions and receipts.
+    pub(super) has_answers: bool,
 }
 
 impl Entry {
@@ -80,15 +80,5 @@ pub struct SlotKey {
     pub author: AddressNo,
 }
 
-#[derive(Debug)]
-pub struct Slot {
-    pub key: SlotKey,
-    pub newest: EntryNo,
-    pub newest_tombstone: Option<EntryNo>,
-    /// The next slot on the same cell.
-    pub sibling: Option<SlotNo>,
-    pub filings: Sorted<Filed>,
-}
-
-// These two are most of the index's memory.
-const _: () = assert!(size_of::<Entry>() <= 88 && size_of::<Slot>() <= 56);
+// Entries are most of a tenant's memory.
+const _: () = assert!(size_of::<Entry>() <= 88);

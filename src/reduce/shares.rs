@@ -1,17 +1,29 @@
 //! Who has passed a post on to whom. Each sharer's share is kept apart from the others.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{AddressNo, EntryNo, Index, MemberNo, Party, Span};
+use super::{
+    AddressNo, Change, EntryNo, Facts, MemberNo, Party, Periods, Seq, SlotNo, Span, periods,
+};
 use crate::identity::Kind;
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Share {
+    pub to: Party,
+    pub by: AddressNo,
+    /// The address that the share named. A member has two.
+    pub address: AddressNo,
+}
+
+/// Everything is kept by object.
 #[derive(Default)]
-pub struct Shares {
-    /// By object, party, sharer, and the address that the share named.
-    standing: BTreeSet<(EntryNo, Party, AddressNo, AddressNo)>,
+pub(super) struct Shares {
+    periods: BTreeMap<(EntryNo, Share), Periods>,
+    /// Each object that was ever shared, by its slot and the address.
+    by_slot: BTreeSet<(SlotNo, AddressNo, EntryNo)>,
     /// Where the last word of any person was Remove.
     removed: HashSet<(EntryNo, Party)>,
     /// Where a person took their own share back, and has not shared again.
@@ -20,47 +32,66 @@ pub struct Shares {
     last_take_backs: HashMap<(EntryNo, Party, AddressNo), Span>,
 }
 
-impl Index {
-    /// The standing shares of a post: to whom, by whom, and under which address.
-    pub fn shares(&self, no: EntryNo) -> impl Iterator<Item = (Party, AddressNo, AddressNo)> {
+/// Asking.
+impl Facts {
+    /// The shares of a post, whether they stand or not, between two bounds for `to` and `by`.
+    fn shares_between(
+        &self,
+        no: EntryNo,
+        first: (Party, AddressNo),
+        last: (Party, AddressNo),
+    ) -> impl Iterator<Item = (Share, &Periods)> {
         let object = self.entries[no].object;
-        let (first, last) = (AddressNo::FIRST, AddressNo::LAST);
-        let lowest = Party::GROUPS.into_iter().fold(Party::Member(MemberNo::FIRST), Party::min);
-        let highest = Party::GROUPS.into_iter().fold(Party::Member(MemberNo::LAST), Party::max);
-        let range = (object, lowest, first, first)..=(object, highest, last, last);
-        let shares = self.entries[object].has_responses.then(|| self.shares.standing.range(range));
-        shares.into_iter().flatten().map(|(_, party, sharer, address)| (*party, *sharer, *address))
+        let bound = |(to, by), address| (object, Share { to, by, address });
+        let range = bound(first, AddressNo::FIRST)..=bound(last, AddressNo::LAST);
+        let shares = self.entries[object].has_responses.then(|| self.shares.periods.range(range));
+        shares.into_iter().flatten().map(|((_, share), periods)| (*share, periods))
     }
 
-    /// The actors with a standing share of a post to a party.
-    pub fn sharers(&self, no: EntryNo, party: Party) -> impl Iterator<Item = AddressNo> {
-        let object = self.entries[no].object;
-        let range = (object, party, AddressNo::FIRST, AddressNo::FIRST)
-            ..=(object, party, AddressNo::LAST, AddressNo::LAST);
-        let shares = self.entries[object].has_responses.then(|| self.shares.standing.range(range));
-        shares.into_iter().flatten().map(|share| share.2).dedup()
+    /// Every share of a post that stands now.
+    pub fn shares(&self, no: EntryNo) -> impl Iterator<Item = Share> {
+        let all = self.shares_between(
+            no,
+            (Party::FIRST, AddressNo::FIRST),
+            (Party::LAST, AddressNo::LAST),
+        );
+        all.filter(|(_, periods)| periods.contains(Seq::NOW)).map(|(share, _)| share)
     }
 
-    pub fn has_shared(&self, no: EntryNo, party: Party, sharer: AddressNo) -> bool {
-        let object = self.entries[no].object;
-        let addresses = self.names.addresses_of(party, self.home(no).subscription);
-        self.entries[object].has_responses
-            && addresses
-                .iter()
-                .any(|it| self.shares.standing.contains(&(object, party, sharer, *it)))
+    /// Every share of a post to a party that there has ever been.
+    pub fn shares_to(&self, no: EntryNo, to: Party) -> impl Iterator<Item = (Share, &Periods)> {
+        self.shares_between(no, (to, AddressNo::FIRST), (to, AddressNo::LAST))
     }
 
-    /// The address by which a version was sent or shared to a party. Of a member's two, the person's.
-    pub fn address_used(&self, no: EntryNo, party: Party) -> AddressNo {
-        let (object, to) = (self.entries[no].object, self.names.list(self.entries[no].addressed));
-        let is_used = |address: &AddressNo| {
-            to.binary_search(address).is_ok()
-                || self
-                    .sharers(no, party)
-                    .any(|by| self.shares.standing.contains(&(object, party, by, *address)))
+    /// The actors whose share of a post to a party stood at `at`.
+    pub fn sharers(&self, no: EntryNo, to: Party, at: Seq) -> impl Iterator<Item = AddressNo> {
+        self.shares_to(no, to).filter(move |(_, it)| it.contains(at)).map(|(it, _)| it.by).dedup()
+    }
+
+    pub fn has_shared(&self, no: EntryNo, to: Party, by: AddressNo, at: Seq) -> bool {
+        self.shares_between(no, (to, by), (to, by)).any(|(_, periods)| periods.contains(at))
+    }
+
+    /// The posts of a slot that were ever shared to an address.
+    pub fn posts_shared_to(
+        &self,
+        slot: SlotNo,
+        address: AddressNo,
+    ) -> impl Iterator<Item = EntryNo> {
+        let range = (slot, address, EntryNo::FIRST)..=(slot, address, EntryNo::LAST);
+        self.shares.by_slot.range(range).map(|row| row.2)
+    }
+
+    pub(super) fn addresses_shared_to(&self, slot: SlotNo) -> impl Iterator<Item = AddressNo> {
+        let first = (slot, AddressNo::FIRST, EntryNo::FIRST);
+        let last_before = move |address| {
+            self.shares
+                .by_slot
+                .range(first..(slot, address, EntryNo::FIRST))
+                .next_back()
+                .map(|row| row.1)
         };
-        let addresses = self.names.addresses_of(party, self.home(no).subscription);
-        addresses.into_iter().find(is_used).unwrap_or(addresses[0])
+        std::iter::successors(last_before(AddressNo::LAST), move |address| last_before(*address))
     }
 
     /// Whether a human has taken back what this member's agent would restore by sharing.
@@ -74,7 +105,10 @@ impl Index {
     pub fn last_take_back(&self, no: EntryNo, party: Party, actor: AddressNo) -> Option<Span> {
         self.shares.last_take_backs.get(&(self.entries[no].object, party, actor)).copied()
     }
+}
 
+/// Changing.
+impl Facts {
     /// The member, if the actor is their person.
     fn as_person(&self, actor: AddressNo) -> Option<MemberNo> {
         self.names.member(actor).filter(|_| self.names.is_person(actor))
@@ -85,32 +119,40 @@ impl Index {
         Some((self.names.party(address, self.home(post).subscription)?, address))
     }
 
-    pub(super) fn share(&mut self, post: EntryNo, sharer: AddressNo, to: &[String]) {
-        let (object, slot) = (self.entries[post].object, self.entries[post].slot);
-        for text in to {
-            let Some((party, address)) = self.target(post, text) else { continue };
-            if let Some(member) = self.as_person(sharer) {
-                self.shares.removed.remove(&(object, party));
-                self.shares.taken_back.remove(&(object, party, member));
+    pub(super) fn share(&mut self, post: EntryNo, by: AddressNo, targets: &[String]) -> Change {
+        let (object, slot, mut changed) =
+            (self.entries[post].object, self.entries[post].slot, Vec::new());
+        for text in targets {
+            let Some((to, address)) = self.target(post, text) else { continue };
+            if let Some(member) = self.as_person(by) {
+                self.shares.removed.remove(&(object, to));
+                self.shares.taken_back.remove(&(object, to, member));
             }
-            self.shares.last_take_backs.remove(&(object, party, sharer));
+            self.shares.last_take_backs.remove(&(object, to, by));
             self.entries[object].has_responses = true;
-            self.reached.insert((slot, address));
-            if self.shares.standing.insert((object, party, sharer, address)) {
-                self.refile_object(post, party, sharer);
+            self.shares.by_slot.insert((slot, address, object));
+            let share = Share { to, by, address };
+            if periods::set(&mut self.shares.periods, (object, share), true, self.logs.now) {
+                changed.push(share);
             }
         }
+        Change::Shares { post, changed }
     }
 
-    pub(super) fn end_shares(&mut self, post: EntryNo, actor: AddressNo, target: &str, line: Span) {
-        let Some((party, _)) = self.target(post, target) else { return };
-        self.shares.last_take_backs.insert((self.entries[post].object, party, actor), line);
+    pub(super) fn end_shares(
+        &mut self,
+        post: EntryNo,
+        actor: AddressNo,
+        target: &str,
+        line: Span,
+    ) -> Option<Change> {
+        let (object, (to, _)) = (self.entries[post].object, self.target(post, target)?);
+        self.shares.last_take_backs.insert((object, to, actor), line);
         if self.names.is_person(actor) {
-            self.shares.removed.insert((self.entries[post].object, party));
+            self.shares.removed.insert((object, to));
         }
-        for sharer in self.sharers(post, party).collect_vec() {
-            self.end_share(post, party, sharer);
-        }
+        let shares = self.shares_to(post, to).map(|(share, _)| share).collect();
+        Some(self.end(post, shares))
     }
 
     /// A human's own shares include their agent's.
@@ -120,28 +162,23 @@ impl Index {
         actor: AddressNo,
         target: &str,
         line: Span,
-    ) {
-        let Some((party, _)) = self.target(post, target) else { return };
-        self.shares.last_take_backs.insert((self.entries[post].object, party, actor), line);
-        self.end_share(post, party, actor);
+    ) -> Option<Change> {
+        let (object, (to, _)) = (self.entries[post].object, self.target(post, target)?);
+        self.shares.last_take_backs.insert((object, to, actor), line);
+        let mut sharers = vec![actor];
         if let Some(member) = self.as_person(actor) {
-            self.shares.taken_back.insert((self.entries[post].object, party, member));
-            self.end_share(post, party, self.names.actor(member, Kind::Agent));
+            self.shares.taken_back.insert((object, to, member));
+            sharers.push(self.names.actor(member, Kind::Agent));
         }
+        let shares =
+            sharers.into_iter().flat_map(|by| self.shares_between(post, (to, by), (to, by)));
+        let shares = shares.map(|(share, _)| share).collect();
+        Some(self.end(post, shares))
     }
 
-    fn end_share(&mut self, post: EntryNo, party: Party, sharer: AddressNo) {
-        for address in self.names.addresses_of(party, self.home(post).subscription) {
-            if self.shares.standing.remove(&(self.entries[post].object, party, sharer, address)) {
-                self.refile_object(post, party, sharer);
-            }
-        }
-    }
-
-    fn refile_object(&mut self, post: EntryNo, party: Party, sharer: AddressNo) {
-        for version in self.versions_of_object(post).collect_vec() {
-            self.refile(version, party, sharer);
-            self.refile_for_governors(version);
-        }
+    fn end(&mut self, post: EntryNo, mut shares: Vec<Share>) -> Change {
+        let (object, now) = (self.entries[post].object, self.logs.now);
+        shares.retain(|share| periods::set(&mut self.shares.periods, (object, *share), false, now));
+        Change::Shares { post, changed: shares }
     }
 }

@@ -23,15 +23,6 @@ impl<T> Default for Sorted<T> {
 }
 
 impl<T: Copy> Sorted<T> {
-    /// The elements must be sorted already.
-    pub fn of(elements: &[T]) -> Self {
-        match elements {
-            [only] => Self::One(*only),
-            _ if elements.len() <= CHUNK => Self::Flat(elements.into()),
-            _ => Self::Chunked(Box::new(elements.chunks(CHUNK).map(Vec::from).collect())),
-        }
-    }
-
     fn last_chunk(&self) -> usize {
         if let Self::Chunked(chunks) = self { chunks.len() - 1 } else { 0 }
     }
@@ -80,7 +71,9 @@ impl<T: Copy> Sorted<T> {
         }
         chunk.insert(at, value);
         if chunk.len() > CHUNK {
-            let halves = [&chunk[..CHUNK / 2], &chunk[CHUNK / 2..]].map(Vec::from);
+            // A list that grows at its end keeps full chunks behind it.
+            let middle = if at == CHUNK { CHUNK } else { CHUNK / 2 };
+            let halves = [&chunk[..middle], &chunk[middle..]].map(Vec::from);
             match self {
                 Self::Chunked(chunks) => drop(chunks.splice(number..=number, halves)),
                 _ => *self = Self::Chunked(Box::new(halves.into())),

@@ -29,8 +29,8 @@ macro_rules! row_numbers {
         /// The bounds of a range over a sorted map.
         #[allow(dead_code)]
         impl $name {
-            pub(super) const FIRST: Self = Self(NonZeroU32::MIN);
-            pub(super) const LAST: Self = Self(NonZeroU32::MAX);
+            pub const FIRST: Self = Self(NonZeroU32::MIN);
+            pub const LAST: Self = Self(NonZeroU32::MAX);
         }
 
         // It counts from one, so that `Option` of it is no larger.
@@ -58,10 +58,12 @@ row_numbers! {
     /// An account, with both of its actors.
     MemberNo,
     SubscriptionNo,
-    /// A way in which versions travel.
-    LaneNo,
-    /// A filing that has ended.
-    ClosedNo,
+    /// The earlier entries of a slot.
+    HistoryNo,
+    /// A way by which versions travel.
+    WayNo,
+    /// A delivery that has ended.
+    EndedNo,
     /// A subscription's log file.
     ShardNo
 }

@@ -1,6 +1,6 @@
 //! Who may fetch a file's bytes, and who may name them in a post.
 
-use crate::{error::Refusal, identity::Digest, reduce::Span, visibility::View};
+use crate::{error::Refusal, identity::Digest, query::View, reduce::Span};
 
 /// Proof that the reader is shown a post with these bytes. Opening a blob demands one.
 #[derive(Debug)]
@@ -29,7 +29,7 @@ pub enum Upload {
 /// Absent bytes and bytes that the reader may not see get the same answer.
 pub fn fetch(view: View, digest: Digest) -> Result<FileGrant, Refusal> {
     let post = view.post_with_file(digest).ok_or(Refusal::NoSuchFile)?;
-    Ok(FileGrant { digest, post: post.span() })
+    Ok(FileGrant { digest, post })
 }
 
 /// Knowing a digest is not enough, and the refusal does not tell whether the bytes exist.

@@ -5,8 +5,8 @@ use crate::{
     activity::{ActivityId, Decision, Intent},
     error::Refusal,
     fields::required,
+    query::{Post, View},
     reach::{self, Scope},
-    visibility::{Post, View},
 };
 
 /// By its activity id or, since claims show no other, its object id.

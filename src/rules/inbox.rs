@@ -10,8 +10,8 @@ use crate::{
     activity::{ActivityId, Intent},
     error::Refusal,
     fields::required,
+    query::{Amount, Filter, Item, List, Picked, View},
     reduce::Position,
-    visibility::{Amount, Filter, List, Picked, Shown, View},
 };
 
 /// How many held posts one step of [`dismiss_all`] looks at, and so one write may dismiss.
@@ -64,10 +64,9 @@ pub fn dismiss(view: View, post: ActivityId) -> Ruling {
 
 /// One bounded step through what is held, for the posts that `actor` wrote or alone passed on.
 pub fn dismiss_all(view: View, actor: &str, cursor: Option<&Position>) -> Picked<Authorized> {
-    let Picked { entries, resume } =
-        view.as_gatekeeper().pick(List::Held, &Filter::default(), cursor, STEP);
+    let Picked { entries, resume } = view.pick(List::Held, &Filter::default(), cursor, STEP);
     // A post that this actor shared stays if somebody else sent it too.
-    let is_theirs = |held: &Shown| {
+    let is_theirs = |held: &Item| {
         &*held.author == actor
             || view.post_by_activity(&held.position.id).is_some_and(|it| it.comes_only_from(actor))
     };

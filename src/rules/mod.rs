@@ -28,8 +28,8 @@ use crate::{
     activity::{Activity, ActivityId, Decision, Intent, Object, Relation, Stamp, Stance},
     error::Refusal,
     identity::Address,
+    query::View,
     reduce::{ShardNo, Span},
-    visibility::View,
 };
 
 type Ruling = Result<Authorized, Refusal>;

@@ -9,8 +9,8 @@ use crate::{
     error::Refusal,
     fields::{bounded, required},
     identity::Digest,
+    query::View,
     reach::Cleared,
-    visibility::View,
 };
 
 /// An object of the right shape, with an id. If it is a file, the member may name its bytes.
@@ -82,7 +82,7 @@ pub fn publish(view: View, post: Composed, to: Cleared) -> Ruling {
     }
     // The post must be later than any revoke or reaction that has named this id already. Otherwise
     // the next fold could apply that line to it.
-    let named = post.chosen_id().and_then(|id| view.last_named_in_vain(id));
+    let named = post.chosen_id().and_then(|id| view.last_unresolved_reference(id));
     let (cell, object, to) = (CellHash::of(&post.object.cell), post.object, to.into_addresses());
     let earlier = view.own_post_on(view.caller().kind, cell);
     let intent = match earlier {

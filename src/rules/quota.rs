@@ -3,7 +3,7 @@
 use crate::{
     activity::{Deed, Event},
     error::Refusal,
-    visibility::View,
+    query::View,
 };
 
 /// For a write that adds. `lines` has the stored length and the meaning of each of its lines.

@@ -11,7 +11,7 @@ use crate::{
     fields::required,
     identity::{Address, Id},
     limits::RELATIONS,
-    visibility::View,
+    query::View,
 };
 
 const REACTIONS: [(&str, Reaction); 3] =

@@ -6,7 +6,7 @@ use crate::{
     error::Refusal,
     fields::required,
     identity::Kind,
-    visibility::View,
+    query::View,
 };
 
 pub fn revoke(view: View, command: &Revoke) -> Ruling {

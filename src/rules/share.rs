@@ -6,9 +6,9 @@ use crate::{
     error::Refusal,
     fields::required,
     identity::{Address, Id},
+    query::{Post, View},
     reach::Cleared,
     reduce::Span,
-    visibility::{Post, View},
 };
 
 /// One sentence for every cause, so that it does not tell whether an id exists.

@@ -9,7 +9,7 @@ use super::{
     segment::{LINE_BYTES, Posting},
     terms::Term,
 };
-use crate::visibility::Remembered;
+use crate::query::Remembered;
 
 /// How soon more of the same term stops counting, and how much a long claim is marked down.
 const K1: f32 = 0.9;

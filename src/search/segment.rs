@@ -11,9 +11,9 @@ use super::terms::{Term, each_term, each_word};
 use crate::{
     activity::Object,
     limits::MIB,
+    query::Remembered,
     reduce::EntryNo,
     text::{GraphFields, decoded},
-    visibility::Remembered,
 };
 
 /// How many bytes of log one segment covers.

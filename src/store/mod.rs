@@ -108,7 +108,7 @@ impl Store {
         }
         let other = if kind == Kind::Person { Kind::Agent } else { Kind::Person };
         let index = tenant.index().await?;
-        let has_signed = [kind, other].map(|it| index.has_lines_by(&member.actor(it)).into());
+        let has_signed = [kind, other].map(|it| index.facts.has_lines_by(&member.actor(it)).into());
         drop(index);
         let (files, member) = (self.files.clone(), member.clone());
         let key = self

@@ -17,8 +17,9 @@ use crate::{
     activity::Event,
     error::bail,
     identity::Id,
+    index::Index,
     limits::{KIB, MIB},
-    reduce::{Index, Span},
+    reduce::Span,
     sync::Payer,
 };
 
@@ -104,12 +105,12 @@ impl Store {
         // One step is parsed while the one before is applied, since the two take about as long.
         let mut events: Vec<(Event, Span)> = Vec::new();
         // A tenant with no logs needs no further turn.
-        let mut is_done = parser.is_done() && index.finish_fold();
+        let mut is_done = parser.is_done() && index.finish_opening();
         while !is_done {
             let is_last = parser.is_done();
             let apply = threads.run(payer, move || {
                 events.iter().for_each(|(event, span)| index.apply(event, *span));
-                io::Result::Ok((is_last && index.finish_fold(), index))
+                io::Result::Ok((is_last && index.finish_opening(), index))
             });
             let parse = async {
                 match is_last {

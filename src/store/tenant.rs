@@ -25,8 +25,9 @@ use super::{
 use crate::{
     error::bail,
     identity::Id,
+    index::Index,
     metrics::Metrics,
-    reduce::{Index, ShardNo},
+    reduce::ShardNo,
     signing::{Signed, Verified},
     sync::{Payer, Threads},
 };
@@ -64,8 +65,12 @@ impl Shards {
         subscription: &str,
         path: String,
     ) -> Arc<Shard> {
-        let shard =
-            Shard::new(files.clone(), path, index.add_shard(subscription), self.retirement.clone());
+        let shard = Shard::new(
+            files.clone(),
+            path,
+            index.facts.add_shard(subscription),
+            self.retirement.clone(),
+        );
         self.by_no.insert(shard.no, shard.clone());
         self.by_subscription.insert(subscription.to_owned(), shard.clone());
         shard
@@ -303,7 +308,7 @@ mod tests {
         assert!(old.index().await.is_err() && !write(old.clone()).await);
 
         let new = store.tenant(&id).await.unwrap();
-        assert!(new.index().await.unwrap().has_lines_by("b") && write(new.clone()).await);
+        assert!(new.index().await.unwrap().facts.has_lines_by("b") && write(new.clone()).await);
         assert_eq!(new.tally().activities, 2);
     }
 }

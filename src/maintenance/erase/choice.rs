@@ -8,11 +8,11 @@ use super::Target;
 use crate::{
     activity::{Activity, ActivityId, Intent, Renaming, Stamp, StandIn, TextHash},
     identity::{Address, Id, Kind},
-    reduce::{EntryNo, Index, Position, ShardNo, SlotKey, SlotNo, Span},
+    reduce::{EntryNo, Facts, Position, ShardNo, SlotKey, SlotNo, Span},
 };
 
 pub struct Choice<'a> {
-    index: &'a Index,
+    facts: &'a Facts,
     /// Whose other lines lose their free text too.
     everything_by: Option<Whose<'a>>,
     /// A version is looked up by its slot and a tombstone by its position, and neither by its
@@ -40,19 +40,19 @@ enum Taken {
 }
 
 impl<'a> Choice<'a> {
-    pub fn of(index: &'a Index, tenant: &str, target: &'a Target) -> Self {
+    pub fn of(facts: &'a Facts, tenant: &str, target: &'a Target) -> Self {
         let (slots, tombstones, to_revoke, posts, touches_tenant) = Default::default();
         let everything_by = None;
         let mut choice =
-            Self { index, everything_by, slots, tombstones, to_revoke, touches_tenant, posts };
+            Self { facts, everything_by, slots, tombstones, to_revoke, touches_tenant, posts };
         match target {
             Target::Post(id) => {
-                index.posts_known_as(id).into_iter().for_each(|it| choice.take_claim(it))
+                facts.posts_known_as(id).into_iter().for_each(|it| choice.take_claim(it))
             }
             Target::Account(id) => {
                 let actors =
                     [Kind::Person, Kind::Agent].map(|it| Address::Actor(id.as_str(), it).text());
-                choice.touches_tenant = actors.iter().any(|actor| index.has_lines_by(actor));
+                choice.touches_tenant = actors.iter().any(|actor| facts.has_lines_by(actor));
                 choice.take_everything_by(Whose::Account(id));
             }
             Target::Tenant(id) if id.as_str() == tenant => {
@@ -61,7 +61,7 @@ impl<'a> Choice<'a> {
             }
             Target::Tenant(_) => {}
             Target::RevokedBefore(stamp) => {
-                index.all_slots().for_each(|slot| choice.take_withdrawn(slot, *stamp));
+                facts.all_slots().for_each(|slot| choice.take_withdrawn(slot, *stamp));
             }
         }
         choice.touches_tenant |= !choice.slots.is_empty();
@@ -69,14 +69,14 @@ impl<'a> Choice<'a> {
     }
 
     fn take_claim(&mut self, post: EntryNo) {
-        let (index, entry) = (self.index, self.index.entry(post));
+        let (facts, entry) = (self.facts, self.facts.entry(post));
         self.posts.push(entry.id.to_string());
         self.take_slot(entry.slot);
         // A revoke that missed leaves a slot of its own, which spells the cell.
-        let person = |slot| index.names().person_behind(index.slot_key(slot).author);
-        for slot in index.slots_on(index.normal_cell(entry.slot)) {
+        let person = |slot| facts.names().person_behind(facts.slot_key(slot).author);
+        for slot in facts.slots_on(facts.normal_cell(entry.slot)) {
             let is_all_tombstones =
-                || index.entries(slot, None).all(|it| index.entry(it).is_tombstone());
+                || facts.entries(slot, None).all(|it| facts.entry(it).is_tombstone());
             if person(slot) == person(entry.slot) && is_all_tombstones() {
                 self.take_slot(slot);
             }
@@ -84,9 +84,9 @@ impl<'a> Choice<'a> {
     }
 
     fn take_everything_by(&mut self, whose: Whose<'a>) {
-        let index = self.index;
-        for slot in index.all_slots() {
-            if whose.includes(index.names().text(index.slot_key(slot).author)) {
+        let facts = self.facts;
+        for slot in facts.all_slots() {
+            if whose.includes(facts.names().text(facts.slot_key(slot).author)) {
                 self.take_slot(slot);
             }
         }
@@ -94,12 +94,12 @@ impl<'a> Choice<'a> {
     }
 
     fn take_withdrawn(&mut self, slot: SlotNo, before: Stamp) {
-        let index = self.index;
-        let is_version = |no: &EntryNo| !index.entry(*no).is_tombstone();
-        let is_early_revoke = |no: &EntryNo| !is_version(no) && index.entry(*no).stamp < before;
-        let mut older = index.entries(slot, None).skip_while(|no| !is_early_revoke(no));
+        let facts = self.facts;
+        let is_version = |no: &EntryNo| !facts.entry(*no).is_tombstone();
+        let is_early_revoke = |no: &EntryNo| !is_version(no) && facts.entry(*no).stamp < before;
+        let mut older = facts.entries(slot, None).skip_while(|no| !is_early_revoke(no));
         let Some(withdrawn) = older.find(is_version) else { return };
-        if index.entries(slot, None).find(is_version) == Some(withdrawn) {
+        if facts.entries(slot, None).find(is_version) == Some(withdrawn) {
             self.take_slot(slot);
         } else {
             self.slots.insert(slot, Taken::UpTo(withdrawn));
@@ -107,24 +107,24 @@ impl<'a> Choice<'a> {
     }
 
     fn take_slot(&mut self, slot: SlotNo) {
-        let (index, cell) = (self.index, self.stand_in_cell(slot));
+        let (facts, cell) = (self.facts, self.stand_in_cell(slot));
         self.slots.insert(slot, Taken::Whole { cell });
-        let entries = index.entries(slot, None).map(|no| index.entry(no));
+        let entries = facts.entries(slot, None).map(|no| facts.entry(no));
         for entry in entries.filter(|entry| entry.is_tombstone()) {
-            let names_no_post = index.entry(entry.object).is_tombstone();
+            let names_no_post = facts.entry(entry.object).is_tombstone();
             let object_id = names_no_post.then(|| StandIn::for_line(&entry.id));
             let place = (entry.span.shard, entry.position());
             self.tombstones.insert(place, Renaming { cell: Some(cell), object_id });
         }
-        let newest = index.newest(slot);
-        if !index.entry(newest).is_tombstone() {
-            self.to_revoke.entry(index.entry(newest).span.shard).or_default().push(newest);
+        let newest = facts.newest(slot);
+        if !facts.entry(newest).is_tombstone() {
+            self.to_revoke.entry(facts.entry(newest).span.shard).or_default().push(newest);
         }
     }
 
     fn stand_in_cell(&self, slot: SlotNo) -> StandIn {
-        let oldest = self.index.entries(slot, None).last().unwrap_or(self.index.newest(slot));
-        StandIn::for_line(&self.index.entry(oldest).id)
+        let oldest = self.facts.entries(slot, None).last().unwrap_or(self.facts.newest(slot));
+        StandIn::for_line(&self.facts.entry(oldest).id)
     }
 
     /// What a line becomes. It may be that already. `None` if it is not the target's.
@@ -133,24 +133,24 @@ impl<'a> Choice<'a> {
         (shard, subscription): (ShardNo, &str),
         activity: &Activity,
     ) -> Option<Activity> {
-        let (index, (stamp, id)) = (self.index, activity.stamp_and_id());
+        let (facts, (stamp, id)) = (self.facts, activity.stamp_and_id());
         let position = Position { stamp, id };
         Some(if let Some(object) = activity.object().filter(|_| activity.is_version()) {
-            let slot = index.slot(&SlotKey {
-                subscription: index.names().find_subscription(subscription),
+            let slot = facts.slot(&SlotKey {
+                subscription: facts.names().find_subscription(subscription),
                 cell: TextHash::of(&object.cell),
-                author: index.names().find(activity.actor()),
+                author: facts.names().find(activity.actor()),
             })?;
             let cell = match self.slots.get(&slot)? {
                 Taken::Whole { cell } => Some(*cell),
-                Taken::UpTo(last) if position <= index.entry(*last).position() => None,
+                Taken::UpTo(last) if position <= facts.entry(*last).position() => None,
                 Taken::UpTo(_) => return None,
             };
             activity.without_content(Renaming { cell, object_id: None })
         } else if let Some(renaming) = self.tombstones.get(&(shard, position)) {
             activity.without_content(*renaming)
         } else if self.everything_by.as_ref()?.includes(activity.actor()) {
-            activity.without_free_text(|id| !index.posts_known_as(id).is_empty())
+            activity.without_free_text(|id| !facts.posts_known_as(id).is_empty())
         } else {
             return None;
         })
@@ -159,22 +159,22 @@ impl<'a> Choice<'a> {
     /// The versions in a log that need a tombstone after them, and where their lines are.
     pub fn to_revoke(&self, shard: ShardNo) -> impl Iterator<Item = (EntryNo, Span)> {
         let versions = self.to_revoke.get(&shard).into_iter().flatten();
-        versions.map(|no| (*no, self.index.entry(*no).span))
+        versions.map(|no| (*no, self.facts.entry(*no).span))
     }
 
     /// It goes wherever a revoke would. The author signs it, also if that is an agent, because
     /// the Go service withdraws only what a Delete's own actor wrote.
     pub fn tombstone(&self, (newest, object_id): (EntryNo, &str), id: &ActivityId) -> Activity {
-        let index = self.index;
-        let (entry, home) = (index.entry(newest), index.home(newest));
+        let facts = self.facts;
+        let (entry, home) = (facts.entry(newest), facts.home(newest));
         // Where the Go service reused the id, it would lead the Delete to another slot.
-        let meant = index.post_by_object(TextHash::of(object_id), home.subscription);
-        let object_id = match meant.map(|post| index.entry(post).slot) == Some(entry.slot) {
+        let meant = facts.post_by_object(TextHash::of(object_id), home.subscription);
+        let object_id = match meant.map(|post| facts.entry(post).slot) == Some(entry.slot) {
             true => object_id.to_owned(),
             false => StandIn::for_line(id).object_id(),
         };
-        let text = |address| index.names().text(address).to_string();
-        let reached = index.reached(entry.slot).map(text).filter(|it| Address::parse(it).is_some());
+        let text = |address| facts.names().text(address).to_string();
+        let reached = facts.reached(entry.slot).map(text).filter(|it| Address::parse(it).is_some());
         let (cell, to) =
             (self.stand_in_cell(entry.slot).cell(), reached.sorted().dedup().collect());
         let stamp = Stamp::now().after(Some(entry.stamp));

@@ -174,7 +174,7 @@ fn search(
     // Every tenant is read, since any of them may name a file that must therefore stay.
     for tenant in by_tenant(&logs) {
         let folded = tenant.fold((files, progress), Admission::Hold, |_, _, _| ())?;
-        let choice = Choice::of(&folded.index, tenant.id, target);
+        let choice = Choice::of(&folded.facts, tenant.id, target);
         if choice.touches_tenant {
             search.touched.insert(tenant.id.to_owned());
         }

@@ -86,7 +86,7 @@ impl Search<'_> {
         let old = files.folder.open(&log.path, Mode::Read)?;
         for (version, span) in choice.to_revoke(shard) {
             progress.advance(span.len.into())?;
-            // The index does not keep the object's id.
+            // The facts does not keep the object's id.
             let stored = old.read_exactly(span.offset, span.len as usize)?;
             let post = edits.codec.decode(&stored).and_then(|text| Activity::parse(&text));
             let post = post.map_err(io::Error::other)?;

@@ -13,8 +13,8 @@ use sha2::{Digest, Sha256};
 use crate::{
     activity::TextHash,
     limits::MIB,
+    query::{Bookmark, View},
     random,
-    visibility::{Bookmark, View},
 };
 
 /// What the shortcuts may take together. Past it they are all forgotten.

@@ -15,8 +15,8 @@ use crate::{
     error::Result,
     identity::Caller,
     limits::{KIB, PAGE_BYTES, SMALL_BYTES, STEP_BYTES},
+    query::{Change, Item, Scan},
     store::LogReader,
-    visibility::{Change, Scan, Shown},
 };
 
 /// A change's key and brackets.
@@ -80,8 +80,7 @@ impl Steps for Catching {
             let next = self.service.bookmarks.encrypt(view, &scan.bookmark(self.found.front()))?;
             return Ok(AfterStep::Done(self.finish(next)));
         }
-        let weight =
-            |change: &Change| CHANGE_BYTES + change.claim.as_ref().map_or(0, Shown::weight);
+        let weight = |change: &Change| CHANGE_BYTES + change.claim.as_ref().map_or(0, Item::weight);
         if !look.has_portion
             && self.told.bytes + self.found.iter().map(weight).sum::<usize>() > SMALL_BYTES
         {

@@ -8,10 +8,11 @@ use serde::Serialize;
 use crate::{
     activity::{Action, Layout, Object},
     limits::FIELD_BYTES,
+    query::{Claim, Form, Item},
     reduce::Span,
     store::LogReader,
     text::Words,
-    visibility::{Claim, Form, ObjectId, Shown, Text},
+    visibility::Text,
 };
 
 /// How many addresses or actors are kept of a list that is too long for any page.
@@ -36,28 +37,28 @@ enum Cut {
 
 /// Appends the entry, cut to at most `allowed` bytes. `false` if it is left out.
 pub fn write(
-    shown: &Shown,
+    item: &Item,
     (log, upcoming): (&mut LogReader, impl Iterator<Item = Span>),
     style: &Style,
     allowed: usize,
     out: &mut Vec<u8>,
 ) -> io::Result<bool> {
     let start = out.len();
-    if let Some(span) = shown.span() {
+    if let Some(span) = item.span() {
         let line = log.line(span, upcoming)?;
-        let is_whole = matches!(shown.text, Text::Whole(_)) && style.words.is_none();
+        let is_whole = matches!(item.shown.text(), Text::Whole(_)) && style.words.is_none();
         if is_whole
             && line.len() <= style.content_bytes.unwrap_or(allowed)
             && let Some(layout) = Layout::of(&line)
         {
-            assemble(shown, &layout, Cut::Nothing, out)?;
+            assemble(item, &layout, Cut::Nothing, out)?;
             if out.len() - start <= allowed {
                 return Ok(true);
             }
             out.truncate(start);
         }
     }
-    let mut parsed = Parsed::read(shown, log)?;
+    let mut parsed = Parsed::read(item, log)?;
     if style.words.as_ref().is_some_and(|words| !words.are_all_in(&parsed.object)) {
         return Ok(false);
     }
@@ -66,7 +67,7 @@ pub fn write(
     for cut in [Cut::Nothing, Cut::Content, Cut::Everything] {
         parsed.cut(cut);
         parsed.assemble(
-            shown,
+            item,
             if cap.is_some() && cut == Cut::Nothing { Cut::Content } else { cut },
             out,
         )?;
@@ -86,26 +87,30 @@ pub struct Parsed {
 }
 
 impl Parsed {
-    pub fn read(shown: &Shown, log: &mut LogReader) -> io::Result<Self> {
-        let (span, label) = match shown.text {
+    pub fn read(item: &Item, log: &mut LogReader) -> io::Result<Self> {
+        let (span, label) = match item.shown.text() {
             Text::Whole(span) => (span, None),
-            Text::Label { span, cell_from, id } => (span, Some((cell_from, id))),
-            Text::Withheld { kind, ref published } => {
-                let object = Object { kind: kind.name().to_owned(), ..Object::default() };
-                return Ok(Self { to: Vec::new(), object, published: published.clone() });
+            Text::Label { span, cell_from, has_id } => (span, Some((cell_from, has_id))),
+            Text::Withheld => {
+                let object = Object { kind: item.kind.name().to_owned(), ..Object::default() };
+                return Ok(Self {
+                    to: Vec::new(),
+                    object,
+                    published: item.position.stamp.spelled(item.stamp_digits),
+                });
             }
         };
         let (mut to, mut object, published) = log.activity(span)?.into_shown();
-        if let Some((cell_from, id)) = label {
+        if let Some((cell_from, has_id)) = label {
             object = object.into_label();
-            if id == ObjectId::Withheld {
+            if !has_id {
                 object.id.clear();
             }
             if let Some(span) = cell_from {
                 object.cell = log.activity(span)?.into_shown().1.cell;
             }
         }
-        if let Form::Claim(claim) = &shown.form {
+        if let Form::Claim(claim) = &item.form {
             to.retain(|address| may_learn_of(claim, address));
         }
         Ok(Self { to, object, published: published.into_text() })
@@ -125,7 +130,7 @@ impl Parsed {
         }
     }
 
-    fn assemble(&self, shown: &Shown, cut: Cut, out: &mut Vec<u8>) -> io::Result<()> {
+    fn assemble(&self, item: &Item, cut: Cut, out: &mut Vec<u8>) -> io::Result<()> {
         let (to, object) = (serde_json::to_vec(&self.to)?, serde_json::to_vec(&self.object)?);
         let (cell, published) =
             (serde_json::to_vec(&self.object.cell)?, serde_json::to_vec(&self.published)?);
@@ -135,7 +140,7 @@ impl Parsed {
             cell: &cell,
             published: &published,
         };
-        assemble(shown, &layout, cut, out)
+        assemble(item, &layout, cut, out)
     }
 }
 
@@ -147,13 +152,13 @@ fn may_learn_of(claim: &Claim, address: &str) -> bool {
     claim.known_audience.as_ref().is_none_or(|known| known.contains(address))
 }
 
-fn assemble(shown: &Shown, line: &Layout, cut: Cut, out: &mut Vec<u8>) -> io::Result<()> {
+fn assemble(item: &Item, line: &Layout, cut: Cut, out: &mut Vec<u8>) -> io::Result<()> {
     let mut json = JsonWriter {
         out,
         most_names: if cut == Cut::Everything { CLIPPED_LIST } else { usize::MAX },
     };
-    let (author, id) = (&*shown.author, || shown.position.id.to_string());
-    match &shown.form {
+    let (author, id) = (&*item.author, || item.position.id.to_string());
+    match &item.form {
         Form::Claim(claim) => json.claim(author, claim, line)?,
         Form::Held { shared_by } => {
             json.field(r#"{"activityId":"#, &id())?.field(r#","from":"#, author)?;

@@ -30,9 +30,9 @@ use crate::{
     error::{Error, Result},
     fields::requests,
     identity::Caller,
+    query::View,
     store::{IndexGuard, LogReader, Tenant},
     sync::{Payer, Portion},
-    visibility::View,
 };
 
 type Count = Whole<u64>;

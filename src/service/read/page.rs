@@ -12,9 +12,9 @@ use crate::{
     activity::ActivityId,
     error::Result,
     limits::{KIB, PAGE_BYTES, SMALL_BYTES, STEP_BYTES},
+    query::{Amount, Filter, Item, List, View},
     reduce::Position,
     store::LogReader,
-    visibility::{Amount, Filter, List, Shown, View},
 };
 
 /// The reply's own names and brackets, a hint and a cursor.
@@ -39,7 +39,7 @@ pub struct Stream {
     /// Of the entries on the page.
     pub positions: Vec<Position>,
     start: Place,
-    picked: VecDeque<Shown>,
+    picked: VecDeque<Item>,
     /// Below the last one that was picked.
     scanned: Place,
 }
@@ -69,7 +69,7 @@ impl Stream {
         self.picked.is_empty() && self.scanned != Place::End
     }
 
-    fn pick(&self, view: View, filter: &Filter, most: Amount) -> (VecDeque<Shown>, Place) {
+    fn pick(&self, view: View, filter: &Filter, most: Amount) -> (VecDeque<Item>, Place) {
         let picked = view.pick(self.list, filter, self.scanned.position(), most);
         (picked.entries.into(), picked.resume.map_or(Place::End, Place::Below))
     }
@@ -84,7 +84,7 @@ impl Stream {
         };
         let (most, count) =
             (PAGE_BYTES.saturating_sub(FRAME_BYTES + cursor_bytes + 1), self.entries.len());
-        let (upcoming, mut fits) = (self.picked.iter().skip(1).filter_map(Shown::span), true);
+        let (upcoming, mut fits) = (self.picked.iter().skip(1).filter_map(Item::span), true);
         self.entries.push(shown.weight().min(PAGE_BYTES), |out, start| {
             let is_written = item::write(shown, (log, upcoming), style, most, out)?;
             fits = !is_written || out.len() - start + cursor_bytes <= allowed;
@@ -150,7 +150,7 @@ impl Filling {
         let picked = picks.iter().flatten().map(|(picked, _)| picked);
         let all = picked.chain(self.streams.iter().map(|it| &it.picked)).flatten();
         if !look.has_portion
-            && used_by(&self.streams).bytes + all.map(Shown::weight).sum::<usize>() > SMALL_BYTES
+            && used_by(&self.streams).bytes + all.map(Item::weight).sum::<usize>() > SMALL_BYTES
         {
             return false;
         }
@@ -202,7 +202,7 @@ impl Steps for Filling {
             let style =
                 if is_too_large_to_repeat(&self.streams, number) { &NO_CONTENT } else { style };
             let stream = &mut self.streams[number];
-            read += stream.picked.front().map_or(0, Shown::weight);
+            read += stream.picked.front().map_or(0, Item::weight);
             let is_full = own.entries >= round.most.entries || page.entries >= *limit;
             let allowed = (PAGE_BYTES - FRAME_BYTES - page.bytes)
                 .min(round.most.bytes.saturating_sub(own.bytes));

@@ -20,9 +20,9 @@ use crate::{
     fields::{optional, required},
     identity::Caller,
     limits::SMALL_BYTES,
+    query::{Claims, Filter, List},
     reach::{self, Licences, Scope},
     text::Words,
-    visibility::{Claims, Filter, List},
 };
 
 #[derive(Serialize)]

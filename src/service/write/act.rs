@@ -10,13 +10,13 @@ use crate::{
     error::{Error, Refusal, Result},
     identity::{Address, Caller, Id, Kind, Member},
     limits::WRITTEN_LINE_BYTES,
+    query::{Post, View},
     reach::{self, Cleared, Licences},
     reduce::Span,
     rules::{self, Authorized, Effect},
     signing::Signed,
     store::Tenant,
     sync::Payer,
-    visibility::{Post, View},
 };
 
 /// Signing a line takes as long as hashing about this many bytes.

@@ -19,13 +19,13 @@ use crate::{
     fields::{Fields, required},
     identity::{Caller, Digest},
     limits::OBJECT_BYTES,
+    query::View,
     reduce::Span,
     rules::{
         self, Authorized, Dismissal, Upload,
         command::{Command, Dismiss, Publish},
     },
     sync::Payer,
-    visibility::View,
 };
 use act::Act;
 

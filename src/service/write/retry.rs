@@ -165,7 +165,7 @@ impl Act<'_> {
         self.id = ActivityId::for_retry(tag, std::array::from_fn(|at| request[at]));
 
         self.lock(Subject::Retry(member.clone(), tag)).await;
-        let span = self.tenant.index().await?.retried(member.account.as_str(), tag);
+        let span = self.tenant.index().await?.facts.retried(member.account.as_str(), tag);
         let Some(span) = span else { return Ok(None) };
         let (line, first) = self.read(span).await?;
         let event = Event::from(first);

@@ -13,10 +13,10 @@ use parking_lot::Mutex;
 use crate::{
     identity::Id,
     limits::KIB,
+    query::Edition,
     search::{Memory, Segment},
     store::Tenant,
     sync::Locks,
-    visibility::Edition,
 };
 
 /// What has not been used for this long gives way to anything new.

@@ -13,10 +13,10 @@ use crate::{
     fields::required,
     identity::Caller,
     limits::{PAGE_BYTES, SEARCH_BUDGET, SEARCH_RESULTS, SMALL_BYTES, STEP_BYTES},
+    query::{Remembered, View},
     reduce::Position,
     search::{Memory, Question, Ranking, Segment, SegmentBuilder},
     store::LogReader,
-    visibility::{Remembered, View},
 };
 use results::{EMPTY_REPLY, Quoting};
 
@@ -48,7 +48,7 @@ impl Read<'_> {
         most_bytes: usize,
     ) -> Result<Body> {
         // What a search holds while it works grows with what it covers.
-        let log_bytes = self.tenant.index().await?.log_bytes() as usize;
+        let log_bytes = self.tenant.index().await?.facts.log_bytes() as usize;
         let working_bytes = log_bytes.saturating_mul(4).clamp(SMALL_BYTES, SEARCH_BUDGET / 8);
         self.portion = Some(self.service.searches.take(self.payer, working_bytes).await?);
         let memory = self.memory().await?;

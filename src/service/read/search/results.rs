@@ -8,9 +8,9 @@ use super::super::{AfterStep, Look, Steps, item::Parsed};
 use crate::{
     error::Result,
     limits::STEP_BYTES,
+    query::{Form, Remembered},
     search::{Ranking, Term, snippet},
     store::LogReader,
-    visibility::{Form, Remembered},
 };
 
 const OPENING: &str = r#"{"results":["#;

@@ -210,3 +210,24 @@ fn a_caller_who_keeps_up_is_told_nothing_but_the_differences() {
         }
     });
 }
+
+#[test]
+fn an_index_that_proposes_everything_changes_no_reply() {
+    let lists = LISTS.into_iter().chain(["let-in", "not-let-in"]);
+    let filtered = lists.cartesian_product(["", "cell=a", "author=ana", "id=a0", "id=a2", "id=b1"]);
+    let others =
+        ["history cell=a fully", "history cell=b fully", "remembers", "syncs"].map(String::from);
+    let readings =
+        filtered.map(|(list, filter)| format!("{list} {filter} fully")).chain(others).collect_vec();
+    histories(Lines::Any, 40, 15, |it, reader| {
+        for reading in &readings {
+            let mirrors = it.world.mirrors.clone();
+            let [naive, indexed] = [true, false].map(|proposes_everything| {
+                it.world.index.candidates.proposes_everything = proposes_everything;
+                it.world.mirrors = mirrors.clone();
+                it.read(&format!("{reader} {reading}"))
+            });
+            assert_eq!(indexed, naive, "{}{reader} {reading}", it.script);
+        }
+    });
+}

@@ -2,7 +2,7 @@
 
 use crate::{
     kit::{LINE_BYTES, Statement, World, address},
-    visibility::{Amount, Claims, Filter, List},
+    query::{Amount, Claims, Filter, List},
 };
 
 #[test]

@@ -1,7 +1,7 @@
 use crate::{
     kit::{Statement, World, cases, cases_under},
     reduce::Admission,
-    visibility::Access,
+    visibility::{Purpose, Reader, Sight, Text, decide},
 };
 
 #[test]
@@ -158,14 +158,20 @@ fn a_file_is_fetched_by_exactly_those_who_are_shown_it() {
 fn the_operator_is_told_who_can_read_a_version() {
     let mut world = World::after("ana posts a1 to=bob,cy; cy admits #a1");
     let access = |world: &World| {
-        let version = world.index.posts_known_as("a1")[0];
-        ["ana.bot", "bob", "bob.bot", "cy.bot", "dee"]
-            .map(|it| world.view(&Statement::parse(it)).access(version))
+        let (facts, version) = (&world.index.facts, world.index.facts.posts_known_as("a1")[0]);
+        ["ana.bot", "bob", "bob.bot", "cy.bot", "dee"].map(|it| {
+            let shown = decide(
+                Reader::new(facts, &Statement::parse(it).caller),
+                Purpose::Inspecting,
+                version,
+            )?;
+            matches!(shown.text(), Text::Whole(_)).then_some(shown.sight())
+        })
     };
     assert_eq!(
         access(&world),
-        [Some(Access::Own), Some(Access::Held), None, Some(Access::Visible), None]
+        [Some(Sight::Own), Some(Sight::Held), None, Some(Sight::Visible), None]
     );
     world.run("ana revokes a1");
-    assert_eq!(access(&world), [Some(Access::Own), None, None, None, None]);
+    assert_eq!(access(&world), [Some(Sight::Own), None, None, None, None]);
 }

@@ -5,10 +5,12 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{Arrival, Shown, View};
+use super::{Claims, Item, List, View};
 use crate::{
     activity::TextHash,
-    reduce::{Moment, Party, SlotNo, SubscriptionNo, Tick},
+    index::Delivery,
+    reduce::{LogLengths, Moment, Party, Seq, SlotNo, SubscriptionNo},
+    visibility::Shown,
 };
 
 /// How many records one step looks at. It takes a millisecond or two.
@@ -22,7 +24,7 @@ const BACKLOG_TICKS: usize = 16_384;
 pub struct Bookmark {
     /// The logs, in the order in which their trails are read. The reader's own is first.
     logs: Vec<SubscriptionNo>,
-    last: Moment,
+    last: LogLengths,
     /// The newest is told first. So this stays short unless changes come faster than the caller pages.
     backlog: Vec<Stretch>,
 }
@@ -30,8 +32,8 @@ pub struct Bookmark {
 /// The time between two calls, whose changes have been told only as far as `next`.
 #[derive(Clone, Debug)]
 struct Stretch {
-    from: Moment,
-    to: Moment,
+    from: LogLengths,
+    to: LogLengths,
     next: TrailPlace,
 }
 
@@ -45,7 +47,7 @@ struct TrailPlace {
 pub struct Change {
     /// Names the slot.
     pub key: TextHash,
-    pub claim: Option<Shown>,
+    pub claim: Option<Item>,
     /// Where it was found: how many stretches were left, and the place in the last of them.
     found_at: (usize, TrailPlace),
 }
@@ -60,7 +62,7 @@ pub struct Scan {
 
 /// The one trail record at which a changed slot is told. A slot may have many in one stretch,
 /// and would otherwise be told again on page after page.
-type Witness = (Party, Tick);
+type Witness = (Party, Seq);
 
 impl Scan {
     pub fn is_done(&self) -> bool {
@@ -92,10 +94,10 @@ impl Bookmark {
 impl<'a> View<'a> {
     /// Without a bookmark, the caller starts with nothing.
     pub fn scan_changes(self, since: Option<Bookmark>) -> Scan {
-        let now = self.index.moment(self.subscription);
+        let now = self.log_lengths();
         let mut start = since.unwrap_or_else(|| Bookmark {
-            logs: vec![self.subscription],
-            last: Moment::new(),
+            logs: vec![self.reader.subscription],
+            last: LogLengths::new(),
             backlog: Vec::new(),
         });
         let known: HashSet<_> = start.logs.iter().copied().collect();
@@ -110,15 +112,17 @@ impl<'a> View<'a> {
         let (mut changes, mut verdicts) = (Vec::new(), HashMap::new());
         let Some(stretch) = scan.start.backlog[..scan.stretches].last() else { return changes };
         let [from, to, last] = [&stretch.from, &stretch.to, &scan.start.last]
-            .map(|moment| View { moment: Some(moment), ..self });
+            .map(|moment| View { reader: self.reader.at(Moment::At(moment)), ..self });
         // A Follow or a Block can change any slot that ever came the reader's way.
-        let relations_changed = self.follows.and_then(|it| it.last_change(to.own_tick()));
-        let looks_at_all = relations_changed.is_some_and(|tick| tick > from.own_tick());
-        let floor = |log| if looks_at_all { Tick::default() } else { from.tick(log) };
+        let relations_changed =
+            self.relations().and_then(|it| it.last_change(to.tick(self.reader.subscription)));
+        let looks_at_all =
+            relations_changed.is_some_and(|tick| tick > from.tick(self.reader.subscription));
+        let floor = |log| if looks_at_all { Seq::default() } else { from.tick(log) };
 
         let (mut place, mut looked_at) = (scan.next.unwrap_or(stretch.next), 0);
         while let Some((log, party)) = self.trail_number(place.trail, &scan.start.logs) {
-            let trail = self.index.trail(log, party);
+            let trail = self.candidates.changes.of(log, party);
             place.record = place.record.max(trail.partition_point(|it| it.0 <= floor(log)));
             while let Some(&(tick, slot)) =
                 trail.get(place.record).filter(|it| it.0 <= to.tick(log))
@@ -132,8 +136,9 @@ impl<'a> View<'a> {
                 if verdict.is_some_and(|witness| witness.is_none_or(|it| it == (party, tick)))
                     && scan.told.insert(slot)
                 {
-                    let claim = last.arrival(slot).map(|it| last.show_current(it.claim));
-                    bytes = bytes.saturating_sub(claim.as_ref().map_or(0, Shown::weight));
+                    let claim =
+                        last.received(slot).map(|it| last.item(List::Claims(Claims::All), it));
+                    bytes = bytes.saturating_sub(claim.as_ref().map_or(0, Item::weight));
                     changes.push(Change {
                         key: self.key(slot),
                         claim,
@@ -148,47 +153,73 @@ impl<'a> View<'a> {
         changes
     }
 
+    fn log_lengths(self) -> LogLengths {
+        self.candidates.changes.lengths(self.facts, self.reader.subscription)
+    }
+
+    fn tick(self, log: SubscriptionNo) -> Seq {
+        self.reader.moment.in_log(log)
+    }
+
+    fn received(self, slot: SlotNo) -> Option<Shown> {
+        (!self.reader.owns(slot)).then(|| self.claim(slot))?
+    }
+
+    /// The delivery that gives a claim. The choice among several must be the same in every call.
+    fn delivery_of(self, claim: Shown) -> Option<Delivery> {
+        let slot = self.facts.entry(claim.entry()).slot;
+        let gives_it = |it: &Delivery| {
+            it.entry == claim.through() && self.sight_by(it.way, slot) == Some(claim.sight())
+        };
+        let first = self
+            .claim_deliveries(slot)
+            .filter(gives_it)
+            .min_by_key(|it| (it.since, it.way.to, it.until))?;
+        Some(Delivery { since: first.since.max(self.facts.entry(claim.entry()).since), ..first })
+    }
+
     fn trail_number(
         self,
         number: usize,
         logs: &[SubscriptionNo],
     ) -> Option<(SubscriptionNo, Party)> {
         match number {
-            0 => Some((self.subscription, self.party())),
-            1 => Some((self.subscription, Party::Subscription)),
+            0 => Some((self.reader.subscription, self.reader.party())),
+            1 => Some((self.reader.subscription, Party::Subscription)),
             _ => Some((*logs.get(number - 2)?, Party::Tenant)),
         }
     }
 
     /// `None` if the slot's claim is the same in both views.
-    fn compare(self, later: View, slot: SlotNo, floor: Tick) -> Option<Option<Witness>> {
-        let (old, new) = (self.arrival(slot), later.arrival(slot));
-        // An agent may come to learn, or stop knowing, the id that a tombstone's sender chose.
-        let shown = |view: View, it: Arrival| {
-            (it.claim, view.object_id(it.claim), view.is_superseded(it.claim))
-        };
-        if old.map(|it| shown(self, it)) == new.map(|it| shown(later, it)) {
+    fn compare(self, later: View, slot: SlotNo, floor: Seq) -> Option<Option<Witness>> {
+        let (old, new) = (self.received(slot), later.received(slot));
+        // The text differs if an agent comes to learn, or stops knowing, a tombstone's chosen id.
+        let told = |view: View, it: Shown| (it.entry(), it.text(), view.is_superseded(it));
+        if old.map(|it| told(self, it)) == new.map(|it| told(later, it)) {
             return None;
         }
-        let log = self.index.slot_key(slot).subscription;
+        let log = self.facts.slot_key(slot).subscription;
+        let (old, new) =
+            (old.and_then(|it| self.delivery_of(it)), new.and_then(|it| later.delivery_of(it)));
         let records = [
-            new.map(|it| (it, it.since)),
-            old.map(|it| (it, it.until)),
-            old.map(|it| (it, it.since)),
-            new.and_then(|it| Some((it, self.index.superseded_since(it.claim, later.tick(log))?))),
+            new.map(|it| (it.way.to, it.since)),
+            old.map(|it| (it.way.to, it.until)),
+            old.map(|it| (it.way.to, it.since)),
+            new.and_then(|it| {
+                Some((it.way.to, self.facts.superseded_since(it.entry, later.tick(log))?))
+            }),
         ];
-        let mut records =
-            records.into_iter().flatten().filter_map(|(it, tick)| Some((it.lane.party()?, tick)));
+        let mut records = records.into_iter().flatten();
         Some(records.find(|&(party, tick)| {
             (floor < tick && tick <= later.tick(log))
-                && self.index.trail(log, party).binary_search(&(tick, slot)).is_ok()
+                && self.candidates.changes.of(log, party).binary_search(&(tick, slot)).is_ok()
         }))
     }
 
     fn key(self, slot: SlotNo) -> TextHash {
-        let home = self.index.slot_key(slot);
-        let author = self.index.names().text(home.author).as_bytes();
-        TextHash::of([&self.index.lasting_name(home.subscription).0, &home.cell.0, author].concat())
+        let home = self.facts.slot_key(slot);
+        let author = self.facts.names().text(home.author).as_bytes();
+        TextHash::of([&self.facts.stable_name(home.subscription).0, &home.cell.0, author].concat())
     }
 }
 
@@ -196,17 +227,17 @@ impl<'a> View<'a> {
 /// so they must be encrypted before a caller gets them.
 impl View<'_> {
     fn log_name(self, log: SubscriptionNo) -> [u32; 3] {
-        let name = self.index.lasting_name(log).0;
+        let name = self.facts.stable_name(log).0;
         std::array::from_fn(|at| u32::from_le_bytes(name.as_chunks().0[at]))
     }
 
     pub fn spell(self, bookmark: &Bookmark) -> Vec<u32> {
-        let tick = |moment: &Moment, log| moment.get(log).copied().unwrap_or_default();
+        let tick = |moment: &LogLengths, log| moment.get(log).copied().unwrap_or_default();
         let mut numbers = vec![bookmark.logs.len() as u32];
         for log in &bookmark.logs {
             let last = tick(&bookmark.last, log);
             numbers.extend(self.log_name(*log));
-            numbers.extend([last.0, self.index.fingerprint(*log, last).unwrap_or(0)]);
+            numbers.extend([last.0, self.facts.fingerprint(*log, last).unwrap_or(0)]);
         }
         for Stretch { from, to, next } in &bookmark.backlog {
             numbers.extend([next.trail as u32, next.record as u32]);
@@ -220,24 +251,24 @@ impl View<'_> {
     pub fn read_bookmark(self, numbers: &[u32]) -> Option<Bookmark> {
         let (count, rest) = numbers.split_first()?;
         let (heads, backlog) = rest.split_at_checked(*count as usize * 5)?;
-        let by_name: HashMap<_, _> = self
-            .index
-            .moment(self.subscription)
-            .into_keys()
-            .map(|log| (self.log_name(log), log))
-            .collect();
-        let (mut logs, mut last) = (Vec::new(), Moment::new());
+        let by_name: HashMap<_, _> =
+            self.log_lengths().into_keys().map(|log| (self.log_name(log), log)).collect();
+        let (mut logs, mut last) = (Vec::new(), LogLengths::new());
         for &[a, b, c, tick, fingerprint] in heads.as_chunks().0 {
             // The reader's own log may not have existed, and then had no name.
-            let log = if logs.is_empty() { self.subscription } else { *by_name.get(&[a, b, c])? };
-            self.index.fingerprint(log, Tick(tick)).filter(|it| *it == fingerprint)?;
+            let log = if logs.is_empty() {
+                self.reader.subscription
+            } else {
+                *by_name.get(&[a, b, c])?
+            };
+            self.facts.fingerprint(log, Seq(tick)).filter(|it| *it == fingerprint)?;
             logs.push(log);
-            last.insert(log, Tick(tick));
+            last.insert(log, Seq(tick));
         }
         let stretch = |numbers: &[u32]| {
             let moment = |which: usize| {
                 let ticks = numbers[2 + which..].iter().step_by(2);
-                logs.iter().zip(ticks).map(|(log, tick)| (*log, Tick(*tick))).collect()
+                logs.iter().zip(ticks).map(|(log, tick)| (*log, Seq(*tick))).collect()
             };
             let next = TrailPlace { trail: numbers[0] as usize, record: numbers[1] as usize };
             Stretch { from: moment(0), to: moment(1), next }

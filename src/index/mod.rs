@@ -1,0 +1,83 @@
+//! A tenant in memory: the facts of its logs, and candidates for each reader's lists.
+//!
+//! The candidates exist only for speed. They let a read look at what it will show, and not at the
+//! whole log. [`crate::visibility`] decides on each. This module is pure.
+//!
+//! - [`Deliveries`] groups each slot's versions by the way that they travel. All versions of one way
+//!   reach a reader alike, so only its newest can be a claim.
+//! - [`Feeds`] has those newest versions for each party, sorted by time. A page merges a few feeds.
+//! - [`ChangeLog`] has, for each party, the slots in which something changed, in the order of the log.
+
+mod change_log;
+mod deliveries;
+mod feeds;
+#[cfg(test)]
+mod tests;
+mod update;
+
+pub use change_log::ChangeLog;
+pub use deliveries::{Deliveries, Delivery};
+pub use feeds::{Feed, Feeds, Source};
+
+use crate::{
+    activity::Event,
+    reduce::{Admission, Facts, Span},
+};
+
+/// How many slots, references or recipients one step of work deals with. It takes about a millisecond.
+const STEP: usize = 2048;
+
+pub struct Index {
+    pub facts: Facts,
+    pub candidates: Candidates,
+}
+
+#[derive(Default)]
+pub struct Candidates {
+    pub deliveries: Deliveries,
+    pub feeds: Feeds,
+    pub changes: ChangeLog,
+    upkeep: update::Upkeep,
+    /// Makes every entry a candidate for every list.
+    #[cfg(test)]
+    pub proposes_everything: bool,
+}
+
+impl Index {
+    pub fn new(tenant: &str, admission: Admission) -> Self {
+        Self { facts: Facts::new(tenant, admission), candidates: Candidates::default() }
+    }
+
+    /// Takes in one durable line. Each shard's lines must come in the order of its file.
+    pub fn apply(&mut self, event: &Event, span: Span) {
+        let change = self.facts.apply(event, span);
+        self.candidates.update(&self.facts, change);
+        if self.candidates.has_feeds() && self.facts.has_unresolved() {
+            self.resolve_next();
+        }
+    }
+
+    /// One step of what is left to do once every stored line is applied. Call it until it answers
+    /// `true`. From then on the index can be read, and each line keeps it current.
+    pub fn finish_opening(&mut self) -> bool {
+        for _ in 0..STEP {
+            if self.facts.has_unresolved() {
+                self.resolve_next();
+            } else if !self.candidates.add_next_slot_to_feeds(&self.facts) {
+                return true;
+            }
+        }
+        false
+    }
+
+    /// One step of taking withdrawn versions out of the queues. It answers with whether more remain.
+    /// One revoke can withdraw millions of deliveries, and readers pass over them meanwhile.
+    pub fn tidy(&mut self) -> bool {
+        self.candidates.tidy(&self.facts)
+    }
+
+    fn resolve_next(&mut self) {
+        let change = self.facts.resolve_next();
+        self.candidates.update(&self.facts, change);
+    }
+}

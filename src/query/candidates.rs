@@ -1,0 +1,221 @@
+//! Where each question looks in the index. Nothing here decides what is shown: leaving a candidate
+//! out only saves the rule from refusing it.
+
+use itertools::Itertools;
+
+use super::{Claims, Filter, List, View};
+use crate::{
+    activity::TextHash,
+    index::{Delivery, Feed, Source},
+    reduce::{Admission, EntryNo, Party, Position, SlotNo},
+    visibility::{Sight, Way, WayKind},
+};
+
+type NewestFirst<'a> = Box<dyn Iterator<Item = EntryNo> + 'a>;
+
+impl<'a> View<'a> {
+    /// All that may be in a list and may pass the filter, newest first and each once.
+    pub(super) fn candidates_for(
+        self,
+        list: List,
+        filter: &'a Filter,
+        cursor: Option<&'a Position>,
+    ) -> impl Iterator<Item = EntryNo> {
+        let facts = self.facts;
+        let author = filter.author.as_ref().map(|author| facts.names().find(author));
+        let is_by_author =
+            move |slot: &SlotNo| author.is_none_or(|it| facts.slot_key(*slot).author == it);
+        let runs = match (&filter.object_id, filter.cell) {
+            #[cfg(test)]
+            _ if self.candidates.proposes_everything => facts
+                .all_slots()
+                .map(|slot| Box::new(facts.entries(slot, cursor)) as NewestFirst)
+                .collect(),
+            (Some(id), _) => vec![self.with_object_id(TextHash::of(id))],
+            (None, Some(cell)) => {
+                let slots = facts.slots_on(cell).filter(is_by_author);
+                slots.flat_map(|slot| self.in_slot(list, slot, cursor)).collect()
+            }
+            (None, None) => {
+                self.in_feeds(list, cursor, |it| author.is_none_or(|by| it.may_have_posts_by(by)))
+            }
+        };
+        self.merge(runs).filter(move |no| facts.is_below(*no, cursor))
+    }
+
+    /// The entries that may be the claim of another member's slot.
+    pub(super) fn possible_claims(self, slot: SlotNo) -> impl Iterator<Item = EntryNo> {
+        // With one entry there is nothing to narrow down.
+        let only = self.facts.has_one_entry(slot).then(|| self.facts.newest(slot));
+        let delivered = only.is_none().then(|| self.claim_deliveries(slot)).into_iter().flatten();
+        let candidates = only.into_iter().chain(delivered.map(|it| it.entry));
+        #[cfg(test)]
+        let candidates = candidates.chain(self.everything_in(slot));
+        candidates
+    }
+
+    /// The deliveries by which a slot may give the reader a claim, at the reader's moment.
+    pub(super) fn claim_deliveries(self, slot: SlotNo) -> impl Iterator<Item = Delivery> {
+        let at = self.reader.moment.in_log(self.facts.slot_key(slot).subscription);
+        let to = move |party| {
+            self.candidates.deliveries.possible_claims(self.facts, slot, party..=party, at)
+        };
+        self.reader.parties(slot).flat_map(to).filter(move |it| self.is_seen_by(it.way, slot))
+    }
+
+    /// The versions of another member's slot that the reader may see, newest first.
+    pub(super) fn possibly_seen(
+        self,
+        slot: SlotNo,
+        cursor: Option<&Position>,
+    ) -> impl Iterator<Item = EntryNo> + use<'a> {
+        let ways = self.ways_in(slot).filter(|way| self.is_seen_by(*way, slot));
+        let runs = ways.map(|way| self.by_way(slot, way, cursor));
+        #[cfg(test)]
+        let runs = runs.chain(
+            self.candidates
+                .proposes_everything
+                .then(|| Box::new(self.facts.versions(slot, cursor)) as NewestFirst),
+        );
+        self.merge(runs.collect())
+    }
+
+    /// Whether any version of a slot may be held for the reader.
+    pub(super) fn may_have_held(self, slot: SlotNo) -> bool {
+        self.held_ways(slot).next().is_some()
+    }
+
+    pub(super) fn sight_by(self, way: Way, slot: SlotNo) -> Option<Sight> {
+        let home = self.facts.slot_key(slot);
+        self.reader.sight_by(way, home.subscription, home.author)
+    }
+
+    fn is_seen_by(self, way: Way, slot: SlotNo) -> bool {
+        self.sight_by(way, slot).is_some_and(|sight| self.reader.is_human() || sight != Sight::Held)
+    }
+
+    /// The ways by which a slot's versions come to the reader.
+    fn ways_in(self, slot: SlotNo) -> impl Iterator<Item = Way> {
+        let to = move |party| self.candidates.deliveries.newest(slot, party..=party);
+        self.reader
+            .parties(slot)
+            .flat_map(to)
+            .map(|it| it.way)
+            .filter(|way| way.kind != WayKind::Revoke)
+    }
+
+    fn held_ways(self, slot: SlotNo) -> impl Iterator<Item = Way> {
+        self.ways_in(slot).filter(move |way| self.sight_by(*way, slot) == Some(Sight::Held))
+    }
+
+    fn by_way(self, slot: SlotNo, way: Way, cursor: Option<&Position>) -> NewestFirst<'a> {
+        Box::new(
+            self.candidates.deliveries.by_way(self.facts, slot, way, cursor).map(|it| it.entry),
+        )
+    }
+
+    fn merge(self, runs: Vec<NewestFirst<'a>>) -> impl Iterator<Item = EntryNo> {
+        runs.into_iter()
+            .kmerge_by(move |a: &EntryNo, b: &EntryNo| self.facts.is_older(*b, *a))
+            .dedup()
+    }
+
+    /// A source that can show this reader nothing is left out whole, however much it has sent.
+    fn in_feeds(
+        self,
+        list: List,
+        cursor: Option<&'a Position>,
+        is_wanted: impl Fn(Source) -> bool,
+    ) -> Vec<NewestFirst<'a>> {
+        let (reader, here, member) = (self.reader, self.reader.subscription, self.reader.member);
+        let waiting = |Source { subscription, author, sender }| {
+            let way = Way { to: Party::Member(member), sender, kind: WayKind::Waiting };
+            reader.sight_by(way, subscription, author)
+        };
+        let mut runs = Vec::new();
+        let mut open = |feed, is_open: &dyn Fn(Source) -> bool| {
+            let opened = self
+                .candidates
+                .feeds
+                .open(self.facts, feed, cursor, |it| is_wanted(it) && is_open(it));
+            runs.extend(opened.map(|run| Box::new(run) as NewestFirst));
+        };
+        let (let_in, not_let_in) = match list {
+            List::OwnAndReceived | List::Claims(Claims::All) => (true, reader.is_human()),
+            List::Claims(Claims::LetIn) => (true, false),
+            List::Claims(Claims::NotLetIn) => (false, reader.is_human()),
+            _ => (false, false),
+        };
+        if let_in {
+            for feed in [Feed::Admitted(here, member), Feed::Subscription(here), Feed::Tenant] {
+                open(feed, &|it| reader.accepts(it.subscription, it.author, it.sender));
+            }
+            for feed in [Feed::Waiting(here, member), Feed::Revoked(here, member)] {
+                open(feed, &|it| waiting(it) == Some(Sight::Visible));
+            }
+        }
+        if not_let_in {
+            open(Feed::Revoked(here, member), &|it| waiting(it).is_some());
+            if self.facts.admission() == Admission::Receipt {
+                open(Feed::Waiting(here, member), &|it| waiting(it) == Some(Sight::Held));
+            }
+        }
+        match list {
+            List::Published | List::OwnAndReceived => open(Feed::Own(here, member), &|_| true),
+            List::Held => open(Feed::Held(here, member), &|it| waiting(it) == Some(Sight::Held)),
+            List::Pending => open(Feed::Pending(here), &|it| !reader.has_blocked(it.author)),
+            List::Flagged(_) => open(Feed::Flagged(here), &|_| true),
+            List::Claims(_) | List::History => {}
+        }
+        runs
+    }
+
+    fn in_slot(
+        self,
+        list: List,
+        slot: SlotNo,
+        cursor: Option<&'a Position>,
+    ) -> Vec<NewestFirst<'a>> {
+        let facts = self.facts;
+        let claim = || Box::new(self.claim(slot).map(|it| it.entry()).into_iter()) as NewestFirst;
+        match list {
+            List::Published | List::Claims(_) | List::OwnAndReceived => vec![claim()],
+            List::Held => {
+                let live = |way| {
+                    self.by_way(slot, way, cursor).take_while(move |no| !facts.is_withdrawn(*no))
+                };
+                self.held_ways(slot).map(|way| Box::new(live(way)) as NewestFirst).collect()
+            }
+            List::Pending | List::Flagged(_) => {
+                self.in_feeds(list, cursor, |source| source.author == facts.slot_key(slot).author)
+            }
+            List::History if self.reader.owns(slot) => vec![Box::new(facts.entries(slot, cursor))],
+            List::History => {
+                // Each version comes after the tombstone that withdrew it.
+                let with_tombstone =
+                    move |version| facts.next_tombstone(version).into_iter().chain([version]);
+                vec![
+                    Box::new(self.possibly_seen(slot, cursor).flat_map(with_tombstone).unique()),
+                    claim(),
+                ]
+            }
+        }
+    }
+
+    /// The posts with this id, and the claims of their slots, which may be their tombstones.
+    fn with_object_id(self, id: TextHash) -> NewestFirst<'a> {
+        let facts = self.facts;
+        let slots = facts.posts_with_object_id(id).map(|post| facts.entry(post).slot);
+        let claims = slots
+            .chain(facts.slots_with_stray_tombstone(id))
+            .unique()
+            .filter_map(|it| self.claim(it));
+        let found = facts.posts_with_object_id(id).chain(claims.map(|it| it.entry()));
+        Box::new(found.sorted_by_key(|no| facts.rank(*no)).rev())
+    }
+
+    #[cfg(test)]
+    fn everything_in(self, slot: SlotNo) -> impl Iterator<Item = EntryNo> {
+        self.facts.entries(slot, None).filter(move |_| self.candidates.proposes_everything)
+    }
+}

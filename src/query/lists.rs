@@ -1,0 +1,162 @@
+//! The lists that a reader can ask for, and the filters on them.
+
+use hashbrown::HashMap;
+
+use super::{Item, View};
+use crate::{
+    activity::TextHash,
+    reach::Licensed,
+    reduce::{EntryNo, Position, SlotNo},
+    visibility::{Purpose, Queue, Shown, Sight, Text, decide},
+};
+
+/// How many entries one step passes over without showing them. It takes about a millisecond.
+const PASSED_OVER: usize = 4096;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum List {
+    Published,
+    /// Claims in `received`.
+    Claims(Claims),
+    /// The claims in `published` and `received` together.
+    OwnAndReceived,
+    Held,
+    Pending,
+    Flagged(Licensed),
+    /// Every version and tombstone on the filter's cell.
+    History,
+}
+
+/// A human's page keeps the claims that they have let in apart from the others.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Claims {
+    All,
+    /// Those that the member's agent has too.
+    LetIn,
+    /// Unread posts, and their tombstones.
+    NotLetIn,
+}
+
+#[derive(Debug, Default)]
+pub struct Filter {
+    /// The hash that all spellings of the cell share.
+    pub cell: Option<TextHash>,
+    pub author: Option<String>,
+    pub object_id: Option<String>,
+    /// The caller will match words against each entry's text.
+    pub has_words: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Amount {
+    pub entries: usize,
+    pub bytes: usize,
+}
+
+pub struct Picked<T> {
+    pub entries: Vec<T>,
+    /// Where the next step starts below. `None` if the list has ended.
+    pub resume: Option<Position>,
+}
+
+impl<'a> View<'a> {
+    /// One bounded step through a list, newest first, starting below `cursor`. It ends with the
+    /// first entry that takes it past `most`.
+    pub fn pick(
+        self,
+        list: List,
+        filter: &'a Filter,
+        cursor: Option<&'a Position>,
+        most: Amount,
+    ) -> Picked<Item> {
+        let (mut entries, mut bytes, mut passed_over) = (Vec::new(), 0, 0);
+        let (mut claims, passes) = (ClaimCache::default(), self.matcher(filter));
+        for no in self.candidates_for(list, filter, cursor) {
+            match self.listed(list, no, &mut claims).filter(&passes) {
+                Some(shown) => bytes += entries.push_mut(self.item(list, shown)).weight(),
+                None => passed_over += 1,
+            }
+            if entries.len() > most.entries || bytes > most.bytes || passed_over == PASSED_OVER {
+                return Picked { entries, resume: Some(self.facts.entry(no).position()) };
+            }
+        }
+        Picked { entries, resume: None }
+    }
+
+    /// What the rule shows of an entry, if the entry is in the list.
+    pub(super) fn listed(self, list: List, no: EntryNo, claims: &mut ClaimCache) -> Option<Shown> {
+        let (entry, is_own) = (self.facts.entry(no), self.reader.owns(self.facts.entry(no).slot));
+        let mut claim = || claims.of(self, entry.slot).filter(|claim| claim.entry() == no);
+        match list {
+            List::OwnAndReceived => claim(),
+            List::Published => claim().filter(|_| is_own),
+            List::Claims(_) if is_own => None,
+            List::Claims(Claims::All) => claim(),
+            List::Claims(Claims::LetIn) => claim().filter(|it| self.is_let_in(*it)),
+            List::Claims(Claims::NotLetIn) => claim().filter(|it| !self.is_let_in(*it)),
+            List::Held => self.held(no),
+            List::Pending => decide(self.reader, Purpose::Governing(Queue::Pending), no),
+            List::Flagged(licence) => {
+                decide(self.reader, Purpose::Governing(Queue::Flagged(licence)), no)
+            }
+            List::History if is_own || !entry.is_tombstone() => self.seen(no),
+            List::History => {
+                let version = self
+                    .possibly_seen(entry.slot, Some(&entry.position()))
+                    .find_map(|it| self.seen(it));
+                version
+                    .map(|it| it.or_its_tombstone(self.reader))
+                    .filter(|it| it.entry() == no)
+                    .or_else(claim)
+            }
+        }
+    }
+
+    /// Whether the member's agent has the same claim.
+    fn is_let_in(self, claim: Shown) -> bool {
+        let entry = self.facts.entry(claim.entry());
+        // The agent may have a tombstone through an older version than the human has it.
+        let agents = || View { reader: self.reader.as_agent(), ..self }.claim(entry.slot);
+        claim.sight() != Sight::Held
+            || entry.is_tombstone() && agents().is_some_and(|it| it.entry() == claim.entry())
+    }
+
+    /// Whether an entry passes a filter. Filters look only at what the reader is shown.
+    fn matcher(self, filter: &Filter) -> impl Fn(&Shown) -> bool {
+        let facts = self.facts;
+        let author = filter.author.as_ref().map(|author| facts.names().find(author));
+        let object_id = filter.object_id.as_ref().map(TextHash::of);
+        // Even the time that it takes to match words would tell of text that is withheld.
+        let needs_text = filter.cell.is_some() || object_id.is_some() || filter.has_words;
+        move |shown| {
+            author.is_none_or(|it| facts.home(shown.entry()).author == it)
+                && (shown.is_seen() || !needs_text)
+                && filter
+                    .cell
+                    .is_none_or(|it| facts.normal_cell(facts.entry(shown.entry()).slot) == it)
+                && object_id.is_none_or(|it| self.has_object_id(*shown, it))
+        }
+    }
+
+    /// Whether an entry shows an id, or is a tombstone in the slot of a seen post that had it.
+    fn has_object_id(self, shown: Shown, id: TextHash) -> bool {
+        let (facts, entry) = (self.facts, self.facts.entry(shown.entry()));
+        let is_seen_here = |post| facts.entry(post).slot == entry.slot && self.seen(post).is_some();
+        entry.object_id == id && !matches!(shown.text(), Text::Label { has_id: false, .. })
+            || entry.is_tombstone() && facts.posts_with_object_id(id).any(is_seen_here)
+    }
+}
+
+/// Remembers the claims of slots with several entries. Each of a slot's ways gives a candidate,
+/// and finding the claim walks them all.
+#[derive(Default)]
+pub(super) struct ClaimCache(HashMap<SlotNo, Option<Shown>>);
+
+impl ClaimCache {
+    fn of(&mut self, view: View, slot: SlotNo) -> Option<Shown> {
+        if view.facts.has_one_entry(slot) {
+            return view.claim(slot);
+        }
+        *self.0.entry(slot).or_insert_with(|| view.claim(slot))
+    }
+}

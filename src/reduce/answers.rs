@@ -1,0 +1,92 @@
+//! What members have said to the versions that were sent to them: admissions, dismissals and
+//! read receipts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use hashbrown::HashMap;
+
+use super::{Change, EntryNo, Facts, MemberNo, Periods, Seq, SlotNo, periods};
+use crate::activity::Stance;
+
+#[derive(Default)]
+pub(super) struct Answers {
+    /// An admission cannot be undone.
+    admissions: BTreeMap<(EntryNo, MemberNo), Seq>,
+    dismissals: BTreeSet<(SlotNo, MemberNo, EntryNo, Seq)>,
+    /// When a person's Read stood. These are kept only under [`super::Admission::Receipt`].
+    receipts: BTreeMap<(EntryNo, MemberNo), Periods>,
+    /// Where versions share an object id, the one that a member's receipt was last about.
+    last_receipts: HashMap<(EntryNo, MemberNo), EntryNo>,
+}
+
+impl Facts {
+    pub fn is_admitted(&self, version: EntryNo, member: MemberNo, at: Seq) -> bool {
+        self.entries[version].has_answers
+            && self.answers.admissions.get(&(version, member)).is_some_and(|since| *since <= at)
+    }
+
+    pub fn has_receipt(&self, version: EntryNo, member: MemberNo, at: Seq) -> bool {
+        self.entries[version].has_answers
+            && self.answers.receipts.get(&(version, member)).is_some_and(|it| it.contains(at))
+    }
+
+    /// When the member dismissed a version, up to `at`.
+    pub fn dismissals(
+        &self,
+        version: EntryNo,
+        member: MemberNo,
+        at: Seq,
+    ) -> impl Iterator<Item = Seq> {
+        let slot = self.entries[version].slot;
+        let range = (slot, member, version, Seq::default())..=(slot, member, version, at);
+        self.answers.dismissals.range(range).map(|(.., seq)| *seq)
+    }
+
+    /// The versions of a slot that the member had dismissed by `at`. Some may be admitted since.
+    pub fn dismissed_in(
+        &self,
+        slot: SlotNo,
+        member: MemberNo,
+        at: Seq,
+    ) -> impl Iterator<Item = EntryNo> {
+        let range =
+            (slot, member, EntryNo::FIRST, Seq::default())..=(slot, member, EntryNo::LAST, at);
+        self.answers.dismissals.range(range).filter(move |row| row.3 <= at).map(|row| row.2)
+    }
+
+    pub(super) fn admit(&mut self, version: EntryNo, member: MemberNo) -> Change {
+        self.entries[version].has_answers = true;
+        self.answers.admissions.entry((version, member)).or_insert(self.logs.now);
+        Change::Answer { versions: [version; 2], member }
+    }
+
+    pub(super) fn dismiss(&mut self, version: EntryNo, member: MemberNo) -> Change {
+        self.answers.dismissals.insert((
+            self.entries[version].slot,
+            member,
+            version,
+            self.logs.now,
+        ));
+        Change::Answer { versions: [version; 2], member }
+    }
+
+    pub(super) fn set_receipt(
+        &mut self,
+        version: EntryNo,
+        member: MemberNo,
+        stance: Stance,
+    ) -> Change {
+        let (object, now) = (self.entries[version].object, self.logs.now);
+        let mut earlier = version;
+        if object != version {
+            earlier =
+                self.answers.last_receipts.insert((object, member), version).unwrap_or(object);
+        }
+        if earlier != version {
+            periods::set(&mut self.answers.receipts, (earlier, member), false, now);
+        }
+        self.entries[version].has_answers = true;
+        periods::set(&mut self.answers.receipts, (version, member), stance == Stance::Stands, now);
+        Change::Answer { versions: [earlier, version], member }
+    }
+}

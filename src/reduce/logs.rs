@@ -1,0 +1,107 @@
+//! Time, counted in lines. Each subscription's log has its own count.
+
+use std::collections::BTreeMap;
+
+use hashbrown::HashMap;
+
+use super::{Facts, Party, ShardNo, SubscriptionNo, table::Rows};
+use crate::activity::{ActivityId, Deed, Event, TextHash};
+
+/// A sequence number: how many activities a log had once some line was applied.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seq(pub u32);
+
+impl Seq {
+    pub const FIRST: Self = Self(1);
+    /// Later than any line.
+    pub const NOW: Self = Self(u32::MAX);
+}
+
+/// How long some logs were. A log that is not listed was empty.
+pub type LogLengths = BTreeMap<SubscriptionNo, Seq>;
+
+#[derive(Clone, Copy)]
+pub enum Moment<'a> {
+    Now,
+    At(&'a LogLengths),
+}
+
+impl Moment<'_> {
+    pub fn in_log(self, log: SubscriptionNo) -> Seq {
+        match self {
+            Self::Now => Seq::NOW,
+            Self::At(lengths) => lengths.get(&log).copied().unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Logs {
+    pub shards: Rows<ShardNo, SubscriptionNo>,
+    /// The sequence number of the line that is being applied.
+    pub now: Seq,
+    fingerprints: HashMap<SubscriptionNo, Fingerprints>,
+}
+
+/// Hashes that tell whether a log still begins with the lines that a cursor has seen.
+#[derive(Default)]
+struct Fingerprints {
+    /// For each sequence number, the hash of all lines up to it.
+    running: Vec<u32>,
+    /// The hash of the lines that took effect out of order.
+    amendments: u32,
+}
+
+/// FNV-1a. Cursors store the result, so it must never change.
+fn mix(hash: u32, bytes: &[u8]) -> u32 {
+    bytes.iter().fold(hash, |hash, byte| (hash ^ u32::from(*byte)).wrapping_mul(0x0100_0193))
+}
+
+fn mix_id(hash: u32, id: &ActivityId) -> u32 {
+    match id {
+        ActivityId::Hex { bytes, .. } => mix(hash, bytes),
+        ActivityId::Other(text) => mix(hash, text.as_bytes()),
+    }
+}
+
+impl Logs {
+    pub fn count_line(&mut self, log: SubscriptionNo, event: &Event) {
+        let running = &mut self.fingerprints.entry(log).or_default().running;
+        let mut hash = mix_id(running.last().copied().unwrap_or(0x811c_9dc5), &event.id);
+        // An erasure keeps a line's id and changes its cell.
+        if let Deed::Wrote { object, .. } = &event.deed {
+            hash = mix(hash, &object.cell.spelled.0);
+        }
+        running.push(hash);
+        self.now = Seq(running.len() as u32);
+    }
+
+    /// Resets the cursors that were made without this line, which changes the log's past.
+    pub fn amend(&mut self, log: SubscriptionNo, line: &ActivityId) {
+        let amendments = &mut self.fingerprints.entry(log).or_default().amendments;
+        *amendments = amendments.wrapping_add(mix_id(1, line));
+    }
+}
+
+impl Facts {
+    /// The sequence number at which the last change took effect.
+    pub fn now(&self) -> Seq {
+        self.logs.now
+    }
+
+    pub fn log_length(&self, log: SubscriptionNo) -> Seq {
+        Seq(self.logs.fingerprints.get(&log).map_or(0, |it| it.running.len() as u32))
+    }
+
+    /// `None` if the log is not that long.
+    pub fn fingerprint(&self, log: SubscriptionNo, at: Seq) -> Option<u32> {
+        let Some(last) = at.0.checked_sub(1) else { return Some(0) };
+        let prints = self.logs.fingerprints.get(&log)?;
+        Some(prints.running.get(last as usize)? ^ prints.amendments)
+    }
+
+    /// A name for a subscription that is the same after a restart, which its number is not.
+    pub fn stable_name(&self, log: SubscriptionNo) -> TextHash {
+        TextHash::of(&**self.names.text(self.names.addresses_of(Party::Subscription, log)[0]))
+    }
+}

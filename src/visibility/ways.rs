@@ -1,0 +1,91 @@
+//! The ways by which a version travels. They are the same whoever asks.
+
+use crate::{
+    activity::Decision,
+    reduce::{AddressNo, EntryNo, Facts, ListNo, Party, Seq},
+};
+
+/// One sender's bringing of a version to one party. The sender is its author or a sharer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Way {
+    pub to: Party,
+    pub sender: AddressNo,
+    pub kind: WayKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum WayKind {
+    /// To a member who has neither let it in nor dismissed it.
+    Waiting,
+    Admitted,
+    Dismissed,
+    /// To a group. `named` is the version's own `to` and `cc`.
+    Group {
+        named: ListNo,
+    },
+    /// The way of a tombstone, to a member whom its `to` names.
+    Revoke,
+}
+
+/// Who has sent a version to a party: its author, if its `to` names them, and its sharers.
+pub fn senders(
+    facts: &Facts,
+    version: EntryNo,
+    to: Party,
+    at: Seq,
+) -> impl Iterator<Item = AddressNo> {
+    let author = facts.is_addressed(version, to).then(|| facts.home(version).author);
+    author.into_iter().chain(facts.sharers(version, to, at))
+}
+
+pub fn ways(facts: &Facts, version: EntryNo, to: Party, at: Seq) -> impl Iterator<Item = Way> {
+    // A Reject closes every way to a group, so its sharers need not be looked at.
+    let is_closed =
+        !matches!(to, Party::Member(_)) && facts.decision(version, at) == Some(Decision::Reject);
+    let senders = (!is_closed).then(|| senders(facts, version, to, at)).into_iter().flatten();
+    senders.filter_map(move |sender| way_from(facts, version, to, sender, at))
+}
+
+pub fn way_from(
+    facts: &Facts,
+    version: EntryNo,
+    to: Party,
+    sender: AddressNo,
+    at: Seq,
+) -> Option<Way> {
+    let author = facts.home(version).author;
+    let is_addressed = sender == author && facts.is_addressed(version, to);
+    let is_shared = || facts.has_shared(version, to, sender, at);
+    let kind = match to {
+        Party::Subscription | Party::Tenant => {
+            let is_open = match facts.decision(version, at) {
+                Some(Decision::Accept) => is_addressed || is_shared(),
+                Some(Decision::Reject) => false,
+                None => is_shared(),
+            };
+            is_open.then_some(WayKind::Group { named: facts.entry(version).addressed })?
+        }
+        Party::Member(member) if facts.names().member(author) == Some(member) => return None,
+        Party::Member(_) if !is_addressed && !is_shared() => return None,
+        Party::Member(member) if facts.is_admitted(version, member, at) => WayKind::Admitted,
+        Party::Member(member) if facts.dismissals(version, member, at).next().is_some() => {
+            WayKind::Dismissed
+        }
+        Party::Member(member) if facts.has_receipt(version, member, at) => WayKind::Admitted,
+        Party::Member(_) => WayKind::Waiting,
+    };
+    Some(Way { to, sender, kind })
+}
+
+/// Whether a version is addressed to a group, and undecided.
+pub fn is_pending(facts: &Facts, version: EntryNo, at: Seq) -> bool {
+    facts.decision(version, at).is_none() && facts.first_group(version).is_some()
+}
+
+/// Whether a version reaches a group now, and has a Flag that no decision has settled.
+pub fn is_flagged(facts: &Facts, version: EntryNo) -> bool {
+    facts.open_flags(version).next().is_some()
+        && Party::GROUPS
+            .into_iter()
+            .any(|group| ways(facts, version, group, Seq::NOW).next().is_some())
+}
