@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes each check in src/properties.rs for some seconds (default 60). Needs
+# Fuzzes each check in src/testing/properties.rs for some seconds (default 60). Needs
 # `cargo install cargo-fuzz`. The harness, its corpus and any crash go in target/fuzz.
 set -euo pipefail
 cd "$(dirname "$0")/.."

@@ -6,6 +6,7 @@
 
 mod activity;
 mod cli;
+mod clock;
 mod config;
 mod control;
 mod demo;
@@ -14,18 +15,12 @@ mod fields;
 mod http;
 mod identity;
 mod index;
-#[cfg(test)]
-mod kit;
 mod limits;
 mod logging;
 mod maintenance;
 mod membership;
 mod metrics;
 mod net;
-#[cfg(fuzzing)]
-pub mod properties;
-#[cfg(all(test, not(fuzzing)))]
-mod properties;
 mod query;
 mod random;
 mod reach;
@@ -35,13 +30,15 @@ mod search;
 mod server;
 mod service;
 mod signing;
-#[cfg(test)]
-mod simulation;
 mod store;
 mod sync;
+#[cfg(any(test, fuzzing))]
+mod testing;
 mod text;
 mod visibility;
 
 pub use activity::{Envelope, SealingRefused};
 #[doc(hidden)]
 pub use cli::run;
+#[cfg(fuzzing)]
+pub use testing::properties;

@@ -35,12 +35,10 @@ pub const RECENT_UPLOADS: usize = 100_000;
 pub const SMALL_BYTES: usize = 64 * KIB;
 /// Large requests in flight. Parsing, signing and answering one takes three to four times its share.
 pub const REQUEST_BUDGET: usize = 64 * MIB;
-/// The lines of requests that escapes more than double.
-pub const ESCAPES_BUDGET: usize = 32 * MIB;
-/// Large pages being built or sent.
-pub const PAGE_BUDGET: usize = 160 * MIB;
-/// Searches at work, beside the indexes that they keep.
-pub const SEARCH_BUDGET: usize = 256 * MIB;
+/// Large replies being built or sent: pages, searches at work, and lines that escapes more than double.
+pub const REPLY_BUDGET: usize = 160 * MIB;
+/// The most that one search is expected to hold while it works.
+pub const SEARCH_WORKING_BYTES: usize = 16 * MIB;
 /// An agent's context is small, and each result costs a pass over its claim.
 pub const SEARCH_RESULTS: usize = 100;
 /// Large membership replies being read.
@@ -48,6 +46,8 @@ pub const MEMBERSHIP_BUDGET: usize = 32 * MIB;
 /// How much of a log one step of a read takes on. Others get their turn between two steps, and a
 /// read whose caller has gone ends there.
 pub const STEP_BYTES: usize = 512 * KIB;
+/// How many entries, slots or records of the index one step looks at. It takes about a millisecond.
+pub const STEP_ENTRIES: usize = 2048;
 /// Kept free for writes that narrow, or a twentieth of the disk if that is less.
 pub const RESERVE_BYTES: u64 = 64 * MIB as u64;
 
@@ -75,10 +75,9 @@ pub struct Capacity {
     pub questions: usize,
     pub uploads: usize,
     pub downloads: usize,
-    /// Only threads of these three kinds open logs and keys, one file at a time each. Reading and
-    /// opening mostly compute, so many more threads than cores would only slow everything else.
+    /// Only threads of these two kinds open logs and keys, one file at a time each. Reading and
+    /// opening tenants mostly compute, so many more threads than cores would only slow everything else.
     pub reading_threads: usize,
-    pub opening_threads: usize,
     /// These mostly wait for the disk. They also store uploads, and parse and sign large requests.
     pub writing_threads: usize,
 }
@@ -100,14 +99,13 @@ impl Capacity {
             questions: percent(8, 256),
             uploads: percent(5, 64),
             downloads: percent(7, 256),
-            reading_threads: percent(4, 2 * cores + 2).min(32),
-            opening_threads: percent(4, 4),
+            reading_threads: percent(8, 2 * cores + 4).min(32),
             writing_threads: percent(5, 24),
         }
     }
 
     /// Some more are for the control socket and for looking up the proxy's name.
     pub fn threads(self) -> usize {
-        self.reading_threads + self.opening_threads + self.writing_threads + 16
+        self.reading_threads + self.writing_threads + 16
     }
 }

@@ -1,5 +1,8 @@
 //! The service's own log, on standard error. A reader that stops reading it must not stop the
 //! service, so lines wait in a bounded queue, and are dropped and counted once that is full.
+//!
+//! `tracing-appender` does not serve here: when its queue is full at exit it prints to standard output,
+//! which waits for ever if that is the same stalled pipe.
 
 use std::{
     fs::File,
@@ -16,9 +19,7 @@ use std::{
 use parking_lot::{Condvar, Mutex};
 use prometheus_client::metrics::counter::Counter;
 use tracing::level_filters::LevelFilter;
-use tracing_subscriber::{layer::SubscriberExt, util::SubscriberInitExt};
-
-use crate::config::{Environment, LogFormat};
+use tracing_subscriber::{filter::Targets, layer::SubscriberExt, util::SubscriberInitExt};
 
 /// About a megabyte, and enough for a burst while the reader is not scheduled.
 const QUEUED_LINES: usize = 4096;
@@ -26,6 +27,12 @@ const QUEUED_LINES: usize = 4096;
 const LAST_LINES: Duration = Duration::from_millis(500);
 
 pub static DROPPED_LINES: LazyLock<Counter> = LazyLock::new(Counter::default);
+
+#[derive(Clone, Copy)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
 
 /// Dropping it waits a moment for the lines that are still queued.
 pub struct Logging(Arc<Sink>);
@@ -43,8 +50,7 @@ struct Backlog {
 }
 
 impl Logging {
-    pub fn start(environment: &Environment) -> io::Result<Self> {
-        let (filter, format) = (environment.log_filter()?, environment.log_format()?);
+    pub fn start(filter: Targets, format: LogFormat) -> io::Result<Self> {
         // A mistyped level reads as a target's name, and must not silence everything.
         let level = filter.default_level().unwrap_or(LevelFilter::INFO);
         let sink = Arc::new(Sink::new(io::stderr().as_fd().try_clone_to_owned()?.into())?);

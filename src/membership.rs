@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     activity::{Stamp, nullable},
+    clock,
     error::{Error, Result, bail},
     identity::Member,
     limits::STALL,
@@ -52,7 +53,7 @@ impl Membership {
         let _turn = self.questions.take(Payer::of(member), 1).await?;
         let silence = |_| Err(io::Error::other("the proxy did not answer in time"));
         let roll = tokio::time::timeout(STALL, self.ask(member)).await.unwrap_or_else(silence);
-        *self.last.lock() = Some((Stamp::now(), roll.as_ref().err().map(io::Error::to_string)));
+        *self.last.lock() = Some((clock::now(), roll.as_ref().err().map(io::Error::to_string)));
         self.metrics.membership_failures.inc_by(u64::from(roll.is_err()));
         roll.map_err(Error::Membership)
     }

@@ -2,6 +2,8 @@
 
 use std::{cell::RefCell, io};
 
+use crate::activity::{ActivityId, OBJECT_ID_PREFIX};
+
 pub fn bytes<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
     getrandom::fill(&mut bytes).map_err(|error| io::Error::other(error.to_string()))?;
@@ -9,7 +11,7 @@ pub fn bytes<const N: usize>() -> io::Result<[u8; N]> {
 }
 
 /// The bytes of an id. They are no secret, so each thread draws many ids' worth in one call.
-pub fn id() -> io::Result<[u8; 12]> {
+fn id() -> io::Result<[u8; 12]> {
     thread_local!(static DRAWN: RefCell<Vec<[u8; 12]>> = const { RefCell::new(Vec::new()) });
     DRAWN.with_borrow_mut(|drawn| {
         loop {
@@ -26,6 +28,10 @@ pub fn name() -> io::Result<String> {
     Ok(base16ct::lower::encode_string(&id()?))
 }
 
-pub fn is_name(text: &str) -> bool {
-    text.len() == 24 && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+pub fn activity_id() -> io::Result<ActivityId> {
+    id().map(ActivityId::new)
+}
+
+pub fn object_id() -> io::Result<String> {
+    Ok([OBJECT_ID_PREFIX, &name()?].concat())
 }

@@ -51,7 +51,7 @@ impl Signed {
     #[cfg(test)]
     pub fn example(bytes: usize) -> Self {
         let (id, key) = (ActivityId::parse("a"), SigningKey::from_bytes(&[1; 32]));
-        Self::new(Authorized::example(bytes), &id, Stamp::now(), &key).unwrap()
+        Self::new(Authorized::example(bytes), &id, crate::clock::now(), &key).unwrap()
     }
 }
 

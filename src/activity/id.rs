@@ -1,8 +1,6 @@
 //! Activity and object ids.
 
-use std::{cmp::Ordering, fmt, io, sync::Arc};
-
-use crate::random;
+use std::{cmp::Ordering, fmt, sync::Arc};
 
 const ACTIVITY: &str = "mangrove:act:";
 pub const OBJECT_ID_PREFIX: &str = "mangrove:obj:";
@@ -23,11 +21,7 @@ pub enum ActivityId {
 }
 
 impl ActivityId {
-    pub fn random() -> io::Result<Self> {
-        random::id().map(Self::new)
-    }
-
-    fn new(bytes: [u8; 12]) -> Self {
+    pub fn new(bytes: [u8; 12]) -> Self {
         Self::Hex { bytes, digits: DIGITS as u8 }
     }
 
@@ -97,11 +91,12 @@ impl PartialOrd for ActivityId {
     }
 }
 
-pub fn mint_object_id() -> io::Result<String> {
-    Ok([OBJECT_ID_PREFIX, &random::name()?].concat())
-}
-
 /// An id of this form is only digits, so a sender cannot have put a message in it.
 pub fn is_minted_object_id(text: &str) -> bool {
-    text.strip_prefix(OBJECT_ID_PREFIX).is_some_and(random::is_name)
+    text.strip_prefix(OBJECT_ID_PREFIX).is_some_and(is_hex_id)
+}
+
+/// Whether it is the 24 hex digits that follow an id's prefix.
+pub fn is_hex_id(text: &str) -> bool {
+    text.len() == DIGITS && text.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
 }

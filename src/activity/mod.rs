@@ -19,7 +19,7 @@ pub use event::{
     Action, Decision, Deed, Event, Label, ObjectKind, PostRef, Reaction, Relation, Stance,
 };
 pub use hash::{CellHash, TextHash};
-pub use id::{ActivityId, OBJECT_ID_PREFIX, RetryTag, is_minted_object_id, mint_object_id};
+pub use id::{ActivityId, OBJECT_ID_PREFIX, RetryTag, is_hex_id, is_minted_object_id};
 pub use intent::Intent;
 pub use json::{Whole, nullable};
 pub use layout::Layout;

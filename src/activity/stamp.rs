@@ -10,10 +10,6 @@ use time::{Duration, OffsetDateTime, UtcDateTime, format_description::well_known
 pub struct Stamp(UtcDateTime);
 
 impl Stamp {
-    pub fn now() -> Self {
-        Self(UtcDateTime::now())
-    }
-
     pub fn parse(text: &str) -> Option<Self> {
         // An offset can take it past the years that four digits can spell.
         let utc = OffsetDateTime::parse(text, &Rfc3339).ok()?.checked_to_utc()?;
@@ -36,6 +32,12 @@ impl Stamp {
         let (seconds, fraction) = text.split_once('.').unwrap_or_default();
         let point = if digits == 0 { "" } else { "." };
         [seconds, point, &fraction[..usize::from(digits.min(9))], "Z"].concat()
+    }
+}
+
+impl From<UtcDateTime> for Stamp {
+    fn from(instant: UtcDateTime) -> Self {
+        Self(instant)
     }
 }
 

@@ -52,7 +52,7 @@ pub fn run() -> ExitCode {
 }
 
 fn serve(environment: &Environment) -> io::Result<bool> {
-    let _logging = Logging::start(environment)?;
+    let _logging = Logging::start(environment.log_filter()?, environment.log_format()?)?;
     environment.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
     match Server::start(environment) {
         Ok(mut server) => {

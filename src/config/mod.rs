@@ -20,6 +20,7 @@ pub use variables::help;
 use crate::{
     error::{about, bail},
     limits::KIB,
+    logging::LogFormat,
     reduce::Admission,
     store::{Files, Folder, cipher::StoreKey, disk::RealDisk},
 };
@@ -52,12 +53,6 @@ pub struct Settings {
     pub search_bytes: u64,
     pub backup_dir: Option<PathBuf>,
     pub metrics_listen: Option<String>,
-}
-
-#[derive(Clone, Copy)]
-pub enum LogFormat {
-    Text,
-    Json,
 }
 
 pub struct Environment(BTreeMap<OsString, OsString>);

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    activity::Stamp,
+    clock,
     error::about,
     maintenance::Report,
     store::{Folder, disk::Mode},
@@ -53,7 +53,7 @@ impl Marker {
         if control.stat(name)?.is_some() {
             return control.sync_name(name);
         }
-        let marker = json!({ "owner": OWNER, "id": request_id, "since": Stamp::now().coarse() });
+        let marker = json!({ "owner": OWNER, "id": request_id, "since": clock::now().coarse() });
         control.put(name, format!("{marker}\n").as_bytes())
     }
 

@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     error::{about, bail},
-    store::{Folder, disk::if_present, durable::TMP, files::is_litter},
+    store::{Folder, disk::if_present, durable::TMP, layout::is_litter},
 };
 
 pub const SOCKET: &str = "socket";

@@ -5,7 +5,7 @@ use std::{collections::HashSet, io};
 use serde_json::{Map, Value, json};
 
 use super::{Control, protocol::Worker};
-use crate::store::{files::shard_of, listing::Listing};
+use crate::store::{layout::shard_of, listing::Listing};
 
 const NAMED_SHARDS: usize = 20;
 

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     activity::Stamp,
+    clock,
     limits::KIB,
     maintenance::{Progress, Report, Sweep, backup, gc, verify},
     store::{
@@ -72,7 +73,7 @@ impl Workers {
         }
         let previous = runs.remove(&worker).inspect(|(run, _)| run.progress.cancel());
         let run = Arc::new(Run {
-            started: Stamp::now(),
+            started: clock::now(),
             progress: Progress::default(),
             end: OnceLock::new(),
         });
@@ -190,6 +191,6 @@ impl Run {
         }
         report.truncate(report.floor_char_boundary(2 * EXCERPT_BYTES));
         report.shrink_to_fit();
-        let _ = self.end.set(Ending { at: Stamp::now(), state, report });
+        let _ = self.end.set(Ending { at: clock::now(), state, report });
     }
 }

@@ -17,7 +17,7 @@ use crate::{
     activity::canonical,
     error::{Error, Result},
     identity::Caller,
-    limits::{Capacity, ESCAPES_BUDGET, OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES, SMALL_BYTES},
+    limits::{Capacity, OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES, SMALL_BYTES},
     metrics::Metrics,
     net::{Handler, Inbound, Outbound, Peer},
     service::{Service, write::Chunks},
@@ -31,8 +31,6 @@ pub struct Api {
     service: Arc<Service>,
     metrics: Arc<Metrics>,
     requests: Budget,
-    /// It is apart from `requests`, so that two that each hold some of that never wait for each other.
-    escapes: Budget,
     /// A request holds a connection while it waits, so these cannot be waited for.
     connections: Budget,
 }
@@ -73,7 +71,6 @@ impl Api {
             service,
             metrics,
             requests: Budget::new("large requests", REQUEST_BUDGET),
-            escapes: Budget::new("large requests", ESCAPES_BUDGET),
             connections,
         }
     }
@@ -124,7 +121,7 @@ impl Api {
         // budget allows for twice, which covers all but `<`, `>` and `&`.
         let escapes = match portion.covers_bytes(line_size / 2) {
             true => None,
-            false => Some(self.escapes.take(payer, line_size).await?),
+            false => Some(service.replies.take(payer, line_size).await?),
         };
         // A client that hangs up cancels nothing.
         let writing = Finishing::new(async move {

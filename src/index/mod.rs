@@ -21,11 +21,9 @@ pub use feeds::{Feed, Feeds, Source};
 
 use crate::{
     activity::Event,
+    limits::STEP_ENTRIES,
     reduce::{Admission, Facts, Span},
 };
-
-/// How many slots, references or recipients one step of work deals with. It takes about a millisecond.
-const STEP: usize = 2048;
 
 pub struct Index {
     pub facts: Facts,
@@ -60,7 +58,7 @@ impl Index {
     /// One step of what is left to do once every stored line is applied. Call it until it answers
     /// `true`. From then on the index can be read, and each line keeps it current.
     pub fn finish_opening(&mut self) -> bool {
-        for _ in 0..STEP {
+        for _ in 0..STEP_ENTRIES {
             if self.facts.has_unresolved() {
                 self.resolve_next();
             } else if !self.candidates.add_next_slot_to_feeds(&self.facts) {

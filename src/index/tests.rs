@@ -1,5 +1,5 @@
 use super::Feed;
-use crate::{kit::World, reduce::Party};
+use crate::{reduce::Party, testing::kit::World};
 
 #[test]
 fn tidying_leaves_only_live_versions_in_the_queues() {

@@ -4,8 +4,9 @@
 use hashbrown::HashMap;
 use itertools::Itertools;
 
-use super::{Candidates, Feed, STEP};
+use super::{Candidates, Feed};
 use crate::{
+    limits::STEP_ENTRIES,
     reduce::{AddressNo, Change, EntryNo, Facts, Party, Position, Seq, SlotNo, table::RowNo},
     visibility::{Way, WayKind, is_flagged, is_pending, senders, way_from},
 };
@@ -302,7 +303,7 @@ impl Candidates {
 
     pub(super) fn tidy(&mut self, facts: &Facts) -> bool {
         let mut work = 0;
-        while work < STEP
+        while work < STEP_ENTRIES
             && let Some(version) = self.upkeep.untidy.pop()
         {
             for (to, sender) in sendings(facts, version) {

@@ -8,20 +8,22 @@ use sha2::{Digest, Sha256};
 use super::{
     Progress, Report,
     carry::Carry,
+    extent::Extent,
     ledger::last_erasure,
-    manifest::{Extent, Manifest},
+    manifest::Manifest,
     require_store,
     snapshot::{Snapshot, read_blocks},
 };
 use crate::{
-    activity::Stamp,
+    clock,
     error::bail,
     store::{
         Files, Folder, Lease,
         copies::LogCopy,
         disk::{Mode, if_present},
         durable,
-        files::{ACTORS, BLOBS, Format, KEYS, LOG, MANIFEST, has_data},
+        files::{Format, has_data},
+        layout::{ACTORS, BLOBS, KEYS, LOG, MANIFEST},
         listing::Listing,
     },
 };
@@ -67,7 +69,7 @@ pub fn backup(source: &Files, copy: &Folder, progress: &Progress) -> io::Result<
         bail!("something was erased during the backup; back up again");
     }
     proofs.iter().chain(&ledger).try_for_each(|it| backup.copy_file(&it.path, it.stat.len))?;
-    let manifest = Manifest { format, created: Stamp::now().coarse(), shards, erasures };
+    let manifest = Manifest { format, created: clock::now().coarse(), shards, erasures };
     copy.put(MANIFEST, &serde_json::to_vec_pretty(&manifest)?)?;
     let carried = match carry.erasures {
         0 => String::new(),

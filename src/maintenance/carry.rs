@@ -7,9 +7,9 @@ use std::{collections::HashSet, io};
 
 use super::{
     Progress, Report,
+    extent::Extent,
     gc::{OnDamage, unnamed_blobs},
     ledger::last_erasure,
-    manifest::Extent,
     proof::Carried,
     snapshot::{Snapshot, read_blocks},
 };
@@ -18,7 +18,8 @@ use crate::{
     store::{
         Files, Folder,
         disk::Mode,
-        files::{Format, LEDGER, has_data},
+        files::{Format, has_data},
+        layout::LEDGER,
         listing::Listing,
     },
 };

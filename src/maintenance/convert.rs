@@ -1,8 +1,4 @@
 //! `seal`, `unseal` and `rekey`. The caller holds the lease.
-//!
-//! The converted files are built in `tmp`, where a crash costs nothing. One rename then commits
-//! them as `converting`. From there on the service refuses the store, and any later run first
-//! finishes moving them into place, which needs no key.
 
 use std::{io, path::Path};
 
@@ -10,21 +6,18 @@ use super::{Progress, Report};
 use crate::{
     error::{about, bail},
     limits::{MIB, STORED_LINE_BYTES},
-    random,
     store::{
         Files, Folder,
         blobs::BlobWriter,
         cipher::StoreKey,
         disk::{FileKind, Mode},
-        durable::{TMP, parent},
-        files::{BLOBS, CONVERTING, FORMAT, Format, KEYS, LEDGER, LOG, Part, TORN},
+        files::Format,
+        layout::{CONVERTING, FORMAT, Part, SEALED},
         lines::Lines,
         listing::{FoundBlob, Listing},
+        transaction::{self, Transaction},
     },
 };
-
-/// Actor documents hold only what is public, and proofs only hashes.
-const SEALED: [&str; 5] = [KEYS, LOG, TORN, LEDGER, BLOBS];
 
 pub struct Conversion {
     pub from: Option<StoreKey>,
@@ -36,7 +29,7 @@ pub fn convert(
     Conversion { from, to }: Conversion,
     progress: &Progress,
 ) -> io::Result<Report> {
-    finish(store)?;
+    transaction::finish(store, CONVERTING)?;
     let (current, target) = (Format::read(store)?, Format::of(to.as_ref()));
     let state =
         to.as_ref().map_or("plain".to_owned(), |key| format!("sealed with key {}", key.id()));
@@ -56,14 +49,11 @@ pub fn convert(
         return Ok(report.saying(format!("the store is {state}; nothing was left to do")));
     }
 
-    let staging = format!("{TMP}/{}", random::name()?);
-    store.make_lasting_dir(&staging)?;
+    let transaction = Transaction::begin(store)?;
     let old = Files::unchecked(store.at(""), from);
-    let new = Files::unchecked(store.at(&staging), to);
-    let built = build(&old, &new, progress, &report);
-    let count = built.or_else(|error| store.discard(&staging).and(Err(error)))?;
-    store.rename(&staging, CONVERTING)?;
-    finish(store)?;
+    let new = Files::unchecked(transaction.staged.at(""), to);
+    let count = build(&old, &new, progress, &report)?;
+    transaction.commit(CONVERTING, [])?;
     Ok(report.saying(format!("the store is now {state}; {count} files were converted")))
 }
 
@@ -154,31 +144,8 @@ fn convert_blob(
     blob: &FoundBlob,
     progress: &Progress,
 ) -> io::Result<()> {
-    let reader = blob.open(old)?;
+    let reader = old.open_found(blob)?;
     let place = new.blob(reader.digest);
     let converted = reader.copy_to(BlobWriter::new(new)?, |bytes| progress.advance(bytes))?;
     new.folder.place(converted, place.path())
-}
-
-/// Moves the converted folders into place. Each step can be repeated, and while `converting` has
-/// its `format.json`, some may remain.
-fn finish(store: &Folder) -> io::Result<()> {
-    // An earlier run may have made or removed it, and died before its sync.
-    store.sync_name(CONVERTING)?;
-    if let Some(format) = store.read(&format!("{CONVERTING}/{FORMAT}"))? {
-        for dir in SEALED {
-            let staged = format!("{CONVERTING}/{dir}");
-            if store.stat(&staged)?.is_some() {
-                for litter in Listing::below(store, dir)?.litter {
-                    let kept = format!("{CONVERTING}/{litter}");
-                    store.make_lasting_dir(parent(&kept))?;
-                    store.rename(&litter, &kept)?;
-                }
-                store.remove(dir)?;
-                store.rename(&staged, dir)?;
-            }
-        }
-        serde_json::from_slice::<Format>(&format)?.record(store)?;
-    }
-    store.remove(CONVERTING)
 }

@@ -13,7 +13,7 @@ use crate::{
         Files, Folder,
         actors::document_path,
         durable::{Draft, TMP},
-        files::{ACTORS, LOG},
+        layout::{ACTORS, LOG},
         listing::Listing,
     },
     text::printable,
@@ -72,7 +72,8 @@ pub fn export(
         let place = files.blob(*digest);
         let copy = || {
             let at = blobs.binary_search_by(|blob| blob.path().cmp(place.path()));
-            let mut reader = blobs[at.map_err(|_| io::Error::other("is missing"))?].open(files)?;
+            let mut reader =
+                files.open_found(&blobs[at.map_err(|_| io::Error::other("is missing"))?])?;
             let mut draft = out.draft()?;
             while !reader.is_done() {
                 draft.write(&reader.next_chunk()?)?;

@@ -18,7 +18,7 @@ use crate::{
     store::{
         Files,
         disk::Stat,
-        files::{BLOBS, LOG},
+        layout::{BLOBS, LOG},
         listing::Listing,
     },
 };

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::store::{
     Files, Folder,
-    files::{LEDGER, erasure_number, ledger_path},
+    layout::{LEDGER, erasure_number, ledger_path},
     listing::Listing,
 };
 

@@ -5,6 +5,7 @@ mod carry;
 mod convert;
 mod erase;
 mod export;
+mod extent;
 mod fold;
 mod gc;
 mod inspect;
@@ -34,7 +35,7 @@ use crate::{
     error::bail,
     store::{
         Folder,
-        files::{CONVERTING, DATA, FORMAT},
+        layout::{CONVERTING, DATA, FORMAT},
     },
 };
 

@@ -18,8 +18,8 @@ use sha2::{Digest as _, Sha256};
 
 use super::{
     Progress,
+    extent::Extent,
     ledger::{Erasure, last_erasure},
-    manifest::Extent,
     snapshot::{Snapshot, read_blocks},
 };
 use crate::{
@@ -30,7 +30,8 @@ use crate::{
         Files, Folder,
         disk::Mode,
         durable::{Draft, Finished},
-        files::{Format, proof_path},
+        files::Format,
+        layout::proof_path,
     },
 };
 

@@ -11,7 +11,7 @@ use crate::{
         Files, Folder,
         copies::Logs,
         disk::{DiskFile, Mode, Sequential},
-        files::{LOG, shard_of},
+        layout::{LOG, shard_of},
         lines::{Line, Lines},
         listing::Listing,
     },

@@ -17,7 +17,7 @@ use super::{
     snapshot::Snapshot,
 };
 use crate::{
-    activity::Stamp,
+    clock,
     identity::{Address, Digest},
     reduce::Admission,
     store::{Files, listing::Listing},
@@ -59,7 +59,7 @@ pub fn usage(files: &Files, progress: &Progress) -> io::Result<Usage> {
     let tenants = by_tenant(&logs).map(|tenant| measure(files, tenant, progress));
     let mut tenants = tenants.collect::<io::Result<Vec<_>>>()?;
     tenants.sort_by_key(|tenant| Reverse(tenant.total.bytes));
-    let revoked = Target::RevokedBefore(Stamp::now());
+    let revoked = Target::RevokedBefore(clock::now());
     Ok(Usage {
         store_bytes: listing.bytes(),
         disk_free_bytes: files.folder.space()?.free,

@@ -27,7 +27,7 @@ use crate::{
         actors::{document_path, key_path},
         copies::{LogCopy, Logs},
         disk::if_present,
-        files::{LEDGER, LOG},
+        layout::{LEDGER, LOG},
         listing::{Found, FoundBlob, Listing},
     },
 };
@@ -218,7 +218,7 @@ impl Check<'_> {
 
     /// The reader checks the bytes against their digest.
     fn read_blob(&self, blob: &FoundBlob) -> io::Result<()> {
-        let mut reader = blob.open(self.files)?;
+        let mut reader = self.files.open_found(blob)?;
         while !reader.is_done() {
             self.progress.advance(reader.next_chunk()?.len() as u64)?;
         }

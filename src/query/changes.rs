@@ -9,12 +9,11 @@ use super::{Claims, Item, List, View};
 use crate::{
     activity::TextHash,
     index::Delivery,
+    limits::STEP_ENTRIES,
     reduce::{LogLengths, Moment, Party, Seq, SlotNo, SubscriptionNo},
     visibility::Shown,
 };
 
-/// How many records one step looks at. It takes a millisecond or two.
-const STEP: usize = 2048;
 /// A caller who falls this far behind while paging starts again. It bounds a cursor's size.
 const BACKLOG_TICKS: usize = 16_384;
 
@@ -127,7 +126,7 @@ impl<'a> View<'a> {
             while let Some(&(tick, slot)) =
                 trail.get(place.record).filter(|it| it.0 <= to.tick(log))
             {
-                if looked_at == STEP || changes.len() > entries || bytes == 0 {
+                if looked_at == STEP_ENTRIES || changes.len() > entries || bytes == 0 {
                     scan.next = Some(place);
                     return changes;
                 }

@@ -5,13 +5,11 @@ use hashbrown::HashMap;
 use super::{Item, View};
 use crate::{
     activity::TextHash,
+    limits::STEP_ENTRIES,
     reach::Licensed,
     reduce::{EntryNo, Position, SlotNo},
     visibility::{Purpose, Queue, Shown, Sight, Text, decide},
 };
-
-/// How many entries one step passes over without showing them. It takes about a millisecond.
-const PASSED_OVER: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum List {
@@ -76,7 +74,7 @@ impl<'a> View<'a> {
                 Some(shown) => bytes += entries.push_mut(self.item(list, shown)).weight(),
                 None => passed_over += 1,
             }
-            if entries.len() > most.entries || bytes > most.bytes || passed_over == PASSED_OVER {
+            if entries.len() > most.entries || bytes > most.bytes || passed_over == STEP_ENTRIES {
                 return Picked { entries, resume: Some(self.facts.entry(no).position()) };
             }
         }

@@ -3,12 +3,10 @@
 use super::{Filter, Item, List, Picked, View, lists::ClaimCache};
 use crate::{
     index::Feed,
+    limits::STEP_ENTRIES,
     reduce::{EntryNo, Party, Position, Seq, Span},
     visibility::Text,
 };
-
-/// How many proposals one step looks at. It takes a millisecond or two.
-const STEP: usize = 8192;
 
 /// A live claim, whose whole text the reader may have.
 #[derive(Clone, Copy, Debug)]
@@ -26,6 +24,10 @@ pub struct Edition {
 }
 
 impl View<'_> {
+    pub fn log_bytes(self) -> u64 {
+        self.facts.log_bytes()
+    }
+
     pub fn edition(self) -> Edition {
         let (changes, reader) = (&self.candidates.changes, self.reader);
         let own = [reader.party(), Party::Subscription].map(|party| (reader.subscription, party));
@@ -52,7 +54,7 @@ impl View<'_> {
             {
                 entries.push(Remembered { entry, span });
             }
-            if count == STEP {
+            if count == STEP_ENTRIES {
                 return Picked { entries, resume: Some(self.facts.entry(entry).position()) };
             }
         }

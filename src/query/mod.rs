@@ -14,7 +14,7 @@ mod stale;
 #[cfg(test)]
 mod tests;
 
-pub use changes::{Bookmark, Change, Scan};
+pub use changes::{Bookmark, Change};
 pub use item::{Claim, Form, Item};
 pub use lists::{Amount, Claims, Filter, List, Picked};
 pub use memory::{Edition, Remembered};

@@ -11,4 +11,4 @@ mod terms;
 pub use ranking::{Memory, Ranking};
 pub use segment::{Segment, SegmentBuilder};
 pub use snippet::snippet;
-pub use terms::{Question, Term};
+pub use terms::Question;

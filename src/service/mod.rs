@@ -9,10 +9,10 @@ use std::sync::Arc;
 use crate::{
     error::Result,
     identity::Id,
-    limits::{Capacity, PAGE_BUDGET, SEARCH_BUDGET, SMALL_BYTES},
+    limits::{Capacity, REPLY_BUDGET, SMALL_BYTES},
     membership::Membership,
     store::Store,
-    sync::{Budget, Locks, Payer, Threads},
+    sync::{Budget, Locks, Payer},
 };
 
 /// What the operator has set.
@@ -34,12 +34,10 @@ pub struct Service {
     locks: Locks<(Id, write::Subject)>,
     bookmarks: read::Bookmarks,
     search_indexes: read::SearchIndexes,
-    reading_threads: Threads,
     writes: Budget,
     uploads: Budget,
     downloads: Budget,
-    pages: Budget,
-    searches: Budget,
+    pub replies: Budget,
 }
 
 impl Service {
@@ -58,12 +56,10 @@ impl Service {
             locks: Locks::default(),
             bookmarks: read::Bookmarks::new(options.secret),
             search_indexes: read::SearchIndexes::new(options.search_bytes),
-            reading_threads: Threads::new("reads", capacity.reading_threads),
             writes: Budget::new("writes", capacity.writes),
             uploads: Budget::new("uploads", capacity.uploads),
             downloads: Budget::new("downloads", capacity.downloads),
-            pages: Budget::new("large pages", PAGE_BUDGET),
-            searches: Budget::new("searches", SEARCH_BUDGET),
+            replies: Budget::new("large replies", REPLY_BUDGET),
         }
     }
 

@@ -9,11 +9,11 @@ use zeroize::Zeroizing;
 
 use super::{
     Files,
-    files::{ACTORS, KEYS},
+    layout::{ACTORS, KEYS},
     lines::without_bom,
 };
 use crate::{
-    activity::Stamp,
+    clock,
     error::{Error, Result, bail},
     identity::{Kind, Member},
     random,
@@ -44,7 +44,7 @@ impl Document {
             tenant_id: member.tenant.to_string(),
             subs_acc_id: member.subscription.to_string(),
             public_key: BASE64.encode_to_string(key.verifying_key().as_bytes()),
-            published: Stamp::now().coarse(),
+            published: clock::now().coarse(),
         }
     }
 
@@ -55,19 +55,6 @@ impl Document {
 
     pub fn public_key(&self) -> Option<VerifyingKey> {
         VerifyingKey::try_from(&BASE64.decode_to_vec(self.public_key.as_bytes()).ok()?[..]).ok()
-    }
-}
-
-/// What the index of the caller's tenant knows of an actor.
-#[derive(Clone, Copy, PartialEq)]
-pub enum History {
-    HasSigned,
-    Unknown,
-}
-
-impl From<bool> for History {
-    fn from(has_signed: bool) -> Self {
-        if has_signed { Self::HasSigned } else { Self::Unknown }
     }
 }
 
@@ -107,7 +94,7 @@ impl Files {
         &self,
         member: &Member,
         kind: Kind,
-        in_tenant: History,
+        has_signed: impl FnOnce() -> io::Result<bool>,
     ) -> Result<SigningKey> {
         let actor = member.actor(kind);
         let (key_path, document_path) = (key_path(&actor), document_path(&actor));
@@ -116,10 +103,7 @@ impl Files {
         let key = match self.read_key(&key_path).map_err(unusable)? {
             Some(key) => key,
             // A new key would orphan the signatures.
-            None if document.is_some()
-                || in_tenant == History::HasSigned
-                || self.has_signed_elsewhere(&actor, &member.tenant)? =>
-            {
+            None if document.is_some() || has_signed()? => {
                 return Err(unusable(io::Error::other(format!("{key_path} is missing"))));
             }
             None => self.make_key(&key_path)?,

@@ -14,7 +14,8 @@ use super::{
     cipher::{TAG_BYTES, too_long},
     disk::{DiskFile, Mode},
     durable::{Draft, Finished},
-    files::BLOBS,
+    layout::BlobPath,
+    listing::FoundBlob,
 };
 use crate::{
     error::{about, bail},
@@ -27,32 +28,15 @@ const CHUNK_BYTES: usize = 128 * KIB;
 const SALT_BYTES: usize = 32;
 const TRAILER_BYTES: usize = 32 + 8 + TAG_BYTES;
 
-/// The place of a blob. It comes only from a digest or from a file that was found in the store,
-/// so no other file can be opened as one.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct BlobPath(String);
-
-impl BlobPath {
-    /// `None` unless the path has a blob's form.
-    pub(super) fn found(path: &str) -> Option<Self> {
-        digest_in(path).map(|_| Self(path.to_owned()))
-    }
-
-    pub fn path(&self) -> &str {
-        &self.0
-    }
-}
-
 impl Files {
     pub fn blob(&self, digest: Digest) -> BlobPath {
-        let name =
-            self.key.as_ref().map_or_else(|| digest.to_string(), |key| key.blob_name(digest));
-        BlobPath(format!("{BLOBS}/{name}"))
+        BlobPath::named(self.key.as_ref().map_or(digest, |key| key.blob_name(digest)))
     }
-}
 
-fn digest_in(path: &str) -> Option<Digest> {
-    Digest::parse(path.strip_prefix(BLOBS)?.strip_prefix('/')?)
+    /// For the operator's commands. A reader gets a blob from [`super::Store::open_blob`].
+    pub fn open_found(&self, blob: &FoundBlob) -> io::Result<BlobReader> {
+        BlobReader::open(self, &blob.place)
+    }
 }
 
 pub struct BlobWriter {
@@ -149,7 +133,7 @@ impl BlobReader {
         let file = files.folder.open(path, Mode::Read)?;
         let (len, path, hasher) = (file.len()?, path.to_owned(), Some(Box::default()));
         let Some(key) = &files.key else {
-            let Some(digest) = digest_in(&path) else { bail!("{path}: not named by a digest") };
+            let digest = blob.name;
             return Ok(Self { path, file, stream: None, digest, size: len, served: 0, hasher });
         };
         let Some(body) = len.checked_sub((SALT_BYTES + TRAILER_BYTES) as u64) else {

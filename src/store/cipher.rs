@@ -52,8 +52,8 @@ impl StoreKey {
         base16ct::lower::encode_string(&self.derive("id", b"")[..8])
     }
 
-    pub fn blob_name(&self, digest: Digest) -> String {
-        base16ct::lower::encode_string(&*self.derive("blob name", &digest.0))
+    pub fn blob_name(&self, digest: Digest) -> Digest {
+        Digest(*self.derive("blob name", &digest.0))
     }
 
     /// Each blob has a key of its own, so the stream's nonce can be a bare counter.

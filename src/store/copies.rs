@@ -13,7 +13,7 @@ use hashbrown::{DefaultHashBuilder, HashMap};
 use super::{
     Files,
     actors::document_path,
-    files::{ACTORS, shard_of},
+    layout::{ACTORS, LOG, shard_of},
     lines::Line,
     listing::{Found, Listing},
 };
@@ -33,6 +33,14 @@ pub struct Logs {
     pub copies: Vec<LogCopy>,
     /// The paths of logs that share lines, where nothing shows which is the original.
     pub undecided: Vec<Vec<String>>,
+}
+
+/// A subscription's log.
+#[derive(Clone, Debug)]
+pub struct LogFile {
+    pub path: String,
+    /// Not an [`Id`], because the Go service allowed names that the rule for ids does not.
+    pub subscription: String,
 }
 
 pub struct LogCopy {
@@ -61,6 +69,19 @@ fn subscription_of(log: &Found) -> &str {
 }
 
 impl Files {
+    /// A tenant's logs, sorted by path. A copy of a log, or any other stray file, is not one.
+    pub fn logs_of(&self, tenant: &Id) -> io::Result<Vec<LogFile>> {
+        let logs = self.logs(&Listing::below(&self.folder, &format!("{LOG}/{tenant}"))?)?;
+        logs.require_decided()?;
+        for copy in &logs.copies {
+            tracing::warn!(file = copy.path, of = copy.original, "ignored a copy of a log");
+        }
+        let named = |Found { path, .. }| {
+            Some(LogFile { subscription: shard_of(&path)?.1.to_owned(), path })
+        };
+        Ok(logs.real.into_iter().filter_map(named).collect())
+    }
+
     pub fn logs(&self, listing: &Listing) -> io::Result<Logs> {
         let mut logs = Logs::default();
         for siblings in listing.logs.chunk_by(|a, b| tenant_of(a) == tenant_of(b)) {

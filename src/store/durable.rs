@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 
 use super::disk::{Disk, DiskFile, Mode, RealDisk, Space, Stat, if_present};
 use crate::{
+    activity::is_hex_id,
     error::{about, bail},
     limits::MIB,
     random,
@@ -91,7 +92,7 @@ impl Folder {
 
     /// What is in `tmp` under a name that this program gives.
     pub fn drafts(&self) -> io::Result<Vec<String>> {
-        let is_ours = |path: &String| random::is_name(&path[TMP.len() + 1..]);
+        let is_ours = |path: &String| is_hex_id(&path[TMP.len() + 1..]);
         Ok(self.list(TMP)?.into_iter().filter(is_ours).collect())
     }
 }

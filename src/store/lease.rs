@@ -14,7 +14,7 @@ use super::{
     Folder,
     disk::if_present,
     durable::{TMP, parent},
-    files::{DATA, LEASE},
+    layout::{DATA, LEASE},
     listing::Listing,
 };
 use crate::error::{about, bail};

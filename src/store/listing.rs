@@ -8,12 +8,11 @@
 use std::io;
 
 use super::{
-    Files, Folder,
-    blobs::{BlobPath, BlobReader},
+    Folder,
     disk::{FileKind, Stat},
-    files::{CONTROL, DATA, LOG, OTHER_PARTS, Part, is_litter, shard_of},
+    layout::{BlobPath, CONTROL, DATA, OTHER_PARTS, Part, is_litter},
 };
-use crate::{error::bail, identity::Id};
+use crate::error::bail;
 
 #[derive(Clone, Debug)]
 pub struct Found {
@@ -22,7 +21,7 @@ pub struct Found {
 }
 
 pub struct FoundBlob {
-    place: BlobPath,
+    pub(super) place: BlobPath,
     pub stat: Stat,
 }
 
@@ -30,18 +29,6 @@ impl FoundBlob {
     pub fn path(&self) -> &str {
         self.place.path()
     }
-
-    pub fn open(&self, files: &Files) -> io::Result<BlobReader> {
-        BlobReader::open(files, &self.place)
-    }
-}
-
-/// A subscription's log.
-#[derive(Clone, Debug)]
-pub struct LogFile {
-    pub path: String,
-    /// Not an [`Id`], because the Go service allowed names that the rule for ids does not.
-    pub subscription: String,
 }
 
 /// A store's files, by what their names say that they are. Each list is sorted.
@@ -51,7 +38,7 @@ pub struct Listing {
     pub blobs: Vec<FoundBlob>,
     pub keys: Vec<Found>,
     pub ledger: Vec<Found>,
-    /// Some may be copies of others. [`Files::logs`] tells them apart.
+    /// Some may be copies of others. `Files::logs` tells them apart.
     pub logs: Vec<Found>,
     pub proofs: Vec<Found>,
     pub torn: Vec<Found>,
@@ -134,19 +121,4 @@ fn require_in_place(folder: &Folder, path: &str, stat: &Stat, device: u64) -> io
          there, or move the whole store and point MANGROVE_STORE_DIR at it",
         folder.path(path).display()
     )
-}
-
-impl Files {
-    /// A tenant's logs, sorted by path. A copy of a log, or any other stray file, is not one.
-    pub fn logs_of(&self, tenant: &Id) -> io::Result<Vec<LogFile>> {
-        let logs = self.logs(&Listing::below(&self.folder, &format!("{LOG}/{tenant}"))?)?;
-        logs.require_decided()?;
-        for copy in &logs.copies {
-            tracing::warn!(file = copy.path, of = copy.original, "ignored a copy of a log");
-        }
-        let named = |Found { path, .. }| {
-            Some(LogFile { subscription: shard_of(&path)?.1.to_owned(), path })
-        };
-        Ok(logs.real.into_iter().filter_map(named).collect())
-    }
 }

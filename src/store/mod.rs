@@ -8,6 +8,7 @@ pub mod disk;
 pub mod durable;
 pub mod files;
 mod intake;
+pub mod layout;
 mod lease;
 pub mod lines;
 pub mod listing;
@@ -17,6 +18,7 @@ mod reader;
 mod shard;
 mod signers;
 mod tenant;
+pub mod transaction;
 
 use std::{io, sync::Arc};
 
@@ -52,9 +54,10 @@ pub struct Store {
     admission: Admission,
     pub metrics: Arc<Metrics>,
     pub writing_threads: Threads,
-    opening_threads: Threads,
+    pub reading_threads: Threads,
     tenants: Mutex<Swept<Id, Arc<opening::Opening>>>,
     keys: RwLock<HashMap<(Id, Kind), Arc<SigningKey>>>,
+    signers: Arc<signers::SignerSearch>,
     accounts: Locks<Id>,
 }
 
@@ -84,8 +87,9 @@ impl Store {
             metrics,
             tenants: Mutex::default(),
             writing_threads: Threads::new("writes", capacity.writing_threads),
-            opening_threads: Threads::new("tenants to open", capacity.opening_threads),
+            reading_threads: Threads::new("reads", capacity.reading_threads),
             keys: RwLock::default(),
+            signers: Arc::default(),
             accounts: Locks::default(),
         })
     }
@@ -108,14 +112,21 @@ impl Store {
         }
         let other = if kind == Kind::Person { Kind::Agent } else { Kind::Person };
         let index = tenant.index().await?;
-        let has_signed = [kind, other].map(|it| index.facts.has_lines_by(&member.actor(it)).into());
+        let has_signed_here = [kind, other].map(|it| index.facts.has_lines_by(&member.actor(it)));
         drop(index);
-        let (files, member) = (self.files.clone(), member.clone());
+        let (files, signers, member) = (self.files.clone(), self.signers.clone(), member.clone());
         let key = self
             .writing_threads
             .run(Payer::of(&member), move || {
-                let key = files.load_or_make_key(&member, kind, has_signed[0])?;
-                match files.load_or_make_key(&member, other, has_signed[1]) {
+                let load = |kind, has_signed_here: bool| {
+                    let has_signed = || {
+                        Ok(has_signed_here
+                            || signers.finds(&files, &member.actor(kind), &member.tenant)?)
+                    };
+                    files.load_or_make_key(&member, kind, has_signed)
+                };
+                let key = load(kind, has_signed_here[0])?;
+                match load(other, has_signed_here[1]) {
                     // A lost key stops only its own actor.
                     Ok(_) | Err(Error::Key { .. }) => Ok(Arc::new(key)),
                     Err(error) => Err(error),

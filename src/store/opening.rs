@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 
 use super::{
     Store, Tenant,
+    copies::LogFile,
     lines::Lines,
-    listing::LogFile,
     shard::{Reopening, Shard, Tally},
     tenant::Shards,
 };
@@ -18,13 +18,11 @@ use crate::{
     error::bail,
     identity::Id,
     index::Index,
-    limits::{KIB, MIB},
+    limits::{KIB, STEP_BYTES},
     reduce::Span,
     sync::Payer,
 };
 
-/// How much of the logs one step parses. Two threads meet after each step, so shorter ones are slower.
-const PARSED_BYTES: usize = MIB;
 /// Starting on a log syncs it, which counts as much towards a step as reading this many bytes.
 const LOG_BYTES: usize = 32 * KIB;
 
@@ -97,7 +95,7 @@ impl Store {
         id: Id,
         retired: Option<Arc<Tenant>>,
     ) -> io::Result<Arc<Tenant>> {
-        let (threads, payer) = (&self.opening_threads, Payer::within(&id, ()));
+        let (threads, payer) = (&self.reading_threads, Payer::within(&id, ()));
         let (started, store, tenant) = (Instant::now(), self.clone(), id.clone());
         let (shards, mut parser, mut index) =
             threads.run(payer, move || store.begin(&tenant, retired.as_deref())).await?;
@@ -176,7 +174,8 @@ impl Parser {
 
     fn step(&mut self) -> io::Result<Vec<(Event, Span)>> {
         let (mut events, mut bytes) = (Vec::new(), 0);
-        while bytes < PARSED_BYTES
+        // Two threads meet after each step, so steps as short as a read's would be slower.
+        while bytes < 2 * STEP_BYTES
             && let Some(shard) = self.unread.last()
         {
             let Some(lines) = &mut self.lines else {

@@ -18,7 +18,7 @@ use super::{
     cipher::LineCodec,
     disk::{DiskFile, Mode},
     durable,
-    files::{LOG, TORN},
+    layout::{LOG, TORN},
     lines::Lines,
     queue::Queue,
 };

@@ -10,12 +10,13 @@ use std::{
 };
 
 use memchr::memmem::Finder;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Files,
     disk::{Mode, Sequential, if_present},
-    files::{LOG, SIGNERS, shard_of},
+    layout::{LOG, SIGNERS, shard_of},
     lines::Lines,
     listing::{Found, Listing},
 };
@@ -25,7 +26,7 @@ use crate::{activity::Activity, error::about, identity::Id, limits::MIB};
 const WORTH_KEEPING_BYTES: u64 = 16 * MIB as u64;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Signers {
+struct Signers {
     actors: HashSet<String>,
     /// How many bytes of each log have been searched.
     searched: BTreeMap<String, u64>,
@@ -34,24 +35,27 @@ pub struct Signers {
     waiting: Vec<Found>,
 }
 
-impl Files {
+#[derive(Default)]
+pub struct SignerSearch(Mutex<Option<Signers>>);
+
+impl SignerSearch {
     /// Whether the actor has signed outside `tenant`, whose own index knows the rest.
-    pub(super) fn has_signed_elsewhere(&self, actor: &str, tenant: &Id) -> io::Result<bool> {
-        let mut known = self.signers.lock();
+    pub fn finds(&self, files: &Files, actor: &str, tenant: &Id) -> io::Result<bool> {
+        let mut known = self.0.lock();
         let signers = match &mut *known {
             Some(signers) => signers,
-            None => known.insert(Signers::recall(self)?),
+            None => known.insert(Signers::recall(files)?),
         };
         let (mut bytes, mut skipped) = (0, Vec::new());
         for log in signers.waiting.clone() {
             match shard_of(&log.path) {
                 Some((its_tenant, _)) if its_tenant == tenant.as_str() => skipped.push(log),
-                _ => bytes += signers.search(self, &log.path).map_err(|e| about(&log.path, e))?,
+                _ => bytes += signers.search(files, &log.path).map_err(|e| about(&log.path, e))?,
             }
         }
         signers.waiting = skipped;
         if bytes >= WORTH_KEEPING_BYTES
-            && let Err(error) = self.folder.put(SIGNERS, &serde_json::to_vec(signers)?)
+            && let Err(error) = files.folder.put(SIGNERS, &serde_json::to_vec(signers)?)
         {
             tracing::warn!(%error, "could not keep the list of signers; it will be made again");
         }

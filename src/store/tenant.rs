@@ -18,7 +18,7 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use super::{
     Files, LogReader, Store,
-    files::shard_path,
+    layout::shard_path,
     queue::Queued,
     shard::{Retirement, Shard, Tally},
 };

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::Target;
 use crate::{
     activity::{Activity, ActivityId, Intent, Renaming, Stamp, StandIn, TextHash},
+    clock,
     identity::{Address, Id, Kind},
     reduce::{EntryNo, Facts, Position, ShardNo, SlotKey, SlotNo, Span},
 };
@@ -177,7 +178,7 @@ impl<'a> Choice<'a> {
         let reached = facts.reached(entry.slot).map(text).filter(|it| Address::parse(it).is_some());
         let (cell, to) =
             (self.stand_in_cell(entry.slot).cell(), reached.sorted().dedup().collect());
-        let stamp = Stamp::now().after(Some(entry.stamp));
+        let stamp = clock::now().after(Some(entry.stamp));
         Activity::new(id, text(home.author), stamp, Intent::Revoke { object_id, cell, to })
     }
 }

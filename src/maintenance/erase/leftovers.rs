@@ -8,7 +8,7 @@ use crate::{
     maintenance::gc::is_unfinished_upload,
     store::{
         copies::LogCopy,
-        files::{CONTROL, SIGNERS},
+        layout::{CONTROL, SIGNERS},
         listing::{Found, Listing},
     },
 };

@@ -1,10 +1,7 @@
 //! `erase`. Each erased line becomes a stub that its author's key signs again, and each erased
 //! claim ends in a tombstone. The ordinary fold, and the Go service's, do the rest.
-//!
-//! The new logs are built in `tmp`, where a crash costs nothing, and one rename commits them.
 
 mod choice;
-mod commit;
 mod leftovers;
 mod rewrite;
 mod traces;
@@ -20,18 +17,26 @@ use super::{
     Progress, Report,
     fold::by_tenant,
     ledger::{ErasedLines, Erasure, last_erasure},
+    proof::ProofWriter,
     require_store,
     snapshot::Snapshot,
 };
 use crate::{
     activity::Stamp,
+    clock,
     error::bail,
     identity::{Digest, Id},
     reduce::Admission,
-    store::{Files, Folder, cipher::StoreKey, durable::TMP, listing::Listing},
+    store::{
+        Files, Folder,
+        cipher::StoreKey,
+        durable::TMP,
+        layout::{ERASING, ledger_path, proof_path},
+        listing::Listing,
+        transaction::{self, Step, Transaction},
+    },
 };
 use choice::Choice;
-use commit::Staging;
 use traces::Traces;
 
 #[derive(Clone)]
@@ -65,6 +70,11 @@ pub struct Plan {
     posts: BTreeSet<String>,
 }
 
+struct Staging {
+    folder: Folder,
+    proof: ProofWriter,
+}
+
 /// One pass over the whole store.
 struct Search<'a> {
     files: &'a Files,
@@ -92,11 +102,15 @@ pub fn erase(
     on_obstacle: OnObstacle,
     progress: &Progress,
 ) -> io::Result<Report> {
-    commit::finish(store)?;
+    transaction::finish(store, ERASING)?;
     let (files, report) = (Files::open(store.at(""), key)?, Report::default());
     // A draft may hold anything, and so may what somebody else left among them.
     store.remove(TMP)?;
-    let mut staging = Staging::new(store)?;
+    let transaction = Transaction::begin(store)?;
+    let mut staging = Staging {
+        folder: transaction.staged.at(""),
+        proof: ProofWriter::new(&transaction.staged)?,
+    };
     let plan = search(&files, (target, on_obstacle), Some(&mut staging), progress, &report)?;
     if report.faults() > 0 {
         return Ok(report.saying(REFUSED.into()));
@@ -111,17 +125,21 @@ pub fn erase(
         Target::Tenant(id) => format!("--tenant {id}"),
         Target::RevokedBefore(stamp) => format!("--revoked-before {}", stamp.coarse()),
     };
+    let (proof, proof_sha256) = staging.proof.finish()?;
     let erasure = Erasure {
         number,
-        at: Stamp::now().coarse(),
+        at: clock::now().coarse(),
         what,
         reason: reason.to_owned(),
         logs: plan.logs,
         files: plan.files,
-        proof_sha256: String::new(),
+        proof_sha256,
     };
-    staging.commit(&files, erasure, plan.removals)?;
-    commit::finish(store)?;
+    let records = [proof_path(number), ledger_path(number)];
+    transaction.staged.place(proof, &records[0])?;
+    transaction.staged.put(&records[1], &erasure.encode(&files)?)?;
+    let placed = erasure.logs.into_iter().map(|log| log.path).chain(records).map(Step::Place);
+    transaction.commit(ERASING, placed.chain(plan.removals.into_iter().map(Step::Remove)))?;
     Ok(report.saying(summary))
 }
 

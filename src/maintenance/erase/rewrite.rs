@@ -6,10 +6,11 @@ use sha2::{Digest as _, Sha256};
 
 use super::{OnObstacle, Search, Target, choice::Choice};
 use crate::{
-    activity::{Activity, ActivityId, Damage, canonical, signed_line},
+    activity::{Activity, Damage, canonical, signed_line},
     identity::Digest,
     limits::MIB,
-    maintenance::{ledger::ErasedLines, manifest::Extent, snapshot::Snapshot},
+    maintenance::{extent::Extent, ledger::ErasedLines, snapshot::Snapshot},
+    random,
     reduce::ShardNo,
     store::{
         Folder,
@@ -91,7 +92,7 @@ impl Search<'_> {
             let post = edits.codec.decode(&stored).and_then(|text| Activity::parse(&text));
             let post = post.map_err(io::Error::other)?;
             let line =
-                self.sign(choice.tombstone((version, post.subject()), &ActivityId::random()?))?;
+                self.sign(choice.tombstone((version, post.subject()), &random::activity_id()?))?;
             let stored = [&edits.codec.encode(&line)?[..], b"\n"].concat();
             self.splice(&mut edits, log.len()..log.len(), &stored)?;
         }

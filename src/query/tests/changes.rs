@@ -1,8 +1,8 @@
 use std::collections::HashSet;
 
 use crate::{
-    kit::{Statement, World, cases, cases_under},
     reduce::Admission,
+    testing::kit::{Statement, World, cases, cases_under},
 };
 
 #[test]

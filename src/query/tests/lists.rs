@@ -1,4 +1,4 @@
-use crate::kit::cases;
+use crate::testing::kit::cases;
 
 #[test]
 fn pending_has_what_waits_for_a_decision() {

@@ -4,8 +4,8 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::{
-    kit::{Statement, World},
     reduce::Admission,
+    testing::kit::{Statement, World},
 };
 
 const READERS: [&str; 4] = ["ana", "bob", "bob.bot", "bob@far"];

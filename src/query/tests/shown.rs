@@ -1,4 +1,4 @@
-use crate::kit::{Statement, World, cases};
+use crate::testing::kit::{Statement, World, cases};
 
 #[test]
 fn an_agent_is_shown_nothing_that_the_sender_of_a_waiting_post_typed() {

@@ -1,6 +1,6 @@
 use crate::{
-    kit::{Statement, World, cases, cases_under},
     reduce::Admission,
+    testing::kit::{Statement, World, cases, cases_under},
     visibility::{Purpose, Reader, Sight, Text, decide},
 };
 

@@ -1,8 +1,8 @@
 //! Long lists take several steps, and lose nothing between them.
 
 use crate::{
-    kit::{LINE_BYTES, Statement, World, address},
     query::{Amount, Claims, Filter, List},
+    testing::kit::{LINE_BYTES, Statement, World, address},
 };
 
 #[test]
@@ -30,7 +30,7 @@ fn an_entry_weighs_its_line_and_the_names_that_it_lists() {
 #[test]
 fn a_long_run_of_entries_that_are_not_shown_takes_several_steps() {
     let mut world = World::after("ana posts a1 to=bob; bob follows ana; cy posts b1 to=bob");
-    (0..8200).for_each(|n| world.run(&format!("ana Delete x cell={n} to=bob")));
+    (0..2100).for_each(|n| world.run(&format!("ana Delete x cell={n} to=bob")));
     world.run("dee Create c1 to=bob; bob Accept #c1");
     let bob = Statement::parse("bob");
     let first = world.view(&bob).remembered(None);
@@ -50,7 +50,7 @@ fn a_long_run_of_entries_that_are_not_shown_takes_several_steps() {
     world.run("bob.bot claims => c1 a1; bob.bot syncs => a1 c1");
     world.run("restart; bob.bot claims => c1 a1");
     let count = |statement| world.list(&Statement::parse(statement)).unwrap().len();
-    assert_eq!([count("bob claims"), count("ana published")], [8202, 8201]);
+    assert_eq!([count("bob claims"), count("ana published")], [2102, 2101]);
 }
 
 #[test]

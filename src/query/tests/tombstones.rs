@@ -1,4 +1,4 @@
-use crate::kit::{World, cases};
+use crate::testing::kit::{World, cases};
 
 #[test]
 fn a_tombstone_takes_the_place_of_the_claim() {

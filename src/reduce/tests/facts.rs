@@ -2,7 +2,7 @@
 
 use crate::{
     activity::ActivityId,
-    kit::{LINE_BYTES, World, address},
+    testing::kit::{LINE_BYTES, World, address},
 };
 
 #[test]

@@ -3,9 +3,12 @@
 use ed25519_dalek::SigningKey;
 use serde_json::{Value, from_slice, json};
 
-use crate::activity::{
-    Activity, ActivityId, Deed, Event, Intent, Layout, NOTE, Object, ObjectKind, Stamp, TextHash,
-    signed_line,
+use crate::{
+    activity::{
+        Activity, ActivityId, Deed, Event, Intent, Layout, NOTE, Object, ObjectKind, TextHash,
+        signed_line,
+    },
+    clock,
 };
 
 fn deed(fields: Value) -> Deed {
@@ -31,7 +34,7 @@ fn an_object_of_an_unknown_type_is_a_note_and_no_size_is_below_zero() {
 }
 
 fn line(change: Intent) -> Vec<u8> {
-    let mut activity = Activity::new(&ActivityId::parse("i"), "a".into(), Stamp::now(), change);
+    let mut activity = Activity::new(&ActivityId::parse("i"), "a".into(), clock::now(), change);
     signed_line(&mut activity, &SigningKey::from_bytes(&[1; 32])).unwrap()
 }
 

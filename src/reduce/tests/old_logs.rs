@@ -1,4 +1,4 @@
-use crate::kit::cases;
+use crate::testing::kit::cases;
 
 #[test]
 fn a_slot_is_ordered_by_time_and_then_by_id_whatever_the_order_of_its_lines() {

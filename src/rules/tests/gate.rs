@@ -2,8 +2,8 @@ use std::cell::Cell;
 
 use crate::{
     error::Refusal,
-    kit::{Statement, address, cases},
     reach::{self, Licences, Scope},
+    testing::kit::{Statement, address, cases},
 };
 
 #[test]

@@ -1,4 +1,4 @@
-use crate::kit::cases;
+use crate::testing::kit::cases;
 
 #[test]
 fn a_governor_decides_on_this_subscriptions_posts_to_a_group() {

@@ -1,4 +1,4 @@
-use crate::kit::cases;
+use crate::testing::kit::cases;
 
 #[test]
 fn only_the_human_admits_and_only_what_was_sent_to_them() {

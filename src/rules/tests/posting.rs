@@ -2,9 +2,9 @@ use serde_json::{Value, from_value, json};
 
 use crate::{
     error::Refusal,
-    kit::{Statement, World, address, cases, digest},
     limits::FIELD_BYTES,
     rules::{self, Upload, publish::Composed},
+    testing::kit::{Statement, World, address, cases, digest},
 };
 
 #[test]

@@ -1,6 +1,6 @@
 use crate::{
-    kit::{World, cases},
     limits::RELATIONS,
+    testing::kit::{World, cases},
 };
 
 #[test]

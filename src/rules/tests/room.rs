@@ -1,8 +1,9 @@
 use crate::{
-    activity::{ActivityId, Event, Stamp},
+    activity::{ActivityId, Event},
+    clock,
     error::Refusal,
-    kit::{Statement, World, cases},
     rules::{self, Effect},
+    testing::kit::{Statement, World, cases},
 };
 
 #[test]
@@ -45,7 +46,7 @@ fn a_write_may_fill_the_quota_and_not_pass_it() {
     ] {
         let statement = Statement::parse(statement);
         let write = world.rule(&statement).unwrap().remove(0);
-        let event = Event::from(write.into_activity(&ActivityId::parse("id"), Stamp::now()));
+        let event = Event::from(write.into_activity(&ActivityId::parse("id"), clock::now()));
         let within =
             |quota| rules::within_quota(world.view(&statement), [(60, &event)].into_iter(), quota);
         let (used, quota) = (1100, 1100 + adds - 1);

@@ -1,4 +1,4 @@
-use crate::kit::cases;
+use crate::testing::kit::cases;
 
 #[test]
 fn a_caller_passes_on_only_a_live_local_post_that_they_see() {

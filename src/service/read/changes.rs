@@ -1,11 +1,15 @@
 //! `changes`: what a caller must do to a copy of `received` to bring it up to date.
 
-use std::{collections::VecDeque, io::Write, mem, sync::Arc};
+use std::{
+    collections::VecDeque,
+    io::{self, Write},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 
 use super::{
-    AfterStep, Body, Changes, Look, Read, Service, Steps,
+    Body, Changes, Read, Service,
     entries::Entries,
     item::{self, Style},
     limit,
@@ -15,117 +19,93 @@ use crate::{
     error::Result,
     identity::Caller,
     limits::{KIB, PAGE_BYTES, SMALL_BYTES, STEP_BYTES},
-    query::{Change, Item, Scan},
+    query::{Change, Item},
     store::LogReader,
 };
 
 /// A change's key and brackets.
 const CHANGE_BYTES: usize = 64;
 
-struct Catching {
-    service: Arc<Service>,
-    /// The caller's cursor, as long as it can be honoured.
-    since: Option<Arc<str>>,
-    is_reset: bool,
-    was_paging: bool,
-    limit: usize,
-    scan: Option<Scan>,
-    found: VecDeque<Change>,
-    told: Entries,
-    is_full: bool,
-}
-
 impl Service {
     pub async fn changes(self: &Arc<Self>, caller: &Caller, request: Changes) -> Result<Body> {
         let limit = limit(request.limit)?.unwrap_or(usize::MAX);
-        let since = Some(Arc::<str>::from(request.since)).filter(|since| !since.is_empty());
-        let catching = || Catching {
-            service: self.clone(),
-            since: since.clone(),
-            is_reset: false,
-            was_paging: false,
-            limit,
-            scan: None,
-            found: VecDeque::new(),
-            told: Entries::default(),
-            is_full: false,
-        };
-        self.read(caller, |read| read.catch_up(catching())).await
+        self.read(caller, |read| read.changes(request.since.clone(), limit)).await
     }
 }
 
-impl Read<'_> {
-    async fn catch_up(mut self, catching: Catching) -> Result<Body> {
-        let parts = self.run(catching).await?;
-        Ok(self.reply(parts))
-    }
-}
-
-impl Steps for Catching {
-    type Output = Vec<Bytes>;
-
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<Vec<Bytes>>> {
-        let view = look.view();
-        let scan = self.scan.get_or_insert_with(|| {
-            let bookmark =
-                self.since.as_ref().and_then(|it| self.service.bookmarks.decrypt(view, it));
-            self.is_reset = self.since.take_if(|_| bookmark.is_none()).is_some();
-            self.was_paging = bookmark.as_ref().is_some_and(|it| it.has_backlog());
-            view.scan_changes(bookmark)
-        });
-        if self.found.is_empty() {
-            self.found = view.next_changes(scan, self.limit - self.told.len(), STEP_BYTES).into();
-        }
-        if self.is_full || self.found.is_empty() && scan.is_done() {
-            let next = self.service.bookmarks.encrypt(view, &scan.bookmark(self.found.front()))?;
-            return Ok(AfterStep::Done(self.finish(next)));
-        }
-        let weight = |change: &Change| CHANGE_BYTES + change.claim.as_ref().map_or(0, Item::weight);
-        if !look.has_portion
-            && self.told.bytes + self.found.iter().map(weight).sum::<usize>() > SMALL_BYTES
-        {
-            return Ok(AfterStep::NeedsPortion(PAGE_PORTION));
-        }
-        drop(look);
-
+impl Read {
+    async fn changes(mut self, since: String, limit: usize) -> Result<Body> {
+        let (service, mut guard) = (self.service.clone(), self.next_step().await);
+        let bookmark = service.bookmarks.decrypt(guard.view(), &since);
+        let reset = bookmark.is_none() && !since.is_empty();
+        let was_up_to_date = bookmark.as_ref().is_some_and(|it| !it.has_backlog());
+        let mut scan = guard.view().scan_changes(bookmark);
         // Each number of the bookmark takes under six characters of the cursor.
-        let most = PAGE_BYTES.saturating_sub(KIB + 6 * scan.longest_bookmark());
-        while let Some(change) = self.found.front().filter(|_| self.told.len() < self.limit) {
-            let upcoming = self.found.iter().skip(1).filter_map(|it| it.claim.as_ref()?.span());
-            let (allowed, count) = (most.saturating_sub(self.told.bytes), self.told.len());
-            self.told.push(weight(change).min(PAGE_BYTES), |out, start| {
-                write!(out, r#"{{"key":"{:x}""#, base16ct::HexDisplay(&change.key.0))?;
-                let (keyed, style) = (out.len(), Style::default());
-                out.extend_from_slice(br#","claim":"#);
-                let claim_bytes = most.saturating_sub(CHANGE_BYTES);
-                let write = |shown| item::write(shown, (log, upcoming), &style, claim_bytes, out);
-                if change.claim.as_ref().map(write).transpose()? != Some(true) {
-                    out.truncate(keyed);
-                }
-                out.push(b'}');
-                Ok(count == 0 || out.len() - start <= allowed)
-            })?;
-            if self.found.pop_front_if(|_| self.told.len() > count).is_none() {
+        let most_bytes = PAGE_BYTES.saturating_sub(KIB + 6 * scan.longest_bookmark());
+        let (mut found, mut page, mut more) = (VecDeque::new(), Entries::default(), false);
+        while !more {
+            if found.is_empty() {
+                found = guard.view().next_changes(&mut scan, limit - page.len(), STEP_BYTES).into();
+            }
+            if found.is_empty() && scan.is_done() {
                 break;
             }
+            drop(guard);
+            if self.portion.is_none()
+                && page.bytes + found.iter().map(weight).sum::<usize>() > SMALL_BYTES
+            {
+                self.reserve(PAGE_PORTION).await?;
+            } else {
+                write_changes(&mut found, &mut self.tenant.reader(), &mut page, limit, most_bytes)?;
+                more = !found.is_empty();
+            }
+            guard = self.next_step().await;
         }
-        self.is_full = !self.found.is_empty();
-        Ok(AfterStep::More)
+        let mut next = service.bookmarks.encrypt(guard.view(), &scan.bookmark(found.front()))?;
+        drop(guard);
+        if page.len() == 0 && was_up_to_date {
+            service.bookmarks.remember_shortcut(&since, next);
+            next = since;
+        }
+        let tail = format!(r#"],"next":"{next}","more":{more},"reset":{reset}}}"#);
+        let parts = [Bytes::from(r#"{"changes":["#)]
+            .into_iter()
+            .chain(page.in_order())
+            .chain([tail.into()]);
+        Ok(self.reply(parts.collect()))
     }
 }
 
-impl Catching {
-    fn finish(&mut self, mut next: String) -> Vec<Bytes> {
-        if let Some(since) =
-            self.since.as_deref().filter(|_| self.told.len() == 0 && !self.was_paging)
-        {
-            self.service
-                .bookmarks
-                .remember_shortcut(since, mem::replace(&mut next, since.to_owned()));
+fn weight(change: &Change) -> usize {
+    CHANGE_BYTES + change.claim.as_ref().map_or(0, Item::weight)
+}
+
+/// Moves changes from `found` to the page, until that has `limit` of them or is full.
+fn write_changes(
+    found: &mut VecDeque<Change>,
+    log: &mut LogReader,
+    page: &mut Entries,
+    limit: usize,
+    most_bytes: usize,
+) -> io::Result<()> {
+    while let Some(change) = found.front().filter(|_| page.len() < limit) {
+        let upcoming = found.iter().skip(1).filter_map(|it| it.claim.as_ref()?.span());
+        let (allowed, count) = (most_bytes.saturating_sub(page.bytes), page.len());
+        page.push(weight(change).min(PAGE_BYTES), |out, start| {
+            write!(out, r#"{{"key":"{:x}""#, base16ct::HexDisplay(&change.key.0))?;
+            let (keyed, style) = (out.len(), Style::default());
+            out.extend_from_slice(br#","claim":"#);
+            let claim_bytes = most_bytes.saturating_sub(CHANGE_BYTES);
+            let write = |claim| item::write(claim, (log, upcoming), &style, claim_bytes, out);
+            if change.claim.as_ref().map(write).transpose()? != Some(true) {
+                out.truncate(keyed);
+            }
+            out.push(b'}');
+            Ok(count == 0 || out.len() - start <= allowed)
+        })?;
+        if found.pop_front_if(|_| page.len() > count).is_none() {
+            break;
         }
-        let (more, reset) = (self.is_full, self.is_reset);
-        let tail = format!(r#"],"next":"{next}","more":{more},"reset":{reset}}}"#);
-        let changes = mem::take(&mut self.told).in_order();
-        [Bytes::from(r#"{"changes":["#)].into_iter().chain(changes).chain([tail.into()]).collect()
     }
+    Ok(())
 }

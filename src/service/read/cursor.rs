@@ -17,7 +17,7 @@ pub enum Place {
 }
 
 /// The three parts of a human's `received` go on apart. Any other page gives its places again.
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cursor {
     pub claims: Place,
     pub held: Place,

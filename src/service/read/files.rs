@@ -33,24 +33,20 @@ impl Service {
     }
 }
 
-impl Read<'_> {
+impl Read {
     async fn download(self, digest: Digest) -> Result<Download> {
         let (payer, store) = (self.payer, self.service.store.clone());
         let place = self.service.downloads.take(payer, 1).await?;
-        let open = self.step(move |look, log| {
-            let grant = rules::fetch(look.view(), digest)?;
-            drop(look);
-            let name = log.activity(grant.post())?.into_shown().1.file_name;
-            let mut reader = store.open_blob(&grant)?.ok_or(Refusal::NoSuchFile)?;
-            Ok((name, reader.next_chunk()?, reader))
-        });
-        let (name, first, mut reader) = open.await?;
+        let grant = rules::fetch(self.next_step().await.view(), digest)?;
+        let name = self.tenant.reader().activity(grant.post())?.into_shown().1.file_name;
+        let mut reader = store.open_blob(&grant)?.ok_or(Refusal::NoSuchFile)?;
+        let first = reader.next_chunk()?;
         let size = reader.size;
         if reader.is_done() {
             let body = Body { parts: vec![first.into()], portion: place };
             return Ok(Download { name, size, content: Content::Whole(body) });
         }
-        let ((chunks, content), threads) = (mpsc::channel(1), self.service.reading_threads.clone());
+        let ((chunks, content), threads) = (mpsc::channel(1), store.reading_threads.clone());
         tokio::spawn(async move {
             let (_place, mut chunk) = (place, first);
             while chunks.send(Ok(chunk)).await.is_ok() && !reader.is_done() {

@@ -1,9 +1,9 @@
 //! Filling a page, newest first, until it reaches its limit or what the proxy reads.
 
-use std::{collections::VecDeque, io, mem, ops::Range, sync::Arc};
+use std::{collections::VecDeque, io, ops::Range};
 
 use super::{
-    AfterStep, Look, Steps,
+    Read, ReadGuard,
     cursor::Place,
     entries::Entries,
     item::{self, Style},
@@ -11,7 +11,7 @@ use super::{
 use crate::{
     activity::ActivityId,
     error::Result,
-    limits::{KIB, PAGE_BYTES, SMALL_BYTES, STEP_BYTES},
+    limits::{KIB, PAGE_BYTES, SMALL_BYTES, STEP_BYTES, STEP_ENTRIES},
     query::{Amount, Filter, Item, List, View},
     reduce::Position,
     store::LogReader,
@@ -100,8 +100,8 @@ impl Stream {
 }
 
 /// A page that is being filled.
-pub struct Filling {
-    asked: Arc<Asked>,
+struct Filling<'a> {
+    asked: &'a Asked,
     streams: Vec<Stream>,
     rounds: VecDeque<Round>,
 }
@@ -114,11 +114,11 @@ struct Round {
     open: Vec<usize>,
 }
 
-impl Filling {
+impl<'a> Filling<'a> {
     /// The other streams have what a human has not let in, which anybody can send. Together they get
     /// the room that the first leaves, but at least a quarter. The first stream's newest entry
     /// comes before that, so that not even the smallest page is without a claim.
-    pub fn new(asked: Arc<Asked>, streams: Vec<Stream>) -> Self {
+    fn new(asked: &'a Asked, streams: Vec<Stream>) -> Self {
         let all = Amount { entries: asked.limit, bytes: PAGE_BYTES };
         let quarter = Amount { entries: all.entries.div_ceil(4), bytes: all.bytes / 4 };
         let (first, others) = (|| 0..1, || 1..streams.len());
@@ -137,19 +137,19 @@ impl Filling {
     }
 
     /// `false` if the page has outgrown what it may have without a portion of the budget.
-    fn pick(&mut self, look: Look) -> bool {
-        let Asked { filter, style, limit } = &*self.asked;
-        let bytes = if look.has_portion { PICKED_BYTES } else { SMALL_BYTES };
+    fn pick(&mut self, guard: ReadGuard, has_portion: bool) -> bool {
+        let Asked { filter, style, limit } = self.asked;
+        let bytes = if has_portion { PICKED_BYTES } else { SMALL_BYTES };
         let most =
             Amount { entries: if style.words.is_some() { usize::MAX } else { *limit }, bytes };
         let picks: Vec<_> = self
             .streams
             .iter()
-            .map(|it| it.needs_picking().then(|| it.pick(look.view(), filter, most)))
+            .map(|it| it.needs_picking().then(|| it.pick(guard.view(), filter, most)))
             .collect();
         let picked = picks.iter().flatten().map(|(picked, _)| picked);
         let all = picked.chain(self.streams.iter().map(|it| &it.picked)).flatten();
-        if !look.has_portion
+        if !has_portion
             && used_by(&self.streams).bytes + all.map(Item::weight).sum::<usize>() > SMALL_BYTES
         {
             return false;
@@ -178,18 +178,14 @@ fn used_by(streams: &[Stream]) -> Amount {
     Amount { entries: sum(Entries::len), bytes: sum(|entries| entries.bytes) }
 }
 
-impl Steps for Filling {
-    type Output = Vec<Stream>;
-
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<Vec<Stream>>> {
-        if !self.pick(look) {
-            return Ok(AfterStep::NeedsPortion(PAGE_PORTION));
-        }
+impl Filling<'_> {
+    /// Takes picked entries for one step. It answers with whether the page is done.
+    fn take(&mut self, log: &mut LogReader) -> io::Result<bool> {
         let mut read = 0;
-        let Asked { style, limit, .. } = &*self.asked;
+        let Asked { style, limit, .. } = self.asked;
         while let Some(round) = self.rounds.front_mut() {
             if read >= STEP_BYTES || round.open.iter().any(|it| self.streams[*it].needs_picking()) {
-                return Ok(AfterStep::More);
+                return Ok(false);
             }
             // A post that is in two lists goes into the earlier stream first.
             let next = |number: &usize| self.streams[*number].picked.front().map(|it| &it.position);
@@ -215,38 +211,48 @@ impl Steps for Filling {
                 round.open.retain(|it| *it != number);
             }
         }
-        Ok(AfterStep::Done(mem::take(&mut self.streams)))
+        Ok(true)
     }
 }
 
-/// Counts a whole list.
-pub struct Counting {
-    pub asked: Arc<Asked>,
-    pub stream: Stream,
-    pub total: usize,
-}
-
-impl Steps for Counting {
-    type Output = usize;
-
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<usize>> {
-        let Asked { filter, style, .. } = &*self.asked;
-        let bytes = if style.words.is_some() { STEP_BYTES } else { usize::MAX };
-        let (picked, scanned) =
-            self.stream.pick(look.view(), filter, Amount { entries: 4096, bytes });
-        drop(look);
-        for shown in &picked {
-            let is_match = match &style.words {
-                Some(words) => words.are_all_in(&item::Parsed::read(shown, log)?.object),
-                None => true,
-            };
-            self.total += usize::from(is_match);
+impl Read {
+    pub(super) async fn fill(
+        &mut self,
+        asked: &Asked,
+        streams: Vec<Stream>,
+    ) -> Result<Vec<Stream>> {
+        let mut page = Filling::new(asked, streams);
+        loop {
+            if !page.pick(self.next_step().await, self.portion.is_some()) {
+                self.reserve(PAGE_PORTION).await?;
+            } else if page.take(&mut self.tenant.reader())? {
+                return Ok(page.streams);
+            }
         }
-        self.stream.scanned = scanned;
-        Ok(if self.stream.scanned == Place::End {
-            AfterStep::Done(self.total)
-        } else {
-            AfterStep::More
-        })
+    }
+
+    /// How many entries a whole list has.
+    pub(super) async fn count(
+        &self,
+        Asked { filter, style, .. }: &Asked,
+        list: List,
+    ) -> Result<usize> {
+        let (mut total, mut cursor) = (0, None);
+        let bytes = if style.words.is_some() { STEP_BYTES } else { usize::MAX };
+        loop {
+            let most = Amount { entries: STEP_ENTRIES, bytes };
+            let picked = self.next_step().await.view().pick(list, filter, cursor.as_ref(), most);
+            let mut log = self.tenant.reader();
+            for item in &picked.entries {
+                total += match &style.words {
+                    Some(words) => {
+                        usize::from(words.are_all_in(&item::Parsed::read(item, &mut log)?.object))
+                    }
+                    None => 1,
+                };
+            }
+            let Some(resume) = picked.resume else { return Ok(total) };
+            cursor = Some(resume);
+        }
     }
 }

@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::{
     Body, History, Read, Search, Service, Timeline, count,
-    cursor::{Cursor, Place},
+    cursor::Cursor,
     entries::Entries,
     item::Style,
     limit,
-    page::{Asked, Counting, Filling, Stream},
+    page::{Asked, Stream},
     reading::{AGENT_REPLY_BYTES, AGENT_SEARCH_BYTES, HINT, Reading},
 };
 use crate::{
@@ -94,7 +94,7 @@ impl Service {
         } else {
             Cursor::decode(&request.cursor)?
         };
-        self.read(caller, |read| read.page(lists, &asked, &cursor)).await
+        self.read(caller, |read| read.page(lists.to_vec(), asked.clone(), cursor.clone())).await
     }
 }
 
@@ -124,34 +124,30 @@ fn lists(caller: &Caller, reading: &Reading, request: &Timeline) -> Result<Vec<L
     Ok(lists)
 }
 
-impl Read<'_> {
+impl Read {
     async fn relations(mut self) -> Result<Body> {
-        let counts = self.step(|look, _| {
-            Ok([Relation::Follow, Relation::Block].map(|it| look.view().count_related(it)))
-        });
+        let relations = [Relation::Follow, Relation::Block];
+        let mut guard = self.next_step().await;
         // No actor's id is longer than this, with its quotes.
-        let bytes = 160 * counts.await?.iter().sum::<usize>();
+        let bytes = 160 * relations.map(|it| guard.view().count_related(it)).iter().sum::<usize>();
         if bytes > SMALL_BYTES {
-            self.take_portion(bytes).await?;
+            drop(guard);
+            self.reserve(bytes).await?;
+            guard = self.next_step().await;
         }
-        let reply = self.step(|look, _| {
-            let [mut follows, mut blocks] =
-                [Relation::Follow, Relation::Block].map(|it| look.view().related(it));
-            drop(look);
-            [&mut follows, &mut blocks].into_iter().for_each(|actors| actors.sort_unstable());
-            Ok(serde_json::to_vec(&RelationsReply { reading: "relations", follows, blocks })
-                .map_err(io::Error::from)?)
-        });
-        let reply = reply.await?;
+        let [mut follows, mut blocks] = relations.map(|it| guard.view().related(it));
+        drop(guard);
+        follows.sort_unstable();
+        blocks.sort_unstable();
+        let reply = serde_json::to_vec(&RelationsReply { reading: "relations", follows, blocks })
+            .map_err(io::Error::from)?;
         Ok(self.reply(vec![reply.into()]))
     }
 
-    async fn page(mut self, lists: &[List], asked: &Arc<Asked>, cursor: &Cursor) -> Result<Body> {
+    async fn page(mut self, lists: Vec<List>, asked: Arc<Asked>, cursor: Cursor) -> Result<Body> {
         let mut tail = String::new();
         if lists == [List::Held] {
-            let stream = Stream::new(List::Held, Place::Top);
-            let total = self.run(Counting { asked: asked.clone(), stream, total: 0 }).await?;
-            tail = format!(r#","total":{total}"#);
+            tail = format!(r#","total":{}"#, self.count(&asked, List::Held).await?);
         }
         let start = |list| match list {
             List::Held => &cursor.held,
@@ -159,7 +155,7 @@ impl Read<'_> {
             _ => &cursor.claims,
         };
         let streams = lists.iter().map(|list| Stream::new(*list, start(*list).clone())).collect();
-        let mut streams = self.run(Filling::new(asked.clone(), streams)).await?;
+        let mut streams = self.fill(&asked, streams).await?;
 
         let next = |list| streams.iter().find(|it| it.list == list).unwrap_or(&streams[0]).next();
         let next = Cursor {
@@ -169,7 +165,7 @@ impl Read<'_> {
         };
         if next != Cursor::END {
             tail += &format!(r#","next":"{}""#, next.encode());
-            if *cursor == Cursor::START && asked.limit == usize::MAX {
+            if cursor == Cursor::START && asked.limit == usize::MAX {
                 self.service.store.metrics.incomplete_first_pages.inc();
             }
         }

@@ -7,10 +7,12 @@ use tokio::sync::OwnedMutexGuard;
 use super::{Service, Written};
 use crate::{
     activity::{Activity, ActivityId, CellHash, RetryTag, Stamp, TextHash},
+    clock,
     error::{Error, Refusal, Result},
     identity::{Address, Caller, Id, Kind, Member},
     limits::WRITTEN_LINE_BYTES,
     query::{Post, View},
+    random,
     reach::{self, Cleared, Licences},
     reduce::Span,
     rules::{self, Authorized, Effect},
@@ -52,7 +54,7 @@ impl<'a> Act<'a> {
     pub async fn begin(service: &'a Service, caller: Caller) -> Result<Self> {
         let (tenant, payer) =
             (service.store.tenant(&caller.member.tenant).await?, Payer::of(&caller.member));
-        Ok(Self { service, tenant, caller, payer, id: ActivityId::random()?, locks: Vec::new() })
+        Ok(Self { service, tenant, caller, payer, id: random::activity_id()?, locks: Vec::new() })
     }
 
     pub async fn view<T>(&self, look: impl FnOnce(View) -> T) -> Result<T> {
@@ -120,11 +122,11 @@ impl<'a> Act<'a> {
         if let Some(span) = write.quotes() {
             write.quote(self.read(span).await?.1.into_shown().1);
         }
-        let (now, mut writes) = (Stamp::now(), Vec::with_capacity(2));
+        let (now, mut writes) = (clock::now(), Vec::with_capacity(2));
         let acceptance = write.acceptance(&self.id, now);
         writes.push((self.id.clone(), write));
         if let Some(acceptance) = acceptance {
-            writes.push((ActivityId::random()?, acceptance));
+            writes.push((random::activity_id()?, acceptance));
         }
         let first = self.append(writes, now).await?.into_iter().next();
         let (line, event) =
@@ -134,8 +136,8 @@ impl<'a> Act<'a> {
 
     /// Signs and appends lines that the reply does not show.
     pub async fn commit_aside(&mut self, writes: Vec<Authorized>) -> Result<()> {
-        let writes = writes.into_iter().map(|write| Ok((ActivityId::random()?, write)));
-        self.append(writes.collect::<io::Result<_>>()?, Stamp::now()).await.map(drop)
+        let writes = writes.into_iter().map(|write| Ok((random::activity_id()?, write)));
+        self.append(writes.collect::<io::Result<_>>()?, clock::now()).await.map(drop)
     }
 
     /// The lines all go to one shard, in one write.

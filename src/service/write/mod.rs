@@ -14,12 +14,13 @@ pub use uploads::Uploads;
 
 use super::Service;
 use crate::{
-    activity::{Action, CellHash, Deed, Event, Relation, TextHash, canonical, mint_object_id},
+    activity::{Action, CellHash, Deed, Event, Relation, TextHash, canonical},
     error::{Error, Result},
     fields::{Fields, required},
     identity::{Caller, Digest},
     limits::OBJECT_BYTES,
     query::View,
+    random,
     reduce::Span,
     rules::{
         self, Authorized, Dismissal, Upload,
@@ -165,7 +166,7 @@ impl Act<'_> {
             |it| service.recent_uploads.is_owned_by(it, &self.caller.member, Instant::now());
         let digest = object.as_ref().and_then(|object| Digest::parse(&object.blob));
         let upload = if digest.is_some_and(is_own) { Upload::Own } else { Upload::NotOwn };
-        let id = mint_object_id()?;
+        let id = random::object_id()?;
         let mut post = self.rule(|view| rules::compose(view, object, id, upload)).await?;
         if let Some(digest) = post.file() {
             let store = service.store.clone();

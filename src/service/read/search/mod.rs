@@ -3,22 +3,20 @@
 mod indexes;
 mod results;
 
-use std::{collections::VecDeque, mem, sync::Arc};
+use std::sync::Arc;
 
 pub use indexes::SearchIndexes;
 
-use super::{AfterStep, Body, Look, Read, Search, Service, Steps, count, limit};
+use super::{Body, Read, Search, Service, count, limit};
 use crate::{
     error::{Error, Result},
     fields::required,
     identity::Caller,
-    limits::{PAGE_BYTES, SEARCH_BUDGET, SEARCH_RESULTS, SMALL_BYTES, STEP_BYTES},
-    query::{Remembered, View},
-    reduce::Position,
+    limits::{PAGE_BYTES, SEARCH_RESULTS, SEARCH_WORKING_BYTES, SMALL_BYTES, STEP_BYTES},
+    query::Remembered,
     search::{Memory, Question, Ranking, Segment, SegmentBuilder},
-    store::LogReader,
 };
-use results::{EMPTY_REPLY, Quoting};
+use results::EMPTY_REPLY;
 
 /// Each search after a write adds a small segment. Past this many, they are built again as one.
 const SMALL_SEGMENTS: usize = 16;
@@ -40,7 +38,7 @@ impl Service {
     }
 }
 
-impl Read<'_> {
+impl Read {
     async fn search(
         mut self,
         question: Arc<Question>,
@@ -48,29 +46,30 @@ impl Read<'_> {
         most_bytes: usize,
     ) -> Result<Body> {
         // What a search holds while it works grows with what it covers.
-        let log_bytes = self.tenant.index().await?.facts.log_bytes() as usize;
-        let working_bytes = log_bytes.saturating_mul(4).clamp(SMALL_BYTES, SEARCH_BUDGET / 8);
-        self.portion = Some(self.service.searches.take(self.payer, working_bytes).await?);
+        let log_bytes = self.next_step().await.view().log_bytes() as usize;
+        let working_bytes = log_bytes.saturating_mul(4).clamp(SMALL_BYTES, SEARCH_WORKING_BYTES);
+        self.reserve(working_bytes).await?;
         let memory = self.memory().await?;
         let ranking = self.rank(Ranking::new(memory, question)).await?;
-        let quoting = self.step(move |look, _| {
-            drop(look);
-            Ok(Quoting::new(&ranking, limit, most_bytes))
-        });
-        let quoting = quoting.await?;
-        let reply = self.run(quoting).await?;
+        let reply = self.quote(&ranking, limit, most_bytes).await?;
         Ok(self.reply(vec![reply.into()]))
     }
 
     async fn memory(&mut self) -> Result<Arc<Memory>> {
-        let (indexes, index) = (&self.service.search_indexes, self.tenant.index().await?);
-        let view = View::new(&index, self.caller);
-        let (reader, edition) = (view.reader_name(), view.edition());
-        drop(index);
+        let (indexes, guard) = (&self.service.search_indexes, self.next_step().await);
+        let (reader, edition) = (guard.view().reader_name(), guard.view().edition());
+        drop(guard);
         if let Some(memory) = indexes.memory(&self.tenant, reader.clone(), edition) {
             return Ok(memory);
         }
-        let memory = Arc::new(self.run(Gathering::default()).await?);
+        let (mut claims, mut cursor) = (Vec::new(), None);
+        loop {
+            let picked = self.next_step().await.view().remembered(cursor.as_ref());
+            claims.extend(picked.entries);
+            let Some(resume) = picked.resume else { break };
+            cursor = Some(resume);
+        }
+        let memory = Arc::new(Memory::new(claims));
         indexes.keep_memory(&self.tenant, reader, edition, memory.clone());
         Ok(memory)
     }
@@ -85,18 +84,12 @@ impl Read<'_> {
                 if !indexes.segments(&tenant, last_seen, STEP_SEGMENTS).is_empty() {
                     continue;
                 }
-                let claims = ranking.next_to_index().into();
-                let segment =
-                    Arc::new(self.run(Building { claims, builder: Default::default() }).await?);
+                let segment = Arc::new(self.build(ranking.next_to_index()).await?);
                 segments.push((indexes.keep_segment(&tenant, segment.clone()), segment));
             }
             last_seen = segments.last().map_or(last_seen, |(number, _)| *number);
-            let take_in = self.step(move |look, _| {
-                drop(look);
-                segments.retain(|(_, segment)| ranking.take_in(segment) > 0);
-                Ok((ranking, segments))
-            });
-            (ranking, segments) = take_in.await?;
+            self.next_step().await;
+            segments.retain(|(_, segment)| ranking.take_in(segment) > 0);
             segments.iter().for_each(|(number, _)| indexes.note_use(&tenant, *number));
             small
                 .extend(segments.iter().filter(|(_, it)| it.is_small()).map(|(number, _)| *number));
@@ -106,49 +99,19 @@ impl Read<'_> {
         }
         Ok(ranking)
     }
-}
 
-#[derive(Default)]
-struct Gathering {
-    claims: Vec<Remembered>,
-    cursor: Option<Position>,
-}
-
-impl Steps for Gathering {
-    type Output = Memory;
-
-    fn step(&mut self, look: Look, _: &mut LogReader) -> Result<AfterStep<Memory>> {
-        let picked = look.view().remembered(self.cursor.as_ref());
-        drop(look);
-        self.claims.extend(picked.entries);
-        self.cursor = picked.resume;
-        Ok(match self.cursor {
-            Some(_) => AfterStep::More,
-            None => AfterStep::Done(Memory::new(mem::take(&mut self.claims))),
-        })
-    }
-}
-
-struct Building {
-    claims: VecDeque<Remembered>,
-    builder: SegmentBuilder,
-}
-
-impl Steps for Building {
-    type Output = Segment;
-
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<Segment>> {
-        drop(look);
-        if self.claims.is_empty() || self.builder.is_full() {
-            return Ok(AfterStep::Done(mem::take(&mut self.builder).finish()));
+    async fn build(&self, claims: Vec<Remembered>) -> Result<Segment> {
+        let (mut builder, mut claims) = (SegmentBuilder::default(), claims.into_iter().peekable());
+        while claims.peek().is_some() && !builder.is_full() {
+            self.next_step().await;
+            // Indexing a byte costs far more than copying one.
+            let (mut log, mut read) = (self.tenant.reader(), 0);
+            while let Some(claim) = claims.next_if(|_| read < STEP_BYTES / 4) {
+                builder.add(claim, &log.activity(claim.span)?.into_shown().1);
+                read += claim.span.len as usize;
+            }
         }
-        // Indexing a byte costs far more than copying one.
-        let mut read = 0;
-        while let Some(claim) = self.claims.pop_front_if(|_| read < STEP_BYTES / 4) {
-            let (_, object, _) = log.activity(claim.span)?.into_shown();
-            self.builder.add(claim, &object);
-            read += claim.span.len as usize;
-        }
-        Ok(AfterStep::More)
+        self.next_step().await;
+        Ok(builder.finish())
     }
 }

@@ -1,16 +1,15 @@
 //! The reply to a search: each of the best claims with its passage, for as long as they fit.
 
-use std::{collections::VecDeque, io, mem};
+use std::{collections::VecDeque, io};
 
 use serde::Serialize;
 
-use super::super::{AfterStep, Look, Steps, item::Parsed};
+use super::super::{Read, item::Parsed};
 use crate::{
     error::Result,
     limits::STEP_BYTES,
-    query::{Form, Remembered},
-    search::{Ranking, Term, snippet},
-    store::LogReader,
+    query::Form,
+    search::{Ranking, snippet},
 };
 
 const OPENING: &str = r#"{"results":["#;
@@ -31,60 +30,48 @@ struct Hit<'a> {
     superseded: bool,
 }
 
-pub struct Quoting {
-    best: VecDeque<(Remembered, f32)>,
-    weights: Vec<(Term, f32)>,
-    most_bytes: usize,
-    reply: Vec<u8>,
-}
-
-impl Quoting {
-    pub fn new(ranking: &Ranking, limit: usize, most_bytes: usize) -> Self {
-        Self {
-            best: ranking.best(limit).into(),
-            weights: ranking.weights(),
-            most_bytes,
-            reply: OPENING.into(),
-        }
-    }
-}
-
-impl Steps for Quoting {
-    type Output = Vec<u8>;
-
-    fn step(&mut self, look: Look, log: &mut LogReader) -> Result<AfterStep<Vec<u8>>> {
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        while let Some((claim, score)) = self.best.pop_front_if(|_| bytes < STEP_BYTES / 4) {
-            bytes += claim.span.len as usize;
-            batch.extend(look.view().recall(claim).map(|recalled| (recalled, score)));
-        }
-        drop(look);
-        for ((shown, other_claims), score) in batch {
-            let Parsed { object, published, .. } = Parsed::read(&shown, log)?;
-            let found = Hit {
-                cell: &object.cell,
-                author: &shown.author,
-                object_id: &object.id,
-                published: &published,
-                evidence: if let Form::Claim(claim) = &shown.form { claim.evidence } else { 0 },
-                score,
-                snippet: snippet(&object, &self.weights),
-                other_claims,
-                superseded: matches!(&shown.form, Form::Claim(claim) if claim.is_superseded),
-            };
-            let before = self.reply.len();
-            self.reply.extend((before > OPENING.len()).then_some(b','));
-            serde_json::to_writer(&mut self.reply, &found).map_err(io::Error::from)?;
-            if self.reply.len() + "]}".len() > self.most_bytes {
-                self.reply.truncate(before);
-                self.best.clear();
-                break;
+impl Read {
+    pub(super) async fn quote(
+        &self,
+        ranking: &Ranking,
+        limit: usize,
+        most_bytes: usize,
+    ) -> Result<Vec<u8>> {
+        self.next_step().await;
+        let (weights, mut reply) = (ranking.weights(), Vec::from(OPENING));
+        let mut best = VecDeque::from(ranking.best(limit));
+        while !best.is_empty() {
+            let (guard, mut batch, mut bytes) = (self.next_step().await, Vec::new(), 0);
+            while let Some((claim, score)) = best.pop_front_if(|_| bytes < STEP_BYTES / 4) {
+                bytes += claim.span.len as usize;
+                batch.extend(guard.view().recall(claim).map(|recalled| (recalled, score)));
+            }
+            drop(guard);
+            let mut log = self.tenant.reader();
+            for ((item, other_claims), score) in batch {
+                let Parsed { object, published, .. } = Parsed::read(&item, &mut log)?;
+                let found = Hit {
+                    cell: &object.cell,
+                    author: &item.author,
+                    object_id: &object.id,
+                    published: &published,
+                    evidence: if let Form::Claim(claim) = &item.form { claim.evidence } else { 0 },
+                    score,
+                    snippet: snippet(&object, &weights),
+                    other_claims,
+                    superseded: matches!(&item.form, Form::Claim(claim) if claim.is_superseded),
+                };
+                let before = reply.len();
+                reply.extend((before > OPENING.len()).then_some(b','));
+                serde_json::to_writer(&mut reply, &found).map_err(io::Error::from)?;
+                if reply.len() + "]}".len() > most_bytes {
+                    reply.truncate(before);
+                    best.clear();
+                    break;
+                }
             }
         }
-        if !self.best.is_empty() {
-            return Ok(AfterStep::More);
-        }
-        self.reply.extend_from_slice(b"]}");
-        Ok(AfterStep::Done(mem::take(&mut self.reply)))
+        reply.extend_from_slice(b"]}");
+        Ok(reply)
     }
 }

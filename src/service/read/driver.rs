@@ -1,0 +1,152 @@
+//! Runs a read in short steps.
+//!
+//! A read is an ordinary async function that may also block on the disk, because the driver polls
+//! it on a blocking thread. Each poll is one step and takes a turn of its own, so no reader keeps
+//! another waiting for long. Between steps a read holds no thread, and one whose caller has gone
+//! ends there.
+
+use std::{
+    future::poll_fn,
+    sync::Arc,
+    task::{Context, Poll, Wake, Waker},
+};
+
+use bytes::Bytes;
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+
+use super::{Body, Service};
+use crate::{
+    error::{Error, Result},
+    identity::Caller,
+    query::View,
+    store::{IndexGuard, Tenant},
+    sync::{Payer, Portion},
+};
+
+/// One read in progress.
+pub struct Read {
+    pub service: Arc<Service>,
+    pub tenant: Arc<Tenant>,
+    pub payer: Payer,
+    pub portion: Option<Portion>,
+    shared: Arc<Shared>,
+}
+
+/// What a read and its driver share.
+struct Shared {
+    caller: Caller,
+    /// The driver takes the index after the turn, and leaves it here for the step. A read that queued
+    /// for the index itself would keep writers out while it waited for its turn.
+    index: Mutex<Option<IndexGuard>>,
+    woken: Notify,
+}
+
+impl Wake for Shared {
+    fn wake(self: Arc<Self>) {
+        self.woken.notify_one();
+    }
+}
+
+/// A step's hold on the index. Drop it before reading lines, so that writers wait for no disk.
+pub struct ReadGuard {
+    index: IndexGuard,
+    shared: Arc<Shared>,
+}
+
+impl ReadGuard {
+    pub fn view(&self) -> View<'_> {
+        View::new(&self.index, &self.shared.caller)
+    }
+}
+
+impl Service {
+    /// If the read finds that a log has changed under the service, it starts again on the new index.
+    pub(super) async fn read<T, F>(
+        self: &Arc<Self>,
+        caller: &Caller,
+        read: impl Fn(Read) -> F,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let tenant = self.store.tenant(&caller.member.tenant).await?;
+        match self.drive(tenant.clone(), caller, &read).await {
+            Err(_) if tenant.retirement().is_some() => {
+                self.drive(self.store.tenant(&tenant.id).await?, caller, &read).await
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn drive<T, F>(
+        self: &Arc<Self>,
+        tenant: Arc<Tenant>,
+        caller: &Caller,
+        read: impl Fn(Read) -> F,
+    ) -> Result<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T>> + Send + 'static,
+    {
+        let payer = Payer::of(&caller.member);
+        let shared = Arc::new(Shared {
+            caller: caller.clone(),
+            index: Mutex::default(),
+            woken: Notify::new(),
+        });
+        let mut work = Box::pin(read(Read {
+            service: self.clone(),
+            tenant: tenant.clone(),
+            payer,
+            portion: None,
+            shared: shared.clone(),
+        }));
+        loop {
+            let turn = self.store.reading_threads.turn(payer).await?;
+            let (index, for_step) = (tenant.index().await?, shared.clone());
+            let step = move || {
+                *for_step.index.lock() = Some(index);
+                let poll =
+                    work.as_mut().poll(&mut Context::from_waker(&Waker::from(for_step.clone())));
+                *for_step.index.lock() = None;
+                Ok::<_, Error>((poll, work))
+            };
+            match turn.run(step).await? {
+                (Poll::Ready(outcome), _) => return outcome,
+                (Poll::Pending, unfinished) => work = unfinished,
+            }
+            shared.woken.notified().await;
+        }
+    }
+}
+
+impl Read {
+    /// Begins a step, and ends the one before. Call it first, and again after any other wait.
+    /// Close the files of the last step beforehand: only threads are counted as holding one.
+    pub async fn next_step(&self) -> ReadGuard {
+        poll_fn(|cx| match self.shared.index.lock().take() {
+            Some(index) => Poll::Ready(ReadGuard { index, shared: self.shared.clone() }),
+            None => {
+                cx.waker().wake_by_ref();
+                Poll::Pending
+            }
+        })
+        .await
+    }
+
+    /// Waits for memory. A read asks once, for all that it may need, because two that each held a
+    /// part could wait for each other.
+    pub async fn reserve(&mut self, bytes: usize) -> Result<()> {
+        self.portion = None;
+        self.portion = Some(self.service.replies.take(self.payer, bytes).await?);
+        Ok(())
+    }
+
+    pub fn reply(self, parts: Vec<Bytes>) -> Body {
+        let mut portion = self.portion.unwrap_or_default();
+        portion.shrink_to(parts.iter().map(Bytes::len).sum());
+        Body { parts, portion }
+    }
+}

@@ -1,0 +1,127 @@
+//! Where things are in a store.
+
+use super::durable::TMP;
+use crate::identity::{Digest, Id};
+
+pub const ACTORS: &str = "actors";
+pub const KEYS: &str = "keys";
+pub const LOG: &str = "log";
+pub const BLOBS: &str = "blobs";
+/// Unfinished last lines that were set aside.
+pub const TORN: &str = "torn";
+/// One file for each erasure.
+pub const LEDGER: &str = "ledger";
+/// What lets an older manifest or backup accept each erasure.
+pub const PROOFS: &str = "proofs";
+pub const DATA: [&str; 7] = [ACTORS, KEYS, LOG, BLOBS, TORN, LEDGER, PROOFS];
+/// Actor documents hold only what is public, so they stay plain.
+pub const SEALED: [&str; 5] = [KEYS, LOG, TORN, LEDGER, BLOBS];
+pub const FORMAT: &str = "format.json";
+/// Exists while `seal`, `unseal` or `rekey` is moving its result into place.
+pub const CONVERTING: &str = "converting";
+/// Exists while `erase` is moving its result into place.
+pub const ERASING: &str = "erasing";
+/// An empty file that the one writer of the store keeps locked.
+pub const LEASE: &str = "lease";
+/// Saves a search of the logs, and may be deleted.
+pub const SIGNERS: &str = "signers.json";
+/// In a backup, or in a store that was restored from one.
+pub const MANIFEST: &str = "manifest.json";
+pub const CONTROL: &str = "control";
+/// What else this program keeps at the top of a store.
+pub const OTHER_PARTS: [&str; 8] =
+    [FORMAT, CONVERTING, ERASING, LEASE, SIGNERS, MANIFEST, CONTROL, TMP];
+
+/// What a file is, by its path.
+pub enum Part {
+    Actor,
+    Blob(BlobPath),
+    Key,
+    Ledger,
+    Log,
+    Proof,
+    Torn,
+}
+
+impl Part {
+    /// `None` for a path that the service would never write its data to.
+    pub fn of(path: &str) -> Option<Self> {
+        let is_actors = |name: &str, extension| {
+            let actor = name.strip_suffix(extension).unwrap_or_default();
+            actor.starts_with("mangrove-actor-")
+                && !actor.contains('/')
+                && (actor.ends_with("-person") || actor.ends_with("-service"))
+        };
+        let is_torn = |name: &str| {
+            let (offset, random) = name.rsplit_once(".jsonl.")?.1.split_once('.')?;
+            let is_hex = random.chars().all(|c| c.is_ascii_hexdigit());
+            (is_hex && offset.parse::<u64>().is_ok()).then_some(Self::Torn)
+        };
+        match path.split_once('/')? {
+            (ACTORS, name) => is_actors(name, ".json").then_some(Self::Actor),
+            (BLOBS, name) => Digest::parse(name).map(BlobPath::named).map(Self::Blob),
+            (KEYS, name) => is_actors(name, ".ed25519").then_some(Self::Key),
+            (LEDGER, _) => erasure_number(path).map(|_| Self::Ledger),
+            (PROOFS, _) => erasure_number(path).map(|_| Self::Proof),
+            (LOG, _) => shard_of(path).map(|_| Self::Log),
+            (TORN, name) => is_torn(name),
+            _ => None,
+        }
+    }
+}
+
+/// What macOS, Windows, NFS, `fsck`, a NAS or Emacs makes for itself. It may be unreadable or
+/// a dangling link by design, so nothing opens it. A snapshot or a bin can hold old lines all the
+/// same, which `erase` does not reach.
+pub fn is_litter(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path);
+    let names = [".DS_Store", "lost+found", "Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir"];
+    let prefixes =
+        ["._", ".#", ".nfs", ".Trash", ".Spotlight", ".fseventsd", ".Temporary", ".snap", ".zfs"];
+    names.contains(&name) || prefixes.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// The place of a blob. It comes only from a digest or from a file that was found in the store,
+/// so no other file can be opened as one.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct BlobPath {
+    path: String,
+    /// The digest of its bytes or, in a sealed store, a keyed hash of that.
+    pub(super) name: Digest,
+}
+
+impl BlobPath {
+    pub(super) fn named(name: Digest) -> Self {
+        Self { path: format!("{BLOBS}/{name}"), name }
+    }
+
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+}
+
+/// The tenant and the subscription, if `path` is that of a log.
+pub fn shard_of(path: &str) -> Option<(&str, &str)> {
+    let (tenant, subscription) =
+        path.strip_prefix("log/")?.strip_suffix(".jsonl")?.split_once('/')?;
+    let is_hidden = tenant.starts_with('.') || subscription.starts_with('.');
+    (!is_hidden && !subscription.contains('/')).then_some((tenant, subscription))
+}
+
+pub fn shard_path(tenant: &Id, subscription: &Id) -> String {
+    format!("{LOG}/{tenant}/{subscription}.jsonl")
+}
+
+pub fn ledger_path(erasure: u64) -> String {
+    format!("{LEDGER}/{erasure:06}.json")
+}
+
+pub fn proof_path(erasure: u64) -> String {
+    format!("{PROOFS}/{erasure:06}.jsonl")
+}
+
+/// If `path` is that of a ledger entry or a proof.
+pub fn erasure_number(path: &str) -> Option<u64> {
+    let number: u32 = path.split(['/', '.']).nth(1)?.parse().ok()?;
+    Some(number.into()).filter(|it| path == ledger_path(*it) || path == proof_path(*it))
+}

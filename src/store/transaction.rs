@@ -1,0 +1,104 @@
+//! Changes several files of a store as one.
+//!
+//! The new files are built in `tmp`, where a crash costs nothing. One rename commits them, as the
+//! folder `converting` or `erasing`. While that exists the store is refused, and [`finish`] moves
+//! the files into place. That needs no key, and can be repeated after a crash.
+
+use std::{io, ops::ControlFlow};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Files, Folder,
+    disk::FileKind,
+    durable::{TMP, parent},
+    files::Format,
+    layout::{FORMAT, SEALED},
+    listing::Listing,
+};
+use crate::random;
+
+const STEPS: &str = "steps.jsonl";
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Step {
+    /// Moves a staged file or folder to the same path in the store.
+    Place(String),
+    Remove(String),
+}
+
+/// Dropping it removes what was staged, unless that has been committed.
+pub struct Transaction {
+    /// Put each new file here, under the path that it is to have.
+    pub staged: Folder,
+    store: Folder,
+    path: String,
+}
+
+impl Transaction {
+    pub fn begin(store: &Folder) -> io::Result<Self> {
+        let path = format!("{TMP}/{}", random::name()?);
+        let transaction = Self { staged: store.at(&path), store: store.at(""), path };
+        store.make_lasting_dir(&transaction.path)?;
+        Ok(transaction)
+    }
+
+    /// Commits as the folder `name`, and finishes. A staged `format.json` needs no steps: it
+    /// converts the store, and each staged folder takes the place of the old one.
+    pub fn commit(self, name: &str, steps: impl IntoIterator<Item = Step>) -> io::Result<()> {
+        let mut lines = Vec::new();
+        for step in steps {
+            serde_json::to_writer(&mut lines, &step)?;
+            lines.push(b'\n');
+        }
+        self.staged.put(STEPS, &lines)?;
+        self.store.rename(&self.path, name)?;
+        finish(&self.store, name)
+    }
+}
+
+impl Drop for Transaction {
+    fn drop(&mut self) {
+        // If this fails, the next boot or `gc` removes it.
+        let _ = self.store.discard(&self.path);
+    }
+}
+
+/// Finishes the transaction that was committed as the folder `name`, if there is one.
+pub fn finish(store: &Folder, name: &str) -> io::Result<()> {
+    // An earlier run may have made or removed it, and died before its sync.
+    store.sync_name(name)?;
+    let (steps, mut removals) = (format!("{name}/{STEPS}"), Vec::new());
+    if store.stat(&steps)?.is_some() {
+        Files::unchecked(store.at(""), None).each_line(&steps, |line| {
+            match serde_json::from_slice(line.bytes.unwrap_or_default())? {
+                Step::Place(path) => place(store, name, &path)?,
+                Step::Remove(path) => removals.push(path),
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+    }
+    store.remove_all(removals.iter().map(String::as_str))?;
+    if let Some(format) = store.read(&format!("{name}/{FORMAT}"))? {
+        SEALED.iter().try_for_each(|dir| place(store, name, dir))?;
+        serde_json::from_slice::<Format>(&format)?.record(store)?;
+    }
+    store.remove(name)
+}
+
+fn place(store: &Folder, name: &str, path: &str) -> io::Result<()> {
+    let staged = format!("{name}/{path}");
+    store.make_lasting_dir(parent(path))?;
+    let Some(stat) = store.stat(&staged)? else { return store.sync_name(path) };
+    if stat.kind == FileKind::Folder {
+        // What the operating system keeps in the old folder is not ours to remove.
+        for litter in Listing::below(store, path)?.litter {
+            let kept = format!("{name}/{litter}");
+            store.make_lasting_dir(parent(&kept))?;
+            store.rename(&litter, &kept)?;
+        }
+        store.remove(path)?;
+    }
+    store.rename(&staged, path)
+}
