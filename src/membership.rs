@@ -15,13 +15,13 @@ use crate::{
     limits::STALL,
     metrics::Metrics,
     net::Client,
-    sync::{Budget, Payer},
+    sync::{Budget, Requester},
 };
 
 pub const ROUTE: &str = "/v1/mangrove/subscription-members";
 
 #[derive(Deserialize)]
-struct Roll {
+struct MemberList {
     /// The proxy sends `null` for an empty list. A reply without the field is no answer.
     #[serde(rename = "accIds", deserialize_with = "nullable")]
     accounts: HashSet<String>,
@@ -49,13 +49,13 @@ impl Membership {
     }
 
     /// The accounts of the member's subscription. Any failure fails closed.
-    pub async fn roll(&self, member: &Member) -> Result<HashSet<String>> {
-        let _turn = self.questions.take(Payer::of(member), 1).await?;
+    pub async fn members(&self, member: &Member) -> Result<HashSet<String>> {
+        let _turn = self.questions.take(Requester::of(member), 1).await?;
         let silence = |_| Err(io::Error::other("the proxy did not answer in time"));
-        let roll = tokio::time::timeout(STALL, self.ask(member)).await.unwrap_or_else(silence);
-        *self.last.lock() = Some((clock::now(), roll.as_ref().err().map(io::Error::to_string)));
-        self.metrics.membership_failures.inc_by(u64::from(roll.is_err()));
-        roll.map_err(Error::Membership)
+        let members = tokio::time::timeout(STALL, self.ask(member)).await.unwrap_or_else(silence);
+        *self.last.lock() = Some((clock::now(), members.as_ref().err().map(io::Error::to_string)));
+        self.metrics.membership_failures.inc_by(u64::from(members.is_err()));
+        members.map_err(Error::Membership)
     }
 
     async fn ask(&self, member: &Member) -> io::Result<HashSet<String>> {
@@ -63,11 +63,11 @@ impl Membership {
         let path =
             format!("{ROUTE}?tenant_id={}&subs_acc_id={}", member.tenant, member.subscription);
         let (status, body) =
-            self.proxy.send(Payer::of(member), Method::GET, &path, Bytes::new()).await?;
+            self.proxy.send(Requester::of(member), Method::GET, &path, Bytes::new()).await?;
         if status != StatusCode::OK {
             bail!("the proxy answered {status}");
         }
-        match serde_json::from_slice::<Roll>(&body) {
+        match serde_json::from_slice::<MemberList>(&body) {
             Ok(reply) if body.trim_ascii_start().starts_with(b"{") => Ok(reply.accounts),
             _ => bail!("the proxy's reply is not a list of members"),
         }

@@ -65,21 +65,21 @@ pub fn govern(licences: Licences, scope: Scope) -> Result<Licensed, Refusal> {
     }
 }
 
-/// Clears all of `to` or none of it. `roll` gives the accounts of the member's subscription, and
+/// Clears all of `to` or none of it. `members` gives the accounts of the member's subscription, and
 /// is awaited at most once, when an address needs it.
 pub async fn gate<E: From<Refusal>>(
     member: &Member,
     licences: Licences,
     to: Vec<String>,
-    roll: impl Future<Output = Result<HashSet<String>, E>>,
+    members: impl Future<Output = Result<HashSet<String>, E>>,
 ) -> Result<Cleared, E> {
-    let (mut unasked, mut accounts) = (Some(roll), HashSet::new());
+    let (mut unasked, mut accounts) = (Some(members), HashSet::new());
     for address in &to {
         let reason = match Address::parse(address) {
             Some(Address::Actor(account, _)) if account == member.account.as_str() => continue,
             Some(Address::Actor(account, _)) if Id::parse(account).is_some() => {
-                if let Some(roll) = unasked.take() {
-                    accounts = roll.await?;
+                if let Some(members) = unasked.take() {
+                    accounts = members.await?;
                 }
                 if accounts.contains(account) {
                     continue;

@@ -18,7 +18,7 @@ use crate::{
         markers::{Marker, STOP},
     },
     error::{about, bail},
-    http::{Api, Door},
+    http::{Api, Authenticator},
     limits::Capacity,
     membership::Membership,
     metrics::Metrics,
@@ -90,7 +90,7 @@ impl Server {
             settings.backup_dir.clone(),
             stop.clone(),
         );
-        control.heed_pause()?;
+        control.apply_pause_marker()?;
         // The control holds the metrics, so they must not keep it alive in turn.
         let measured = Arc::downgrade(&control);
         metrics.measure_with(move |gauges| {
@@ -119,7 +119,7 @@ impl Server {
             "serving"
         );
         let api = Arc::new(Api::new(
-            Door::new(&settings.token)?,
+            Authenticator::new(&settings.token)?,
             service.clone(),
             capacity,
             metrics.clone(),
@@ -166,7 +166,7 @@ impl Server {
                 io::Result::Ok(())
             });
             let _ = timeout(LAST_WRITES, async {
-                tokio::join!(service.store.intake.drained(), workers)
+                tokio::join!(service.store.pause.drained(), workers)
             })
             .await;
         });

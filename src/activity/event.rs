@@ -9,11 +9,11 @@ pub struct Event {
     pub stamp: Stamp,
     /// How many fractional digits the line gives its time.
     pub stamp_digits: u8,
-    pub deed: Deed,
+    pub kind: EventKind,
 }
 
 #[derive(Clone, Debug)]
-pub enum Deed {
+pub enum EventKind {
     /// A version or a tombstone.
     Wrote {
         action: Action,
@@ -134,7 +134,7 @@ impl Label {
 #[derive(Clone, Debug)]
 pub struct PostRef {
     pub object: TextHash,
-    /// Only if the text has the form of one, so that nothing typed is kept.
+    /// This is set only if the text has the form of an activity id, so that no typed text is kept.
     pub activity: Option<ActivityId>,
 }
 
@@ -147,37 +147,37 @@ impl From<Activity> for Event {
             _ => (verb, Stance::Stands),
         };
         let wrote = |action, to| match &object {
-            Some(object) => Deed::Wrote { action, object: Label::of(object), to },
-            None => Deed::Nothing,
+            Some(object) => EventKind::Wrote { action, object: Label::of(object), to },
+            None => EventKind::Nothing,
         };
         let (object, post) = (|| TextHash::of(&in_reply_to), || ActivityId::parse(&in_reply_to));
         let reacted = |reaction| {
             let post = PostRef { object: object(), activity: ActivityId::hex(&in_reply_to) };
-            Deed::Reacted { reaction, post, stance }
+            EventKind::Reacted { reaction, post, stance }
         };
-        let deed = match verb {
+        let kind = match verb {
             Verb::Read => reacted(Reaction::Read),
             Verb::Like => reacted(Reaction::Like),
             Verb::Flag => reacted(Reaction::Flag),
-            Verb::Follow => Deed::Related { relation: Relation::Follow, target, stance },
-            Verb::Block => Deed::Related { relation: Relation::Block, target, stance },
+            Verb::Follow => EventKind::Related { relation: Relation::Follow, target, stance },
+            Verb::Block => EventKind::Related { relation: Relation::Block, target, stance },
             Verb::Add if stance == Stance::Undone => {
-                Deed::TookShareBack { object: object(), target }
+                EventKind::TookShareBack { object: object(), target }
             }
-            _ if stance == Stance::Undone => Deed::Nothing,
+            _ if stance == Stance::Undone => EventKind::Nothing,
             Verb::Create => wrote(Action::Published, to),
             Verb::Update => wrote(Action::Updated, to),
             Verb::Delete => wrote(Action::Revoked, to),
-            Verb::Add => Deed::Shared { object: object(), to: vec![target] },
-            Verb::Announce => Deed::Shared { object: object(), to },
-            Verb::Remove => Deed::EndedShares { object: object(), target },
-            Verb::Accept if target.is_empty() => Deed::Admitted { post: post() },
-            Verb::Reject if target.is_empty() => Deed::Dismissed { post: post() },
-            Verb::Accept => Deed::Decided { post: post(), decision: Decision::Accept },
-            Verb::Reject => Deed::Decided { post: post(), decision: Decision::Reject },
-            Verb::Undo => Deed::Nothing,
+            Verb::Add => EventKind::Shared { object: object(), to: vec![target] },
+            Verb::Announce => EventKind::Shared { object: object(), to },
+            Verb::Remove => EventKind::EndedShares { object: object(), target },
+            Verb::Accept if target.is_empty() => EventKind::Admitted { post: post() },
+            Verb::Reject if target.is_empty() => EventKind::Dismissed { post: post() },
+            Verb::Accept => EventKind::Decided { post: post(), decision: Decision::Accept },
+            Verb::Reject => EventKind::Decided { post: post(), decision: Decision::Reject },
+            Verb::Undo => EventKind::Nothing,
         };
         let (stamp, stamp_digits) = (activity.published.stamp(), activity.published.digits());
-        Self { id: ActivityId::parse(&id), actor, stamp, stamp_digits, deed }
+        Self { id: ActivityId::parse(&id), actor, stamp, stamp_digits, kind }
     }
 }

@@ -18,16 +18,16 @@ impl TextHash {
 /// Unicode has several spellings of a word such as `irrigação`, and they all name one cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CellHash {
-    pub spelled: TextHash,
+    pub exact: TextHash,
     /// Of the text in NFC, which is the same for every spelling.
     pub normal: TextHash,
 }
 
 impl CellHash {
     pub fn of(cell: &str) -> Self {
-        let spelled = TextHash::of(cell);
+        let exact = TextHash::of(cell);
         let normal =
-            if is_nfc(cell) { spelled } else { TextHash::of(cell.nfc().collect::<String>()) };
-        Self { spelled, normal }
+            if is_nfc(cell) { exact } else { TextHash::of(cell.nfc().collect::<String>()) };
+        Self { exact, normal }
     }
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use envelope::{Envelope, SealingRefused};
 pub use event::{
-    Action, Decision, Deed, Event, Label, ObjectKind, PostRef, Reaction, Relation, Stance,
+    Action, Decision, Event, EventKind, Label, ObjectKind, PostRef, Reaction, Relation, Stance,
 };
 pub use hash::{CellHash, TextHash};
 pub use id::{ActivityId, OBJECT_ID_PREFIX, RetryTag, is_hex_id, is_minted_object_id};

@@ -23,11 +23,11 @@ impl Stamp {
 
     /// In whole seconds, as actor documents have it.
     pub fn coarse(self) -> String {
-        self.spelled(0)
+        self.format(0)
     }
 
     /// In UTC, with this many fractional digits.
-    pub fn spelled(self, digits: u8) -> String {
+    pub fn format(self, digits: u8) -> String {
         let text = self.to_string();
         let (seconds, fraction) = text.split_once('.').unwrap_or_default();
         let point = if digits == 0 { "" } else { "." };

@@ -15,7 +15,8 @@ pub struct Renaming {
     pub object_id: Option<StandIn>,
 }
 
-/// A name that says nothing. It comes from a line's id, so erasing twice gives the same name.
+/// A replacement for an erased name. It is derived from a line's id, so erasing twice gives the same
+/// one.
 #[derive(Clone, Copy)]
 pub struct StandIn(TextHash);
 
@@ -88,7 +89,8 @@ impl Activity {
         self.with(None, if is_id || about.is_empty() { about.clone() } else { stand_in() })
     }
 
-    /// The Go service stored any text where an address belongs.
+    /// A copy with another object and reference. Text that the Go service stored in place of an
+    /// address is erased too.
     fn with(&self, object: Option<Object>, in_reply_to: String) -> Self {
         let address = |text: &String| match Address::parse(text) {
             None if !text.is_empty() => "erased".to_owned(),

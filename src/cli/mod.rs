@@ -154,7 +154,7 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             let Some(reason) = reason.filter(|_| !dry_run) else {
                 let files = environment.files()?;
                 return job("erase", |it| {
-                    Ok(maintenance::rehearse(&files, &target, on_obstacle, it)?.1)
+                    Ok(maintenance::dry_run_erase(&files, &target, on_obstacle, it)?.1)
                 });
             };
             let (_lease, key) = (lease()?, environment.store_key()?);

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// A pause waits for writes that may each be waiting for the proxy.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// The whole reply, once its schema and id are checked.
 pub fn ask(control: &Folder, request: &Request) -> io::Result<Value> {
@@ -30,7 +30,7 @@ pub fn ask(control: &Folder, request: &Request) -> io::Result<Value> {
     let stream = UnixStream::connect(&path)
         .map_err(|error| about(format!("no service answers at {}", path.display()), error))?;
     let exchange = || {
-        stream.set_read_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(TIMEOUT))?;
         (&stream).write_all(&[serde_json::to_vec(request)?, vec![b'\n']].concat())?;
         let mut line = Vec::new();
         BufReader::new((&stream).take(REPLY_BYTES as u64)).read_until(b'\n', &mut line)?;

@@ -14,7 +14,7 @@ const REST_PER_LISTING: u32 = 20;
 impl Control {
     /// It blocks.
     pub fn measure(&self, gauges: &Gauges) {
-        gauges.paused.set(self.service.store.intake.is_paused().into());
+        gauges.paused.set(self.service.store.pause.is_paused().into());
         gauges.store_readable.set(self.measure_disk(gauges).is_ok().into());
     }
 

@@ -1,5 +1,5 @@
-//! Files in the control folder whose presence is their meaning. They outlive the process, and
-//! anybody may make or remove one.
+//! Marker files in the control folder, such as `PAUSE`. Only their presence matters. They outlive
+//! the process, and anybody may make or remove one.
 
 use std::{io, time::SystemTime};
 
@@ -62,7 +62,8 @@ impl Marker {
     }
 }
 
-/// A backup may see the store read-only, and is no worse for failing to leave this.
+/// Records the time of a backup for the metrics. A backup may see the store read-only, so a failure
+/// here is only a note.
 pub fn record_backup(control: &Folder, report: &Report) {
     // It is made anew, since another user may have made the last one.
     if report.faults() == 0

@@ -43,7 +43,7 @@ pub struct Control {
     /// One operation changes things at a time.
     one_at_a_time: tokio::sync::Mutex<()>,
     /// Held from looking at the `PAUSE` marker to acting on it.
-    heeding: Mutex<()>,
+    checking_marker: Mutex<()>,
     /// When the store's size is next measured for the metrics.
     next_listing: Mutex<Instant>,
 }
@@ -57,7 +57,7 @@ impl Control {
     ) -> Arc<Self> {
         let folder = Arc::new(folder);
         let workers = Workers::new(service.store.clone(), folder.clone(), backup_dir);
-        let (one_at_a_time, heeding) = Default::default();
+        let (one_at_a_time, checking_marker) = Default::default();
         let (started, next_listing) = (Instant::now(), Instant::now().into());
         Arc::new(Self {
             folder,
@@ -66,16 +66,16 @@ impl Control {
             stop,
             started,
             one_at_a_time,
-            heeding,
+            checking_marker,
             next_listing,
         })
     }
 
     /// Makes the service follow the `PAUSE` marker. One that cannot be checked pauses it. It blocks.
-    pub fn heed_pause(&self) -> io::Result<Option<Marker>> {
-        let (_heeding, intake) = (self.heeding.lock(), &self.service.store.intake);
+    pub fn apply_pause_marker(&self) -> io::Result<Option<Marker>> {
+        let (_checking, pause) = (self.checking_marker.lock(), &self.service.store.pause);
         let marker = Marker::read(&self.folder, PAUSE);
-        match (&marker, intake.is_paused()) {
+        match (&marker, pause.is_paused()) {
             (Err(error), false) => tracing::error!(%error, "paused: writes are refused"),
             (Ok(Some(marker)), false) => {
                 tracing::warn!(owner = marker.owner, "paused: writes are refused")
@@ -84,9 +84,9 @@ impl Control {
             _ => {}
         }
         if let Ok(None) = marker {
-            intake.resume()
+            pause.resume()
         } else {
-            intake.pause()
+            pause.pause()
         }
         marker
     }
@@ -96,7 +96,7 @@ impl Control {
             tokio::time::sleep(MARKER_POLL).await;
             let control = self.clone();
             // A failure has been logged, and has paused the service.
-            let _ = blocking(move || control.heed_pause()).await;
+            let _ = blocking(move || control.apply_pause_marker()).await;
         }
     }
 
@@ -124,8 +124,8 @@ impl Control {
             Op::Status => Ok(self.status()?),
             Op::Pause => {
                 Marker::set(&self.folder, PAUSE, &request.id)?;
-                let marker = self.heed_pause()?;
-                runtime.block_on(self.service.store.intake.drained());
+                let marker = self.apply_pause_marker()?;
+                runtime.block_on(self.service.store.pause.drained());
                 Ok(json!({ "paused": marker.is_some(), "marker": marker }))
             }
             Op::Resume => self.resume(),
@@ -148,7 +148,7 @@ impl Control {
 
     fn resume(&self) -> Result<Value, Failure> {
         let blocked = |why: String| Err(Failure::new("blocked", why));
-        let pause = self.heed_pause()?;
+        let pause = self.apply_pause_marker()?;
         if let Some(stop) = Marker::read(&self.folder, STOP)? {
             return blocked(format!("{} exists; remove it first", stop.path));
         } else if let Some(Marker { path, owner, .. }) = pause.filter(|marker| !marker.is_ours()) {
@@ -161,6 +161,6 @@ impl Control {
             }
         }
         self.folder.remove(PAUSE)?;
-        Ok(json!({ "paused": self.heed_pause()?.is_some() }))
+        Ok(json!({ "paused": self.apply_pause_marker()?.is_some() }))
     }
 }

@@ -29,7 +29,7 @@ use crate::{
 pub const SOCKET: &str = "socket";
 const CONNECTIONS: usize = 8;
 /// For a client to send its line, and to take the reply.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Dropping it removes the socket's file.
 pub struct Socket {
@@ -63,7 +63,7 @@ impl Socket {
         loop {
             tokio::select! {
                 accepted = self.listener.accept(), if open.len() < CONNECTIONS => match accepted {
-                    Ok((stream, _)) => drop(open.spawn(converse(stream, control.clone()))),
+                    Ok((stream, _)) => drop(open.spawn(serve_connection(stream, control.clone()))),
                     Err(_) => sleep(Duration::from_millis(100)).await,
                 },
                 Some(_) = open.join_next() => {}
@@ -72,7 +72,7 @@ impl Socket {
         }
         drop(self);
         // The `stop` that brought this about has yet to get its reply.
-        let _ = timeout(PATIENCE, async { while open.join_next().await.is_some() {} }).await;
+        let _ = timeout(TIMEOUT, async { while open.join_next().await.is_some() {} }).await;
     }
 }
 
@@ -98,11 +98,11 @@ fn make_private(control: &Folder) -> io::Result<()> {
         .map_err(|error| about(root.display(), error))
 }
 
-async fn converse(mut stream: UnixStream, control: Arc<Control>) -> io::Result<()> {
+async fn serve_connection(mut stream: UnixStream, control: Arc<Control>) -> io::Result<()> {
     let mut line = Vec::new();
     let mut reader = BufReader::new((&mut stream).take(REQUEST_BYTES as u64 + 1));
     // A line that stalls is answered as one that lacks its newline.
-    if let Ok(read) = timeout(PATIENCE, reader.read_until(b'\n', &mut line)).await {
+    if let Ok(read) = timeout(TIMEOUT, reader.read_until(b'\n', &mut line)).await {
         read?;
     }
     let reply = match Request::parse(&line) {
@@ -118,5 +118,5 @@ async fn converse(mut stream: UnixStream, control: Arc<Control>) -> io::Result<(
         }
         Ok(())
     };
-    timeout(PATIENCE, finish).await?
+    timeout(TIMEOUT, finish).await?
 }

@@ -12,7 +12,7 @@ const NAMED_SHARDS: usize = 20;
 impl Control {
     /// It blocks, and opens no tenant.
     pub(super) fn status(&self) -> io::Result<Value> {
-        let (store, pause) = (&self.service.store, self.heed_pause()?);
+        let (store, pause) = (&self.service.store, self.apply_pause_marker()?);
         let Listing { logs, blobs, actors, .. } = Listing::of(&store.files.folder)?;
         let tenants: HashSet<_> =
             logs.iter().filter_map(|log| Some(shard_of(&log.path)?.0)).collect();
@@ -36,8 +36,8 @@ impl Control {
             },
             "open": {
                 "tenants": open.len(),
-                "activities": open.iter().map(|it| it.tally().activities).sum::<u64>(),
-                "damagedLines": open.iter().map(|it| it.tally().damaged_lines).sum::<u64>(),
+                "activities": open.iter().map(|it| it.line_counts().activities).sum::<u64>(),
+                "damagedLines": open.iter().map(|it| it.line_counts().damaged_lines).sum::<u64>(),
                 "failedShards": failed,
             },
             "warnings": store.warnings().iter().take(NAMED_SHARDS).collect::<Vec<_>>(),

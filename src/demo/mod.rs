@@ -15,7 +15,7 @@ use crate::{
     config::Environment,
     error::{Error, bail},
     http::{
-        Door,
+        Authenticator,
         reply::{self, Reply},
     },
     membership,
@@ -25,7 +25,7 @@ use crate::{
 };
 
 /// The proxy's membership route, with three members.
-struct DemoProxy(Door);
+struct DemoProxy(Authenticator);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Afterwards {
@@ -56,7 +56,7 @@ pub fn run(afterwards: Afterwards) -> io::Result<()> {
     ]);
     let (token, never) = (environment.settings()?.token, watch::Sender::new(false));
     runtime.spawn(stand_in.serve(
-        Arc::new(DemoProxy(Door::new(&token)?)),
+        Arc::new(DemoProxy(Authenticator::new(&token)?)),
         (64, 8),
         never.subscribe(),
     ));

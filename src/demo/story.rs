@@ -8,7 +8,7 @@ use hyper::Method;
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use crate::{error::bail, http::routes::PREFIX, net::Client, sync::Payer};
+use crate::{error::bail, http::routes::PREFIX, net::Client, sync::Requester};
 
 /// An account, and `as`.
 type Who = (&'static str, &'static str);
@@ -62,7 +62,7 @@ impl Story<'_> {
     async fn send(&self, route: &str, body: impl Into<Bytes>) -> io::Result<(u16, Vec<u8>)> {
         let (status, body) = self
             .0
-            .send(Payer::NOBODY, Method::POST, &[PREFIX, route].concat(), body.into())
+            .send(Requester::NOBODY, Method::POST, &[PREFIX, route].concat(), body.into())
             .await?;
         Ok((status.as_u16(), body))
     }

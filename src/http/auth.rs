@@ -13,12 +13,12 @@ use crate::{
 };
 
 /// Compares MACs under a key of this process, so timing tells neither the token nor its length.
-pub struct Door {
+pub struct Authenticator {
     mac: Hmac<Sha256>,
     expected: Output<Sha256>,
 }
 
-impl Door {
+impl Authenticator {
     pub fn new(token: &Token) -> io::Result<Self> {
         let mac = Hmac::new_from_slice(&random::bytes::<32>()?).map_err(io::Error::other)?;
         let expected = Hmac::clone(&mac).chain_update(token.expose()).finalize().into_bytes();

@@ -11,7 +11,7 @@ use bytes::Bytes;
 use hyper::{Method, http::request::Parts};
 use serde_json::json;
 
-pub use auth::Door;
+pub use auth::Authenticator;
 
 use crate::{
     activity::canonical,
@@ -21,17 +21,18 @@ use crate::{
     metrics::Metrics,
     net::{Handler, Inbound, Outbound, Peer},
     service::{Service, write::Chunks},
-    sync::{Budget, Finishing, Payer, Portion},
+    sync::{Budget, Finishing, Permit, Requester},
 };
 use reply::Reply;
 use routes::{Call, ReadRequest, Route};
 
 pub struct Api {
-    door: Door,
+    authenticator: Authenticator,
     service: Arc<Service>,
     metrics: Arc<Metrics>,
     requests: Budget,
-    /// A request holds a connection while it waits, so these cannot be waited for.
+    /// Waiting for one of these would itself hold a connection, so a request that gets none is
+    /// refused at once.
     connections: Budget,
 }
 
@@ -60,14 +61,14 @@ impl Handler for Api {
 
 impl Api {
     pub fn new(
-        door: Door,
+        authenticator: Authenticator,
         service: Arc<Service>,
         capacity: Capacity,
         metrics: Arc<Metrics>,
     ) -> Self {
         let connections = Budget::new("connections", capacity.connections + capacity.overflow);
         Self {
-            door,
+            authenticator,
             service,
             metrics,
             requests: Budget::new("large requests", REQUEST_BUDGET),
@@ -87,26 +88,27 @@ impl Api {
         if head.method != Method::POST {
             return Err(Error::WrongMethod("POST"));
         }
-        self.door.check(&head.headers)?;
+        self.authenticator.check(&head.headers)?;
         peer.trust();
         let Some(decoder) = route.decoder else {
-            let _connection = self.connection(Payer::NOBODY)?;
+            let _connection = self.connection(Requester::NOBODY)?;
             let (digest, size) = Box::pin(self.service.upload(body)).await?;
             return Ok(reply::json(
                 json!({ "blob": digest.to_string(), "size": size }).to_string(),
             ));
         };
-        let (bytes, portion) =
-            body.read_all("the request", REQUEST_BYTES, &self.requests, parse::payer).await?;
+        let (bytes, permit) =
+            body.read_all("the request", REQUEST_BYTES, &self.requests, parse::requester).await?;
         let (key, size) = (head.headers.get("idempotency-key").cloned(), bytes.len());
         let read = move || {
             let call = decoder.decode(&bytes, key.as_ref().map(|key| key.as_bytes()))?;
             Ok((call, canonical::escaped_len(&bytes).min(OBJECT_BYTES)))
         };
-        let ((caller, call), line_size) = self.service.compute(portion.payer(), size, read).await?;
+        let ((caller, call), line_size) =
+            self.service.compute(permit.requester(), size, read).await?;
         *identified = Some(caller.clone());
-        let (payer, service) = (Payer::of(&caller.member), self.service.clone());
-        let _connection = self.connection(payer)?;
+        let (requester, service) = (Requester::of(&caller.member), self.service.clone());
+        let _connection = self.connection(requester)?;
         let (command, retry) = match call {
             Call::Write(command, retry) => (command, retry),
             Call::Read(read) => {
@@ -119,21 +121,21 @@ impl Api {
         };
         // Escapes can make the line, and so the reply, six times as long as the request. The
         // budget allows for twice, which covers all but `<`, `>` and `&`.
-        let escapes = match portion.covers_bytes(line_size / 2) {
+        let escapes = match permit.covers_bytes(line_size / 2) {
             true => None,
-            false => Some(service.replies.take(payer, line_size).await?),
+            false => Some(service.replies.take(requester, line_size).await?),
         };
         // A client that hangs up cancels nothing.
         let writing = Finishing::new(async move {
             let written = service.write(caller, *command, retry).await?;
             let body = reply::written(route.name, &written).into();
-            Ok(reply::json(Outbound::paid_for(vec![body], escapes.unwrap_or(portion))))
+            Ok(reply::json(Outbound::holding(vec![body], escapes.unwrap_or(permit))))
         });
         writing.await?
     }
 
-    fn connection(&self, payer: Payer) -> Result<Portion> {
-        self.connections.try_take(payer, 1).ok_or_else(|| self.connections.busy())
+    fn connection(&self, requester: Requester) -> Result<Permit> {
+        self.connections.try_take(requester, 1).ok_or_else(|| self.connections.busy())
     }
 
     async fn read(&self, caller: &Caller, read: ReadRequest) -> Result<Reply> {

@@ -7,7 +7,7 @@ use crate::{
     fields::{Fields, Request, requests, required},
     identity::{Caller, Id, Kind, Member},
     limits::JSON_DEPTH,
-    sync::Payer,
+    sync::Requester,
 };
 
 requests! {
@@ -31,15 +31,15 @@ impl Tuple {
     }
 }
 
-/// On whose account a large request waits for memory, by its first bytes. It decides only whose
-/// turn it is. The proxy puts the tuple first, and a request that does not counts as nobody's.
-pub fn payer(beginning: &[u8]) -> Payer {
+/// Finds the tuple in the first bytes of a large request, so that it waits for memory as its own
+/// member. The proxy sends the tuple first. Without it the request waits with the anonymous ones.
+pub fn requester(beginning: &[u8]) -> Requester {
     const NAME: &[u8] = br#""tuple":"#;
     let member = memchr::memmem::find(beginning, NAME).and_then(|at| {
         let rest = &mut serde_json::Deserializer::from_slice(&beginning[at + NAME.len()..]);
         Fields::<Tuple>::deserialize(rest).ok()?.0.member().ok()
     });
-    member.map_or(Payer::NOBODY, |member| Payer::of(&member))
+    member.map_or(Requester::NOBODY, |member| Requester::of(&member))
 }
 
 /// A JSON object of bounded depth.
@@ -66,13 +66,13 @@ impl<'a> Json<'a> {
         Ok(Self(text))
     }
 
-    /// `unless_said` is who is acting when there is no `as`.
-    pub fn caller(&self, unless_said: Kind) -> Result<Caller> {
+    /// `default_kind` is who is acting when there is no `as`.
+    pub fn caller(&self, default_kind: Kind) -> Result<Caller> {
         let sender = self.fields::<Sender>()?;
         let kind = match sender.r#as {
             Some(acting) if acting.eq_ignore_ascii_case("person") => Kind::Person,
             Some(_) => Kind::Agent,
-            None => unless_said,
+            None => default_kind,
         };
         Ok(Caller { member: sender.tuple.0.member()?, kind })
     }

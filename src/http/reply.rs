@@ -9,7 +9,7 @@ use hyper::{
 use serde_json::json;
 
 use crate::{
-    activity::{Action, Deed},
+    activity::{Action, EventKind},
     error::{Error, Refusal, Result},
     limits::FIELD_BYTES,
     net::Outbound,
@@ -39,8 +39,8 @@ pub fn json(body: impl Into<Outbound>) -> Reply {
     typed("application/json", body)
 }
 
-pub fn page(Body { parts, portion }: Body) -> Reply {
-    json(Outbound::paid_for(parts, portion))
+pub fn page(Body { parts, permit }: Body) -> Reply {
+    json(Outbound::holding(parts, permit))
 }
 
 /// The body that answers a write.
@@ -48,11 +48,11 @@ pub fn written(
     route: &str,
     Answer { written: Written { line, event }, stale }: &Answer,
 ) -> Vec<u8> {
-    let more: Cow<str> = match (&event.deed, route) {
-        (Deed::Wrote { action: Action::Revoked, .. }, _) => {
+    let more: Cow<str> = match (&event.kind, route) {
+        (EventKind::Wrote { action: Action::Revoked, .. }, _) => {
             format!(r#","note":{}"#, json!(REVOKE_NOTE)).into()
         }
-        (Deed::Admitted { post }, _) => {
+        (EventKind::Admitted { post }, _) => {
             format!(r#","admitted":{}"#, json!(post.to_string())).into()
         }
         _ if !stale.is_empty() => {
@@ -67,7 +67,7 @@ pub fn written(
 
 pub fn attachment(Download { name, size, content }: Download) -> Result<Reply> {
     let body = match content {
-        Content::Whole(Body { parts, portion }) => Outbound::paid_for(parts, portion),
+        Content::Whole(Body { parts, permit }) => Outbound::holding(parts, permit),
         Content::Chunks(chunks) => Outbound::Stream(chunks),
     };
     let name = &name[..name.floor_char_boundary(FIELD_BYTES)];

@@ -99,12 +99,12 @@ impl Decoder {
         let json = Json::new(body)?;
         let mut call = (self.decode)(&json)?;
         // The proxy sends no `as` with a member's download.
-        let unless_said = if matches!(call, Call::Read(ReadRequest::Fetch(_))) {
+        let default_kind = if matches!(call, Call::Read(ReadRequest::Fetch(_))) {
             Kind::Person
         } else {
             Kind::Agent
         };
-        let caller = json.caller(unless_said)?;
+        let caller = json.caller(default_kind)?;
         if let (Call::Write(command, retry), Some(key)) = (&mut call, idempotency_key) {
             *retry = Some(Retry::new(key, &caller, command)?);
         }

@@ -100,7 +100,7 @@ fn prepare(store: &Folder, copy: &Folder, format: &Format) -> io::Result<Lease> 
         format.record(copy)?;
     }
     copy.discard_drafts()?;
-    [ACTORS, KEYS, LOG, BLOBS].iter().try_for_each(|dir| copy.make_lasting_dir(dir))?;
+    [ACTORS, KEYS, LOG, BLOBS].iter().try_for_each(|dir| copy.make_durable_dir(dir))?;
     Ok(lease)
 }
 
@@ -133,7 +133,7 @@ impl Backup<'_> {
     fn copy_log(&mut self, log: &Snapshot) -> io::Result<Extent> {
         let (path, mut hasher) = (&*log.path, Sha256::new());
         let (file, mut target) =
-            (self.store.open(path, Mode::Read)?, self.copy.open_lasting(path)?);
+            (self.store.open(path, Mode::Read)?, self.copy.open_durably(path)?);
         let copied = Snapshot::of(self.copy, log.path.clone())?;
         if copied.whole_lines > log.whole_lines {
             return Err(self.diverged(path));
@@ -144,7 +144,7 @@ impl Backup<'_> {
             if is_same { Ok(()) } else { Err(self.diverged(path)) }
         })?;
         if (copied.whole_lines, &copied.tail) == (log.whole_lines, &log.tail) {
-            durable::adopt(&*target)?;
+            durable::sync_existing(&*target)?;
         } else {
             durable::cut(&mut *target, copied.whole_lines)?;
             let new = copied.whole_lines..log.whole_lines;

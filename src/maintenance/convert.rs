@@ -60,7 +60,7 @@ pub fn convert(
 fn build(old: &Files, new: &Files, progress: &Progress, report: &Report) -> io::Result<usize> {
     for dir in SEALED {
         if old.folder.stat(dir)?.is_some() {
-            new.folder.make_lasting_dir(dir)?;
+            new.folder.make_durable_dir(dir)?;
         }
     }
     let listing = Listing::of(&old.folder)?;

@@ -115,7 +115,7 @@ pub fn unnamed_blobs<'a>(
     for copy in found.copies {
         logs.push(Snapshot::of(&files.folder, copy.path)?);
     }
-    // An empty mount point looks like this, and every posted file would go.
+    // An unmounted `log/` looks like this, and then every posted file would count as unnamed.
     let has_lost_logs = logs.is_empty() && !listing.actors.is_empty() && !unnamed.is_empty();
     if has_lost_logs && on_damage == OnDamage::Keep {
         bail!(

@@ -12,7 +12,7 @@ use super::{
     snapshot::Snapshot,
 };
 use crate::{
-    activity::{Action, ActivityId, Decision, Deed, Event, Reaction, Stance, TextHash},
+    activity::{Action, ActivityId, Decision, Event, EventKind, Reaction, Stance, TextHash},
     error::bail,
     identity::{Address, Caller, Id, Kind, Member},
     random,
@@ -139,8 +139,8 @@ fn describe(
             }
             let event = Event::from(activity);
             let is_in_claim = claim.contains(&(shard, line.offset));
-            let told = match &event.deed {
-                Deed::Wrote { .. } if !is_in_claim => None,
+            let told = match &event.kind {
+                EventKind::Wrote { .. } if !is_in_claim => None,
                 _ => tell(facts, no, shard, &event),
             };
             let addressed = told.iter().flat_map(|(_, to)| to);
@@ -173,25 +173,29 @@ fn tell(
     let (Position { stamp, id }, is_local) = (&entry.position(), shard == entry.span.shard);
     let is_its_object = |object: &TextHash| is_local && *object == entry.object_id;
     let is_it = |post: &ActivityId| is_local && post == id;
-    let (what, to) = match &event.deed {
-        Deed::Wrote { action: Action::Revoked, to, .. } if event.stamp >= *stamp => {
+    let (what, to) = match &event.kind {
+        EventKind::Wrote { action: Action::Revoked, to, .. } if event.stamp >= *stamp => {
             ("revoked", &to[..])
         }
-        Deed::Wrote { action: Action::Revoked, .. } => return None,
-        Deed::Wrote { to, .. } if event.id == *id => ("wrote", &to[..]),
-        Deed::Wrote { to, .. } => ("wrote another version", &to[..]),
-        Deed::Shared { object, to } if is_its_object(object) => ("shared", &to[..]),
-        Deed::EndedShares { object, target } if is_its_object(object) => {
+        EventKind::Wrote { action: Action::Revoked, .. } => return None,
+        EventKind::Wrote { to, .. } if event.id == *id => ("wrote", &to[..]),
+        EventKind::Wrote { to, .. } => ("wrote another version", &to[..]),
+        EventKind::Shared { object, to } if is_its_object(object) => ("shared", &to[..]),
+        EventKind::EndedShares { object, target } if is_its_object(object) => {
             ("ended every share", std::slice::from_ref(target))
         }
-        Deed::TookShareBack { object, target } if is_its_object(object) => {
+        EventKind::TookShareBack { object, target } if is_its_object(object) => {
             ("took back their share", std::slice::from_ref(target))
         }
-        Deed::Admitted { post } if is_it(post) => ("admitted", &[][..]),
-        Deed::Dismissed { post } if is_it(post) => ("dismissed", &[][..]),
-        Deed::Decided { post, decision: Decision::Accept } if is_it(post) => ("accepted", &[][..]),
-        Deed::Decided { post, decision: Decision::Reject } if is_it(post) => ("rejected", &[][..]),
-        Deed::Reacted { reaction, post, stance }
+        EventKind::Admitted { post } if is_it(post) => ("admitted", &[][..]),
+        EventKind::Dismissed { post } if is_it(post) => ("dismissed", &[][..]),
+        EventKind::Decided { post, decision: Decision::Accept } if is_it(post) => {
+            ("accepted", &[][..])
+        }
+        EventKind::Decided { post, decision: Decision::Reject } if is_it(post) => {
+            ("rejected", &[][..])
+        }
+        EventKind::Reacted { reaction, post, stance }
             if post.object == entry.object_id || post.activity.as_ref() == Some(id) =>
         {
             // The fold knows whether it counted, which it does not if the id was unknown then.

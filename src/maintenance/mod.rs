@@ -19,7 +19,7 @@ mod verify;
 
 pub use backup::backup;
 pub use convert::{Conversion, convert};
-pub use erase::{OnObstacle, Target, erase, rehearse};
+pub use erase::{OnObstacle, Target, dry_run_erase, erase};
 pub use export::export;
 pub use gc::{OnDamage, Sweep, gc};
 pub use inspect::inspect;

@@ -10,10 +10,10 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    OnObstacle, Progress, Target,
+    OnObstacle, Progress, Target, dry_run_erase,
     fold::{TenantLogs, by_tenant},
     gc::collectable_bytes,
-    rehearse, require_store,
+    require_store,
     snapshot::Snapshot,
 };
 use crate::{
@@ -63,9 +63,14 @@ pub fn usage(files: &Files, progress: &Progress) -> io::Result<Usage> {
     Ok(Usage {
         store_bytes: listing.bytes(),
         disk_free_bytes: files.folder.space()?.free,
-        erase_revoked_would_free_bytes: rehearse(files, &revoked, OnObstacle::Refuse, progress)?
-            .0
-            .freed_bytes(),
+        erase_revoked_would_free_bytes: dry_run_erase(
+            files,
+            &revoked,
+            OnObstacle::Refuse,
+            progress,
+        )?
+        .0
+        .freed_bytes(),
         gc_would_free_bytes: collectable_bytes(files, &listing, progress)?,
         tenants,
     })

@@ -18,7 +18,7 @@ use tokio::{
 use crate::{
     error::{Error, Result},
     limits::{BODY_TIME, SMALL_BYTES, STALL},
-    sync::{Budget, Payer, Portion},
+    sync::{Budget, Permit, Requester},
 };
 
 pub struct Inbound {
@@ -62,27 +62,28 @@ impl Inbound {
         }
     }
 
-    /// The whole body, and the portion of `budget` that pays for it. `payer` tells from the
+    /// The whole body, and the permit of `budget` that pays for it. `requester` tells from the
     /// first bytes on whose account that is.
     pub async fn read_all(
         &mut self,
         what: &'static str,
         limit: usize,
         budget: &Budget,
-        payer: impl Fn(&[u8]) -> Payer,
-    ) -> Result<(Vec<u8>, Portion)> {
+        requester: impl Fn(&[u8]) -> Requester,
+    ) -> Result<(Vec<u8>, Permit)> {
         let announced = self.body.size_hint().exact().map(|len| len as usize);
-        let (mut all, mut portion) = (Vec::new(), Portion::default());
+        let (mut all, mut permit) = (Vec::new(), Permit::default());
         while let Some(bytes) = self.next(what, limit as u64).await? {
             all.extend_from_slice(&bytes);
-            if !portion.covers_bytes(all.len()) {
-                // It takes all at once, because two that each held half could wait for each other.
-                portion = budget.take(payer(&all), announced.unwrap_or(limit)).await?;
+            if !permit.covers_bytes(all.len()) {
+                // The whole amount is taken at once, because two requests that each held half could
+                // wait for each other.
+                permit = budget.take(requester(&all), announced.unwrap_or(limit)).await?;
                 all.reserve_exact(announced.unwrap_or(0).saturating_sub(all.len()));
             }
         }
-        portion.shrink_to(all.len());
-        Ok((all, portion))
+        permit.shrink_to(all.len());
+        Ok((all, permit))
     }
 
     /// Closing on unread bytes resets the connection, and the client would lose its reply.
@@ -99,13 +100,13 @@ pub enum Outbound {
 }
 
 impl Outbound {
-    /// Keeps `portion` until the last of the parts has been sent.
-    pub fn paid_for(mut parts: Vec<Bytes>, portion: Portion) -> Self {
-        struct Paid {
+    /// Keeps `permit` until the last of the parts has been sent.
+    pub fn holding(mut parts: Vec<Bytes>, permit: Permit) -> Self {
+        struct Held {
             bytes: Bytes,
-            _portion: Portion,
+            _permit: Permit,
         }
-        impl AsRef<[u8]> for Paid {
+        impl AsRef<[u8]> for Held {
             fn as_ref(&self) -> &[u8] {
                 &self.bytes
             }
@@ -114,7 +115,7 @@ impl Outbound {
             parts = vec![parts.concat().into()];
         }
         let bytes = parts.pop().unwrap_or_default();
-        parts.push(Bytes::from_owner(Paid { bytes, _portion: portion }));
+        parts.push(Bytes::from_owner(Held { bytes, _permit: permit }));
         Self::Whole(parts.into())
     }
 }

@@ -21,10 +21,11 @@ use zeroize::Zeroizing;
 use super::{Inbound, Outbound};
 use crate::{
     limits::{MEMBERSHIP_BUDGET, MEMBERSHIP_REPLY_BYTES, SMALL_BYTES},
-    sync::{Budget, Payer},
+    sync::{Budget, Requester},
 };
 
-/// A server that was replaced never closes its connections, so old ones are not trusted.
+/// How long an idle connection is kept. A server that was replaced does not close its connections,
+/// so an old one may be dead.
 const KEEP: Duration = Duration::from_secs(30);
 /// A connection is kept for the tenant that used it last, until this many are idle. Otherwise a
 /// tenant with hundreds of questions would take them all, and the others would wait to connect.
@@ -36,7 +37,7 @@ type Lookup = (Instant, Result<Vec<SocketAddr>, String>);
 pub struct Client {
     base: Uri,
     token: Zeroizing<String>,
-    idle: Mutex<Vec<(Instant, Payer, SendRequest<Outbound>)>>,
+    idle: Mutex<Vec<(Instant, Requester, SendRequest<Outbound>)>>,
     last_lookup: Arc<tokio::sync::Mutex<Option<Lookup>>>,
     replies: Budget,
 }
@@ -51,7 +52,7 @@ impl Client {
     /// If a kept connection turns out to be closed, the request is sent once more on a new one.
     pub async fn send(
         &self,
-        payer: Payer,
+        requester: Requester,
         method: Method,
         path: &str,
         body: Bytes,
@@ -66,7 +67,7 @@ impl Client {
                 .map_err(io::Error::other)
         };
         let mut answered = None;
-        if let Some(mut kept) = self.take_idle(payer)
+        if let Some(mut kept) = self.take_idle(requester)
             && kept.ready().await.is_ok()
         {
             answered = kept.send_request(request()?).await.ok().map(|reply| (kept, reply));
@@ -74,7 +75,7 @@ impl Client {
         let (connection, reply) = match answered {
             Some(answered) => answered,
             None => {
-                // While no connection can be made, another tenant's is better than none.
+                // If no connection can be made, borrow another tenant's idle one.
                 let any_idle = |error| self.idle.lock().pop().map(|(.., it)| it).ok_or(error);
                 let mut fresh = self.connect().await.or_else(any_idle)?;
                 fresh.ready().await.map_err(io::Error::other)?;
@@ -84,16 +85,16 @@ impl Client {
         };
         let (status, mut body) = (reply.status(), Inbound::new(reply.into_body()));
         let read =
-            body.read_all("the reply", MEMBERSHIP_REPLY_BYTES, &self.replies, |_| payer).await;
-        let (bytes, _portion) = read.map_err(io::Error::other)?;
-        self.idle.lock().push((Instant::now(), payer, connection));
+            body.read_all("the reply", MEMBERSHIP_REPLY_BYTES, &self.replies, |_| requester).await;
+        let (bytes, _permit) = read.map_err(io::Error::other)?;
+        self.idle.lock().push((Instant::now(), requester, connection));
         Ok((status, bytes))
     }
 
-    fn take_idle(&self, payer: Payer) -> Option<SendRequest<Outbound>> {
+    fn take_idle(&self, requester: Requester) -> Option<SendRequest<Outbound>> {
         let mut idle = self.idle.lock();
         idle.retain(|(since, _, connection)| since.elapsed() < KEEP && !connection.is_closed());
-        let own = idle.iter().rposition(|(_, last, _)| last.is_in_tenant_of(payer));
+        let own = idle.iter().rposition(|(_, last, _)| last.is_in_tenant_of(requester));
         own.or((idle.len() >= RESERVED).then_some(0)).map(|at| idle.remove(at).2)
     }
 
@@ -148,8 +149,8 @@ mod tests {
         });
         let client = Client::new(base.parse().unwrap(), "");
         for tenant in ["a", "b"] {
-            let payer = Payer::within(&Id::parse(tenant).unwrap(), ());
-            let (status, _) = client.send(payer, Method::GET, "/", Bytes::new()).await.unwrap();
+            let requester = Requester::within(&Id::parse(tenant).unwrap(), ());
+            let (status, _) = client.send(requester, Method::GET, "/", Bytes::new()).await.unwrap();
             assert_eq!(status, StatusCode::NO_CONTENT);
         }
     }

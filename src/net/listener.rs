@@ -99,7 +99,8 @@ impl Listener {
             let (peer, mut builder) = (Peer::new(stream), http1::Builder::new());
             builder.keep_alive(open.tasks.len() < connections);
             let watcher = peer.watcher();
-            let task = open.tasks.spawn(converse(peer, builder, handler.clone(), stop.clone()));
+            let task =
+                open.tasks.spawn(serve_connection(peer, builder, handler.clone(), stop.clone()));
             open.peers.insert(task.id(), (watcher, task));
         }
         drop(self);
@@ -148,7 +149,7 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(4096)
 }
 
-async fn converse(
+async fn serve_connection(
     peer: Peer,
     mut builder: http1::Builder,
     handler: Arc<impl Handler>,

@@ -20,7 +20,7 @@ use tokio::{
 use crate::limits::{IDLE, REPLY_TIME, STALL};
 
 /// How long a connection has to send a request before another may take its place.
-const FIRST_WORD: Duration = Duration::from_millis(250);
+const FIRST_REQUEST_TIME: Duration = Duration::from_millis(250);
 /// How often a slow read looks whether its caller is still there.
 const GONE_POLL: Duration = Duration::from_millis(25);
 
@@ -62,14 +62,14 @@ impl State {
 }
 
 impl Watcher {
-    /// `None` while the connection must not be closed for a newcomer. Otherwise the least goes
-    /// first: one that never showed the token, and then the one that has been idle longest.
-    /// It must not go before the instant given.
+    /// When this connection may be closed to make room for a new one, or `None` if it is at work.
+    /// The smallest value goes first: one that never showed the token, and then the one that has
+    /// been idle longest.
     pub fn standing(&self) -> Option<(bool, Instant)> {
         let state = self.0.upgrade()?;
         let State { is_trusted, phase, since, opened, .. } = *state.lock();
         let since = if is_trusted { Some(since).filter(|_| phase == Phase::Idle)? } else { opened };
-        Some((is_trusted, since + FIRST_WORD))
+        Some((is_trusted, since + FIRST_REQUEST_TIME))
     }
 }
 

@@ -20,7 +20,7 @@ const BACKLOG_TICKS: usize = 16_384;
 /// How far a caller has got. They have been told every change up to the moment `last`, except those
 /// that are still in the backlog.
 #[derive(Clone, Debug)]
-pub struct Bookmark {
+pub struct ChangesCursor {
     /// The logs, in the order in which their trails are read. The reader's own is first.
     logs: Vec<SubscriptionNo>,
     last: LogLengths,
@@ -52,8 +52,8 @@ pub struct Change {
 }
 
 /// One call's way through the backlog.
-pub struct Scan {
-    start: Bookmark,
+pub struct ChangesPager {
+    start: ChangesCursor,
     stretches: usize,
     next: Option<TrailPlace>,
     told: HashSet<SlotNo>,
@@ -63,13 +63,13 @@ pub struct Scan {
 /// and would otherwise be told again on page after page.
 type Witness = (Party, Seq);
 
-impl Scan {
+impl ChangesPager {
     pub fn is_done(&self) -> bool {
         self.stretches == 0
     }
 
     /// The bookmark of a caller who has been told everything before `untold`, or everything.
-    pub fn bookmark(&self, untold: Option<&Change>) -> Bookmark {
+    pub fn cursor(&self, untold: Option<&Change>) -> ChangesCursor {
         let (stretches, next) = untold.map_or((0, TrailPlace::default()), |change| change.found_at);
         let mut bookmark = self.start.clone();
         bookmark.backlog.truncate(stretches);
@@ -77,14 +77,14 @@ impl Scan {
         bookmark
     }
 
-    /// An upper bound on how many numbers [`View::spell`] gives for a bookmark of this scan.
-    pub fn longest_bookmark(&self) -> usize {
+    /// An upper bound on how many numbers [`View::encode_cursor`] gives for a bookmark of this scan.
+    pub fn longest_cursor(&self) -> usize {
         let logs = self.start.logs.len();
         1 + 5 * logs + self.start.backlog.len() * (2 + 2 * logs)
     }
 }
 
-impl Bookmark {
+impl ChangesCursor {
     pub fn has_backlog(&self) -> bool {
         !self.backlog.is_empty()
     }
@@ -92,9 +92,9 @@ impl Bookmark {
 
 impl<'a> View<'a> {
     /// Without a bookmark, the caller starts with nothing.
-    pub fn scan_changes(self, since: Option<Bookmark>) -> Scan {
+    pub fn changes_since(self, since: Option<ChangesCursor>) -> ChangesPager {
         let now = self.log_lengths();
-        let mut start = since.unwrap_or_else(|| Bookmark {
+        let mut start = since.unwrap_or_else(|| ChangesCursor {
             logs: vec![self.reader.subscription],
             last: LogLengths::new(),
             backlog: Vec::new(),
@@ -103,11 +103,16 @@ impl<'a> View<'a> {
         start.logs.extend(now.keys().filter(|log| !known.contains(*log)));
         let from = std::mem::replace(&mut start.last, now.clone());
         start.backlog.push(Stretch { from, to: now, next: TrailPlace::default() });
-        Scan { stretches: start.backlog.len(), start, next: None, told: HashSet::new() }
+        ChangesPager { stretches: start.backlog.len(), start, next: None, told: HashSet::new() }
     }
 
     /// One bounded step. It ends once the changes that it has found weigh more than `bytes`.
-    pub fn next_changes(self, scan: &mut Scan, entries: usize, mut bytes: usize) -> Vec<Change> {
+    pub fn next_changes(
+        self,
+        scan: &mut ChangesPager,
+        entries: usize,
+        mut bytes: usize,
+    ) -> Vec<Change> {
         let (mut changes, mut verdicts) = (Vec::new(), HashMap::new());
         let Some(stretch) = scan.start.backlog[..scan.stretches].last() else { return changes };
         let [from, to, last] = [&stretch.from, &stretch.to, &scan.start.last]
@@ -230,7 +235,7 @@ impl View<'_> {
         std::array::from_fn(|at| u32::from_le_bytes(name.as_chunks().0[at]))
     }
 
-    pub fn spell(self, bookmark: &Bookmark) -> Vec<u32> {
+    pub fn encode_cursor(self, bookmark: &ChangesCursor) -> Vec<u32> {
         let tick = |moment: &LogLengths, log| moment.get(log).copied().unwrap_or_default();
         let mut numbers = vec![bookmark.logs.len() as u32];
         for log in &bookmark.logs {
@@ -247,7 +252,7 @@ impl View<'_> {
     }
 
     /// `None` unless each log still begins with the lines that the bookmark has seen.
-    pub fn read_bookmark(self, numbers: &[u32]) -> Option<Bookmark> {
+    pub fn decode_cursor(self, numbers: &[u32]) -> Option<ChangesCursor> {
         let (count, rest) = numbers.split_first()?;
         let (heads, backlog) = rest.split_at_checked(*count as usize * 5)?;
         let by_name: HashMap<_, _> =
@@ -273,7 +278,7 @@ impl View<'_> {
             Stretch { from: moment(0), to: moment(1), next }
         };
         let stretches: Vec<_> = backlog.chunks_exact(2 + 2 * logs.len()).map(stretch).collect();
-        (stretches.len() < 2 || backlog.len() <= BACKLOG_TICKS).then_some(Bookmark {
+        (stretches.len() < 2 || backlog.len() <= BACKLOG_TICKS).then_some(ChangesCursor {
             logs,
             last,
             backlog: stretches,

@@ -51,7 +51,7 @@ pub struct Amount {
     pub bytes: usize,
 }
 
-pub struct Picked<T> {
+pub struct Batch<T> {
     pub entries: Vec<T>,
     /// Where the next step starts below. `None` if the list has ended.
     pub resume: Option<Position>,
@@ -60,13 +60,13 @@ pub struct Picked<T> {
 impl<'a> View<'a> {
     /// One bounded step through a list, newest first, starting below `cursor`. It ends with the
     /// first entry that takes it past `most`.
-    pub fn pick(
+    pub fn next_batch(
         self,
         list: List,
         filter: &'a Filter,
         cursor: Option<&'a Position>,
         most: Amount,
-    ) -> Picked<Item> {
+    ) -> Batch<Item> {
         let (mut entries, mut bytes, mut passed_over) = (Vec::new(), 0, 0);
         let (mut claims, passes) = (ClaimCache::default(), self.matcher(filter));
         for no in self.candidates_for(list, filter, cursor) {
@@ -75,10 +75,10 @@ impl<'a> View<'a> {
                 None => passed_over += 1,
             }
             if entries.len() > most.entries || bytes > most.bytes || passed_over == STEP_ENTRIES {
-                return Picked { entries, resume: Some(self.facts.entry(no).position()) };
+                return Batch { entries, resume: Some(self.facts.entry(no).position()) };
             }
         }
-        Picked { entries, resume: None }
+        Batch { entries, resume: None }
     }
 
     /// What the rule shows of an entry, if the entry is in the list.

@@ -1,6 +1,6 @@
 //! What a reader can search: their live claims, own and received.
 
-use super::{Filter, Item, List, Picked, View, lists::ClaimCache};
+use super::{Batch, Filter, Item, List, View, lists::ClaimCache};
 use crate::{
     index::Feed,
     limits::STEP_ENTRIES,
@@ -43,7 +43,7 @@ impl View<'_> {
     }
 
     /// One bounded step through the reader's live claims, newest first.
-    pub fn remembered(self, cursor: Option<&Position>) -> Picked<Remembered> {
+    pub fn remembered(self, cursor: Option<&Position>) -> Batch<Remembered> {
         let (everything, mut claims, mut entries) =
             (Filter::default(), ClaimCache::default(), Vec::new());
         for (count, entry) in
@@ -55,10 +55,10 @@ impl View<'_> {
                 entries.push(Remembered { entry, span });
             }
             if count == STEP_ENTRIES {
-                return Picked { entries, resume: Some(self.facts.entry(entry).position()) };
+                return Batch { entries, resume: Some(self.facts.entry(entry).position()) };
             }
         }
-        Picked { entries, resume: None }
+        Batch { entries, resume: None }
     }
 
     /// The claim, and how many other live ones the reader has on its cell. `None` if it has

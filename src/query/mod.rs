@@ -14,9 +14,9 @@ mod stale;
 #[cfg(test)]
 mod tests;
 
-pub use changes::{Bookmark, Change};
+pub use changes::{Change, ChangesCursor};
 pub use item::{Claim, Form, Item};
-pub use lists::{Amount, Claims, Filter, List, Picked};
+pub use lists::{Amount, Batch, Claims, Filter, List};
 pub use memory::{Edition, Remembered};
 pub use post::Post;
 

@@ -57,12 +57,11 @@ impl<'a> View<'a> {
         let is_theirs =
             |slot: &SlotNo| self.reader.is_local(*slot) && facts.slot_key(*slot).author == author;
         let respelled = facts.respelled_slots_on(cell.normal).filter(is_theirs);
-        let mut slots =
-            [cell.spelled, cell.normal].into_iter().filter_map(exactly).chain(respelled);
+        let mut slots = [cell.exact, cell.normal].into_iter().filter_map(exactly).chain(respelled);
         // A revoke of an unknown id can leave a slot with nothing but its tombstone.
         slots
             .find(|slot| facts.versions(*slot, None).next().is_some())
-            .or_else(|| exactly(cell.spelled))
+            .or_else(|| exactly(cell.exact))
     }
 
     /// The newest version that one of the member's actors has written on a cell.
@@ -136,7 +135,7 @@ impl Post<'_> {
 
     pub fn cell(self) -> CellHash {
         let facts = self.view.facts;
-        CellHash { spelled: facts.home(self.no).cell, normal: facts.normal_cell(self.slot()) }
+        CellHash { exact: facts.home(self.no).cell, normal: facts.normal_cell(self.slot()) }
     }
 
     /// The addresses of its subscription and of its author's person.

@@ -4,7 +4,7 @@ use super::{
     Entry, EntryNo, Facts, ListNo, MemberNo, Party, Position, Seq, Share, SlotKey, Span,
     SubscriptionNo, reactions::Reacted,
 };
-use crate::activity::{Action, ActivityId, Deed, Event, Label, Stamp, TextHash};
+use crate::activity::{Action, ActivityId, Event, EventKind, Label, Stamp, TextHash};
 
 /// What a line changed, so that the index can follow.
 pub enum Change {
@@ -59,8 +59,8 @@ impl Facts {
             self.ids.by_retry_tag.entry(key).or_insert(span);
         }
 
-        match &event.deed {
-            Deed::Wrote { action, object, to } => {
+        match &event.kind {
+            EventKind::Wrote { action, object, to } => {
                 let new = NewEntry {
                     position: Position { stamp: event.stamp, id: event.id.clone() },
                     stamp_digits: event.stamp_digits,
@@ -69,7 +69,7 @@ impl Facts {
                     object: *object,
                     own_slot: SlotKey {
                         subscription: here,
-                        cell: object.cell.spelled,
+                        cell: object.cell.exact,
                         author: actor,
                     },
                     addressed: self.names.intern_list(to),
@@ -84,21 +84,23 @@ impl Facts {
                     None
                 }
             }
-            Deed::Shared { object, to } => {
+            EventKind::Shared { object, to } => {
                 Some(self.share(self.local_object(*object, here)?, actor, to))
             }
-            Deed::EndedShares { object, target } => {
+            EventKind::EndedShares { object, target } => {
                 self.end_shares(self.local_object(*object, here)?, actor, target, span)
             }
-            Deed::TookShareBack { object, target } => {
+            EventKind::TookShareBack { object, target } => {
                 self.take_share_back(self.local_object(*object, here)?, actor, target, span)
             }
-            Deed::Admitted { post } => Some(self.admit(self.local_post(post, here)?, member?)),
-            Deed::Dismissed { post } => Some(self.dismiss(self.local_post(post, here)?, member?)),
-            Deed::Decided { post, decision } => {
+            EventKind::Admitted { post } => Some(self.admit(self.local_post(post, here)?, member?)),
+            EventKind::Dismissed { post } => {
+                Some(self.dismiss(self.local_post(post, here)?, member?))
+            }
+            EventKind::Decided { post, decision } => {
                 Some(self.decide(self.local_post(post, here)?, *decision, actor, event.stamp))
             }
-            Deed::Reacted { reaction, post, stance } => {
+            EventKind::Reacted { reaction, post, stance } => {
                 let (reaction, post, stance) = (*reaction, post.clone(), *stance);
                 let reacted = Reacted { here, actor, reaction, stance, stamp: event.stamp, post };
                 if let Some(post) =
@@ -109,13 +111,13 @@ impl Facts {
                 self.unresolved.push_back(Unresolved::Reaction(reacted));
                 None
             }
-            Deed::Related { relation, target, stance } => {
+            EventKind::Related { relation, target, stance } => {
                 let target = self.names.intern(target);
                 let relations = self.relations.entry((here, member?)).or_default();
                 relations.set(*relation, target, *stance, self.logs.now);
                 None
             }
-            Deed::Nothing => None,
+            EventKind::Nothing => None,
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use hashbrown::HashMap;
 
 use super::{Facts, Party, ShardNo, SubscriptionNo, table::Rows};
-use crate::activity::{ActivityId, Deed, Event, TextHash};
+use crate::activity::{ActivityId, Event, EventKind, TextHash};
 
 /// A sequence number: how many activities a log had once some line was applied.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -69,8 +69,8 @@ impl Logs {
         let running = &mut self.fingerprints.entry(log).or_default().running;
         let mut hash = mix_id(running.last().copied().unwrap_or(0x811c_9dc5), &event.id);
         // An erasure keeps a line's id and changes its cell.
-        if let Deed::Wrote { object, .. } = &event.deed {
-            hash = mix(hash, &object.cell.spelled.0);
+        if let EventKind::Wrote { object, .. } = &event.kind {
+            hash = mix(hash, &object.cell.exact.0);
         }
         running.push(hash);
         self.now = Seq(running.len() as u32);

@@ -31,7 +31,8 @@ enum Meaning {
     Nobody,
 }
 
-/// The first row of each table stands for all that the log never mentions, and matches nothing.
+/// Row 1 of each table is a placeholder that matches nothing. Looking up a name that the logs never
+/// mention gives it.
 pub struct Names {
     addresses: Rows<AddressNo, (Arc<str>, Meaning)>,
     by_text: HashMap<Arc<str>, AddressNo>,

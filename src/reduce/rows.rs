@@ -42,12 +42,13 @@ pub struct Entry {
     pub has_minted_id: bool,
     /// The slot's first version with that object id. Shares and reactions are kept under it.
     pub object: EntryNo,
-    /// A tombstone that the Go service wrote may spell another cell than its slot's.
+    /// Whether its line has its slot's cell. A tombstone that the Go service wrote may have another.
     pub names_its_cell: bool,
     /// The last decision on it, and when that was made.
     pub(super) decision: Option<Decision>,
     pub(super) decided: Seq,
-    /// Most posts never get a share or a reaction, and this spares their readers a search.
+    /// Whether it has ever had a share or a reaction. Most posts have not, and this spares their
+    /// readers a search.
     pub(super) has_responses: bool,
     /// The same for admissions and receipts.
     pub(super) has_answers: bool,

@@ -121,8 +121,8 @@ pub struct Lookup<N, T, K> {
     field: fn(&T) -> &K,
 }
 
-/// It uses the middle of the hash, because a table uses both ends. The last part gets half as many
-/// rows as the first, so they do not all double at once, and memory follows the number of rows.
+/// Which of a lookup's hash tables has a key. It takes the middle bits of the hash, because a table
+/// uses both ends. Later tables get fewer keys, so that they do not all double in size at once.
 fn part(hash: u64) -> usize {
     const HALF: usize = 1 << 12;
     let even = HALF + (hash >> 32) as usize % HALF;

@@ -10,7 +10,7 @@ use crate::{
     activity::{ActivityId, Intent},
     error::Refusal,
     fields::required,
-    query::{Amount, Filter, Item, List, Picked, View},
+    query::{Amount, Batch, Filter, Item, List, View},
     reduce::Position,
 };
 
@@ -63,15 +63,15 @@ pub fn dismiss(view: View, post: ActivityId) -> Ruling {
 }
 
 /// One bounded step through what is held, for the posts that `actor` wrote or alone passed on.
-pub fn dismiss_all(view: View, actor: &str, cursor: Option<&Position>) -> Picked<Authorized> {
-    let Picked { entries, resume } = view.pick(List::Held, &Filter::default(), cursor, STEP);
+pub fn dismiss_all(view: View, actor: &str, cursor: Option<&Position>) -> Batch<Authorized> {
+    let Batch { entries, resume } = view.next_batch(List::Held, &Filter::default(), cursor, STEP);
     // A post that this actor shared stays if somebody else sent it too.
     let is_theirs = |held: &Item| {
         &*held.author == actor
             || view.post_by_activity(&held.position.id).is_some_and(|it| it.comes_only_from(actor))
     };
     let theirs = entries.into_iter().filter(is_theirs);
-    Picked {
+    Batch {
         entries: theirs.filter_map(|held| dismiss(view, held.position.id).ok()).collect(),
         resume,
     }

@@ -43,7 +43,8 @@ pub struct Authorized {
     floor: Option<Stamp>,
     /// `None` for the log of the caller's own subscription.
     shard: Option<ShardNo>,
-    /// A stored post whose spelling the line must copy. The index has only hashes of texts.
+    /// The line of a stored post whose cell and id this line must copy exactly. The index has only
+    /// their hashes.
     quotes: Option<Span>,
     effect: Effect,
 }

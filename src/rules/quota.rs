@@ -1,7 +1,7 @@
 //! How much one member may store in a tenant.
 
 use crate::{
-    activity::{Deed, Event},
+    activity::{Event, EventKind},
     error::Refusal,
     query::View,
 };
@@ -12,8 +12,8 @@ pub fn within_quota<'a>(
     lines: impl Iterator<Item = (u64, &'a Event)>,
     quota: u64,
 ) -> Result<(), Refusal> {
-    let new_file = |event: &Event| match &event.deed {
-        Deed::Wrote { object, .. } => object.file.filter(|(it, _)| !view.has_stored_file(*it)),
+    let new_file = |event: &Event| match &event.kind {
+        EventKind::Wrote { object, .. } => object.file.filter(|(it, _)| !view.has_stored_file(*it)),
         _ => None,
     };
     let adds = lines.map(|(len, event)| len + new_file(event).map_or(0, |(_, size)| size)).sum();

@@ -24,7 +24,7 @@ fn shareable<'a>(view: View<'a>, object_id: &str) -> Result<Post<'a>, Refusal> {
 fn may_pass_on(view: View, object_id: &str, to: &[String]) -> Result<(), Refusal> {
     let (post, caller) = (shareable(view, object_id)?, view.caller());
     let is_own_actor = |address: &String| caller.member.is_actor(address);
-    // Such a share would outlive the one that brought the post to them.
+    // A share to themselves would keep the post with them after the author took theirs back.
     if !post.is_by_member() && to.iter().any(is_own_actor) {
         Err(Refusal::Forbidden("you cannot share another member's post with yourself"))
     } else if !caller.is_human() && to.iter().any(|address| post.is_vetoed(address)) {
@@ -97,7 +97,7 @@ pub fn unshare(view: View, command: &Share) -> Ruling {
         ));
     }
     let (object_id, target) = (command.object_id.clone(), command.target.clone());
-    // Where it comes to the same, the line is a Remove, which the Go service understands too.
+    // If no other share would remain, the line is a Remove, which the Go service understands too.
     let intent = match ends_all || !shares.others {
         true => Intent::EndShares { object_id, target },
         false => Intent::TakeShareBack { object_id, target },

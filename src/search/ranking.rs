@@ -78,7 +78,7 @@ impl Ranking {
         if covered == 0 {
             return 0;
         }
-        // A claim that does not count starts at one, so it is never met for the first time.
+        // Excluded documents start at 1, so the loop never records them.
         let mut counts = places.iter().map(|place| u16::from(place.is_none())).collect_vec();
         let mut met = vec![0; places.len() + 1];
         let postings = self.question.0.iter().zip(&mut self.spread).map(|(term, spread)| {

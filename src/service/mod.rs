@@ -12,7 +12,7 @@ use crate::{
     limits::{Capacity, REPLY_BUDGET, SMALL_BYTES},
     membership::Membership,
     store::Store,
-    sync::{Budget, Locks, Payer},
+    sync::{Budget, Locks, Requester},
 };
 
 /// What the operator has set.
@@ -31,8 +31,8 @@ pub struct Service {
     member_quota_bytes: Option<u64>,
     recent_uploads: write::Uploads,
     /// By tenant.
-    locks: Locks<(Id, write::Subject)>,
-    bookmarks: read::Bookmarks,
+    locks: Locks<(Id, write::LockKey)>,
+    cursors: read::CursorCipher,
     search_indexes: read::SearchIndexes,
     writes: Budget,
     uploads: Budget,
@@ -54,7 +54,7 @@ impl Service {
             member_quota_bytes: options.member_quota_bytes,
             recent_uploads: Default::default(),
             locks: Locks::default(),
-            bookmarks: read::Bookmarks::new(options.secret),
+            cursors: read::CursorCipher::new(options.secret),
             search_indexes: read::SearchIndexes::new(options.search_bytes),
             writes: Budget::new("writes", capacity.writes),
             uploads: Budget::new("uploads", capacity.uploads),
@@ -66,14 +66,14 @@ impl Service {
     /// Runs work on `bytes` bytes here if that is quick, and otherwise off the async workers.
     pub async fn compute<T: Send + 'static>(
         &self,
-        payer: Payer,
+        requester: Requester,
         bytes: usize,
         work: impl FnOnce() -> Result<T> + Send + 'static,
     ) -> Result<T> {
         if bytes <= SMALL_BYTES {
             work()
         } else {
-            self.store.writing_threads.run(payer, work).await
+            self.store.writing_threads.run(requester, work).await
         }
     }
 }

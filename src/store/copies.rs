@@ -166,7 +166,8 @@ impl Files {
         let mut likely: Vec<_> =
             alike.iter().zip(proofs).filter(|it| Some(it.1) == best).map(|it| *it.0).collect();
         if best == Some(Proof::NoLineOpens) {
-            // So it is in a backup, which has no key. The documents are all that it can read.
+            // No line opens, so this is a sealed store without its key. Only the actors' documents
+            // can be read.
             let documents = Listing::below(&self.folder, ACTORS)?.actors;
             let documents = documents.iter().filter_map(|it| self.read_document(&it.path).ok()?);
             let documents: Vec<_> = documents.collect();
@@ -203,7 +204,7 @@ impl Files {
         let mut is_proof = |activity: &Activity| {
             let began = || match self.read_document(&document_path(activity.actor())) {
                 Ok(document) => document.is_some_and(|it| it.began_in(tenant, subscription)),
-                // It proves nothing, and `verify` names it.
+                // A damaged document is no evidence, and `verify` reports it.
                 Err(_) => false,
             };
             activity.addresses().any(|address| address == group)

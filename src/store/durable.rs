@@ -26,7 +26,7 @@ pub struct Folder {
     root: PathBuf,
     /// Folders that this process has synced the names of. A folder that merely exists may still be
     /// lost in a power cut, if the process that made it died before its sync.
-    lasting_dirs: Mutex<HashSet<String>>,
+    durable_dirs: Mutex<HashSet<String>>,
 }
 
 pub fn parent(path: &str) -> &str {
@@ -36,7 +36,7 @@ pub fn parent(path: &str) -> &str {
 /// Reading.
 impl Folder {
     pub fn new(disk: Arc<dyn Disk>, root: &Path) -> Self {
-        Self { disk, root: root.to_owned(), lasting_dirs: Mutex::default() }
+        Self { disk, root: root.to_owned(), durable_dirs: Mutex::default() }
     }
 
     /// Another folder on the same disk. An absolute path replaces the root.
@@ -108,30 +108,30 @@ impl Folder {
         root.ancestors().skip(1).take(absent).try_for_each(|dir| self.disk.sync_dir(dir))
     }
 
-    /// Makes a folder whose loss would cost nothing.
+    /// Makes a folder without syncing it.
     pub fn make_dir(&self, dir: &str) -> io::Result<()> {
         self.disk.make_dir(&self.path(dir))
     }
 
     /// Makes a folder, and those above it, so that they survive a power cut.
-    pub fn make_lasting_dir(&self, dir: &str) -> io::Result<()> {
-        if !dir.is_empty() && !self.lasting_dirs.lock().contains(dir) {
+    pub fn make_durable_dir(&self, dir: &str) -> io::Result<()> {
+        if !dir.is_empty() && !self.durable_dirs.lock().contains(dir) {
             self.make_dir(dir)?;
             self.sync_name(dir)?;
-            self.lasting_dirs.lock().insert(dir.to_owned());
+            self.durable_dirs.lock().insert(dir.to_owned());
         }
         Ok(())
     }
 
     /// Puts the name of a file, or its absence, on disk. Until then a power cut can undo it.
     pub fn sync_name(&self, path: &str) -> io::Result<()> {
-        self.make_lasting_dir(parent(path))?;
+        self.make_durable_dir(parent(path))?;
         self.disk.sync_dir(&self.path(parent(path)))
     }
 
     /// Opens a file for [`append`], with its name on disk before any byte is in it.
-    pub fn open_lasting(&self, path: &str) -> io::Result<Box<dyn DiskFile>> {
-        self.make_lasting_dir(parent(path))?;
+    pub fn open_durably(&self, path: &str) -> io::Result<Box<dyn DiskFile>> {
+        self.make_durable_dir(parent(path))?;
         let file = self.open(path, Mode::Append)?;
         if let Err(error) = self.sync_name(path) {
             // After a failed sync, another can succeed without writing anything. So the file is
@@ -154,7 +154,7 @@ impl Folder {
     /// A crash before the rename leaves only a file in `tmp`. After it, `path` has either its
     /// old bytes or all of the new ones.
     pub fn place(&self, Finished(name): Finished, path: &str) -> io::Result<()> {
-        self.make_lasting_dir(parent(path))?;
+        self.make_durable_dir(parent(path))?;
         self.disk.rename(&name.path, &self.path(path))?;
         self.sync_name(path)
     }
@@ -187,7 +187,7 @@ impl Folder {
 
     /// Removes a file or folder, if it is there, with no sync. A power cut may bring it back.
     pub fn discard(&self, path: &str) -> io::Result<()> {
-        self.lasting_dirs.lock().retain(|dir| !Path::new(dir).starts_with(path));
+        self.durable_dirs.lock().retain(|dir| !Path::new(dir).starts_with(path));
         if_present(self.disk.remove(&self.path(path))).map(drop)
     }
 
@@ -228,8 +228,8 @@ pub fn cut(file: &mut dyn DiskFile, len: u64) -> io::Result<()> {
     file.sync()
 }
 
-/// Puts on disk what an earlier process wrote and did not live to sync.
-pub fn adopt(file: &dyn DiskFile) -> io::Result<()> {
+/// Syncs a file that an earlier process may have written and died before syncing.
+pub fn sync_existing(file: &dyn DiskFile) -> io::Result<()> {
     file.sync()
 }
 
@@ -260,7 +260,8 @@ impl Draft {
 
 impl Drop for DraftName {
     fn drop(&mut self) {
-        // It is gone if it was placed. Otherwise the next boot, or `gc`, has another go.
+        // If the draft was placed, there is nothing to remove. If this fails, the next boot or `gc`
+        // removes it.
         let _ = self.disk.remove(&self.path);
     }
 }

@@ -7,12 +7,12 @@ pub mod copies;
 pub mod disk;
 pub mod durable;
 pub mod files;
-mod intake;
 pub mod layout;
 mod lease;
 pub mod lines;
 pub mod listing;
 mod opening;
+mod pause;
 mod queue;
 mod reader;
 mod shard;
@@ -28,8 +28,8 @@ use parking_lot::{Mutex, RwLock};
 
 pub use durable::Folder;
 pub use files::Files;
-pub use intake::Intake;
 pub use lease::Lease;
+pub use pause::PauseSwitch;
 pub use reader::LogReader;
 pub use tenant::{IndexGuard, Tenant};
 
@@ -40,22 +40,22 @@ use crate::{
     metrics::Metrics,
     reduce::Admission,
     rules::FileGrant,
-    sync::{Locks, Payer, Swept, Threads},
+    sync::{Locks, PrunedMap, Requester, Threads},
 };
 use blobs::{BlobReader, BlobWriter};
 use disk::if_present;
 
 pub struct Store {
     pub files: Arc<Files>,
-    pub intake: Intake,
-    /// `gc` holds this alone while it looks at a blob's age and removes it. Whoever makes a blob
-    /// young again shares it.
+    pub pause: PauseSwitch,
+    /// `gc` takes this for writing while it checks a blob's age and removes it. Uploads and
+    /// publishes take it for reading while they renew a blob's time.
     pub blob_ages: RwLock<()>,
     admission: Admission,
     pub metrics: Arc<Metrics>,
     pub writing_threads: Threads,
     pub reading_threads: Threads,
-    tenants: Mutex<Swept<Id, Arc<opening::Opening>>>,
+    tenants: Mutex<PrunedMap<Id, Arc<opening::TenantState>>>,
     keys: RwLock<HashMap<(Id, Kind), Arc<SigningKey>>>,
     signers: Arc<signers::SignerSearch>,
     accounts: Locks<Id>,
@@ -81,7 +81,7 @@ impl Store {
     ) -> Arc<Self> {
         Arc::new(Self {
             files: Arc::new(files),
-            intake: Intake::default(),
+            pause: PauseSwitch::default(),
             blob_ages: RwLock::default(),
             admission,
             metrics,
@@ -117,7 +117,7 @@ impl Store {
         let (files, signers, member) = (self.files.clone(), self.signers.clone(), member.clone());
         let key = self
             .writing_threads
-            .run(Payer::of(&member), move || {
+            .run(Requester::of(&member), move || {
                 let load = |kind, has_signed_here: bool| {
                     let has_signed = || {
                         Ok(has_signed_here
@@ -146,7 +146,7 @@ impl Store {
     pub fn keep_blob(&self, writer: BlobWriter) -> Result<Digest> {
         let digest = writer.digest();
         let finished = writer.finish(digest)?;
-        let (_writing, _young) = (self.intake.enter()?, self.blob_ages.read());
+        let (_writing, _young) = (self.pause.enter()?, self.blob_ages.read());
         self.files.folder.place(finished, self.files.blob(digest).path())?;
         Ok(digest)
     }

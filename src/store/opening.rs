@@ -10,7 +10,7 @@ use super::{
     Store, Tenant,
     copies::LogFile,
     lines::Lines,
-    shard::{Reopening, Shard, Tally},
+    shard::{LineCounts, ReopeningReader, Shard},
     tenant::Shards,
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
     index::Index,
     limits::{KIB, STEP_BYTES},
     reduce::Span,
-    sync::Payer,
+    sync::Requester,
 };
 
 /// Starting on a log syncs it, which counts as much towards a step as reading this many bytes.
@@ -28,20 +28,20 @@ const LOG_BYTES: usize = 32 * KIB;
 
 /// A tenant's place in the store, whether it is open or not.
 #[derive(Default)]
-pub struct Opening {
-    /// A retired tenant stays here until another has been opened in its place.
+pub struct TenantState {
+    /// A invalidated tenant stays here until another has been opened in its place.
     tenant: Mutex<Option<Arc<Tenant>>>,
     /// When and why the last try failed, unless one has succeeded since.
     failure: Mutex<Option<(Instant, String)>>,
     one_at_a_time: tokio::sync::Mutex<()>,
 }
 
-impl Opening {
+impl TenantState {
     fn serving(&self) -> Option<Arc<Tenant>> {
-        self.tenant.lock().clone().filter(|tenant| tenant.retirement().is_none())
+        self.tenant.lock().clone().filter(|tenant| tenant.invalidation().is_none())
     }
 
-    /// An id that was only ever asked about must not cost memory for good.
+    /// Whether to keep this state. A tenant with no logs is forgotten once no request uses it.
     fn is_needed(self: &Arc<Self>) -> bool {
         let is_used =
             |tenant: &Arc<Tenant>| Arc::strong_count(tenant) > 1 || !tenant.has_no_shards();
@@ -50,7 +50,7 @@ impl Opening {
 }
 
 impl Store {
-    /// Opens a tenant on its first use, and again after it was retired.
+    /// Opens a tenant on its first use, and again after it was invalidated.
     pub async fn tenant(self: &Arc<Self>, id: &Id) -> io::Result<Arc<Tenant>> {
         let opening = self.tenants.lock().entry(id.clone(), |it| it.is_needed()).clone();
         if let Some(tenant) = opening.serving() {
@@ -65,11 +65,12 @@ impl Store {
             } else if let Some((_, cause)) =
                 opening.failure.lock().as_ref().filter(|it| it.0 > asked)
             {
-                // Those who waited for one try share its failure, and do not each fold again.
+                // Requests that waited for a failed attempt get its error, and do not each try
+                // again.
                 bail!("{cause}");
             }
-            let retired = opening.tenant.lock().clone();
-            let opened = store.open(id, retired).await;
+            let invalidated = opening.tenant.lock().clone();
+            let opened = store.open(id, invalidated).await;
             *opening.failure.lock() =
                 opened.as_ref().err().map(|it| (Instant::now(), it.to_string()));
             opened.inspect(|tenant| *opening.tenant.lock() = Some(tenant.clone()))
@@ -84,7 +85,7 @@ impl Store {
 
     /// Sentences for the operator about tenants that could not be opened.
     pub fn warnings(&self) -> Vec<String> {
-        let warning = |it: &Arc<Opening>| {
+        let warning = |it: &Arc<TenantState>| {
             it.failure.lock().clone().map(|(_, it)| format!("a tenant cannot be opened: {it}"))
         };
         self.tenants.lock().values().filter_map(warning).collect()
@@ -93,12 +94,12 @@ impl Store {
     async fn open(
         self: &Arc<Self>,
         id: Id,
-        retired: Option<Arc<Tenant>>,
+        invalidated: Option<Arc<Tenant>>,
     ) -> io::Result<Arc<Tenant>> {
-        let (threads, payer) = (&self.reading_threads, Payer::within(&id, ()));
+        let (threads, requester) = (&self.reading_threads, Requester::within(&id, ()));
         let (started, store, tenant) = (Instant::now(), self.clone(), id.clone());
         let (shards, mut parser, mut index) =
-            threads.run(payer, move || store.begin(&tenant, retired.as_deref())).await?;
+            threads.run(requester, move || store.begin(&tenant, invalidated.as_deref())).await?;
 
         // One step is parsed while the one before is applied, since the two take about as long.
         let mut events: Vec<(Event, Span)> = Vec::new();
@@ -106,42 +107,46 @@ impl Store {
         let mut is_done = parser.is_done() && index.finish_opening();
         while !is_done {
             let is_last = parser.is_done();
-            let apply = threads.run(payer, move || {
+            let apply = threads.run(requester, move || {
                 events.iter().for_each(|(event, span)| index.apply(event, *span));
                 io::Result::Ok((is_last && index.finish_opening(), index))
             });
             let parse = async {
                 match is_last {
                     true => Ok((Vec::new(), parser)),
-                    false => threads.run(payer, move || Ok((parser.step()?, parser))).await,
+                    false => threads.run(requester, move || Ok((parser.step()?, parser))).await,
                 }
             };
             ((is_done, index), (events, parser)) = tokio::try_join!(apply, parse)?;
         }
 
-        let (activities, took) = (parser.tally.activities, started.elapsed());
-        self.metrics.damaged_lines.inc_by(parser.tally.damaged_lines);
-        let tenant = Tenant::new(self, id, *index, shards, parser.tally);
+        let (activities, took) = (parser.line_counts.activities, started.elapsed());
+        self.metrics.damaged_lines.inc_by(parser.line_counts.damaged_lines);
+        let tenant = Tenant::new(self, id, *index, shards, parser.line_counts);
         if !tenant.failed_shards().is_empty()
-            && let Ok(_writing) = self.intake.enter()
+            && let Ok(_writing) = self.pause.enter()
         {
             let torn = tenant.clone();
             let mend = move || {
                 torn.mend();
                 io::Result::Ok(())
             };
-            self.writing_threads.run(payer, mend).await?;
+            self.writing_threads.run(requester, mend).await?;
         }
         tracing::debug!(tenant = %tenant.id, activities, ?took, "opened");
         Ok(tenant)
     }
 
     /// Lists the logs. It blocks.
-    fn begin(&self, id: &Id, retired: Option<&Tenant>) -> io::Result<(Shards, Parser, Box<Index>)> {
-        if let Some(retired) = retired {
-            tracing::warn!(tenant = %id, cause = retired.retirement(), "reading a tenant's logs again");
+    fn begin(
+        &self,
+        id: &Id,
+        invalidated: Option<&Tenant>,
+    ) -> io::Result<(Shards, Parser, Box<Index>)> {
+        if let Some(invalidated) = invalidated {
+            tracing::warn!(tenant = %id, cause = invalidated.invalidation(), "reading a tenant's logs again");
             // This also waits for its last writes, which the new fold must see whole.
-            for shard in retired.shards().iter().filter(|shard| shard.synced_len() > 0) {
+            for shard in invalidated.shards().iter().filter(|shard| shard.synced_len() > 0) {
                 if self.files.folder.stat(&shard.path)?.is_none_or(|stat| stat.len == 0) {
                     bail!(
                         "{} had lines and is now empty or gone; put it back, or restart",
@@ -156,15 +161,19 @@ impl Store {
         };
         let mut unread: Vec<_> = self.files.logs_of(id)?.into_iter().map(add).collect();
         unread.reverse();
-        Ok((shards, Parser { unread, lines: None, tally: Tally::default() }, index.into()))
+        Ok((
+            shards,
+            Parser { unread, lines: None, line_counts: LineCounts::default() },
+            index.into(),
+        ))
     }
 }
 
 struct Parser {
     /// The last is read first.
     unread: Vec<Arc<Shard>>,
-    lines: Option<Lines<Reopening>>,
-    tally: Tally,
+    lines: Option<Lines<ReopeningReader>>,
+    line_counts: LineCounts,
 }
 
 impl Parser {
@@ -182,7 +191,7 @@ impl Parser {
                 (self.lines, bytes) = (Some(shard.unfolded()?), bytes + LOG_BYTES);
                 continue;
             };
-            match shard.fold_line(lines, &mut self.tally, &mut events)? {
+            match shard.fold_line(lines, &mut self.line_counts, &mut events)? {
                 Some(len) => bytes += len,
                 None => drop((self.unread.pop(), self.lines.take())),
             }

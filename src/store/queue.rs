@@ -22,10 +22,12 @@ use crate::{
 const GROUP: usize = 28;
 /// A group with more to hash is left to the writer, which is not on an async worker.
 const GROUP_BYTES: usize = 256 * KIB;
-/// With this many writes in hand, one group can be signed while another is synced. The cores are
-/// then the limit, so the writer waits for a full group. With fewer, waiting would idle the cores.
+/// With this many writes in flight, one group can be signed while another is synced, and the cores
+/// are the limit. The writer then waits for a full group. With fewer, waiting would leave the cores
+/// idle.
 const CROWD: usize = 40;
-/// How long a crowd counts after it was last seen, and so the longest that the writer waits.
+/// How long the queue counts as crowded after it last had that many writes. The writer waits no
+/// longer than this.
 const CROWD_MEMORY: Duration = Duration::from_millis(5);
 
 type Outcome = io::Result<Vec<Signed>>;
@@ -33,7 +35,7 @@ type Outcome = io::Result<Vec<Signed>>;
 pub struct Queued {
     lines: Vec<Signed>,
     done: oneshot::Sender<Outcome>,
-    _in_hand: Arc<()>,
+    _in_flight: Arc<()>,
 }
 
 impl AsRef<[Signed]> for Queued {
@@ -46,8 +48,8 @@ impl AsRef<[Signed]> for Queued {
 pub struct Queue {
     state: Mutex<State>,
     group_filled: Condvar,
-    /// Each write has a clone, so the count is right however a write ends.
-    in_hand: Arc<()>,
+    /// Each queued write holds a clone, so the reference count is the number of writes in flight.
+    in_flight: Arc<()>,
 }
 
 #[derive(Default)]
@@ -71,9 +73,9 @@ impl Queue {
         start_writer: impl FnOnce(),
     ) -> io::Result<oneshot::Receiver<Outcome>> {
         let (done, outcome) = oneshot::channel();
-        let write = Queued { lines, done, _in_hand: self.in_hand.clone() };
+        let write = Queued { lines, done, _in_flight: self.in_flight.clone() };
         let mut state = self.state.lock();
-        if Arc::strong_count(&self.in_hand) > CROWD {
+        if Arc::strong_count(&self.in_flight) > CROWD {
             state.crowded_until = Some(Instant::now() + CROWD_MEMORY);
         }
         let group = &mut state.waiting.unverified;
@@ -103,7 +105,7 @@ impl Queue {
             self.group_filled.wait_while_until(&mut state, has_no_group, deadline);
         }
         let Batch { unverified, verified } = &mut state.waiting;
-        // A group that is filling stays, so as not to hold up those that are ready.
+        // If verified groups are ready, the unfinished group is left for the next batch.
         let unverified = if verified.is_empty() { mem::take(unverified) } else { Vec::new() };
         Batch { unverified, verified: mem::take(verified) }
     }

@@ -15,7 +15,7 @@ const WINDOW_BYTES: u64 = 128 * KIB as u64;
 const GAP_BYTES: u64 = 2 * KIB as u64;
 
 /// It has one file open at a time, and it blocks. If it finds that a log is no longer what was
-/// folded, it fails and retires the tenant.
+/// folded, it fails and invalidates the tenant.
 pub struct LogReader<'a> {
     tenant: &'a Tenant,
     open: Option<(Arc<Shard>, Box<dyn DiskFile>)>,

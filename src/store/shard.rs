@@ -38,18 +38,18 @@ pub struct Shard {
     codec: LineCodec,
     hasher: DefaultHashBuilder,
     end: Mutex<End>,
-    /// Mirrors `end`, for those who must not wait for a sync.
+    /// A copy of `End::is_failed`, which can be read without waiting for a sync.
     is_failed: AtomicBool,
-    retirement: Retirement,
+    invalidation: Invalidation,
 }
 
 /// Why a tenant's index is no longer to be trusted. Once this is set, none of its shards writes.
-pub type Retirement = Arc<OnceLock<String>>;
+pub type Invalidation = Arc<OnceLock<String>>;
 
 /// Reads a log and holds no descriptor between two reads, since many tenants may be opening.
-pub struct Reopening(Arc<Shard>, u64);
+pub struct ReopeningReader(Arc<Shard>, u64);
 
-impl io::Read for Reopening {
+impl io::Read for ReopeningReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.open()?.read_at(buffer, self.1)?;
         self.1 += count as u64;
@@ -62,22 +62,22 @@ impl io::Read for Reopening {
 struct End {
     /// What is synced and in the index.
     len: u64,
-    beyond: Beyond,
+    tail: Tail,
     lacks_newline: bool,
-    /// The sync at open failed, so any page may be in the cache alone.
-    is_doubtful: bool,
+    /// The sync at open failed, so some of the file may be only in the page cache.
+    sync_failed: bool,
     name_is_synced: bool,
 }
 
 impl End {
     fn is_failed(&self) -> bool {
-        self.beyond != Beyond::Nothing || self.is_doubtful
+        self.tail != Tail::Nothing || self.sync_failed
     }
 }
 
 /// What may lie in the file past its synced length.
 #[derive(Clone, Copy, Default, PartialEq)]
-enum Beyond {
+enum Tail {
     #[default]
     Nothing,
     /// An unfinished line that an earlier process left, and whose bytes are to be kept.
@@ -87,34 +87,39 @@ enum Beyond {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
+pub struct LineCounts {
     pub activities: u64,
     pub damaged_lines: u64,
 }
 
 impl Shard {
     /// A shard with nothing in it. Fold it first if its file exists.
-    pub fn new(files: Arc<Files>, path: String, no: ShardNo, retirement: Retirement) -> Arc<Self> {
+    pub fn new(
+        files: Arc<Files>,
+        path: String,
+        no: ShardNo,
+        invalidation: Invalidation,
+    ) -> Arc<Self> {
         let (codec, (queue, hasher, end, is_failed)) = (files.codec(&path), Default::default());
-        Arc::new(Self { files, no, path, queue, codec, hasher, end, is_failed, retirement })
+        Arc::new(Self { files, no, path, queue, codec, hasher, end, is_failed, invalidation })
     }
 
     /// Starts the fold. A killed process may have left lines unsynced, so it syncs the file first.
-    pub fn unfolded(self: &Arc<Self>) -> io::Result<Lines<Reopening>> {
+    pub fn unfolded(self: &Arc<Self>) -> io::Result<Lines<ReopeningReader>> {
         let (file, mut end) = (self.open()?, self.end.lock());
         *end = End { len: file.len()?, ..End::default() };
-        if let Err(error) = durable::adopt(&*file) {
+        if let Err(error) = durable::sync_existing(&*file) {
             tracing::error!(file = self.path, %error, "could not sync a log at open");
-            end.is_doubtful = true;
+            end.sync_failed = true;
         }
-        Ok(Lines::new(Reopening(self.clone(), 0), end.len))
+        Ok(Lines::new(ReopeningReader(self.clone(), 0), end.len))
     }
 
     /// Parses the next line into `events`. `None` at the end of the file, and otherwise its length.
     pub fn fold_line(
         &self,
-        lines: &mut Lines<Reopening>,
-        tally: &mut Tally,
+        lines: &mut Lines<ReopeningReader>,
+        line_counts: &mut LineCounts,
         events: &mut Vec<(Event, Span)>,
     ) -> io::Result<Option<usize>> {
         let mut end = self.end.lock();
@@ -127,15 +132,15 @@ impl Shard {
         match line.parse(&self.codec) {
             Ok(None) => {}
             Ok(Some(activity)) => {
-                tally.activities += 1;
+                line_counts.activities += 1;
                 events.push((activity.into(), self.span(line.offset, stored)));
             }
             Err(_) if line.is_unfinished() => {
-                (end.len, end.beyond) = (line.offset, Beyond::Torn { file_len: end.len });
+                (end.len, end.tail) = (line.offset, Tail::Torn { file_len: end.len });
                 end.lacks_newline = false;
             }
             Err(damage) => {
-                tally.damaged_lines += 1;
+                line_counts.damaged_lines += 1;
                 tracing::warn!(file = self.path, line = line.number, %damage, "skipped a damaged line");
             }
         }
@@ -157,10 +162,10 @@ impl Shard {
         line.flatten().ok_or_else(|| self.changed())
     }
 
-    /// Retires the tenant, because the file is no longer what was folded.
+    /// Invalidates the tenant, because the file is no longer what was folded.
     pub fn changed(&self) -> io::Error {
         let cause = format!("{} was changed under the running service", self.path);
-        io::Error::other(self.retirement.get_or_init(|| cause).clone())
+        io::Error::other(self.invalidation.get_or_init(|| cause).clone())
     }
 
     /// Waits for a write that is under way.
@@ -183,7 +188,7 @@ impl Shard {
             if let Err(error) = durable::append(file, &batch) {
                 // If this fails too, it is tried again before the next write.
                 if durable::cut(file, end.len).is_err() {
-                    end.beyond = Beyond::Refused;
+                    end.tail = Tail::Refused;
                 }
                 return Err(error);
             }
@@ -215,39 +220,41 @@ impl Shard {
 
     fn open_mended(&self, end: &mut End) -> io::Result<Box<dyn DiskFile>> {
         let folder = &self.files.folder;
-        if let Some(cause) = self.retirement.get() {
+        if let Some(cause) = self.invalidation.get() {
             return Err(io::Error::other(cause.clone()));
         }
-        if end.is_doubtful {
+        if end.sync_failed {
             folder.rewrite(&self.path)?;
-            end.is_doubtful = false;
+            end.sync_failed = false;
         }
         let mut file = match end.name_is_synced {
             true => folder.open(&self.path, Mode::Append)?,
-            false => folder.open_lasting(&self.path)?,
+            false => folder.open_durably(&self.path)?,
         };
         end.name_is_synced = true;
         // A backup takes this lock to learn a length that no failed write will take back.
         file.lock()?;
         let len = file.len()?;
-        let is_as_left = match end.beyond {
-            Beyond::Nothing => len == end.len,
-            Beyond::Torn { file_len } => len == file_len,
-            Beyond::Refused => len >= end.len,
+        let is_as_left = match end.tail {
+            Tail::Nothing => len == end.len,
+            Tail::Torn { file_len } => len == file_len,
+            Tail::Refused => len >= end.len,
         };
-        if !is_as_left && end.len == 0 && end.beyond == Beyond::Nothing {
-            // Folding the tenant again would leave a copy out again, so this must not retire it.
+        if !is_as_left && end.len == 0 && end.tail == Tail::Nothing {
+            // The file is not one that the tenant was opened with. Opening it again would skip the
+            // file again if it is a copy, so this fails the write and does not invalidate the
+            // tenant.
             bail!("it is a copy of another log, or has just appeared; run `verify`, then restart");
         } else if !is_as_left {
             return Err(self.changed());
         }
-        if let Beyond::Torn { .. } = end.beyond {
+        if let Tail::Torn { .. } = end.tail {
             self.set_aside(&file.read_exactly(end.len, (len - end.len) as usize)?, end.len)?;
-            end.beyond = Beyond::Refused;
+            end.tail = Tail::Refused;
         }
-        if end.beyond == Beyond::Refused {
+        if end.tail == Tail::Refused {
             durable::cut(&mut *file, end.len)?;
-            end.beyond = Beyond::Nothing;
+            end.tail = Tail::Nothing;
         }
         Ok(file)
     }

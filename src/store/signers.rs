@@ -22,7 +22,8 @@ use super::{
 };
 use crate::{activity::Activity, error::about, identity::Id, limits::MIB};
 
-/// A shorter search takes less time than syncing its result would save.
+/// The result of a search is saved only if it read this much. Repeating a shorter one is quicker
+/// than a sync.
 const WORTH_KEEPING_BYTES: u64 = 16 * MIB as u64;
 
 #[derive(Default, Serialize, Deserialize)]

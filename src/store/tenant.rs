@@ -20,7 +20,7 @@ use super::{
     Files, LogReader, Store,
     layout::shard_path,
     queue::Queued,
-    shard::{Retirement, Shard, Tally},
+    shard::{Invalidation, LineCounts, Shard},
 };
 use crate::{
     error::bail,
@@ -29,7 +29,7 @@ use crate::{
     metrics::Metrics,
     reduce::ShardNo,
     signing::{Signed, Verified},
-    sync::{Payer, Threads},
+    sync::{Requester, Threads},
 };
 
 /// A writer lets readers in once it has held the index for this long.
@@ -45,8 +45,8 @@ pub struct Tenant {
     /// Holds only what is synced. Readers wait for it without a thread.
     index: Arc<RwLock<Index>>,
     shards: parking_lot::RwLock<Shards>,
-    tally: Mutex<Tally>,
-    retirement: Retirement,
+    line_counts: Mutex<LineCounts>,
+    invalidation: Invalidation,
     is_being_tidied: AtomicBool,
 }
 
@@ -54,7 +54,7 @@ pub struct Tenant {
 pub struct Shards {
     by_no: HashMap<ShardNo, Arc<Shard>>,
     by_subscription: HashMap<String, Arc<Shard>>,
-    pub retirement: Retirement,
+    pub invalidation: Invalidation,
 }
 
 impl Shards {
@@ -69,7 +69,7 @@ impl Shards {
             files.clone(),
             path,
             index.facts.add_shard(subscription),
-            self.retirement.clone(),
+            self.invalidation.clone(),
         );
         self.by_no.insert(shard.no, shard.clone());
         self.by_subscription.insert(subscription.to_owned(), shard.clone());
@@ -83,7 +83,7 @@ impl Tenant {
         id: Id,
         index: Index,
         shards: Shards,
-        tally: Tally,
+        line_counts: LineCounts,
     ) -> Arc<Self> {
         Arc::new(Self {
             id,
@@ -91,26 +91,26 @@ impl Tenant {
             metrics: store.metrics.clone(),
             threads: store.writing_threads.clone(),
             index: Arc::new(index.into()),
-            retirement: shards.retirement.clone(),
+            invalidation: shards.invalidation.clone(),
             shards: shards.into(),
-            tally: tally.into(),
+            line_counts: line_counts.into(),
             is_being_tidied: false.into(),
         })
     }
 
-    /// It fails once the tenant is retired. Ask the store for the tenant again.
+    /// It fails once the tenant is invalidated. Ask the store for the tenant again.
     pub async fn index(&self) -> io::Result<IndexGuard> {
         let index = self.index.clone().read_owned().await;
-        self.retirement().map_or(Ok(index), |cause| Err(io::Error::other(cause.to_owned())))
+        self.invalidation().map_or(Ok(index), |cause| Err(io::Error::other(cause.to_owned())))
     }
 
     /// Why this index was given up, if it was.
-    pub fn retirement(&self) -> Option<&str> {
-        self.retirement.get().map(String::as_str)
+    pub fn invalidation(&self) -> Option<&str> {
+        self.invalidation.get().map(String::as_str)
     }
 
-    pub fn tally(&self) -> Tally {
-        *self.tally.lock()
+    pub fn line_counts(&self) -> LineCounts {
+        *self.line_counts.lock()
     }
 
     pub fn has_no_shards(&self) -> bool {
@@ -172,7 +172,7 @@ impl Tenant {
 
     /// Each batch takes a turn of its own, so that a busy shard cannot keep a thread to itself.
     fn write_next_batch(self: Arc<Self>, shard: Arc<Shard>) {
-        let (threads, payer) = (self.threads.clone(), Payer::within(&self.id, shard.no));
+        let (threads, requester) = (self.threads.clone(), Requester::within(&self.id, shard.no));
         let (tenant, written) = (self.clone(), shard.clone());
         let write = move || {
             let (batch, room) = (written.queue.take(), || super::room(&tenant.files));
@@ -181,7 +181,7 @@ impl Tenant {
             // A panic fails its own batch, and must not leave the shard without a writer.
             let _ = panic::catch_unwind(AssertUnwindSafe(commit));
         };
-        threads.spawn(payer, write, move || {
+        threads.spawn(requester, write, move || {
             if shard.queue.needs_writer_still() {
                 self.write_next_batch(shard);
             }
@@ -193,7 +193,7 @@ impl Tenant {
         let spans = shard.append(verified)?;
         self.metrics.sync_seconds.observe(started.elapsed().as_secs_f64());
         self.metrics.batch_activities.observe(spans.len() as f64);
-        self.tally.lock().activities += spans.len() as u64;
+        self.line_counts.lock().activities += spans.len() as u64;
 
         let (mut writes, mut spans) = (verified.writes().iter().peekable(), spans.into_iter());
         while writes.peek().is_some() {
@@ -216,7 +216,7 @@ impl Tenant {
         Ok(())
     }
 
-    /// A panic would leave the index half changed, so it retires the tenant before anybody else
+    /// A panic would leave the index half changed, so it invalidates the tenant before anybody else
     /// can look. The next request folds the log again.
     fn change_index<T>(
         &self,
@@ -226,7 +226,7 @@ impl Tenant {
         panic::catch_unwind(AssertUnwindSafe(|| change(index))).map_err(|_| {
             let cause =
                 format!("the index of tenant {} failed while it was being changed", self.id);
-            io::Error::other(self.retirement.get_or_init(|| cause).clone())
+            io::Error::other(self.invalidation.get_or_init(|| cause).clone())
         })
     }
 
@@ -291,7 +291,7 @@ mod tests {
                 assert!(write.await.unwrap());
             }
         }
-        tenant.tally().activities
+        tenant.line_counts().activities
     }
 
     #[tokio::test]
@@ -309,6 +309,6 @@ mod tests {
 
         let new = store.tenant(&id).await.unwrap();
         assert!(new.index().await.unwrap().facts.has_lines_by("b") && write(new.clone()).await);
-        assert_eq!(new.tally().activities, 2);
+        assert_eq!(new.line_counts().activities, 2);
     }
 }

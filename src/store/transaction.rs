@@ -40,7 +40,7 @@ impl Transaction {
     pub fn begin(store: &Folder) -> io::Result<Self> {
         let path = format!("{TMP}/{}", random::name()?);
         let transaction = Self { staged: store.at(&path), store: store.at(""), path };
-        store.make_lasting_dir(&transaction.path)?;
+        store.make_durable_dir(&transaction.path)?;
         Ok(transaction)
     }
 
@@ -89,13 +89,13 @@ pub fn finish(store: &Folder, name: &str) -> io::Result<()> {
 
 fn place(store: &Folder, name: &str, path: &str) -> io::Result<()> {
     let staged = format!("{name}/{path}");
-    store.make_lasting_dir(parent(path))?;
+    store.make_durable_dir(parent(path))?;
     let Some(stat) = store.stat(&staged)? else { return store.sync_name(path) };
     if stat.kind == FileKind::Folder {
         // What the operating system keeps in the old folder is not ours to remove.
         for litter in Listing::below(store, path)?.litter {
             let kept = format!("{name}/{litter}");
-            store.make_lasting_dir(parent(&kept))?;
+            store.make_durable_dir(parent(&kept))?;
             store.rename(&litter, &kept)?;
         }
         store.remove(path)?;

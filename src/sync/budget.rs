@@ -1,8 +1,8 @@
 //! The one way in which anything scarce is divided: among tenants, and within one among members.
 //!
-//! Two rules make it fair. Whoever holds least is served first. And whoever holds some must leave
-//! a little free, in proportion to what they hold, so that a newcomer need not wait for a holder
-//! who is slow to give anything back. A lone caller can still take eight ninths.
+//! Two rules make it fair. Whoever holds least is served first. And whoever holds some must leave a
+//! little free, in proportion to what they hold, so that a newcomer need not wait for a slow holder.
+//! A lone requester can still take eight ninths.
 
 use std::{
     collections::VecDeque,
@@ -23,14 +23,14 @@ use crate::{
 /// One part in this many of what a tenant holds must stay free, and again of what a member holds.
 const HEADROOM: usize = 16;
 
-/// On whose account something is taken.
+/// The tenant and the member whose share of a budget a request uses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Payer {
+pub struct Requester {
     tenant: u64,
     member: u64,
 }
 
-impl Payer {
+impl Requester {
     /// For what comes with no identity, such as an upload. It counts as one more tenant.
     pub const NOBODY: Self = Self { tenant: 0, member: 1 };
 
@@ -62,9 +62,9 @@ struct Shared {
 #[derive(Default)]
 struct State {
     free: usize,
-    /// Of tenants and of members alike. There is one only while it holds or waits.
+    /// One for each tenant and each member that holds something or is waiting.
     holders: HashMap<u64, Holder>,
-    queues: HashMap<Payer, VecDeque<Waiter>>,
+    queues: HashMap<Requester, VecDeque<Waiter>>,
     clock: u64,
 }
 
@@ -78,24 +78,25 @@ struct Holder {
 
 struct Waiter {
     amount: usize,
-    granted: oneshot::Sender<Portion>,
+    granted: oneshot::Sender<Permit>,
 }
 
 /// A part of a budget, which goes back when it is dropped.
 #[derive(Default)]
-pub struct Portion {
-    from: Option<(Budget, Payer)>,
+pub struct Permit {
+    from: Option<(Budget, Requester)>,
     amount: usize,
 }
 
 impl State {
-    fn holders(&self, payer: Payer) -> [Holder; 2] {
-        [payer.tenant, payer.member].map(|it| self.holders.get(&it).copied().unwrap_or_default())
+    fn holders(&self, requester: Requester) -> [Holder; 2] {
+        [requester.tenant, requester.member]
+            .map(|it| self.holders.get(&it).copied().unwrap_or_default())
     }
 
-    fn update(&mut self, payer: Payer, change: impl Fn(&mut Holder)) {
+    fn update(&mut self, requester: Requester, change: impl Fn(&mut Holder)) {
         self.clock += 1;
-        for key in [payer.tenant, payer.member] {
+        for key in [requester.tenant, requester.member] {
             let arrival = Holder { last_turn: self.clock, ..Holder::default() };
             let holder = self.holders.entry(key).or_insert(arrival);
             change(holder);
@@ -105,48 +106,49 @@ impl State {
         }
     }
 
-    fn headroom(&self, payer: Payer) -> usize {
-        self.holders(payer).iter().map(|it| it.held.div_ceil(HEADROOM)).sum()
+    fn headroom(&self, requester: Requester) -> usize {
+        self.holders(requester).iter().map(|it| it.held.div_ceil(HEADROOM)).sum()
     }
 
-    fn fits(&self, payer: Payer, amount: usize) -> bool {
-        amount + self.headroom(payer) <= self.free
+    fn fits(&self, requester: Requester, amount: usize) -> bool {
+        amount + self.headroom(requester) <= self.free
     }
 
-    fn grant(&mut self, payer: Payer, amount: usize) {
+    fn grant(&mut self, requester: Requester, amount: usize) {
         let now = self.clock + 1;
         self.free -= amount;
-        self.update(payer, |it| (it.held, it.last_turn) = (it.held + amount, now));
+        self.update(requester, |it| (it.held, it.last_turn) = (it.held + amount, now));
     }
 
-    /// Whose turn it is. One who holds nothing keeps their place until their amount is free,
-    /// so that small requests cannot starve a large one.
-    fn next_in_line(&self) -> Option<Payer> {
-        let is_in_line = |(payer, queue): &(&Payer, &VecDeque<Waiter>)| {
-            self.headroom(**payer) == 0
+    /// The requester to serve next. One who holds nothing keeps their place until their amount is
+    /// free, so that small requests cannot starve a large one.
+    fn next_in_line(&self) -> Option<Requester> {
+        let is_in_line = |(requester, queue): &(&Requester, &VecDeque<Waiter>)| {
+            self.headroom(**requester) == 0
                 || queue[0].granted.is_closed()
-                || self.fits(**payer, queue[0].amount)
+                || self.fits(**requester, queue[0].amount)
         };
-        let rank = |payer: &Payer| self.holders(*payer).map(|it| (it.held, it.last_turn));
-        self.queues.iter().filter(is_in_line).map(|(payer, _)| *payer).min_by_key(rank)
+        let rank =
+            |requester: &Requester| self.holders(*requester).map(|it| (it.held, it.last_turn));
+        self.queues.iter().filter(is_in_line).map(|(requester, _)| *requester).min_by_key(rank)
     }
 
     /// Grants what can be granted now.
-    fn serve(&mut self) -> Vec<(Payer, Waiter)> {
+    fn serve(&mut self) -> Vec<(Requester, Waiter)> {
         let mut served = Vec::new();
-        while let Some(payer) = self.next_in_line() {
-            let Some(mut queue) = self.queues.remove(&payer) else { break };
+        while let Some(requester) = self.next_in_line() {
+            let Some(mut queue) = self.queues.remove(&requester) else { break };
             let waiter =
-                queue.pop_front_if(|it| it.granted.is_closed() || self.fits(payer, it.amount));
+                queue.pop_front_if(|it| it.granted.is_closed() || self.fits(requester, it.amount));
             if !queue.is_empty() {
-                self.queues.insert(payer, queue);
+                self.queues.insert(requester, queue);
             }
             let Some(waiter) = waiter else { break };
-            if self.fits(payer, waiter.amount) && !waiter.granted.is_closed() {
-                self.grant(payer, waiter.amount);
-                served.push((payer, waiter));
+            if self.fits(requester, waiter.amount) && !waiter.granted.is_closed() {
+                self.grant(requester, waiter.amount);
+                served.push((requester, waiter));
             }
-            self.update(payer, |it| it.waiting -= 1);
+            self.update(requester, |it| it.waiting -= 1);
         }
         served
     }
@@ -163,16 +165,16 @@ impl Budget {
     }
 
     /// Waits in turn for most of the time that the proxy allows, and then gives up.
-    pub async fn take(&self, payer: Payer, amount: usize) -> Result<Portion> {
-        if let Some(portion) = self.try_take(payer, amount) {
-            return Ok(portion);
+    pub async fn take(&self, requester: Requester, amount: usize) -> Result<Permit> {
+        if let Some(permit) = self.try_take(requester, amount) {
+            return Ok(permit);
         }
         // It is boxed because most never wait, and should not carry its state.
-        let waiting = Box::pin(tokio::time::timeout(QUEUE_WAIT, self.wait(payer, amount)));
+        let waiting = Box::pin(tokio::time::timeout(QUEUE_WAIT, self.wait(requester, amount)));
         waiting.await.map_err(|_| self.busy())
     }
 
-    pub async fn wait(&self, payer: Payer, amount: usize) -> Portion {
+    pub async fn wait(&self, requester: Requester, amount: usize) -> Permit {
         /// A waiter who gives up may have been blocking smaller requests, so serve the queue again.
         struct ServeOthers<'a>(&'a Budget);
         impl Drop for ServeOthers<'_> {
@@ -180,30 +182,30 @@ impl Budget {
                 self.0.change(|_| {});
             }
         }
-        if let Some(portion) = self.try_take(payer, amount) {
-            return portion;
+        if let Some(permit) = self.try_take(requester, amount) {
+            return permit;
         }
         let _afterwards = ServeOthers(self);
-        // The budget drops a waiter unanswered only once nobody listens.
-        self.join_queue(payer, amount).await.unwrap_or_default()
+        // The channel closes only after this future has been dropped, so the default is never used.
+        self.join_queue(requester, amount).await.unwrap_or_default()
     }
 
-    /// It never overtakes somebody whose turn it is.
-    pub fn try_take(&self, payer: Payer, amount: usize) -> Option<Portion> {
+    /// Takes the amount only if it is free and nobody is ahead in the queue.
+    pub fn try_take(&self, requester: Requester, amount: usize) -> Option<Permit> {
         let (amount, mut state) = (amount.min(self.0.total), self.0.state.lock());
-        let is_next = !state.queues.contains_key(&payer) && state.next_in_line().is_none();
-        (is_next && state.fits(payer, amount)).then(|| {
-            state.grant(payer, amount);
-            Portion { from: Some((self.clone(), payer)), amount }
+        let is_next = !state.queues.contains_key(&requester) && state.next_in_line().is_none();
+        (is_next && state.fits(requester, amount)).then(|| {
+            state.grant(requester, amount);
+            Permit { from: Some((self.clone(), requester)), amount }
         })
     }
 
-    fn join_queue(&self, payer: Payer, amount: usize) -> oneshot::Receiver<Portion> {
+    fn join_queue(&self, requester: Requester, amount: usize) -> oneshot::Receiver<Permit> {
         let (granted, grant) = oneshot::channel();
         let waiter = Waiter { amount: amount.min(self.0.total), granted };
         self.change(|state| {
-            state.update(payer, |it| it.waiting += 1);
-            state.queues.entry(payer).or_default().push_back(waiter);
+            state.update(requester, |it| it.waiting += 1);
+            state.queues.entry(requester).or_default().push_back(waiter);
         });
         grant
     }
@@ -212,37 +214,37 @@ impl Budget {
         let mut state = self.0.state.lock();
         change(&mut state);
         let served = state.serve();
-        // A portion that nobody takes is dropped, which locks the budget again.
+        // If a waiter has gone, its permit is dropped here, and that locks the state again.
         drop(state);
-        for (payer, Waiter { amount, granted }) in served {
-            let _ = granted.send(Portion { from: Some((self.clone(), payer)), amount });
+        for (requester, Waiter { amount, granted }) in served {
+            let _ = granted.send(Permit { from: Some((self.clone(), requester)), amount });
         }
     }
 }
 
-impl Portion {
-    pub fn payer(&self) -> Payer {
-        self.from.as_ref().map_or(Payer::NOBODY, |(_, payer)| *payer)
+impl Permit {
+    pub fn requester(&self) -> Requester {
+        self.from.as_ref().map_or(Requester::NOBODY, |(_, requester)| *requester)
     }
 
-    /// A few bytes need no portion, so that large requests and pages cannot crowd out small ones.
+    /// A few bytes need no permit, so that large requests and pages cannot crowd out small ones.
     pub fn covers_bytes(&self, bytes: usize) -> bool {
         bytes <= self.amount.max(SMALL_BYTES)
     }
 
     pub fn shrink_to(&mut self, amount: usize) {
         let spare = self.amount.saturating_sub(amount);
-        if let Some((budget, payer)) = self.from.as_ref().filter(|_| spare > 0) {
+        if let Some((budget, requester)) = self.from.as_ref().filter(|_| spare > 0) {
             self.amount = amount;
             budget.change(|state| {
                 state.free += spare;
-                state.update(*payer, |it| it.held -= spare);
+                state.update(*requester, |it| it.held -= spare);
             });
         }
     }
 }
 
-impl Drop for Portion {
+impl Drop for Permit {
     fn drop(&mut self) {
         self.shrink_to(0);
     }

@@ -7,8 +7,8 @@ use std::{
     task::{Context, Poll},
 };
 
-/// It runs in its caller's task, and becomes a task of its own only if it is dropped unfinished.
-/// Spawning every write would send each from one core to the other and back.
+/// Runs a future in its caller's task, and moves it to a task of its own if it is dropped
+/// unfinished. With `tokio::spawn`, every write would cross from one core to the other and back.
 ///
 /// Its caller must keep polling it or drop it. hyper's HTTP/1 server does, once it has begun.
 pub struct Finishing<T: Send + 'static>(Option<Pin<Box<dyn Future<Output = T> + Send>>>);

@@ -10,22 +10,22 @@ use parking_lot::Mutex;
 use tokio::sync::OwnedMutexGuard;
 
 /// A map that drops its stale values each time it has doubled.
-pub struct Swept<K, V> {
+pub struct PrunedMap<K, V> {
     map: HashMap<K, V>,
-    sweep_at: usize,
+    prune_at: usize,
 }
 
-impl<K, V> Default for Swept<K, V> {
+impl<K, V> Default for PrunedMap<K, V> {
     fn default() -> Self {
-        Self { map: HashMap::new(), sweep_at: 0 }
+        Self { map: HashMap::new(), prune_at: 0 }
     }
 }
 
-impl<K: Hash + Eq, V: Default> Swept<K, V> {
+impl<K: Hash + Eq, V: Default> PrunedMap<K, V> {
     pub fn entry(&mut self, key: K, mut is_needed: impl FnMut(&mut V) -> bool) -> &mut V {
-        if self.map.len() >= self.sweep_at {
+        if self.map.len() >= self.prune_at {
             self.map.retain(|_, value| is_needed(value));
-            self.sweep_at = 2 * self.map.len() + 256;
+            self.prune_at = 2 * self.map.len() + 256;
         }
         self.map.entry(key).or_default()
     }
@@ -36,7 +36,7 @@ impl<K: Hash + Eq, V: Default> Swept<K, V> {
 }
 
 /// One lock for each key, so that unrelated work never waits.
-pub struct Locks<K>(Mutex<Swept<K, Weak<tokio::sync::Mutex<()>>>>);
+pub struct Locks<K>(Mutex<PrunedMap<K, Weak<tokio::sync::Mutex<()>>>>);
 
 impl<K> Default for Locks<K> {
     fn default() -> Self {

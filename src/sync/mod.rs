@@ -5,7 +5,7 @@ mod finishing;
 mod locks;
 mod threads;
 
-pub use budget::{Budget, Payer, Portion};
+pub use budget::{Budget, Permit, Requester};
 pub use finishing::Finishing;
-pub use locks::{Locks, Swept};
+pub use locks::{Locks, PrunedMap};
 pub use threads::Threads;

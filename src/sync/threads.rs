@@ -2,15 +2,15 @@
 
 use std::io;
 
-use super::{Budget, Payer, Portion};
+use super::{Budget, Permit, Requester};
 use crate::error::Result;
 
-/// The runtime has a thread for every turn, so nothing queues in the runtime, where it could not
-/// be fair.
+/// Limits how many blocking threads some kind of work uses. The runtime has enough threads for every
+/// turn, so work queues here, where that is fair, and never inside the runtime.
 #[derive(Clone)]
 pub struct Threads(Budget);
 
-pub struct Turn(Portion);
+pub struct Turn(Permit);
 
 impl Threads {
     pub fn new(what: &'static str, count: usize) -> Self {
@@ -18,42 +18,42 @@ impl Threads {
     }
 
     /// Gives up if the queue is too long.
-    pub async fn turn(&self, payer: Payer) -> Result<Turn> {
-        self.0.take(payer, 1).await.map(Turn)
+    pub async fn turn(&self, requester: Requester) -> Result<Turn> {
+        self.0.take(requester, 1).await.map(Turn)
     }
 
     /// Waits for a turn for as long as it takes.
     pub async fn run<T, E>(
         &self,
-        payer: Payer,
+        requester: Requester,
         work: impl FnOnce() -> std::result::Result<T, E> + Send + 'static,
     ) -> std::result::Result<T, E>
     where
         T: Send + 'static,
         E: From<io::Error> + Send + 'static,
     {
-        Turn(self.0.wait(payer, 1).await).run(work).await
+        Turn(self.0.wait(requester, 1).await).run(work).await
     }
 
     /// Runs work that nobody waits for, and then `afterwards` once its turn has been given back.
     pub fn spawn(
         &self,
-        payer: Payer,
+        requester: Requester,
         work: impl FnOnce() + Send + 'static,
         afterwards: impl FnOnce() + Send + 'static,
     ) {
-        let start = |turn: Portion| {
+        let start = |turn: Permit| {
             tokio::task::spawn_blocking(move || {
                 work();
                 drop(turn);
                 afterwards();
             })
         };
-        match self.0.try_take(payer, 1) {
+        match self.0.try_take(requester, 1) {
             Some(turn) => drop(start(turn)),
             None => {
                 let turns = self.0.clone();
-                tokio::spawn(async move { drop(start(turns.wait(payer, 1).await)) });
+                tokio::spawn(async move { drop(start(turns.wait(requester, 1).await)) });
             }
         }
     }

@@ -49,7 +49,7 @@ pub fn log(file: &[u8]) {
     let (view, everything) = (View::new(&index, &caller), Filter::default());
     let listed = |list, filter| {
         let picked =
-            view.pick(list, filter, None, Amount { entries: usize::MAX, bytes: usize::MAX });
+            view.next_batch(list, filter, None, Amount { entries: usize::MAX, bytes: usize::MAX });
         picked.entries.into_iter().map(|it| it.position).collect::<Vec<_>>()
     };
     let licensed =

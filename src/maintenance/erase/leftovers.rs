@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, io, ops::ControlFlow};
 
-use super::{OnObstacle, Search};
+use super::{Eraser, OnObstacle};
 use crate::{
     activity::ActivityId,
     maintenance::gc::is_unfinished_upload,
@@ -13,7 +13,7 @@ use crate::{
     },
 };
 
-impl Search<'_> {
+impl Eraser<'_> {
     pub(super) fn remove_leftovers(
         &mut self,
         listing: &Listing,
@@ -95,7 +95,8 @@ impl Search<'_> {
             }
         }
 
-        // The first has offsets into the old logs, and a report may name a file by its digest.
+        // signers.json caches offsets that the rewrite invalidated, and a report may name a file by
+        // its digest.
         if !self.plan.logs.is_empty() {
             for path in [SIGNERS.to_owned(), format!("{CONTROL}/reports")] {
                 self.plan.removals.extend(files.folder.stat(&path)?.map(|_| path));

@@ -1,9 +1,9 @@
 //! `erase`. Each erased line becomes a stub that its author's key signs again, and each erased
 //! claim ends in a tombstone. The ordinary fold, and the Go service's, do the rest.
 
-mod choice;
 mod leftovers;
 mod rewrite;
+mod selection;
 mod traces;
 
 use std::{
@@ -36,7 +36,7 @@ use crate::{
         transaction::{self, Step, Transaction},
     },
 };
-use choice::Choice;
+use selection::Selection;
 use traces::Traces;
 
 #[derive(Clone)]
@@ -76,7 +76,7 @@ struct Staging {
 }
 
 /// One pass over the whole store.
-struct Search<'a> {
+struct Eraser<'a> {
     files: &'a Files,
     target: &'a Target,
     on_obstacle: OnObstacle,
@@ -147,7 +147,7 @@ const REFUSED: &str = "nothing was erased, because of what follows; mend it, or 
                        empty the damaged lines and leave unsigned the stubs whose key is lost";
 
 /// It only reads, so it is safe beside a running service.
-pub fn rehearse(
+pub fn dry_run_erase(
     files: &Files,
     target: &Target,
     on_obstacle: OnObstacle,
@@ -173,7 +173,7 @@ fn search(
     progress.expect(2 * logs.iter().map(Snapshot::len).sum::<u64>());
     let (plan, keys, erased_files, kept_files, touched) = Default::default();
     let (traces, damage_elsewhere) = Default::default();
-    let mut search = Search {
+    let mut eraser = Eraser {
         files,
         target,
         on_obstacle,
@@ -192,22 +192,22 @@ fn search(
     // Every tenant is read, since any of them may name a file that must therefore stay.
     for tenant in by_tenant(&logs) {
         let folded = tenant.fold((files, progress), Admission::Hold, |_, _, _| ())?;
-        let choice = Choice::of(&folded.facts, tenant.id, target);
-        if choice.touches_tenant {
-            search.touched.insert(tenant.id.to_owned());
+        let selection = Selection::of(&folded.facts, tenant.id, target);
+        if selection.touches_tenant {
+            eraser.touched.insert(tenant.id.to_owned());
         }
-        search.plan.posts.extend(choice.posts.iter().cloned());
+        eraser.plan.posts.extend(selection.posts.iter().cloned());
         for (log, shard) in tenant.logs.iter().zip(folded.shards) {
-            search.rewrite(log, shard, &choice)?;
+            eraser.rewrite(log, shard, &selection)?;
         }
     }
-    search.require_one_match()?;
-    search.report_copies_in_other_tenants(&logs)?;
-    search.remove_leftovers(&listing, &found.copies)?;
-    Ok(search.plan)
+    eraser.require_one_match()?;
+    eraser.report_copies_in_other_tenants(&logs)?;
+    eraser.remove_leftovers(&listing, &found.copies)?;
+    Ok(eraser.plan)
 }
 
-impl Search<'_> {
+impl Eraser<'_> {
     /// A mistyped id must not pass for an erasure.
     fn require_one_match(&self) -> io::Result<()> {
         let is_unknown = self.touched.is_empty();

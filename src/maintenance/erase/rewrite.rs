@@ -4,7 +4,7 @@ use std::{io, ops::Range};
 
 use sha2::{Digest as _, Sha256};
 
-use super::{OnObstacle, Search, Target, choice::Choice};
+use super::{Eraser, OnObstacle, Target, selection::Selection};
 use crate::{
     activity::{Activity, Damage, canonical, signed_line},
     identity::Digest,
@@ -44,16 +44,16 @@ struct Edits<'a> {
     lines: Vec<u64>,
 }
 
-impl Search<'_> {
+impl Eraser<'_> {
     pub(super) fn rewrite(
         &mut self,
         log: &Snapshot,
         shard: ShardNo,
-        choice: &Choice,
+        selection: &Selection,
     ) -> io::Result<()> {
         let (files, progress) = (self.files, self.progress);
         let mut edits = Edits { log, codec: files.codec(&log.path), new: None, lines: Vec::new() };
-        progress.expect(choice.to_revoke(shard).map(|(_, span)| u64::from(span.len)).sum());
+        progress.expect(selection.to_revoke(shard).map(|(_, span)| u64::from(span.len)).sum());
         log.each_line(&files.folder, progress, |line| {
             let activity = match line.parse(&edits.codec) {
                 Ok(Some(activity)) => activity,
@@ -61,7 +61,7 @@ impl Search<'_> {
                 Err(damage) => return self.unparsed(&mut edits, line, damage),
             };
             let file = activity.object().and_then(|object| Digest::parse(&object.blob));
-            let stub = choice.stub_of((shard, log.subscription()), &activity);
+            let stub = selection.stub_of((shard, log.subscription()), &activity);
             // A copy from before an earlier erasure may have come back.
             if stub.is_some() && activity.is_version() {
                 self.traces.add_activity(&log.path, &activity);
@@ -76,7 +76,7 @@ impl Search<'_> {
             self.replace(&mut edits, line, &stored)
         })?;
 
-        let added = choice.to_revoke(shard).count() as u64;
+        let added = selection.to_revoke(shard).count() as u64;
         if edits.lines.is_empty() && added == 0 {
             return Ok(());
         }
@@ -85,14 +85,14 @@ impl Search<'_> {
             new.write(b"\n")?;
         }
         let old = files.folder.open(&log.path, Mode::Read)?;
-        for (version, span) in choice.to_revoke(shard) {
+        for (version, span) in selection.to_revoke(shard) {
             progress.advance(span.len.into())?;
             // The facts does not keep the object's id.
             let stored = old.read_exactly(span.offset, span.len as usize)?;
             let post = edits.codec.decode(&stored).and_then(|text| Activity::parse(&text));
             let post = post.map_err(io::Error::other)?;
             let line =
-                self.sign(choice.tombstone((version, post.subject()), &random::activity_id()?))?;
+                self.sign(selection.tombstone((version, post.subject()), &random::activity_id()?))?;
             let stored = [&edits.codec.encode(&line)?[..], b"\n"].concat();
             self.splice(&mut edits, log.len()..log.len(), &stored)?;
         }
@@ -119,7 +119,7 @@ impl Search<'_> {
         self.traces.add_stored(line);
     }
 
-    /// Nothing shows whose such a line is, so it may hold what is to be erased.
+    /// A line that does not parse has no known author, so it may hold what is to be erased.
     fn unparsed(&mut self, edits: &mut Edits, line: &Line, damage: Damage) -> io::Result<()> {
         let (path, stored) = (&edits.log.path, line.bytes.unwrap_or_default());
         let text = edits.codec.decode(stored).unwrap_or_default();

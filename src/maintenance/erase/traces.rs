@@ -8,7 +8,7 @@ use std::{
 
 use memchr::memmem;
 
-use super::Search;
+use super::Eraser;
 use crate::{
     activity::{Activity, TextHash},
     maintenance::snapshot::Snapshot,
@@ -22,7 +22,7 @@ pub struct Traces {
     logs: BTreeSet<String>,
 }
 
-/// A member can put another's id in a line of their own, but cannot give the line its time.
+/// Identifies a line by its time and id. The id alone would not do, since a member can quote it.
 fn identity(activity: &Activity) -> TextHash {
     let (stamp, id) = activity.stamp_and_id();
     TextHash::of(format!("{stamp} {id}"))
@@ -67,7 +67,7 @@ impl Traces {
     }
 }
 
-impl Search<'_> {
+impl Eraser<'_> {
     /// A copy of a tenant's folder looks like another tenant, whose lines are not ours to change.
     pub(super) fn report_copies_in_other_tenants(&self, logs: &[Snapshot]) -> io::Result<()> {
         if self.traces.hashes.is_empty() {

@@ -77,9 +77,9 @@ fn a_cursor_is_honoured_only_while_the_logs_begin_as_they_did() {
 fn a_bookmark_that_is_cut_short_is_not_read() {
     let (world, bob) = (World::after("ana+ posts a1 to=group"), Statement::parse("bob"));
     let view = world.view(&bob);
-    let numbers = view.spell(&view.scan_changes(None).bookmark(None));
+    let numbers = view.encode_cursor(&view.changes_since(None).cursor(None));
     for len in 0..=numbers.len() {
-        assert_eq!(view.read_bookmark(&numbers[..len]).is_some(), len == numbers.len());
+        assert_eq!(view.decode_cursor(&numbers[..len]).is_some(), len == numbers.len());
     }
 }
 
@@ -99,13 +99,13 @@ fn a_bookmark_is_always_spelled_the_same() {
         (World::after("ana Create a1 id=x; ana Delete a9 id=y"), Statement::parse("bob"));
     let view = world.view(&bob);
     assert_eq!(
-        view.spell(&view.scan_changes(None).bookmark(None)),
+        view.encode_cursor(&view.changes_since(None).cursor(None)),
         [1, 119760241, 1518308343, 2581585769, 2, 3948069238]
     );
     // Callers keep the keys too. If one ever changes, the cursors' label must change with it.
     let world = World::after("ana+ posts a1 to=group");
     let (view, key) = (world.view(&bob), base16ct::lower::encode_string);
-    let changes = view.next_changes(&mut view.scan_changes(None), 9, 999);
+    let changes = view.next_changes(&mut view.changes_since(None), 9, 999);
     assert_eq!(key(&changes[0].key.0), "e0f9f7683066a46afc0b7a54");
 }
 
@@ -114,21 +114,21 @@ fn a_scan_knows_how_long_its_longest_bookmark_is() {
     let world = World::after("ana@far++ posts a1 to=tenant; ana@lone++ posts a2 to=tenant");
     let bob = Statement::parse("bob");
     let view = world.view(&bob);
-    let mut scan = view.scan_changes(None);
+    let mut scan = view.changes_since(None);
     let first = view.next_changes(&mut scan, 9, 999).remove(0);
-    assert_eq!(view.spell(&scan.bookmark(Some(&first))).len(), scan.longest_bookmark());
+    assert_eq!(view.encode_cursor(&scan.cursor(Some(&first))).len(), scan.longest_cursor());
 }
 
 #[test]
 fn a_caller_who_falls_too_far_behind_starts_again_but_never_with_one_stretch() {
     let (world, bob) = (World::after("ana posts a1"), Statement::parse("bob"));
     let view = world.view(&bob);
-    let log = view.spell(&view.scan_changes(None).bookmark(None)).split_off(1);
+    let log = view.encode_cursor(&view.changes_since(None).cursor(None)).split_off(1);
     for (logs, stretches, is_read) in
         [(1, 4096, true), (1, 4097, false), (9000, 1, true), (9000, 2, false)]
     {
         let numbers = [vec![logs as u32], log.repeat(logs), vec![0; stretches * (2 + 2 * logs)]];
-        assert_eq!(view.read_bookmark(&numbers.concat()).is_some(), is_read, "{logs} {stretches}");
+        assert_eq!(view.decode_cursor(&numbers.concat()).is_some(), is_read, "{logs} {stretches}");
     }
 }
 

@@ -12,7 +12,7 @@ fn a_step_ends_with_the_entry_that_takes_it_past_its_amount() {
     for (entries, bytes, taken) in [(0, 999, 1), (2, 999, 3), (9, 197, 2), (9, 198, 3), (4, 999, 4)]
     {
         let most = Amount { entries, bytes };
-        let step = world.view(&ana).pick(List::Published, &everything, None, most);
+        let step = world.view(&ana).next_batch(List::Published, &everything, None, most);
         assert_eq!((step.entries.len(), step.resume.is_some()), (taken, taken < 4), "{most:?}");
     }
 }
@@ -41,11 +41,11 @@ fn a_long_run_of_entries_that_are_not_shown_takes_several_steps() {
     assert!(
         world
             .view(&agent)
-            .pick(List::Claims(Claims::All), &everything, None, most)
+            .next_batch(List::Claims(Claims::All), &everything, None, most)
             .resume
             .is_some()
     );
-    let mut scan = world.view(&agent).scan_changes(None);
+    let mut scan = world.view(&agent).changes_since(None);
     assert_eq!(world.view(&agent).next_changes(&mut scan, 9, 999).len(), 1);
     world.run("bob.bot claims => c1 a1; bob.bot syncs => a1 c1");
     world.run("restart; bob.bot claims => c1 a1");
@@ -59,7 +59,7 @@ fn a_step_of_changes_ends_in_the_same_way() {
         World::after("ana+ posts a1 to=group; ana+ posts b1 to=group; ana+ posts c1 to=group");
     let bob = Statement::parse("bob");
     for (entries, bytes, taken) in [(0, 999, 1), (1, 999, 2), (9, 100, 2), (9, 999, 3)] {
-        let mut scan = world.view(&bob).scan_changes(None);
+        let mut scan = world.view(&bob).changes_since(None);
         assert_eq!(world.view(&bob).next_changes(&mut scan, entries, bytes).len(), taken);
     }
 }

@@ -5,31 +5,31 @@ use serde_json::{Value, from_slice, json};
 
 use crate::{
     activity::{
-        Activity, ActivityId, Deed, Event, Intent, Layout, NOTE, Object, ObjectKind, TextHash,
+        Activity, ActivityId, Event, EventKind, Intent, Layout, NOTE, Object, ObjectKind, TextHash,
         signed_line,
     },
     clock,
 };
 
-fn deed(fields: Value) -> Deed {
+fn kind(fields: Value) -> EventKind {
     let mut line = json!({"id": "i", "actor": "a", "published": "2026-01-01T00:00:00Z"});
     line.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    Event::from(Activity::parse(line.to_string().as_bytes()).unwrap()).deed
+    Event::from(Activity::parse(line.to_string().as_bytes()).unwrap()).kind
 }
 
 #[test]
 fn an_undo_means_something_only_for_a_reaction_a_relation_or_an_add() {
     for verb in ["Create", "Update", "Delete", "Remove", "Accept", "Reject", "Announce", "Undo"] {
         let undo = json!({"type": "Undo", "undoType": verb, "object": {}, "target": "t"});
-        assert!(matches!(deed(undo), Deed::Nothing), "{verb}");
+        assert!(matches!(kind(undo), EventKind::Nothing), "{verb}");
     }
-    assert!(matches!(deed(json!({"type": "Add", "undoType": "Add"})), Deed::Shared { .. }));
+    assert!(matches!(kind(json!({"type": "Add", "undoType": "Add"})), EventKind::Shared { .. }));
 }
 
 #[test]
 fn an_object_of_an_unknown_type_is_a_note_and_no_size_is_below_zero() {
     let create = json!({"type": "Create", "object": {"type": "Video", "blob": "b", "size": -1}});
-    let Deed::Wrote { object, .. } = deed(create) else { panic!("a Create writes") };
+    let EventKind::Wrote { object, .. } = kind(create) else { panic!("a Create writes") };
     assert_eq!((object.kind, object.file), (ObjectKind::Note, Some((TextHash::of("b"), 0))));
 }
 

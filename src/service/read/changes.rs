@@ -11,9 +11,9 @@ use bytes::Bytes;
 use super::{
     Body, Changes, Read, Service,
     entries::Entries,
-    item::{self, Style},
+    item::{self, ItemOptions},
     limit,
-    page::PAGE_PORTION,
+    page::PAGE_PERMIT_BYTES,
 };
 use crate::{
     error::Result,
@@ -36,12 +36,12 @@ impl Service {
 impl Read {
     async fn changes(mut self, since: String, limit: usize) -> Result<Body> {
         let (service, mut guard) = (self.service.clone(), self.next_step().await);
-        let bookmark = service.bookmarks.decrypt(guard.view(), &since);
+        let bookmark = service.cursors.decrypt(guard.view(), &since);
         let reset = bookmark.is_none() && !since.is_empty();
         let was_up_to_date = bookmark.as_ref().is_some_and(|it| !it.has_backlog());
-        let mut scan = guard.view().scan_changes(bookmark);
+        let mut scan = guard.view().changes_since(bookmark);
         // Each number of the bookmark takes under six characters of the cursor.
-        let most_bytes = PAGE_BYTES.saturating_sub(KIB + 6 * scan.longest_bookmark());
+        let most_bytes = PAGE_BYTES.saturating_sub(KIB + 6 * scan.longest_cursor());
         let (mut found, mut page, mut more) = (VecDeque::new(), Entries::default(), false);
         while !more {
             if found.is_empty() {
@@ -51,20 +51,20 @@ impl Read {
                 break;
             }
             drop(guard);
-            if self.portion.is_none()
+            if self.permit.is_none()
                 && page.bytes + found.iter().map(weight).sum::<usize>() > SMALL_BYTES
             {
-                self.reserve(PAGE_PORTION).await?;
+                self.reserve(PAGE_PERMIT_BYTES).await?;
             } else {
                 write_changes(&mut found, &mut self.tenant.reader(), &mut page, limit, most_bytes)?;
                 more = !found.is_empty();
             }
             guard = self.next_step().await;
         }
-        let mut next = service.bookmarks.encrypt(guard.view(), &scan.bookmark(found.front()))?;
+        let mut next = service.cursors.encrypt(guard.view(), &scan.cursor(found.front()))?;
         drop(guard);
         if page.len() == 0 && was_up_to_date {
-            service.bookmarks.remember_shortcut(&since, next);
+            service.cursors.remember_shortcut(&since, next);
             next = since;
         }
         let tail = format!(r#"],"next":"{next}","more":{more},"reset":{reset}}}"#);
@@ -93,10 +93,10 @@ fn write_changes(
         let (allowed, count) = (most_bytes.saturating_sub(page.bytes), page.len());
         page.push(weight(change).min(PAGE_BYTES), |out, start| {
             write!(out, r#"{{"key":"{:x}""#, base16ct::HexDisplay(&change.key.0))?;
-            let (keyed, style) = (out.len(), Style::default());
+            let (keyed, options) = (out.len(), ItemOptions::default());
             out.extend_from_slice(br#","claim":"#);
             let claim_bytes = most_bytes.saturating_sub(CHANGE_BYTES);
-            let write = |claim| item::write(claim, (log, upcoming), &style, claim_bytes, out);
+            let write = |claim| item::write(claim, (log, upcoming), &options, claim_bytes, out);
             if change.claim.as_ref().map(write).transpose()? != Some(true) {
                 out.truncate(keyed);
             }

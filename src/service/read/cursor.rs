@@ -29,7 +29,7 @@ impl Place {
         if let Self::Below(position) = self { Some(position) } else { None }
     }
 
-    fn spell(&self) -> String {
+    fn encode(&self) -> String {
         match self {
             Self::Top => "top".to_owned(),
             Self::Below(position) => format!("{} {}.", position.stamp, position.id),
@@ -55,7 +55,7 @@ impl Cursor {
 
     /// Places at the end that equal the first are left out. Several are a JSON array.
     pub fn encode(&self) -> String {
-        let mut places = [&self.claims, &self.held, &self.not_let_in].map(Place::spell).to_vec();
+        let mut places = [&self.claims, &self.held, &self.not_let_in].map(Place::encode).to_vec();
         while places.len() > 1 && places.last() == places.first() {
             places.pop();
         }

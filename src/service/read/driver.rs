@@ -21,15 +21,15 @@ use crate::{
     identity::Caller,
     query::View,
     store::{IndexGuard, Tenant},
-    sync::{Payer, Portion},
+    sync::{Permit, Requester},
 };
 
 /// One read in progress.
 pub struct Read {
     pub service: Arc<Service>,
     pub tenant: Arc<Tenant>,
-    pub payer: Payer,
-    pub portion: Option<Portion>,
+    pub requester: Requester,
+    pub permit: Option<Permit>,
     shared: Arc<Shared>,
 }
 
@@ -73,7 +73,7 @@ impl Service {
     {
         let tenant = self.store.tenant(&caller.member.tenant).await?;
         match self.drive(tenant.clone(), caller, &read).await {
-            Err(_) if tenant.retirement().is_some() => {
+            Err(_) if tenant.invalidation().is_some() => {
                 self.drive(self.store.tenant(&tenant.id).await?, caller, &read).await
             }
             outcome => outcome,
@@ -90,7 +90,7 @@ impl Service {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let payer = Payer::of(&caller.member);
+        let requester = Requester::of(&caller.member);
         let shared = Arc::new(Shared {
             caller: caller.clone(),
             index: Mutex::default(),
@@ -99,12 +99,12 @@ impl Service {
         let mut work = Box::pin(read(Read {
             service: self.clone(),
             tenant: tenant.clone(),
-            payer,
-            portion: None,
+            requester,
+            permit: None,
             shared: shared.clone(),
         }));
         loop {
-            let turn = self.store.reading_threads.turn(payer).await?;
+            let turn = self.store.reading_threads.turn(requester).await?;
             let (index, for_step) = (tenant.index().await?, shared.clone());
             let step = move || {
                 *for_step.index.lock() = Some(index);
@@ -139,14 +139,14 @@ impl Read {
     /// Waits for memory. A read asks once, for all that it may need, because two that each held a
     /// part could wait for each other.
     pub async fn reserve(&mut self, bytes: usize) -> Result<()> {
-        self.portion = None;
-        self.portion = Some(self.service.replies.take(self.payer, bytes).await?);
+        self.permit = None;
+        self.permit = Some(self.service.replies.take(self.requester, bytes).await?);
         Ok(())
     }
 
     pub fn reply(self, parts: Vec<Bytes>) -> Body {
-        let mut portion = self.portion.unwrap_or_default();
-        portion.shrink_to(parts.iter().map(Bytes::len).sum());
-        Body { parts, portion }
+        let mut permit = self.permit.unwrap_or_default();
+        permit.shrink_to(parts.iter().map(Bytes::len).sum());
+        Body { parts, permit }
     }
 }

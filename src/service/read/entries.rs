@@ -40,7 +40,7 @@ impl Entries {
         } else {
             piece.truncate(start);
         }
-        // A piece that was sized for a long line may have got little of it.
+        // A piece may have been sized for a long line that was then cut or left out.
         if piece.capacity() > 256 * KIB && piece.len() < piece.capacity() / 2 {
             piece.shrink_to_fit();
         }

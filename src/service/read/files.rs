@@ -35,15 +35,15 @@ impl Service {
 
 impl Read {
     async fn download(self, digest: Digest) -> Result<Download> {
-        let (payer, store) = (self.payer, self.service.store.clone());
-        let place = self.service.downloads.take(payer, 1).await?;
+        let (requester, store) = (self.requester, self.service.store.clone());
+        let place = self.service.downloads.take(requester, 1).await?;
         let grant = rules::fetch(self.next_step().await.view(), digest)?;
         let name = self.tenant.reader().activity(grant.post())?.into_shown().1.file_name;
         let mut reader = store.open_blob(&grant)?.ok_or(Refusal::NoSuchFile)?;
         let first = reader.next_chunk()?;
         let size = reader.size;
         if reader.is_done() {
-            let body = Body { parts: vec![first.into()], portion: place };
+            let body = Body { parts: vec![first.into()], permit: place };
             return Ok(Download { name, size, content: Content::Whole(body) });
         }
         let ((chunks, content), threads) = (mpsc::channel(1), store.reading_threads.clone());
@@ -51,7 +51,7 @@ impl Read {
             let (_place, mut chunk) = (place, first);
             while chunks.send(Ok(chunk)).await.is_ok() && !reader.is_done() {
                 match threads
-                    .run(payer, move || reader.next_chunk().map(|chunk| (reader, chunk)))
+                    .run(requester, move || reader.next_chunk().map(|chunk| (reader, chunk)))
                     .await
                 {
                     Ok(next) => (reader, chunk) = next,

@@ -20,7 +20,7 @@ const CLIPPED_LIST: usize = 100;
 
 /// What a caller wants of each entry.
 #[derive(Default)]
-pub struct Style {
+pub struct ItemOptions {
     /// An entry without these is left out.
     pub words: Option<Words>,
     pub content_bytes: Option<usize>,
@@ -39,16 +39,16 @@ enum Cut {
 pub fn write(
     item: &Item,
     (log, upcoming): (&mut LogReader, impl Iterator<Item = Span>),
-    style: &Style,
+    options: &ItemOptions,
     allowed: usize,
     out: &mut Vec<u8>,
 ) -> io::Result<bool> {
     let start = out.len();
     if let Some(span) = item.span() {
         let line = log.line(span, upcoming)?;
-        let is_whole = matches!(item.shown.text(), Text::Whole(_)) && style.words.is_none();
+        let is_whole = matches!(item.shown.text(), Text::Whole(_)) && options.words.is_none();
         if is_whole
-            && line.len() <= style.content_bytes.unwrap_or(allowed)
+            && line.len() <= options.content_bytes.unwrap_or(allowed)
             && let Some(layout) = Layout::of(&line)
         {
             assemble(item, &layout, Cut::Nothing, out)?;
@@ -59,10 +59,10 @@ pub fn write(
         }
     }
     let mut parsed = Parsed::read(item, log)?;
-    if style.words.as_ref().is_some_and(|words| !words.are_all_in(&parsed.object)) {
+    if options.words.as_ref().is_some_and(|words| !words.are_all_in(&parsed.object)) {
         return Ok(false);
     }
-    let cap = style.content_bytes.filter(|cap| *cap < parsed.object.content.len());
+    let cap = options.content_bytes.filter(|cap| *cap < parsed.object.content.len());
     cap.into_iter().for_each(|cap| clip(&mut parsed.object.content, cap));
     for cut in [Cut::Nothing, Cut::Content, Cut::Everything] {
         parsed.cut(cut);
@@ -96,7 +96,7 @@ impl Parsed {
                 return Ok(Self {
                     to: Vec::new(),
                     object,
-                    published: item.position.stamp.spelled(item.stamp_digits),
+                    published: item.position.stamp.format(item.stamp_digits),
                 });
             }
         };

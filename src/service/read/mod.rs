@@ -1,7 +1,7 @@
 //! Reads: a view goes in, and bytes come out.
 
-mod bookmarks;
 mod changes;
+mod changes_cursor;
 mod cursor;
 mod driver;
 mod entries;
@@ -14,7 +14,7 @@ mod timeline;
 
 use bytes::Bytes;
 
-pub use bookmarks::Bookmarks;
+pub use changes_cursor::CursorCipher;
 #[cfg(any(test, fuzzing))]
 pub use cursor::Cursor;
 pub use files::{Content, Download};
@@ -25,7 +25,7 @@ use crate::{
     activity::Whole,
     error::{Error, Result},
     fields::requests,
-    sync::Portion,
+    sync::Permit,
 };
 use driver::{Read, ReadGuard};
 
@@ -45,7 +45,7 @@ requests! {
 /// A reply's JSON in pieces, and the part of the budget that pays for them.
 pub struct Body {
     pub parts: Vec<Bytes>,
-    pub portion: Portion,
+    pub permit: Permit,
 }
 
 /// `None` for no limit.

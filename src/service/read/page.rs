@@ -1,4 +1,4 @@
-//! Filling a page, newest first, until it reaches its limit or what the proxy reads.
+//! PageBuilder a page, newest first, until it reaches its limit or what the proxy reads.
 
 use std::{collections::VecDeque, io, ops::Range};
 
@@ -6,7 +6,7 @@ use super::{
     Read, ReadGuard,
     cursor::Place,
     entries::Entries,
-    item::{self, Style},
+    item::{self, ItemOptions},
 };
 use crate::{
     activity::ActivityId,
@@ -23,12 +23,12 @@ const FRAME_BYTES: usize = KIB;
 /// a page is one moment's view unless it has to pass over a great many.
 const PICKED_BYTES: usize = PAGE_BYTES * 3 / 2;
 /// What a large page takes from the budget while it is built: its JSON, and what it has picked.
-pub const PAGE_PORTION: usize = PAGE_BYTES * 3 / 2;
+pub const PAGE_PERMIT_BYTES: usize = PAGE_BYTES * 3 / 2;
 
 /// What a page is asked for.
-pub struct Asked {
+pub struct PageRequest {
     pub filter: Filter,
-    pub style: Style,
+    pub options: ItemOptions,
     pub limit: usize,
 }
 
@@ -70,12 +70,17 @@ impl Stream {
     }
 
     fn pick(&self, view: View, filter: &Filter, most: Amount) -> (VecDeque<Item>, Place) {
-        let picked = view.pick(self.list, filter, self.scanned.position(), most);
+        let picked = view.next_batch(self.list, filter, self.scanned.position(), most);
         (picked.entries.into(), picked.resume.map_or(Place::End, Place::Below))
     }
 
     /// Takes the next picked entry, unless it would need more than `allowed` bytes.
-    fn take(&mut self, log: &mut LogReader, style: &Style, allowed: usize) -> io::Result<bool> {
+    fn take(
+        &mut self,
+        log: &mut LogReader,
+        options: &ItemOptions,
+        allowed: usize,
+    ) -> io::Result<bool> {
         let Some(shown) = self.picked.front() else { return Ok(false) };
         // A cursor spells the id, and an id from an old log can be of any length.
         let cursor_bytes = match &shown.position.id {
@@ -86,7 +91,7 @@ impl Stream {
             (PAGE_BYTES.saturating_sub(FRAME_BYTES + cursor_bytes + 1), self.entries.len());
         let (upcoming, mut fits) = (self.picked.iter().skip(1).filter_map(Item::span), true);
         self.entries.push(shown.weight().min(PAGE_BYTES), |out, start| {
-            let is_written = item::write(shown, (log, upcoming), style, most, out)?;
+            let is_written = item::write(shown, (log, upcoming), options, most, out)?;
             fits = !is_written || out.len() - start + cursor_bytes <= allowed;
             Ok(is_written && fits)
         })?;
@@ -100,8 +105,8 @@ impl Stream {
 }
 
 /// A page that is being filled.
-struct Filling<'a> {
-    asked: &'a Asked,
+struct PageBuilder<'a> {
+    page_request: &'a PageRequest,
     streams: Vec<Stream>,
     rounds: VecDeque<Round>,
 }
@@ -114,12 +119,12 @@ struct Round {
     open: Vec<usize>,
 }
 
-impl<'a> Filling<'a> {
+impl<'a> PageBuilder<'a> {
     /// The other streams have what a human has not let in, which anybody can send. Together they get
     /// the room that the first leaves, but at least a quarter. The first stream's newest entry
     /// comes before that, so that not even the smallest page is without a claim.
-    fn new(asked: &'a Asked, streams: Vec<Stream>) -> Self {
-        let all = Amount { entries: asked.limit, bytes: PAGE_BYTES };
+    fn new(page_request: &'a PageRequest, streams: Vec<Stream>) -> Self {
+        let all = Amount { entries: page_request.limit, bytes: PAGE_BYTES };
         let quarter = Amount { entries: all.entries.div_ceil(4), bytes: all.bytes / 4 };
         let (first, others) = (|| 0..1, || 1..streams.len());
         let rounds = [
@@ -133,15 +138,15 @@ impl<'a> Filling<'a> {
             streams,
             most,
         };
-        Self { asked, rounds: rounds.map(round).into(), streams }
+        Self { page_request, rounds: rounds.map(round).into(), streams }
     }
 
-    /// `false` if the page has outgrown what it may have without a portion of the budget.
-    fn pick(&mut self, guard: ReadGuard, has_portion: bool) -> bool {
-        let Asked { filter, style, limit } = self.asked;
-        let bytes = if has_portion { PICKED_BYTES } else { SMALL_BYTES };
+    /// `false` if the page has outgrown what it may have without a permit of the budget.
+    fn pick(&mut self, guard: ReadGuard, has_permit: bool) -> bool {
+        let PageRequest { filter, options, limit } = self.page_request;
+        let bytes = if has_permit { PICKED_BYTES } else { SMALL_BYTES };
         let most =
-            Amount { entries: if style.words.is_some() { usize::MAX } else { *limit }, bytes };
+            Amount { entries: if options.words.is_some() { usize::MAX } else { *limit }, bytes };
         let picks: Vec<_> = self
             .streams
             .iter()
@@ -149,7 +154,7 @@ impl<'a> Filling<'a> {
             .collect();
         let picked = picks.iter().flatten().map(|(picked, _)| picked);
         let all = picked.chain(self.streams.iter().map(|it| &it.picked)).flatten();
-        if !has_portion
+        if !has_permit
             && used_by(&self.streams).bytes + all.map(Item::weight).sum::<usize>() > SMALL_BYTES
         {
             return false;
@@ -163,7 +168,7 @@ impl<'a> Filling<'a> {
     }
 }
 
-const NO_CONTENT: Style = Style { words: None, content_bytes: Some(0) };
+const NO_CONTENT: ItemOptions = ItemOptions { words: None, content_bytes: Some(0) };
 
 /// Whether a stream's next entry has just gone into the stream before, and no page can hold it twice.
 /// A human who reads only the first page could otherwise never admit such a post.
@@ -178,11 +183,11 @@ fn used_by(streams: &[Stream]) -> Amount {
     Amount { entries: sum(Entries::len), bytes: sum(|entries| entries.bytes) }
 }
 
-impl Filling<'_> {
+impl PageBuilder<'_> {
     /// Takes picked entries for one step. It answers with whether the page is done.
     fn take(&mut self, log: &mut LogReader) -> io::Result<bool> {
         let mut read = 0;
-        let Asked { style, limit, .. } = self.asked;
+        let PageRequest { options, limit, .. } = self.page_request;
         while let Some(round) = self.rounds.front_mut() {
             if read >= STEP_BYTES || round.open.iter().any(|it| self.streams[*it].needs_picking()) {
                 return Ok(false);
@@ -195,8 +200,8 @@ impl Filling<'_> {
             };
             let (page, own) =
                 (used_by(&self.streams), used_by(&self.streams[round.streams.clone()]));
-            let style =
-                if is_too_large_to_repeat(&self.streams, number) { &NO_CONTENT } else { style };
+            let options =
+                if is_too_large_to_repeat(&self.streams, number) { &NO_CONTENT } else { options };
             let stream = &mut self.streams[number];
             read += stream.picked.front().map_or(0, Item::weight);
             let is_full = own.entries >= round.most.entries || page.entries >= *limit;
@@ -204,8 +209,8 @@ impl Filling<'_> {
                 .min(round.most.bytes.saturating_sub(own.bytes));
             // With words to match, only reading on tells whether a full page has a next.
             let goes_on = match is_full {
-                true => style.words.is_some() && stream.take(log, style, 0)?,
-                false => stream.take(log, style, allowed)?,
+                true => options.words.is_some() && stream.take(log, options, 0)?,
+                false => stream.take(log, options, allowed)?,
             };
             if !goes_on {
                 round.open.retain(|it| *it != number);
@@ -218,13 +223,13 @@ impl Filling<'_> {
 impl Read {
     pub(super) async fn fill(
         &mut self,
-        asked: &Asked,
+        page_request: &PageRequest,
         streams: Vec<Stream>,
     ) -> Result<Vec<Stream>> {
-        let mut page = Filling::new(asked, streams);
+        let mut page = PageBuilder::new(page_request, streams);
         loop {
-            if !page.pick(self.next_step().await, self.portion.is_some()) {
-                self.reserve(PAGE_PORTION).await?;
+            if !page.pick(self.next_step().await, self.permit.is_some()) {
+                self.reserve(PAGE_PERMIT_BYTES).await?;
             } else if page.take(&mut self.tenant.reader())? {
                 return Ok(page.streams);
             }
@@ -234,17 +239,18 @@ impl Read {
     /// How many entries a whole list has.
     pub(super) async fn count(
         &self,
-        Asked { filter, style, .. }: &Asked,
+        PageRequest { filter, options, .. }: &PageRequest,
         list: List,
     ) -> Result<usize> {
         let (mut total, mut cursor) = (0, None);
-        let bytes = if style.words.is_some() { STEP_BYTES } else { usize::MAX };
+        let bytes = if options.words.is_some() { STEP_BYTES } else { usize::MAX };
         loop {
             let most = Amount { entries: STEP_ENTRIES, bytes };
-            let picked = self.next_step().await.view().pick(list, filter, cursor.as_ref(), most);
+            let picked =
+                self.next_step().await.view().next_batch(list, filter, cursor.as_ref(), most);
             let mut log = self.tenant.reader();
             for item in &picked.entries {
-                total += match &style.words {
+                total += match &options.words {
                     Some(words) => {
                         usize::from(words.are_all_in(&item::Parsed::read(item, &mut log)?.object))
                     }

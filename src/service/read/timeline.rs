@@ -9,9 +9,9 @@ use super::{
     Body, History, Read, Search, Service, Timeline, count,
     cursor::Cursor,
     entries::Entries,
-    item::Style,
+    item::ItemOptions,
     limit,
-    page::{Asked, Stream},
+    page::{PageRequest, Stream},
     reading::{AGENT_REPLY_BYTES, AGENT_SEARCH_BYTES, HINT, Reading},
 };
 use crate::{
@@ -86,15 +86,19 @@ impl Service {
             object_id: optional("objectId", &request.object_id)?.map(String::from),
             has_words: words.is_some(),
         };
-        let style = Style { words, content_bytes: request.max_content_bytes.map(count) };
-        let asked =
-            Arc::new(Asked { filter, style, limit: limit(request.limit)?.unwrap_or(usize::MAX) });
+        let options = ItemOptions { words, content_bytes: request.max_content_bytes.map(count) };
+        let page_request = Arc::new(PageRequest {
+            filter,
+            options,
+            limit: limit(request.limit)?.unwrap_or(usize::MAX),
+        });
         let cursor = if request.cursor.is_empty() {
             Cursor::START
         } else {
             Cursor::decode(&request.cursor)?
         };
-        self.read(caller, |read| read.page(lists.to_vec(), asked.clone(), cursor.clone())).await
+        self.read(caller, |read| read.page(lists.to_vec(), page_request.clone(), cursor.clone()))
+            .await
     }
 }
 
@@ -144,10 +148,15 @@ impl Read {
         Ok(self.reply(vec![reply.into()]))
     }
 
-    async fn page(mut self, lists: Vec<List>, asked: Arc<Asked>, cursor: Cursor) -> Result<Body> {
+    async fn page(
+        mut self,
+        lists: Vec<List>,
+        page_request: Arc<PageRequest>,
+        cursor: Cursor,
+    ) -> Result<Body> {
         let mut tail = String::new();
         if lists == [List::Held] {
-            tail = format!(r#","total":{}"#, self.count(&asked, List::Held).await?);
+            tail = format!(r#","total":{}"#, self.count(&page_request, List::Held).await?);
         }
         let start = |list| match list {
             List::Held => &cursor.held,
@@ -155,7 +164,7 @@ impl Read {
             _ => &cursor.claims,
         };
         let streams = lists.iter().map(|list| Stream::new(*list, start(*list).clone())).collect();
-        let mut streams = self.fill(&asked, streams).await?;
+        let mut streams = self.fill(&page_request, streams).await?;
 
         let next = |list| streams.iter().find(|it| it.list == list).unwrap_or(&streams[0]).next();
         let next = Cursor {
@@ -165,7 +174,7 @@ impl Read {
         };
         if next != Cursor::END {
             tail += &format!(r#","next":"{}""#, next.encode());
-            if cursor == Cursor::START && asked.limit == usize::MAX {
+            if cursor == Cursor::START && page_request.limit == usize::MAX {
                 self.service.store.metrics.incomplete_first_pages.inc();
             }
         }

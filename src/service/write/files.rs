@@ -10,7 +10,7 @@ use crate::{
     identity::Digest,
     limits::KIB,
     store::blobs::BlobWriter,
-    sync::Payer,
+    sync::Requester,
 };
 
 /// How much of an upload goes to a thread at once.
@@ -24,10 +24,10 @@ pub trait Chunks {
 
 impl Service {
     pub async fn upload(&self, file: &mut impl Chunks) -> Result<(Digest, u64)> {
-        if self.store.intake.is_paused() {
+        if self.store.pause.is_paused() {
             return Err(Error::Paused);
         }
-        let (threads, nobody) = (&self.store.writing_threads, Payer::NOBODY);
+        let (threads, nobody) = (&self.store.writing_threads, Requester::NOBODY);
         let _place = self.uploads.take(nobody, 1).await?;
         let store = self.store.clone();
         let begin = threads.run(nobody, move || BlobWriter::new(&store.files));

@@ -1,20 +1,20 @@
 //! A write: pass the gate, lock what the rule depends on, call the rule, sign, append.
 
-mod act;
 mod files;
 mod retry;
+mod transaction;
 mod uploads;
 
 use std::{sync::Arc, time::Instant};
 
-pub use act::Subject;
 pub use files::Chunks;
 pub use retry::Retry;
+pub use transaction::LockKey;
 pub use uploads::Uploads;
 
 use super::Service;
 use crate::{
-    activity::{Action, CellHash, Deed, Event, Relation, TextHash, canonical},
+    activity::{Action, CellHash, Event, EventKind, Relation, TextHash, canonical},
     error::{Error, Result},
     fields::{Fields, required},
     identity::{Caller, Digest},
@@ -26,9 +26,9 @@ use crate::{
         self, Authorized, Dismissal, Upload,
         command::{Command, Dismiss, Publish},
     },
-    sync::Payer,
+    sync::Requester,
 };
-use act::Act;
+use transaction::WriteTransaction;
 
 /// A line that is on disk, and what it means.
 pub struct Written {
@@ -56,44 +56,47 @@ impl From<Authorized> for Plan {
 }
 
 impl Service {
-    /// Run it to its end: it holds the locks that keep dependent writes apart.
+    /// Do not drop this future early: it holds the locks that keep dependent writes apart.
     pub async fn write(
         &self,
         caller: Caller,
         command: Command,
         retry: Option<Retry>,
     ) -> Result<Answer> {
-        // This comes first, so that no refusal leaves the upload for somebody else to name.
+        // The upload is assigned before any check, so that a refused publish does not leave it for
+        // somebody else to name.
         if let Command::Publish(Publish { object: Some(object), .. }) = &command
             && let Some(digest) = Digest::parse(&object.0.blob)
         {
             self.recent_uploads.assign(digest, &caller.member, Instant::now());
         }
-        let _place = self.writes.take(Payer::of(&caller.member), 1).await?;
-        let _writing = self.store.intake.enter()?;
-        let mut act = Act::begin(self, caller).await?;
+        let _place = self.writes.take(Requester::of(&caller.member), 1).await?;
+        let _writing = self.store.pause.enter()?;
+        let mut transaction = WriteTransaction::begin(self, caller).await?;
         let first = match retry {
-            Some(retry) => act.recall(retry).await?,
+            Some(retry) => transaction.recall(retry).await?,
             None => None,
         };
         let written = match first {
             Some(first) => first,
-            None => match act.plan(command).await? {
-                Plan::Write(authorized) => act.commit(*authorized).await?,
+            None => match transaction.plan(command).await? {
+                Plan::Write(authorized) => transaction.commit(*authorized).await?,
                 Plan::Repeat(span) => {
-                    let (line, activity) = act.read(span).await?;
+                    let (line, activity) = transaction.read(span).await?;
                     Written { line, event: activity.into() }
                 }
             },
         };
-        Ok(Answer { stale: act.stale(&written.event).await?, written })
+        Ok(Answer { stale: transaction.stale(&written.event).await?, written })
     }
 }
 
-impl Act<'_> {
+impl WriteTransaction<'_> {
     async fn stale(&self, event: &Event) -> Result<Vec<Arc<str>>> {
         // A Create has no live version before it.
-        let Deed::Wrote { action: Action::Updated, .. } = event.deed else { return Ok(Vec::new()) };
+        let EventKind::Wrote { action: Action::Updated, .. } = event.kind else {
+            return Ok(Vec::new());
+        };
         // The line is on disk, so the write must not fail because the tenant is folded again.
         let index = match self.tenant.index().await {
             Ok(index) => index,
@@ -126,7 +129,7 @@ impl Act<'_> {
             }
             Command::React(it) => {
                 if self.view(|view| view.post(&it.r#ref).is_none()).await? {
-                    self.lock(Subject::ObjectId(TextHash::of(&it.r#ref))).await;
+                    self.lock(LockKey::ObjectId(TextHash::of(&it.r#ref))).await;
                 }
                 self.rule(|view| rules::react(view, &it)).await
             }
@@ -148,7 +151,7 @@ impl Act<'_> {
                         .map(Plan::from);
                 }
                 self.lock_own_cell(CellHash::of(&it.cell)).await;
-                self.lock(Subject::ObjectId(TextHash::of(&it.object_id))).await;
+                self.lock(LockKey::ObjectId(TextHash::of(&it.object_id))).await;
                 self.rule(|view| rules::revoke(view, &it)).await
             }
             Command::Follow(it) => {
@@ -171,11 +174,11 @@ impl Act<'_> {
         if let Some(digest) = post.file() {
             let store = service.store.clone();
             let size =
-                service.store.writing_threads.run(self.payer, move || store.pin_blob(digest));
+                service.store.writing_threads.run(self.requester, move || store.pin_blob(digest));
             post = post.with_file_size(size.await?)?;
         }
         let check_size = post.object().content.len();
-        let post = (service.compute(self.payer, check_size, move || {
+        let post = (service.compute(self.requester, check_size, move || {
             // An eighth of the limit fits however it is escaped, and the other fields are bounded.
             let fits =
                 check_size < OBJECT_BYTES / 8 || canonical::fits(post.object(), OBJECT_BYTES);
@@ -186,7 +189,7 @@ impl Act<'_> {
 
         self.lock_own_cell(CellHash::of(&post.object().cell)).await;
         if let Some(id) = post.chosen_id() {
-            self.lock(Subject::ObjectId(TextHash::of(id))).await;
+            self.lock(LockKey::ObjectId(TextHash::of(id))).await;
         }
         self.rule(|view| rules::publish(view, post, to)).await
     }
@@ -204,7 +207,7 @@ impl Act<'_> {
                 self.view(|view| rules::dismiss_all(view, &actor, cursor.as_ref())).await?;
             step.entries.splice(..0, last.take());
             last = step.entries.pop();
-            self.commit_aside(step.entries).await?;
+            self.commit_extra(step.entries).await?;
             let Some(resume) = step.resume else { break };
             cursor = Some(resume);
             tokio::task::yield_now().await;

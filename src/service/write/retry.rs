@@ -7,7 +7,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use serde::{Serialize, Serializer};
 use sha2::{Digest, Sha256};
 
-use super::{Act, Subject, Written};
+use super::{LockKey, WriteTransaction, Written};
 use crate::{
     activity::{ActivityId, Event, Object},
     error::{Error, Refusal, Result},
@@ -24,14 +24,14 @@ pub struct Retry {
 
 impl Retry {
     pub fn new(key: &[u8], caller: &Caller, command: &Command) -> Result<Self> {
-        let request = (caller.kind.suffix(), spell(command));
+        let request = (caller.kind.suffix(), canonical(command));
         let request = serde_json::to_vec(&request).map_err(io::Error::from)?;
         Ok(Self { key: key.to_vec(), request_hash: Sha256::digest(request).into() })
     }
 }
 
 /// JSON whose fields keep the order that they are given in.
-enum Spelled<'a> {
+enum Canonical<'a> {
     Null,
     Flag(bool),
     Number(i64),
@@ -40,7 +40,7 @@ enum Spelled<'a> {
     Fields(Vec<(&'static str, Self)>),
 }
 
-impl Serialize for Spelled<'_> {
+impl Serialize for Canonical<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
         match self {
             Self::Null => serializer.serialize_unit(),
@@ -57,13 +57,13 @@ impl Serialize for Spelled<'_> {
 
 /// Stored ids depend on these bytes, so no name or order here may ever change. A field that is
 /// added to a request must be left out while it has its default.
-fn spell(command: &Command) -> Spelled<'_> {
-    use Spelled::{Fields, Flag, Null, Text, Texts};
+fn canonical(command: &Command) -> Canonical<'_> {
+    use Canonical::{Fields, Flag, Null, Text, Texts};
     let licences =
         |groups, tenant| [("groupsLicensed", Flag(groups)), ("tenantLicensed", Flag(tenant))];
     let (route, fields): (_, Vec<_>) = match command {
         Command::Publish(it) => {
-            let object = it.object.as_ref().map_or(Null, |object| spell_object(&object.0));
+            let object = it.object.as_ref().map_or(Null, |object| canonical_object(&object.0));
             let fields = [("object", object), ("to", Texts(&it.to.0))];
             (
                 "Publish",
@@ -131,7 +131,7 @@ fn spell(command: &Command) -> Spelled<'_> {
     Fields(vec![(route, Fields(fields))])
 }
 
-fn spell_object(object: &Object) -> Spelled<'_> {
+fn canonical_object(object: &Object) -> Canonical<'_> {
     let always = [("id", &object.id), ("type", &object.kind), ("cell", &object.cell)];
     let unless_empty = [
         ("content", &object.content),
@@ -140,11 +140,11 @@ fn spell_object(object: &Object) -> Spelled<'_> {
         ("fileName", &object.file_name),
     ];
     let texts = always.into_iter().chain(unless_empty.into_iter().filter(|(_, it)| !it.is_empty()));
-    let size = (object.size != 0).then_some(("size", Spelled::Number(object.size)));
-    Spelled::Fields(texts.map(|(name, text)| (name, Spelled::Text(text))).chain(size).collect())
+    let size = (object.size != 0).then_some(("size", Canonical::Number(object.size)));
+    Canonical::Fields(texts.map(|(name, text)| (name, Canonical::Text(text))).chain(size).collect())
 }
 
-impl Act<'_> {
+impl WriteTransaction<'_> {
     /// The line that this key has written already. If there is none, this write takes its id.
     pub async fn recall(&mut self, retry: Retry) -> Result<Option<Written>> {
         if !(1..=IDEMPOTENCY_KEY_BYTES).contains(&retry.key.len()) {
@@ -152,7 +152,8 @@ impl Act<'_> {
             return Err(Error::invalid(rule));
         }
         let member = self.caller.member.clone();
-        // The person's own key outlives a change of token or of store key.
+        // The secret is the person's signing key, because that survives a change of token or of
+        // store key.
         let secret = self.service.store.key(&self.tenant, &member, Kind::Person).await?;
         let mut mac =
             Hmac::<Sha256>::new_from_slice(secret.as_bytes()).map_err(io::Error::other)?;
@@ -164,7 +165,7 @@ impl Act<'_> {
             mac.chain_update(b"\0").chain_update(retry.request_hash).finalize().into_bytes();
         self.id = ActivityId::for_retry(tag, std::array::from_fn(|at| request[at]));
 
-        self.lock(Subject::Retry(member.clone(), tag)).await;
+        self.lock(LockKey::Retry(member.clone(), tag)).await;
         let span = self.tenant.index().await?.facts.retried(member.account.as_str(), tag);
         let Some(span) = span else { return Ok(None) };
         let (line, first) = self.read(span).await?;
@@ -176,7 +177,7 @@ impl Act<'_> {
         }
         // A crash can fall between a group post and its Accept. The retry completes that write.
         let acceptance = self.view(|view| rules::accept_at_source(view, &event.id)).await?;
-        self.commit_aside(acceptance.into_iter().collect()).await?;
+        self.commit_extra(acceptance.into_iter().collect()).await?;
         Ok(Some(Written { line, event }))
     }
 }

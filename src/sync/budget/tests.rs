@@ -4,26 +4,26 @@ use std::task::{Context, Waker};
 
 use super::*;
 
-fn who(tenant: &str, account: usize) -> Payer {
-    Payer::within(&Id::parse(tenant).unwrap(), account)
+fn who(tenant: &str, account: usize) -> Requester {
+    Requester::within(&Id::parse(tenant).unwrap(), account)
 }
 
-fn take_all(budget: &Budget, payer: Payer) -> Vec<Portion> {
-    std::iter::from_fn(|| budget.try_take(payer, 1)).collect()
+fn take_all(budget: &Budget, requester: Requester) -> Vec<Permit> {
+    std::iter::from_fn(|| budget.try_take(requester, 1)).collect()
 }
 
 /// The order in which one unit goes round those who queue for it.
-fn order_of_service(queueing: &[Payer]) -> Vec<Payer> {
+fn order_of_service(queueing: &[Requester]) -> Vec<Requester> {
     let budget = Budget::new("units", 1);
-    let mut held = budget.try_take(Payer::NOBODY, 1);
+    let mut held = budget.try_take(Requester::NOBODY, 1);
     let mut waiting: Vec<_> = queueing.iter().map(|it| (*it, budget.join_queue(*it, 1))).collect();
     let serve = |_| {
         held = None;
         let mut served =
             waiting.iter_mut().filter_map(|(who, it)| Some((*who, it.try_recv().ok()?)));
-        let (payer, portion) = served.next().unwrap();
-        held = Some(portion);
-        payer
+        let (requester, permit) = served.next().unwrap();
+        held = Some(permit);
+        requester
     };
     queueing.iter().map(serve).collect()
 }
@@ -47,7 +47,7 @@ fn tenants_take_turns_and_so_do_the_members_of_one() {
 fn whoever_holds_least_is_served_first() {
     let budget = Budget::new("units", 100);
     let _held = [budget.try_take(who("a", 0), 20), budget.try_take(who("b", 0), 10)];
-    let blocker = budget.try_take(Payer::NOBODY, 70);
+    let blocker = budget.try_take(Requester::NOBODY, 70);
     let mut waiting = ["a", "b"].map(|tenant| budget.join_queue(who(tenant, 0), 40));
     drop(blocker);
     assert_eq!(

@@ -73,7 +73,7 @@ impl World {
         let most = Amount { entries: number(it, "step"), bytes: usize::MAX };
         let (mut entries, mut cursor) = (Vec::new(), None);
         loop {
-            let picked = self.view(it).pick(list, &filter, cursor.as_ref(), most);
+            let picked = self.view(it).next_batch(list, &filter, cursor.as_ref(), most);
             assert!(cursor.is_none() || picked.resume < cursor, "the step went nowhere");
             entries.extend(picked.entries);
             let Some(resume) = picked.resume else { return Some(entries) };
@@ -86,12 +86,12 @@ impl World {
         let reader = self.view(it).reader_name();
         let mut mirror = self.mirrors.remove(&reader).unwrap_or_default();
         let (view, limit, mut words) = (self.view(it), number(it, "limit"), Vec::new());
-        let since = mirror.cursor.as_ref().and_then(|numbers| view.read_bookmark(numbers));
+        let since = mirror.cursor.as_ref().and_then(|numbers| view.decode_cursor(numbers));
         if mirror.cursor.is_some() && since.is_none() {
             mirror.claims.clear();
             words.push("reset".to_owned());
         }
-        let (mut scan, mut found) = (view.scan_changes(since), Vec::new());
+        let (mut scan, mut found) = (view.changes_since(since), Vec::new());
         while found.len() <= limit && !scan.is_done() {
             found.extend(view.next_changes(&mut scan, limit - found.len(), number(it, "bytes")));
         }
@@ -101,9 +101,9 @@ impl World {
             mirror.claims.extend(claim.clone().map(|claim| (change.key, claim)));
             words.push(claim.unwrap_or(format!("~{old}")));
         }
-        let next = scan.bookmark(found.get(limit));
+        let next = scan.cursor(found.get(limit));
         words.extend(next.has_backlog().then(|| "more".to_owned()));
-        assert!(mirror.cursor.insert(view.spell(&next)).len() <= scan.longest_bookmark());
+        assert!(mirror.cursor.insert(view.encode_cursor(&next)).len() <= scan.longest_cursor());
         self.mirrors.insert(reader, mirror);
         words.join(" ")
     }
@@ -133,7 +133,7 @@ impl World {
             Text::Whole(_) => vec![],
             Text::Withheld => {
                 let (kind, published) =
-                    (shown.kind, shown.position.stamp.spelled(shown.stamp_digits));
+                    (shown.kind, shown.position.stamp.format(shown.stamp_digits));
                 vec![Some(format!("only {} {}", kind.name(), &published[17..]))]
             }
             Text::Label { cell_from, has_id, .. } => vec![

@@ -10,7 +10,7 @@ use tokio::{runtime::Runtime, sync::watch};
 use super::{Fault, SimulatedDisk, aftermaths, each_fault, key};
 use crate::{
     config::Environment,
-    http::{Api, Door, routes::PREFIX},
+    http::{Api, Authenticator, routes::PREFIX},
     identity::Id,
     limits::Capacity,
     maintenance::{Progress, verify},
@@ -19,7 +19,7 @@ use crate::{
     reduce::Admission,
     server::assemble,
     store::{Files, Store, cipher::StoreKey, disk::Mode, durable},
-    sync::Payer,
+    sync::Requester,
 };
 
 pub const MEMBERS: [(&str, &str); 2] = [("s1", "alice"), ("s2", "bob")];
@@ -42,7 +42,7 @@ impl Process {
         let (metrics, stop) = (Arc::new(Metrics::new()), watch::Sender::new(false));
         let service = assemble(files, &settings, Capacity::within(1024), &metrics);
         let api = Arc::new(Api::new(
-            Door::new(&settings.token)?,
+            Authenticator::new(&settings.token)?,
             service,
             Capacity::within(1024),
             metrics,
@@ -62,7 +62,7 @@ impl Process {
         let path = [PREFIX, route].concat();
         let (status, body) = self
             .runtime
-            .block_on(self.client.send(Payer::NOBODY, Method::POST, &path, body.into()))
+            .block_on(self.client.send(Requester::NOBODY, Method::POST, &path, body.into()))
             .unwrap();
         assert!(
             status == 200 || status.is_server_error(),

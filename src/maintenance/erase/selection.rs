@@ -12,7 +12,7 @@ use crate::{
     reduce::{EntryNo, Facts, Position, ShardNo, SlotKey, SlotNo, Span},
 };
 
-pub struct Choice<'a> {
+pub struct Selection<'a> {
     facts: &'a Facts,
     /// Whose other lines lose their free text too.
     everything_by: Option<Whose<'a>>,
@@ -40,40 +40,40 @@ enum Taken {
     UpTo(EntryNo),
 }
 
-impl<'a> Choice<'a> {
+impl<'a> Selection<'a> {
     pub fn of(facts: &'a Facts, tenant: &str, target: &'a Target) -> Self {
         let (slots, tombstones, to_revoke, posts, touches_tenant) = Default::default();
         let everything_by = None;
-        let mut choice =
+        let mut selection =
             Self { facts, everything_by, slots, tombstones, to_revoke, touches_tenant, posts };
         match target {
             Target::Post(id) => {
-                facts.posts_known_as(id).into_iter().for_each(|it| choice.take_claim(it))
+                facts.posts_known_as(id).into_iter().for_each(|it| selection.take_claim(it))
             }
             Target::Account(id) => {
                 let actors =
                     [Kind::Person, Kind::Agent].map(|it| Address::Actor(id.as_str(), it).text());
-                choice.touches_tenant = actors.iter().any(|actor| facts.has_lines_by(actor));
-                choice.take_everything_by(Whose::Account(id));
+                selection.touches_tenant = actors.iter().any(|actor| facts.has_lines_by(actor));
+                selection.take_everything_by(Whose::Account(id));
             }
             Target::Tenant(id) if id.as_str() == tenant => {
-                choice.touches_tenant = true;
-                choice.take_everything_by(Whose::Everybody);
+                selection.touches_tenant = true;
+                selection.take_everything_by(Whose::Everybody);
             }
             Target::Tenant(_) => {}
             Target::RevokedBefore(stamp) => {
-                facts.all_slots().for_each(|slot| choice.take_withdrawn(slot, *stamp));
+                facts.all_slots().for_each(|slot| selection.take_withdrawn(slot, *stamp));
             }
         }
-        choice.touches_tenant |= !choice.slots.is_empty();
-        choice
+        selection.touches_tenant |= !selection.slots.is_empty();
+        selection
     }
 
     fn take_claim(&mut self, post: EntryNo) {
         let (facts, entry) = (self.facts, self.facts.entry(post));
         self.posts.push(entry.id.to_string());
         self.take_slot(entry.slot);
-        // A revoke that missed leaves a slot of its own, which spells the cell.
+        // A revoke of an unknown id leaves a slot with only tombstones, which still name the cell.
         let person = |slot| facts.names().person_behind(facts.slot_key(slot).author);
         for slot in facts.slots_on(facts.normal_cell(entry.slot)) {
             let is_all_tombstones =

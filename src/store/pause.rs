@@ -10,16 +10,17 @@ use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 use crate::error::{Error, Result};
 
 #[derive(Clone, Default)]
-pub struct Intake {
+pub struct PauseSwitch {
     paused: Arc<AtomicBool>,
     /// Each write shares it.
     in_flight: Arc<RwLock<()>>,
 }
 
-impl Intake {
+impl PauseSwitch {
     /// Hold the guard until the write is done.
     pub fn enter(&self) -> Result<OwnedRwLockReadGuard<()>> {
-        // The flag is read second, so that a pause either sees this write or is seen by it.
+        // The flag is read after the lock is taken. So either a pause waits for this write, or this
+        // write sees the pause.
         let guard = self.in_flight.clone().try_read_owned();
         guard.ok().filter(|_| !self.is_paused()).ok_or(Error::Paused)
     }

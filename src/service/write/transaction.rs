@@ -18,16 +18,16 @@ use crate::{
     rules::{self, Authorized, Effect},
     signing::Signed,
     store::Tenant,
-    sync::Payer,
+    sync::Requester,
 };
 
 /// Signing a line takes as long as hashing about this many bytes.
 const SIGNATURE_WEIGHT: usize = 8 << 10;
 
-/// What two writes may both depend on. A write that locks several takes them in the order of
-/// these variants, so no two can wait for each other.
+/// Something that two writes may both depend on, and so must lock. A write that needs several takes
+/// them in the order of these variants, which rules out deadlock.
 #[derive(PartialEq, Eq, Hash)]
-pub enum Subject {
+pub enum LockKey {
     Retry(Member, RetryTag),
     /// The slots of one member's two actors on a cell, with their posts' shares and decisions.
     Cell {
@@ -39,22 +39,29 @@ pub enum Subject {
     Quota(Id),
 }
 
-pub struct Act<'a> {
+pub struct WriteTransaction<'a> {
     pub service: &'a Service,
     pub tenant: Arc<Tenant>,
     pub caller: Caller,
-    pub payer: Payer,
+    pub requester: Requester,
     /// For the line that answers the request.
     pub id: ActivityId,
     /// They are held until the write is synced and in the index.
     locks: Vec<OwnedMutexGuard<()>>,
 }
 
-impl<'a> Act<'a> {
+impl<'a> WriteTransaction<'a> {
     pub async fn begin(service: &'a Service, caller: Caller) -> Result<Self> {
-        let (tenant, payer) =
-            (service.store.tenant(&caller.member.tenant).await?, Payer::of(&caller.member));
-        Ok(Self { service, tenant, caller, payer, id: random::activity_id()?, locks: Vec::new() })
+        let (tenant, requester) =
+            (service.store.tenant(&caller.member.tenant).await?, Requester::of(&caller.member));
+        Ok(Self {
+            service,
+            tenant,
+            caller,
+            requester,
+            id: random::activity_id()?,
+            locks: Vec::new(),
+        })
     }
 
     pub async fn view<T>(&self, look: impl FnOnce(View) -> T) -> Result<T> {
@@ -79,7 +86,7 @@ impl<'a> Act<'a> {
             let index = self.tenant.index().await?;
             let view = View::new(&index, &self.caller);
             let Some(post) = post(view) else { return Ok(rule(view)?) };
-            Subject::Cell { owner: post.owner(), cell: post.cell().normal }
+            LockKey::Cell { owner: post.owner(), cell: post.cell().normal }
         };
         self.lock(subject).await;
         self.rule(rule).await
@@ -87,12 +94,12 @@ impl<'a> Act<'a> {
 
     pub async fn gate(&self, licences: Licences, to: Vec<String>) -> Result<Cleared> {
         let member = &self.caller.member;
-        // It is boxed because most writes never ask, and should not carry its state.
-        let roll = async { Box::pin(self.service.membership.roll(member)).await };
-        reach::gate(member, licences, to, roll).await
+        // Most writes never ask the proxy, and boxing keeps this large future out of theirs.
+        let members = async { Box::pin(self.service.membership.members(member)).await };
+        reach::gate(member, licences, to, members).await
     }
 
-    pub async fn lock(&mut self, subject: Subject) {
+    pub async fn lock(&mut self, subject: LockKey) {
         let key = (self.caller.member.tenant.clone(), subject);
         self.locks.push(self.service.locks.lock(key).await);
     }
@@ -103,7 +110,7 @@ impl<'a> Act<'a> {
             Address::Subscription(member.subscription.as_str()).text(),
             member.actor(Kind::Person),
         ];
-        self.lock(Subject::Cell { owner: owner.map(TextHash::of), cell: cell.normal }).await;
+        self.lock(LockKey::Cell { owner: owner.map(TextHash::of), cell: cell.normal }).await;
     }
 
     /// A stored line, and its fields.
@@ -114,7 +121,7 @@ impl<'a> Act<'a> {
             let activity = Activity::parse(&line).map_err(io::Error::other)?;
             Ok((line, activity))
         };
-        self.service.store.writing_threads.run(self.payer, read).await
+        self.service.store.writing_threads.run(self.requester, read).await
     }
 
     /// Signs and appends the line that answers the request.
@@ -135,7 +142,7 @@ impl<'a> Act<'a> {
     }
 
     /// Signs and appends lines that the reply does not show.
-    pub async fn commit_aside(&mut self, writes: Vec<Authorized>) -> Result<()> {
+    pub async fn commit_extra(&mut self, writes: Vec<Authorized>) -> Result<()> {
         let writes = writes.into_iter().map(|write| Ok((random::activity_id()?, write)));
         self.append(writes.collect::<io::Result<_>>()?, clock::now()).await.map(drop)
     }
@@ -156,12 +163,12 @@ impl<'a> Act<'a> {
             let signed = writes.into_iter().map(|(id, write)| Signed::new(write, &id, now, &key));
             Ok(signed.collect::<io::Result<Vec<_>>>()?)
         };
-        let lines = self.service.compute(self.payer, weight, sign).await?;
+        let lines = self.service.compute(self.requester, weight, sign).await?;
         if lines.iter().any(|it| it.line().len() + 1 >= WRITTEN_LINE_BYTES) {
             return Err(Error::TooLarge { what: "the activity", limit: WRITTEN_LINE_BYTES as u64 });
         }
         if let (Effect::Adds, Some(quota)) = (effect, self.service.member_quota_bytes) {
-            self.lock(Subject::Quota(self.caller.member.account.clone())).await;
+            self.lock(LockKey::Quota(self.caller.member.account.clone())).await;
             let store = &self.service.store;
             let stored = lines.iter().map(|it| (store.files.stored_len(it.line()), it.event()));
             self.rule(|view| rules::within_quota(view, stored, quota)).await?;

@@ -13,21 +13,21 @@ use sha2::{Digest, Sha256};
 use crate::{
     activity::TextHash,
     limits::MIB,
-    query::{Bookmark, View},
+    query::{ChangesCursor, View},
     random,
 };
 
 /// What the shortcuts may take together. Past it they are all forgotten.
 const SHORTCUT_BYTES: usize = 4 * MIB;
 
-pub struct Bookmarks {
+pub struct CursorCipher {
     cipher: Aes256Gcm,
-    /// A poll with no news gets its own cursor back, so that it learns nothing. For each such
-    /// cursor this has a later one, which saves looking at the same lines again.
+    /// A poll with no news gets its own cursor back, so that it learns nothing. This maps each such
+    /// cursor to a later one, so that the next poll need not look at the same lines again.
     shortcuts: Mutex<(HashMap<TextHash, String>, usize)>,
 }
 
-impl Bookmarks {
+impl CursorCipher {
     /// Change the label if the rules ever give an old log other claims, or a slot another key.
     /// Every cursor then resets.
     pub fn new(secret: &str) -> Self {
@@ -36,8 +36,9 @@ impl Bookmarks {
         Self { cipher: Aes256Gcm::new(&key.finalize()), shortcuts: Mutex::default() }
     }
 
-    pub fn encrypt(&self, view: View, bookmark: &Bookmark) -> io::Result<String> {
-        let plain: Vec<_> = view.spell(bookmark).into_iter().flat_map(u32::to_le_bytes).collect();
+    pub fn encrypt(&self, view: View, bookmark: &ChangesCursor) -> io::Result<String> {
+        let plain: Vec<_> =
+            view.encode_cursor(bookmark).into_iter().flat_map(u32::to_le_bytes).collect();
         let (nonce, reader) = (random::bytes::<12>()?, view.reader_name());
         let encrypted =
             self.cipher.encrypt(&nonce.into(), Payload { msg: &plain, aad: reader.as_bytes() });
@@ -47,21 +48,21 @@ impl Bookmarks {
     }
 
     /// `None` if the cursor is not this reader's, or the logs are no longer those that it saw.
-    pub fn decrypt(&self, view: View, cursor: &str) -> Option<Bookmark> {
+    pub fn decrypt(&self, view: View, cursor: &str) -> Option<ChangesCursor> {
         let shortcut = self.shortcuts.lock().0.get(&TextHash::of(cursor)).cloned();
         shortcut
             .and_then(|it| self.decrypt_exactly(view, &it))
             .or_else(|| self.decrypt_exactly(view, cursor))
     }
 
-    fn decrypt_exactly(&self, view: View, cursor: &str) -> Option<Bookmark> {
+    fn decrypt_exactly(&self, view: View, cursor: &str) -> Option<ChangesCursor> {
         let (bytes, reader) = (BASE64.decode_to_vec(cursor).ok()?, view.reader_name());
         let (nonce, msg) = bytes.split_first_chunk::<12>()?;
         let plain =
             self.cipher.decrypt(nonce.into(), Payload { msg, aad: reader.as_bytes() }).ok()?;
         let numbers: Vec<_> =
             plain.as_chunks().0.iter().map(|it| u32::from_le_bytes(*it)).collect();
-        view.read_bookmark(&numbers)
+        view.decode_cursor(&numbers)
     }
 
     pub fn remember_shortcut(&self, cursor: &str, later: String) {
