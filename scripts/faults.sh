@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs the tests that `cargo test` leaves out: a really full disk, failed syncs, a store that
-# belongs to somebody else, and a connection that idles for 95 s. Needs Linux, root and strace.
+# belongs to somebody else, the smoke script, and a connection that idles for 95 s. Needs Linux,
+# root, strace and busybox.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 

@@ -1,4 +1,6 @@
 //! Finds the parts of a post's line without parsing it, so that a page can copy them.
+//!
+//! Compare the benchmark's rows for a full page and for a `query`, which has to parse each line.
 
 use memchr::{memchr, memchr2, memrchr};
 

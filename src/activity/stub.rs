@@ -115,10 +115,3 @@ impl Activity {
         Self { signature: None, ..self }
     }
 }
-
-impl Object {
-    /// Whether it is all that an erasure leaves of a version.
-    pub fn is_stub(&self) -> bool {
-        self.content.is_empty() && self.blob.is_empty() && self.cell.starts_with("erased:")
-    }
-}

@@ -6,9 +6,12 @@ use std::collections::BTreeMap;
 
 use hashbrown::HashMap;
 
-use crate::reduce::{
-    AddressNo, EntryNo, Facts, MemberNo, Position, SlotNo, SubscriptionNo,
-    sorted::{Descending, Sorted},
+use crate::{
+    limits::STEP_ENTRIES,
+    reduce::{
+        AddressNo, EntryNo, Facts, MemberNo, Position, SlotNo, SubscriptionNo,
+        sorted::{Descending, Sorted},
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -56,7 +59,11 @@ impl Source {
 }
 
 #[derive(Default)]
-pub struct Feeds(HashMap<Feed, BTreeMap<Source, Sorted<EntryNo>>>);
+pub struct Feeds {
+    lists: HashMap<Feed, BTreeMap<Source, Sorted<EntryNo>>>,
+    /// The lists that have been appended to, and wait for [`Self::sort_some`].
+    unsorted: Vec<(Feed, Source)>,
+}
 
 impl Feeds {
     /// Each wanted source's entries, newest first, starting below `cursor`. One may come twice.
@@ -67,21 +74,44 @@ impl Feeds {
         cursor: Option<&'a Position>,
         is_wanted: impl Fn(Source) -> bool,
     ) -> impl Iterator<Item = Descending<'a, EntryNo>> {
-        let wanted =
-            self.0.get(&feed).into_iter().flatten().filter(move |(source, _)| is_wanted(**source));
+        let wanted = self
+            .lists
+            .get(&feed)
+            .into_iter()
+            .flatten()
+            .filter(move |(source, _)| is_wanted(**source));
         wanted.map(move |(_, entries)| entries.descending(|no| facts.is_below(no, cursor)))
     }
 
     pub(super) fn insert(&mut self, facts: &Facts, feed: Feed, sender: AddressNo, no: EntryNo) {
         let source = Source::new(facts, facts.entry(no).slot, sender);
-        let entries = self.0.entry(feed).or_default().entry(source).or_default();
+        let entries = self.lists.entry(feed).or_default().entry(source).or_default();
         entries.insert(no, |other| facts.is_older(other, no));
+    }
+
+    /// For an opening index. Sorting each list once is quicker than finding each entry's place.
+    pub(super) fn append(&mut self, facts: &Facts, feed: Feed, sender: AddressNo, no: EntryNo) {
+        let source = Source::new(facts, facts.entry(no).slot, sender);
+        let entries = self.lists.entry(feed).or_default().entry(source).or_default();
+        self.unsorted.extend(entries.is_empty().then_some((feed, source)));
+        entries.insert(no, |_| true);
+    }
+
+    /// One step of sorting what was appended. It answers with whether all is sorted.
+    pub(super) fn sort_some(&mut self, facts: &Facts) -> bool {
+        let mut sorted = 0;
+        while let Some((feed, source)) = self.unsorted.pop_if(|_| sorted < 8 * STEP_ENTRIES) {
+            let entries = self.lists.entry(feed).or_default().entry(source).or_default();
+            sorted += entries.sort_by_key(|no| facts.rank(no));
+        }
+        self.unsorted.shrink_to_fit();
+        self.unsorted.is_empty()
     }
 
     /// Removes one occurrence, if there is any.
     pub(super) fn remove(&mut self, facts: &Facts, feed: Feed, sender: AddressNo, no: EntryNo) {
         let source = Source::new(facts, facts.entry(no).slot, sender);
-        let Some(sources) = self.0.get_mut(&feed) else { return };
+        let Some(sources) = self.lists.get_mut(&feed) else { return };
         let Some(entries) = sources.get_mut(&source) else { return };
         entries.remove(|other| facts.is_older(other, no), |other| other == no);
         if entries.is_empty() {

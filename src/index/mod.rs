@@ -59,11 +59,10 @@ impl Index {
     /// `true`. From then on the index can be read, and each line keeps it current.
     pub fn finish_opening(&mut self) -> bool {
         for _ in 0..STEP_ENTRIES {
-            if self.facts.has_unresolved() {
-                self.resolve_next();
-            } else if !self.candidates.add_next_slot_to_feeds(&self.facts) {
-                return true;
+            if !self.facts.has_unresolved() {
+                return self.candidates.make_feeds(&self.facts);
             }
+            self.resolve_next();
         }
         false
     }

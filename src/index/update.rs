@@ -84,7 +84,11 @@ impl Candidates {
         if facts.entry(no).is_tombstone() {
             return self.add_tombstone(facts, no);
         }
-        sendings(facts, no).for_each(|(to, sender)| self.redeliver(facts, no, to, sender));
+        for way in
+            sendings(facts, no).filter_map(|(to, sender)| way_from(facts, no, to, sender, Seq::NOW))
+        {
+            self.set_delivered(facts, way, no, true);
+        }
         self.update_queues(facts, no);
         // Whoever has the version before this one as their claim now sees it marked as superseded.
         if previous_newest.is_some()
@@ -246,22 +250,27 @@ impl Candidates {
         }
     }
 
-    /// One step of making the feeds. It answers `false` once every slot is in them.
-    pub(super) fn add_next_slot_to_feeds(&mut self, facts: &Facts) -> bool {
-        self.upkeep.has_feeds |= self.upkeep.slots_in_feeds == facts.slot_count();
-        if self.has_feeds() {
-            return false;
+    /// One step of making the feeds. It answers with whether they are done.
+    pub(super) fn make_feeds(&mut self, facts: &Facts) -> bool {
+        let start = self.upkeep.slots_in_feeds;
+        if !self.has_feeds() {
+            self.upkeep.slots_in_feeds = facts.slot_count().min(start + 4 * STEP_ENTRIES);
+            (start..self.upkeep.slots_in_feeds)
+                .for_each(|at| self.add_to_feeds(facts, SlotNo::at(at)));
+            self.upkeep.has_feeds = start == facts.slot_count() && self.feeds.sort_some(facts);
         }
-        let slot = SlotNo::at(self.upkeep.slots_in_feeds);
-        self.upkeep.slots_in_feeds += 1;
+        self.has_feeds()
+    }
+
+    fn add_to_feeds(&mut self, facts: &Facts, slot: SlotNo) {
         let author = facts.slot_key(slot).author;
         if let Some(feed) = own_feed(facts, slot) {
-            self.feeds.insert(facts, feed, author, facts.newest(slot));
+            self.feeds.append(facts, feed, author, facts.newest(slot));
         }
         let is_live = |no: &EntryNo| facts.is_live(*no, Seq::NOW);
         for way in self.deliveries.newest(slot, Party::FIRST..=Party::LAST).map(|it| it.way) {
             for (feed, no) in self.wanted_in_feeds(facts, slot, way, None).into_iter().flatten() {
-                self.feeds.insert(facts, feed, way.sender, no);
+                self.feeds.append(facts, feed, way.sender, no);
             }
             if let Some(feed) = held_feed(facts, slot, way) {
                 let live = self
@@ -269,16 +278,15 @@ impl Candidates {
                     .by_way(facts, slot, way, None)
                     .map(|it| it.entry)
                     .take_while(is_live);
-                live.for_each(|no| self.feeds.insert(facts, feed, way.sender, no));
+                live.for_each(|no| self.feeds.append(facts, feed, way.sender, no));
             }
         }
         for version in facts.versions(slot, None).take_while(is_live) {
             for (feed, _) in queues(facts, version).into_iter().filter(|(_, is_queued)| *is_queued)
             {
-                self.feeds.insert(facts, feed, author, version);
+                self.feeds.append(facts, feed, author, version);
             }
         }
-        true
     }
 
     /// Flags are about an object, so they concern each version that has its id.

@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::{
     Progress,
     fold::{Folded, TenantLogs, by_tenant},
+    ledger::Erased,
     require_store,
     snapshot::Snapshot,
 };
@@ -19,7 +20,7 @@ use crate::{
     reduce::{Admission, EntryNo, Facts, Position, ShardNo},
     store::Files,
     text::printable,
-    visibility::{Purpose, Reader, Sight, Text, decide},
+    visibility::{Purpose, Queue, Reader, Sight, Text, decide},
 };
 
 /// An object id is unique only within its tenant, so several posts may have it.
@@ -72,6 +73,10 @@ enum Access {
     Visible,
     /// A human who can read it, and has not let it through to their agent.
     Held,
+    /// A human who can read it only in `pending`.
+    Pending,
+    /// Somebody who can read it only in `flagged`, if they govern.
+    Flagged,
 }
 
 /// `id` is a post's, or that of any line about one.
@@ -126,6 +131,7 @@ fn describe(
     };
     let claim = facts.entries(entry.slot, None).map(|it| facts.entry(it));
     let claim: BTreeSet<_> = claim.map(|it| (it.span.shard, it.span.offset)).collect();
+    let erased = Erased::read(files)?;
     let (mut members, mut events) = (BTreeSet::new(), Vec::new());
     progress.expect(tenant.logs.iter().map(Snapshot::len).sum());
     for (log, &shard) in tenant.logs.iter().zip(shards) {
@@ -133,7 +139,7 @@ fn describe(
             if (shard, line.offset) == (entry.span.shard, entry.span.offset) {
                 post.subscription = log.subscription().to_owned();
                 post.object_id = activity.subject().to_owned();
-                if activity.object().is_some_and(|object| object.is_stub()) {
+                if erased.is_stub(&log.path, line.number, &activity) {
                     post.state = "erased";
                 }
             }
@@ -223,11 +229,16 @@ fn add_readers(
         let (subscription, account) = (Id::parse(subscription)?, Id::parse(account)?);
         let caller =
             Caller { member: Member { tenant: tenant.clone()?, subscription, account }, kind };
-        let shown = decide(Reader::new(facts, &caller), Purpose::Inspecting, no)?;
-        matches!(shown.text(), Text::Whole(_)).then_some(match shown.sight() {
-            Sight::Own => Access::Own,
-            Sight::Visible => Access::Visible,
-            Sight::Held => Access::Held,
+        let reader = Reader::new(facts, &caller);
+        let with_text =
+            |purpose| decide(reader, purpose, no).filter(|it| matches!(it.text(), Text::Whole(_)));
+        with_text(Purpose::Inspecting)?;
+        Some(match with_text(Purpose::Reading).map(|it| it.sight()) {
+            Some(Sight::Own) => Access::Own,
+            Some(Sight::Visible) => Access::Visible,
+            Some(Sight::Held) => Access::Held,
+            None if with_text(Purpose::Governing(Queue::Pending)).is_some() => Access::Pending,
+            None => Access::Flagged,
         })
     };
     let reaches_all_of =
@@ -274,6 +285,10 @@ impl fmt::Display for Inspection {
                     Some(Access::Own) => format!("  {actor} in {subscription}, as their own"),
                     Some(Access::Visible) => format!("  {actor} in {subscription}"),
                     Some(Access::Held) => format!("  {actor} in {subscription}, as a held post"),
+                    Some(Access::Pending) => format!("  {actor} in {subscription}, in `pending`"),
+                    Some(Access::Flagged) => {
+                        format!("  {actor} in {subscription}, in `flagged` if they govern")
+                    }
                     None => format!("  but not {actor} in {subscription}"),
                 })?;
             }

@@ -1,14 +1,21 @@
 //! The ledger: one file for each erasure, which says when, why and which lines. It holds nothing
 //! of what was erased, and no hash from which that could be guessed.
 
-use std::{fmt, io, ops::ControlFlow};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt, io,
+    ops::ControlFlow,
+};
 
 use serde::{Deserialize, Serialize};
 
-use crate::store::{
-    Files, Folder,
-    layout::{LEDGER, erasure_number, ledger_path},
-    listing::Listing,
+use crate::{
+    activity::Activity,
+    store::{
+        Files, Folder,
+        layout::{LEDGER, erasure_number, ledger_path},
+        listing::Listing,
+    },
 };
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +52,28 @@ pub fn last_erasure(folder: &Folder) -> io::Result<u64> {
 /// Every erasure, oldest first.
 pub fn ledger(files: &Files) -> io::Result<impl Iterator<Item = io::Result<Erasure>>> {
     Ok((1..=last_erasure(&files.folder)?).map(|number| Erasure::read(files, number)))
+}
+
+/// The lines that erasures have rewritten.
+#[derive(Default)]
+pub struct Erased(HashMap<String, HashSet<u64>>);
+
+impl Erased {
+    pub fn read(files: &Files) -> io::Result<Self> {
+        let mut erased = Self::default();
+        for erasure in ledger(files)? {
+            for log in erasure?.logs {
+                erased.0.entry(log.path).or_default().extend(log.lines);
+            }
+        }
+        Ok(erased)
+    }
+
+    /// A member can write a line that looks like a stub, so only the ledger can tell.
+    pub fn is_stub(&self, path: &str, number: u64, activity: &Activity) -> bool {
+        self.0.get(path).is_some_and(|lines| lines.contains(&number))
+            && activity.object().is_none_or(|it| it.content.is_empty() && it.blob.is_empty())
+    }
 }
 
 impl Erasure {

@@ -13,6 +13,7 @@ use super::{
     OnObstacle, Progress, Target, dry_run_erase,
     fold::{TenantLogs, by_tenant},
     gc::collectable_bytes,
+    ledger::Erased,
     require_store,
     snapshot::Snapshot,
 };
@@ -56,7 +57,8 @@ pub fn usage(files: &Files, progress: &Progress) -> io::Result<Usage> {
     require_store(&files.folder)?;
     let ((logs, _), listing) = (Snapshot::of_every_log(files)?, Listing::of(&files.folder)?);
     progress.expect(logs.iter().map(Snapshot::len).sum());
-    let tenants = by_tenant(&logs).map(|tenant| measure(files, tenant, progress));
+    let erased = Erased::read(files)?;
+    let tenants = by_tenant(&logs).map(|tenant| measure(files, tenant, &erased, progress));
     let mut tenants = tenants.collect::<io::Result<Vec<_>>>()?;
     tenants.sort_by_key(|tenant| Reverse(tenant.total.bytes));
     let revoked = Target::RevokedBefore(clock::now());
@@ -76,15 +78,22 @@ pub fn usage(files: &Files, progress: &Progress) -> io::Result<Usage> {
     })
 }
 
-fn measure(files: &Files, tenant: TenantLogs, progress: &Progress) -> io::Result<TenantUsage> {
+fn measure(
+    files: &Files,
+    tenant: TenantLogs,
+    erased: &Erased,
+    progress: &Progress,
+) -> io::Result<TenantUsage> {
     let row = |id: &str, bytes| Row { id: id.to_owned(), bytes, posts: 0 };
     let mut total = row(tenant.id, tenant.logs.iter().map(Snapshot::len).sum());
     let logs = tenant.logs.iter().map(|it| (it.subscription(), row(it.subscription(), it.len())));
     let (mut subscriptions, mut members) = (logs.collect::<BTreeMap<_, _>>(), HashMap::new());
     // By subscription, and under `None` for the tenant.
     let mut counted_files = HashSet::new();
-    let folded = tenant.fold((files, progress), Admission::Hold, |log, _, activity| {
-        let post = activity.object().filter(|object| activity.is_version() && !object.is_stub());
+    let folded = tenant.fold((files, progress), Admission::Hold, |log, line, activity| {
+        let post = activity
+            .object()
+            .filter(|_| activity.is_version() && !erased.is_stub(&log.path, line.number, activity));
         let file = post.and_then(|it| Digest::parse(&it.blob).zip(u64::try_from(it.size).ok()));
         let subscription = subscriptions.get_mut(log.subscription());
         for (scope, row) in [(Some(log.subscription()), subscription), (None, Some(&mut total))] {

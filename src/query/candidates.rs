@@ -45,10 +45,7 @@ impl<'a> View<'a> {
 
     /// The entries that may be the claim of another member's slot.
     pub(super) fn possible_claims(self, slot: SlotNo) -> impl Iterator<Item = EntryNo> {
-        // With one entry there is nothing to narrow down.
-        let only = self.facts.has_one_entry(slot).then(|| self.facts.newest(slot));
-        let delivered = only.is_none().then(|| self.claim_deliveries(slot)).into_iter().flatten();
-        let candidates = only.into_iter().chain(delivered.map(|it| it.entry));
+        let candidates = self.claim_deliveries(slot).map(|it| it.entry);
         #[cfg(test)]
         let candidates = candidates.chain(self.everything_in(slot));
         candidates

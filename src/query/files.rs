@@ -1,11 +1,18 @@
 //! Which bytes a reader may fetch.
 
 use super::View;
-use crate::{activity::TextHash, identity::Digest, reduce::Span, visibility::Text};
+use crate::{
+    activity::TextHash,
+    identity::Digest,
+    reach::Licensed,
+    reduce::Span,
+    visibility::{Purpose, Queue, Text, decide},
+};
 
 impl View<'_> {
-    /// The line of a post that shows the caller these bytes in `published` or `received`.
-    pub fn post_with_file(self, digest: Digest) -> Option<Span> {
+    /// The line of a post that shows the caller these bytes in `published` or `received`, or with
+    /// a licence in `flagged`.
+    pub fn post_with_file(self, digest: Digest, licence: Option<Licensed>) -> Option<Span> {
         let (facts, hash) = (self.facts, TextHash::of(digest.to_string()));
         let shown = facts.slots_naming(hash).find_map(|slot| {
             let claim = self.claim(slot).filter(|it| facts.names_digest(it.entry(), hash));
@@ -15,7 +22,13 @@ impl View<'_> {
                     .then(|| facts.versions_naming(hash, slot).find_map(|it| self.held(it)))?
             })
         });
-        match shown?.text() {
+        let flagged = || {
+            let purpose = Purpose::Governing(Queue::Flagged(licence?));
+            let mut versions =
+                facts.slots_naming(hash).flat_map(|slot| facts.versions_naming(hash, slot));
+            versions.find_map(|version| decide(self.reader, purpose, version))
+        };
+        match shown.or_else(flagged)?.text() {
             Text::Whole(span) => Some(span),
             Text::Label { .. } | Text::Withheld => None,
         }

@@ -7,7 +7,7 @@ use crate::{
     activity::{Action, Decision, ObjectKind, Reaction, Stance},
     identity::Kind,
     reduce::{AddressNo, EntryNo, Position, Seq, Span},
-    visibility::{Shown, Sight},
+    visibility::{Shown, Sight, way_from},
 };
 
 /// A tombstone's audience is gathered from this many of the versions that the reader saw, newest
@@ -84,7 +84,11 @@ impl View<'_> {
             List::History => Form::Claim(self.describe(shown)),
             List::Held => {
                 let sharers = facts.sharers(no, reader.party(), Seq::NOW);
-                Form::Held { shared_by: self.texts(sharers.filter(|it| !reader.has_blocked(*it))) }
+                let is_open = |sharer: &AddressNo| {
+                    let way = way_from(facts, no, reader.party(), *sharer, Seq::NOW);
+                    way.is_some_and(|way| self.sight_by(way, facts.entry(no).slot).is_some())
+                };
+                Form::Held { shared_by: self.texts(sharers.filter(is_open)) }
             }
             List::Pending => {
                 let group = facts

@@ -2,9 +2,23 @@
 //! [`crate::visibility`] decide on them. This module is pure.
 //!
 //! The rules for writing get a [`Post`] from a [`View`], and a read gets [`Item`]s.
+//!
+//! A read costs what it shows, with these exceptions:
+//!
+//! | This | Also costs |
+//! |---|---|
+//! | any page | a look at each sender in the reader's feeds |
+//! | `author`, or a block | what other members have passed on |
+//! | `held` | the posts shared with the reader that a group shows them already |
+//! | `cell`, `history` | each slot on that cell in the tenant |
+//! | a claim | its Likes and shares, and each way by which its slot reaches the reader |
+//! | an own claim with earlier versions | each way by which those travel |
+//! | a file | each slot that names the digest |
+//! | `changes` with no cursor, or after a follow or a block | all that ever came the reader's way |
 
 mod candidates;
 mod changes;
+mod changes_cursor;
 mod files;
 mod item;
 mod lists;
@@ -14,7 +28,8 @@ mod stale;
 #[cfg(test)]
 mod tests;
 
-pub use changes::{Change, ChangesCursor};
+pub use changes::Change;
+pub use changes_cursor::ChangesCursor;
 pub use item::{Claim, Form, Item};
 pub use lists::{Amount, Batch, Claims, Filter, List};
 pub use memory::{Edition, Remembered};
@@ -74,6 +89,10 @@ impl<'a> View<'a> {
     /// The one entry that stands for a slot: in `published` if it is the member's own, and
     /// otherwise in `received`.
     fn claim(self, slot: SlotNo) -> Option<Shown> {
-        visibility::claim(self.reader, slot, self.possible_claims(slot))
+        // With one entry there is nothing to narrow down.
+        match self.facts.has_one_entry(slot) {
+            true => visibility::claim(self.reader, slot, std::iter::once(self.facts.newest(slot))),
+            false => visibility::claim(self.reader, slot, self.possible_claims(slot)),
+        }
     }
 }

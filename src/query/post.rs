@@ -9,7 +9,7 @@ use crate::{
     activity::{ActivityId, CellHash, Decision, Reaction, Relation, Stamp, Stance, TextHash},
     identity::Kind,
     reduce::{AddressNo, EntryNo, Party, Position, Seq, ShardNo, SlotKey, SlotNo, Span},
-    visibility::{is_pending, senders},
+    visibility::{is_pending, senders, ways},
 };
 
 /// A version, and how it stands with the caller. It tells nothing that the author typed.
@@ -223,10 +223,11 @@ impl Post<'_> {
         self.is_local() && self.senders().next().is_some()
     }
 
-    /// No other actor has sent it to the member, unless the member blocks them.
+    /// No other actor has sent it to the member, unless the member blocks them or has dismissed theirs.
     pub fn comes_only_from(self, actor: &str) -> bool {
         let actor = self.view.facts.names().find(actor);
-        self.senders().all(|it| it == actor || self.view.reader.has_blocked(it))
+        let mut ways = ways(self.view.facts, self.no, self.view.reader.party(), Seq::NOW);
+        ways.all(|way| way.sender == actor || self.view.sight_by(way, self.slot()).is_none())
     }
 
     pub fn may_be_dismissed(self) -> bool {

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hashbrown::HashMap;
 
-use super::{Change, EntryNo, Facts, MemberNo, Periods, Seq, SlotNo, periods};
+use super::{Change, EntryNo, Facts, MemberNo, Periods, Seq, SlotNo, periods, sorted::Sorted};
 use crate::activity::Stance;
 
 #[derive(Default)]
 pub(super) struct Answers {
     /// An admission cannot be undone.
-    admissions: BTreeMap<(EntryNo, MemberNo), Seq>,
+    admissions: Sorted<((EntryNo, MemberNo), Seq)>,
     dismissals: BTreeSet<(SlotNo, MemberNo, EntryNo, Seq)>,
     /// When a person's Read stood. These are kept only under [`super::Admission::Receipt`].
     receipts: BTreeMap<(EntryNo, MemberNo), Periods>,
@@ -22,7 +22,11 @@ pub(super) struct Answers {
 impl Facts {
     pub fn is_admitted(&self, version: EntryNo, member: MemberNo, at: Seq) -> bool {
         self.entries[version].has_answers
-            && self.answers.admissions.get(&(version, member)).is_some_and(|since| *since <= at)
+            && self
+                .answers
+                .admissions
+                .first_from(|(key, _)| key < (version, member))
+                .is_some_and(|(key, since)| key == (version, member) && since <= at)
     }
 
     pub fn has_receipt(&self, version: EntryNo, member: MemberNo, at: Seq) -> bool {
@@ -55,8 +59,12 @@ impl Facts {
     }
 
     pub(super) fn admit(&mut self, version: EntryNo, member: MemberNo) -> Change {
-        self.entries[version].has_answers = true;
-        self.answers.admissions.entry((version, member)).or_insert(self.logs.now);
+        if !self.is_admitted(version, member, Seq::NOW) {
+            self.entries[version].has_answers = true;
+            self.answers
+                .admissions
+                .insert(((version, member), self.logs.now), |(key, _)| key < (version, member));
+        }
         Change::Answer { versions: [version; 2], member }
     }
 

@@ -25,6 +25,12 @@ impl Periods {
         self.first_start <= at && self.later().partition_point(|seq| *seq <= at) % 2 == 0
     }
 
+    /// When each period that had begun by `at` ended. For one that had not ended, it is `at`.
+    pub fn ends(&self, at: Seq) -> impl Iterator<Item = Seq> {
+        let ended = self.later().iter().step_by(2).copied().take_while(move |end| *end <= at);
+        ended.chain(self.contains(at).then_some(at))
+    }
+
     /// Answers with whether that changed anything.
     pub fn set(&mut self, is_in_force: bool, now: Seq) -> bool {
         let changes = self.contains(Seq::NOW) != is_in_force;

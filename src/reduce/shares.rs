@@ -1,12 +1,13 @@
 //! Who has passed a post on to whom. Each sharer's share is kept apart from the others.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::{
     AddressNo, Change, EntryNo, Facts, MemberNo, Party, Periods, Seq, SlotNo, Span, periods,
+    sorted::Sorted,
 };
 use crate::identity::Kind;
 
@@ -23,7 +24,7 @@ pub struct Share {
 pub(super) struct Shares {
     periods: BTreeMap<(EntryNo, Share), Periods>,
     /// Each object that was ever shared, by its slot and the address.
-    by_slot: BTreeSet<(SlotNo, AddressNo, EntryNo)>,
+    by_slot: Sorted<(SlotNo, AddressNo, EntryNo)>,
     /// Where the last word of any person was Remove.
     removed: HashSet<(EntryNo, Party)>,
     /// Where a person took their own share back, and has not shared again.
@@ -63,6 +64,11 @@ impl Facts {
         self.shares_between(no, (to, AddressNo::FIRST), (to, AddressNo::LAST))
     }
 
+    /// A quick look that is `false` only if the post has never been addressed or shared to the party.
+    pub fn may_be_sent(&self, no: EntryNo, to: Party) -> bool {
+        self.entries[self.entries[no].object].has_responses || self.is_addressed(no, to)
+    }
+
     /// The actors whose share of a post to a party stood at `at`.
     pub fn sharers(&self, no: EntryNo, to: Party, at: Seq) -> impl Iterator<Item = AddressNo> {
         self.shares_to(no, to).filter(move |(_, it)| it.contains(at)).map(|(it, _)| it.by).dedup()
@@ -78,18 +84,15 @@ impl Facts {
         slot: SlotNo,
         address: AddressNo,
     ) -> impl Iterator<Item = EntryNo> {
-        let range = (slot, address, EntryNo::FIRST)..=(slot, address, EntryNo::LAST);
-        self.shares.by_slot.range(range).map(|row| row.2)
+        let rows = self.shares.by_slot.descending(|row| (row.0, row.1) <= (slot, address));
+        rows.take_while(move |row| (row.0, row.1) == (slot, address)).map(|row| row.2)
     }
 
     pub(super) fn addresses_shared_to(&self, slot: SlotNo) -> impl Iterator<Item = AddressNo> {
-        let first = (slot, AddressNo::FIRST, EntryNo::FIRST);
         let last_before = move |address| {
-            self.shares
-                .by_slot
-                .range(first..(slot, address, EntryNo::FIRST))
-                .next_back()
-                .map(|row| row.1)
+            let row =
+                self.shares.by_slot.descending(|row| (row.0, row.1) < (slot, address)).next()?;
+            (row.0 == slot).then_some(row.1)
         };
         std::iter::successors(last_before(AddressNo::LAST), move |address| last_before(*address))
     }
@@ -130,7 +133,10 @@ impl Facts {
             }
             self.shares.last_take_backs.remove(&(object, to, by));
             self.entries[object].has_responses = true;
-            self.shares.by_slot.insert((slot, address, object));
+            let (by_slot, row) = (&mut self.shares.by_slot, (slot, address, object));
+            if by_slot.first_from(|it| it < row) != Some(row) {
+                by_slot.insert(row, |it| it < row);
+            }
             let share = Share { to, by, address };
             if periods::set(&mut self.shares.periods, (object, share), true, self.logs.now) {
                 changed.push(share);

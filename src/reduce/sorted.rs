@@ -1,4 +1,4 @@
-//! A sorted list of row numbers, whose order lives in the rows.
+//! A sorted list that takes little more memory than its elements. Their order may live elsewhere.
 //!
 //! `BTreeSet` would need each sort key copied into it, at ten times the memory. Here every
 //! operation takes `before`, which holds for the elements ahead of the place that is sought.
@@ -23,6 +23,23 @@ impl<T> Default for Sorted<T> {
 }
 
 impl<T: Copy> Sorted<T> {
+    /// Puts in order elements that were appended in none.
+    pub fn sort_by_key<K: Ord>(&mut self, key: impl Fn(T) -> K) -> usize
+    where
+        T: Ord,
+    {
+        let mut all: Vec<_> = self.descending(|_| true).collect();
+        // Row numbers are nearly in the order of their keys, and are far quicker to compare.
+        all.sort_unstable();
+        all.sort_by_key(|element| key(*element));
+        *self = match all[..] {
+            [only] => Self::One(only),
+            _ if all.len() <= CHUNK => Self::Flat(all[..].into()),
+            _ => Self::Chunked(Box::new(all.chunks(CHUNK).map(Vec::from).collect())),
+        };
+        all.len()
+    }
+
     fn last_chunk(&self) -> usize {
         if let Self::Chunked(chunks) = self { chunks.len() - 1 } else { 0 }
     }

@@ -1,6 +1,6 @@
 //! Who may fetch a file's bytes, and who may name them in a post.
 
-use crate::{error::Refusal, identity::Digest, query::View, reduce::Span};
+use crate::{error::Refusal, identity::Digest, query::View, reach::Licensed, reduce::Span};
 
 /// Proof that the reader is shown a post with these bytes. Opening a blob demands one.
 #[derive(Debug)]
@@ -27,14 +27,14 @@ pub enum Upload {
 }
 
 /// Absent bytes and bytes that the reader may not see get the same answer.
-pub fn fetch(view: View, digest: Digest) -> Result<FileGrant, Refusal> {
-    let post = view.post_with_file(digest).ok_or(Refusal::NoSuchFile)?;
+pub fn fetch(view: View, digest: Digest, licence: Option<Licensed>) -> Result<FileGrant, Refusal> {
+    let post = view.post_with_file(digest, licence).ok_or(Refusal::NoSuchFile)?;
     Ok(FileGrant { digest, post })
 }
 
 /// Knowing a digest is not enough, and the refusal does not tell whether the bytes exist.
 pub(super) fn nameable(view: View, blob: &str, upload: Upload) -> Result<Digest, Refusal> {
-    let may_name = |digest: &Digest| upload == Upload::Own || fetch(view, *digest).is_ok();
+    let may_name = |digest: &Digest| upload == Upload::Own || fetch(view, *digest, None).is_ok();
     Digest::parse(blob).filter(may_name).ok_or_else(no_file_of_yours)
 }
 

@@ -64,10 +64,6 @@ fn tenant_of(log: &Found) -> Option<&str> {
     Some(shard_of(&log.path)?.0)
 }
 
-fn subscription_of(log: &Found) -> &str {
-    shard_of(&log.path).unwrap_or_default().1
-}
-
 impl Files {
     /// A tenant's logs, sorted by path. A copy of a log, or any other stray file, is not one.
     pub fn logs_of(&self, tenant: &Id) -> io::Result<Vec<LogFile>> {
@@ -178,21 +174,9 @@ impl Files {
             if likely.iter().any(is_named) {
                 likely.retain(is_named);
             }
-        } else if best == Some(Proof::Opens) {
-            let could_be_written = |log: &&Found| Id::parse(subscription_of(log)).is_some();
-            likely.retain(could_be_written);
-            // People name a copy by adding to the name, and only the original goes on growing.
-            let is_source = |log: &&Found| {
-                likely.iter().all(|other| {
-                    let Some(added) = subscription_of(other).split_once(subscription_of(log))
-                    else {
-                        return false;
-                    };
-                    other.stat.len < log.stat.len
-                        || other.stat.len == log.stat.len && marks_a_copy(added)
-                })
-            };
-            likely = likely.iter().copied().find(is_source).into_iter().collect();
+        } else if best == Some(Proof::Opens) && likely.len() > 1 {
+            // A name is no evidence: `s1.bak` may be the subscription, and `s1` its copy.
+            likely.clear();
         }
         Ok(likely)
     }
@@ -219,21 +203,6 @@ impl Files {
         })?;
         Ok(proof)
     }
-}
-
-/// Whether what stands before and after a name is only what people add to a copy's, as in
-/// `old-s1` or `s1.bak2`. With `team` and `team-prod`, or `s1` and `s12`, either may be the copy.
-fn marks_a_copy((before, after): (&str, &str)) -> bool {
-    const WORDS: [&str; 14] = [
-        "", "backup", "bak", "bkp", "copy", "of", "old", "orig", "original", "prev", "save",
-        "saved", "temp", "tmp",
-    ];
-    let is_digit = |c: char| c.is_ascii_digit();
-    let mut words =
-        [before, after].into_iter().flat_map(|it| it.split(|c: char| !c.is_alphabetic()));
-    !before.ends_with(is_digit)
-        && !after.starts_with(is_digit)
-        && words.all(|word| WORDS.contains(&&*word.to_lowercase()))
 }
 
 /// What a log's lines show of its right to its name, from least to most.

@@ -1,5 +1,7 @@
 //! What must hold for any bytes at all. Property tests and `scripts/fuzz.sh` both drive these.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use serde_json::Value;
 
 use crate::{
@@ -19,6 +21,9 @@ use crate::{
     },
 };
 
+/// How often [`log`] has met a line that a page would copy without parsing.
+static LAYOUTS_CHECKED: AtomicUsize = AtomicUsize::new(0);
+
 /// The lines cover the file exactly, and whatever parses encodes stably, folds and lists in order.
 pub fn log(file: &[u8]) {
     let (mut lines, mut rebuilt) = (Lines::new(file, file.len() as u64), Vec::<u8>::new());
@@ -33,6 +38,7 @@ pub fn log(file: &[u8]) {
                 Ok(&activity)
             );
             if let Some(layout) = line.bytes.and_then(Layout::of) {
+                LAYOUTS_CHECKED.fetch_add(1, Relaxed);
                 let cell = serde_json::from_slice::<String>(layout.cell).unwrap();
                 assert_eq!(Some(&cell), activity.object().map(|object| &object.cell));
             }
@@ -150,7 +156,13 @@ mod tests {
         let line = format!(
             r#"\{{"id":"[1-5]","type":"{verb}","actor":"{address}","to":\[("{address}")?\],"object":\{{"id":"[1-5]","cell":"[cd]"\}},"target":"({address})?","inReplyTo":"[1-5]","published":"2020-01-01T00:00:0[0-3]Z","undoType":"{verb}"\}}"#
         );
-        holds(super::log, &format!("({line}(\n|\r\n|\n\n)){{0,30}}({line})?"));
+        let signature =
+            format!(r#""signature":\{{"alg":"ed25519","value":"{}"\}}"#, "A".repeat(88));
+        let post = format!(
+            r#"\{{"id":"[1-5]","type":"Create","actor":"{address}","to":\[("{address}")?\],"cc":\[\],"object":\{{"id":"[1-5]","type":"N","cell":"(c|\\"|\\\\|\]){{1,3}}"\}},"published":"2020-01-01T00:00:0[0-3]Z",{signature}\}}"#
+        );
+        holds(super::log, &format!("(({line}|{post})(\n|\r\n|\n\n)){{0,30}}({line})?"));
+        assert!(super::LAYOUTS_CHECKED.load(super::Relaxed) > 1000);
     }
 
     #[test]

@@ -71,19 +71,24 @@ pub fn decide(reader: Reader, purpose: Purpose, no: EntryNo) -> Option<Shown> {
     let (facts, entry, at) = (reader.facts, reader.facts.entry(no), reader.seq_for(no));
     let is_live = facts.is_live(no, at);
     let is_queued = is_live && reader.is_local(entry.slot);
-    let sight = match purpose {
-        _ if entry.since > at => return None,
-        Purpose::Reading | Purpose::Inspecting => sight(reader, no)?,
-        Purpose::Governing(Queue::Pending) if is_queued && is_pending(facts, no, at) => {
-            Some(Sight::Held).filter(|_| !reader.has_blocked(facts.home(no).author))?
-        }
-        // A governor's own blocks must hide nothing from their work.
-        Purpose::Governing(Queue::Flagged(_)) if is_queued && is_flagged(facts, no) => {
-            sight(reader.without_blocks(), no)
-                .filter(|it| reader.is_human() || *it != Sight::Held)?
-        }
-        Purpose::Governing(_) => return None,
+    let as_pending = || {
+        let is_listed =
+            is_queued && is_pending(facts, no, at) && !reader.has_blocked(facts.home(no).author);
+        is_listed.then_some(Sight::Held)
     };
+    // A governor's own blocks must hide nothing from their work.
+    let as_flagged = || {
+        let sight =
+            (is_queued && is_flagged(facts, no)).then(|| sight(reader.without_blocks(), no))?;
+        sight.filter(|it| reader.is_human() || *it != Sight::Held)
+    };
+    let sight = match purpose {
+        _ if entry.since > at => None,
+        Purpose::Reading => sight(reader, no),
+        Purpose::Governing(Queue::Pending) => as_pending(),
+        Purpose::Governing(Queue::Flagged(_)) => as_flagged(),
+        Purpose::Inspecting => sight(reader, no).max(as_pending()).max(as_flagged()),
+    }?;
     let text = match sight {
         Sight::Held if !reader.is_human() => is_live.then_some(Text::Withheld)?,
         Sight::Own if !entry.is_tombstone() => Text::Whole(entry.span),
@@ -101,11 +106,10 @@ fn sight(reader: Reader, no: EntryNo) -> Option<Sight> {
     } else if facts.entry(no).is_tombstone() {
         return is_told_of_revoke(reader, no).then_some(Sight::Held);
     }
-    let mut best = None;
-    for party in reader.parties(slot) {
-        for way in ways(facts, no, party, reader.seq_for(no)) {
-            best =
-                best.max(reader.sight_by(way, facts.home(no).subscription, facts.home(no).author));
+    let (home, at, mut best) = (facts.slot_key(slot), reader.seq_for(no), None);
+    for party in reader.parties(slot).filter(|party| facts.may_be_sent(no, *party)) {
+        for way in ways(facts, no, party, at) {
+            best = best.max(reader.sight_by(way, home.subscription, home.author));
             if best == Some(Sight::Visible) {
                 return best;
             }
@@ -115,7 +119,8 @@ fn sight(reader: Reader, no: EntryNo) -> Option<Sight> {
 }
 
 /// A Delete that names a member tells them of the revoke, even if none of its versions reaches them
-/// any more. It does not if they dismissed an earlier version, or a block kept one from them.
+/// any more. It does not if they dismissed an earlier version. Nor does it if every share to them
+/// came from somebody whom they blocked when that share ended, or at the revoke.
 fn is_told_of_revoke(reader: Reader, tombstone: EntryNo) -> bool {
     let (facts, slot, at) =
         (reader.facts, reader.facts.entry(tombstone).slot, reader.seq_for(tombstone));
@@ -125,12 +130,19 @@ fn is_told_of_revoke(reader: Reader, tombstone: EntryNo) -> bool {
     let addresses = facts.names().addresses_of(party, reader.subscription);
     let shared =
         addresses.into_iter().flat_map(|it| facts.posts_shared_to(slot, it)).filter(is_earlier);
-    let mut sharers = shared.flat_map(|post| facts.sharers(post, party, at));
+    let shares = shared.flat_map(|post| facts.shares_to(post, party));
+    let mut ends = shares
+        .flat_map(|(share, periods)| periods.ends(at).map(move |end| (share.by, end)))
+        .peekable();
+    let was_open = |(sharer, end)| {
+        !reader.had_blocked(sharer, end)
+            && !reader.had_blocked(sharer, facts.entry(tombstone).since)
+    };
     reader.is_local(slot)
         && facts.is_addressed(tombstone, party)
         && !reader.has_blocked(facts.home(tombstone).author)
         && dismissed.all(|version| facts.is_admitted(version, member, at))
-        && !sharers.any(|sharer| reader.has_blocked(sharer))
+        && (ends.peek().is_none() || ends.any(was_open))
 }
 
 /// What is left of a tombstone, or of another member's withdrawn version.

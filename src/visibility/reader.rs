@@ -35,8 +35,7 @@ impl<'a> Reader<'a> {
         if !self.accepts(home, author, way.sender) {
             return None;
         }
-        let is_followed =
-            || way.sender == author && self.has(self.follows, Relation::Follow, author);
+        let is_followed = || way.sender == author && self.is_following(author);
         match way.kind {
             WayKind::Admitted => Some(Sight::Visible),
             WayKind::Waiting if self.facts.admission() == Admission::Off || is_followed() => {
@@ -59,17 +58,21 @@ impl<'a> Reader<'a> {
         !is_own && !self.has_blocked(author) && !self.has_blocked(sender)
     }
 
-    /// Blocking a person blocks their agent too.
     pub fn has_blocked(self, actor: AddressNo) -> bool {
-        self.blocks.is_some()
-            && [actor, self.facts.names().person_behind(actor)]
-                .into_iter()
-                .any(|it| self.has(self.blocks, Relation::Block, it))
+        self.blocks.is_some() && self.had_blocked(actor, self.moment.in_log(self.subscription))
     }
 
-    fn has(self, relations: Option<&Relations>, relation: Relation, target: AddressNo) -> bool {
-        relations
-            .is_some_and(|it| it.stands(relation, target, self.moment.in_log(self.subscription)))
+    /// Blocking a person blocks their agent too.
+    pub(super) fn had_blocked(self, actor: AddressNo, at: Seq) -> bool {
+        self.blocks.is_some_and(|blocks| {
+            let actors = [actor, self.facts.names().person_behind(actor)];
+            actors.into_iter().any(|it| blocks.stands(Relation::Block, it, at))
+        })
+    }
+
+    fn is_following(self, actor: AddressNo) -> bool {
+        let at = self.moment.in_log(self.subscription);
+        self.follows.is_some_and(|it| it.stands(Relation::Follow, actor, at))
     }
 
     /// How a slot can reach the reader: through the tenant, and if it is in their subscription also

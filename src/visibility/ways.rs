@@ -2,7 +2,8 @@
 
 use crate::{
     activity::Decision,
-    reduce::{AddressNo, EntryNo, Facts, ListNo, Party, Seq},
+    identity::Kind,
+    reduce::{AddressNo, EntryNo, Facts, ListNo, MemberNo, Party, Seq},
 };
 
 /// One sender's bringing of a version to one party. The sender is its author or a sharer.
@@ -68,13 +69,34 @@ pub fn way_from(
         Party::Member(member) if facts.names().member(author) == Some(member) => return None,
         Party::Member(_) if !is_addressed && !is_shared() => return None,
         Party::Member(member) if facts.is_admitted(version, member, at) => WayKind::Admitted,
-        Party::Member(member) if facts.dismissals(version, member, at).next().is_some() => {
+        Party::Member(member) if is_dismissed(facts, version, member, sender, at) => {
             WayKind::Dismissed
         }
         Party::Member(member) if facts.has_receipt(version, member, at) => WayKind::Admitted,
         Party::Member(_) => WayKind::Waiting,
     };
     Some(Way { to, sender, kind })
+}
+
+/// A dismissal turns away the members who were sending the version at the time, for good. A later
+/// share by anybody else arrives.
+fn is_dismissed(
+    facts: &Facts,
+    version: EntryNo,
+    member: MemberNo,
+    sender: AddressNo,
+    at: Seq,
+) -> bool {
+    let (names, to) = (facts.names(), Party::Member(member));
+    facts.dismissals(version, member, at).any(|then| {
+        let actors = names
+            .member(sender)
+            .map(|it| [Kind::Person, Kind::Agent].map(|kind| names.actor(it, kind)));
+        actors.unwrap_or([sender; 2]).into_iter().any(|actor| {
+            actor == facts.home(version).author && facts.is_addressed(version, to)
+                || facts.has_shared(version, to, actor, then)
+        })
+    })
 }
 
 /// Whether a version is addressed to a group, and undecided.

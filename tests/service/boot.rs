@@ -183,21 +183,16 @@ fn the_demo_can_stay_up_for_the_requests_that_it_prints() {
     assert_eq!(statuses, [200; 3]);
 }
 
-/// Runs the script with busybox as all that it has. `None` where there is no busybox.
-fn smoke(w: &World, settings: &[(&str, &str)]) -> Option<Ran> {
+/// Runs the script with busybox as all that it has.
+fn smoke(w: &World, settings: &[(&str, &str)]) -> Ran {
     let path = std::env::var_os("PATH").unwrap();
-    let Some(busybox) =
-        std::env::split_paths(&path).map(|dir| dir.join("busybox")).find(|it| it.exists())
-    else {
-        assert!(std::env::var_os("CI").is_none(), "CI must have busybox");
-        eprintln!("not run: the smoke script needs busybox");
-        return None;
-    };
+    let mut candidates = std::env::split_paths(&path).map(|dir| dir.join("busybox"));
+    let busybox = candidates.find(|it| it.exists()).expect("busybox must be on the PATH");
     let _ = std::os::unix::fs::symlink(&busybox, w.beside("wget"));
     let mut command = Command::new(busybox);
     command.args(["sh", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/smoke.sh")]).env_clear();
     command.env("PATH", w.scratch.path()).env("MANGROVE_URL", format!("http://{}/", w.address()));
-    Some(Ran::from(command.env("MANGROVE_TOKEN", TOKEN).envs(settings.iter().copied())))
+    Ran::from(command.env("MANGROVE_TOKEN", TOKEN).envs(settings.iter().copied()))
 }
 
 const REAL_MEMBERS: [(&str, &str); 4] = [
@@ -208,29 +203,29 @@ const REAL_MEMBERS: [(&str, &str); 4] = [
 ];
 
 #[test]
+#[ignore = "needs busybox"]
 fn the_smoke_script_passes_again_and_again_and_says_what_it_skips() {
     let w = World::with_defaults(false);
     w.start();
     for _ in 0..2 {
-        let Some(alone) = smoke(&w, &[]) else { return };
+        let alone = smoke(&w, &[]);
         assert!(alone.ok().ends_with("14 passed, 0 failed, 2 skipped\n"));
     }
     assert!(w.proxy.asked().is_empty() && w.log().is_empty());
     for _ in 0..2 {
-        assert!(
-            smoke(&w, &REAL_MEMBERS).unwrap().ok().ends_with("21 passed, 0 failed, 0 skipped\n")
-        );
+        assert!(smoke(&w, &REAL_MEMBERS).ok().ends_with("21 passed, 0 failed, 0 skipped\n"));
     }
 }
 
 #[test]
+#[ignore = "needs busybox"]
 fn the_smoke_script_can_fail() {
     let w = World::new(false);
     w.set("MANGROVE_ADMISSION", "off");
     w.start();
-    let Some(no_hold) = smoke(&w, &REAL_MEMBERS) else { return };
+    let no_hold = smoke(&w, &REAL_MEMBERS);
     no_hold.failed_with("FAIL  the agent cannot read what is held");
-    smoke(&w, &[("MANGROVE_TOKEN", "wrong")]).unwrap().failed_with("got 401");
+    smoke(&w, &[("MANGROVE_TOKEN", "wrong")]).failed_with("got 401");
     w.kill();
-    smoke(&w, &[]).unwrap().failed_with("got no reply");
+    smoke(&w, &[]).failed_with("got no reply");
 }

@@ -176,3 +176,47 @@ in_both_modes!(
     export_has_all_that_a_member_wrote_and_nothing_else,
     usage_lists_the_largest_first_and_foretells_what_is_freed,
 );
+
+fn inspected(w: &World, id: &str) -> Value {
+    w.run(&["inspect", id, "--json"]).ok().parse::<Value>().unwrap()["posts"][0].take()
+}
+
+#[test]
+fn inspect_names_those_who_have_the_text_through_pending_or_flagged() {
+    let w = World::started(false);
+    let [alice, bob, carol, _] = w.people();
+    let access = |id, reader: &Caller| {
+        let readers = inspected(&w, id)["readers"].take();
+        readers.as_array().unwrap().iter().find(|it| it["actor"] == reader.id).unwrap()["access"]
+            .clone()
+    };
+    let flagged = alice.publish("a", "text", &[SUBSCRIPTION]);
+    bob.relate("block", &alice.id, false).ok();
+    assert_eq!(access(&flagged.id, &bob), Value::Null);
+    carol.react("flag", &flagged, false).ok();
+    assert_eq!(access(&flagged.id, &bob), "flagged");
+
+    let object = json!({ "id": "old", "type": "MemoryNote", "cell": "b", "content": "text" });
+    w.plant(
+        SHARD,
+        [merged(flagged.activity.clone(), json!({ "id": "undecided", "object": object }))],
+    );
+    assert_eq!(
+        [access("old", &carol), access("old", &carol.agent())],
+        [json!("pending"), Value::Null]
+    );
+}
+
+#[test]
+fn inspect_calls_exactly_what_was_erased_erased() {
+    let w = World::started(false);
+    let alice = w.alice();
+    let lookalike = alice.publish(&format!("erased:{}", "0".repeat(24)), "", &[]);
+    let erased = alice.publish("c", "first", &[]);
+    alice.revoke(&erased).ok();
+    let survivor = alice.publish("c", "second", &[]);
+    w.kill();
+    w.run(&["erase", "--revoked-before", "2999-01-01", "--reason", "room"]).ok();
+    let states = [lookalike, erased, survivor].map(|post| inspected(&w, &post.id)["state"].take());
+    assert_eq!(states, ["live", "erased", "live"]);
+}

@@ -212,12 +212,12 @@ fn a_log_is_not_removed_for_its_name_alone() {
     fs::write(log("team"), &older).unwrap();
     erase(&w, &["--post", &post.id]).failed_with("nothing shows which");
 
-    // A copy that is longer passes for the original.
+    // Nor does it tell which is the longer.
     fs::remove_file(log("team")).unwrap();
     w.start();
     w.member("t1", "team-prod", "alice").publish("d", "kept", &[]);
     fs::write(log("team"), older + &"\n".repeat(9000)).unwrap();
-    erase(&w, &["--post", &post.id]).failed_with("has lines of its own");
+    erase(&w, &["--post", &post.id]).failed_with("nothing shows which");
     assert!(log("team-prod").exists());
 }
 

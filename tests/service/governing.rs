@@ -83,3 +83,22 @@ in_both_modes!(
     a_decision_settles_the_flags_before_it,
     a_governors_blocks_hide_no_flag,
 );
+
+#[test]
+fn a_governor_can_open_every_file_that_flagged_lists() {
+    let w = World::started(false);
+    let [alice, bob, carol, _] = w.people();
+    let [replaced, blocked] =
+        ["a", "b"].map(|cell| alice.publish_file(cell, cell, &[SUBSCRIPTION]));
+    let unflagged = alice.publish_file("a", "newer", &[SUBSCRIPTION]);
+    for post in [&replaced, &blocked] {
+        carol.react("flag", post, false).ok();
+    }
+    bob.relate("block", &alice.id, false).ok();
+    let fetch = |post: &Post, governs| {
+        bob.call("blob/fetch", json!({ "blob": post.blob, "governs": governs })).status
+    };
+    let statuses =
+        [&replaced, &blocked, &unflagged].map(|post| [true, false].map(|it| fetch(post, it)));
+    assert_eq!(statuses, [[200, 404], [200, 404], [404, 404]]);
+}

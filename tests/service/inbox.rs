@@ -60,7 +60,7 @@ fn a_dismissed_post_is_gone_until_it_is_admitted(w: &World) {
     assert_eq!([&reject["type"], &reject["inReplyTo"]], ["Reject", &post.id]);
     assert_eq!((reject.get("target"), reply.as_object().unwrap().len()), (None, 1));
     bob.dismiss(&post).refused(400);
-    carol.share(&post, &bob.id).ok();
+    alice.share(&post, &bob.id).ok();
     bob.relate("follow", &alice.id, false).ok();
     for admission in ["off", "receipt", "hold"] {
         w.set("MANGROVE_ADMISSION", admission);

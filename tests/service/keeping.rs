@@ -226,8 +226,10 @@ fn where_nothing_shows_the_original_log_the_tenant_fails_and_both_are_named() {
     w.run(&["verify"]).failed_with("other.jsonl: holds the same lines");
     assert!(w.run(&["backup", &w.beside("copy")]).ok().contains("backed up 3 logs"));
 
-    // A name that adds to the other does show it.
+    // A name is no evidence.
     fs::rename(w.store.join("log/t1/other.jsonl"), w.store.join("log/t1/old-s1.jsonl")).unwrap();
+    w.alice().call("timeline", json!({})).refused(500);
+    fs::remove_file(w.store.join("log/t1/old-s1.jsonl")).unwrap();
     assert_eq!(texts(w.alice().published()), ["kept"]);
 }
 

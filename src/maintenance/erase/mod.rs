@@ -16,7 +16,7 @@ use ed25519_dalek::SigningKey;
 use super::{
     Progress, Report,
     fold::by_tenant,
-    ledger::{ErasedLines, Erasure, last_erasure},
+    ledger::{Erased, ErasedLines, Erasure, last_erasure},
     proof::ProofWriter,
     require_store,
     snapshot::Snapshot,
@@ -89,6 +89,7 @@ struct Eraser<'a> {
     erased_files: HashSet<Digest>,
     kept_files: HashSet<Digest>,
     traces: Traces,
+    erased: Erased,
     /// The first damaged line of each log in the other tenants.
     damage_elsewhere: BTreeMap<String, u64>,
     /// The tenants that hold something of the target.
@@ -185,6 +186,7 @@ fn search(
         erased_files,
         kept_files,
         traces,
+        erased: Erased::read(files)?,
         damage_elsewhere,
         touched,
     };

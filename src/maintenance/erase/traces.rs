@@ -78,7 +78,7 @@ impl Eraser<'_> {
             self.progress.expect(log.len());
             log.each_line(&self.files.folder, self.progress, |line| {
                 let trace = match line.parse(&codec) {
-                    Ok(Some(it)) if it.object().is_some_and(|object| object.is_stub()) => None,
+                    Ok(Some(it)) if self.erased.is_stub(&log.path, line.number, &it) => None,
                     Ok(activity) => activity.as_ref().map(identity),
                     Err(_) => Some(stored(line)),
                 };

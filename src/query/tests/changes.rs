@@ -36,19 +36,37 @@ fn what_never_reached_the_reader_is_no_change() {
 }
 
 #[test]
-fn a_page_ends_at_its_limit_and_news_comes_before_the_rest() {
+fn a_page_ends_at_its_limit_and_news_waits_for_the_rest() {
     cases(
         "ana+ posts a1 to=group; ana+ posts b1 to=group; ana+ posts c1 to=group;
         bob syncs limit=1 => a1 more",
         "bob syncs limit=1 => b1 more; restart; bob syncs limit=1 => c1; bob syncs => nothing
-        ana+ posts d1 to=group; bob syncs limit=2 => d1 b1 more; bob syncs => c1
-        ana+ posts c2 to=group; bob syncs => c2 b1
+        ana+ posts d1 to=group; bob syncs limit=2 => b1 c1 more; bob syncs => d1
+        ana+ posts c2 to=group; bob syncs => b1 c2
         // A slot with many records is told at one of them.
-        ana+ posts b2 to=group; ana+ posts d1 to=group; ana+ posts b3 to=group; bob syncs limit=1 => d1 more;
-            bob syncs limit=1 => b3 more
-        ana@far++ posts d1 to=tenant; ana@far++ posts e1 to=tenant; bob syncs limit=1 => d1 more;
-            bob syncs => e1 b1 c1",
+        ana+ posts a2 to=group; ana+ posts d1 to=group; ana+ posts a3 to=group;
+            bob syncs limit=3 => b1 c1 d1 more; bob syncs => a3
+        ana@far++ posts d1 to=tenant; ana@far++ posts e1 to=tenant; bob syncs limit=3 => b1 c1 d1 more;
+            bob syncs => e1
+        // What was different only while the caller paged is told again.
+        cy+ rejects b1; bob syncs limit=1 => ~ more; cy+ accepts b1; bob syncs => c1 b1
+        bob blocks ana; bob syncs limit=1 => ~ more; bob blocks ana undo; bob syncs; bob mirror => a1 b1 c1",
     );
+}
+
+#[test]
+fn busy_slots_starve_no_other() {
+    let mut world =
+        World::after("ana+ posts x1 to=group; ana+ posts y1 to=group; ana+ posts z1 to=group");
+    let mut told = String::new();
+    for poll in 0..12 {
+        if poll == 4 {
+            world.run("ana+ posts w1 to=group");
+        }
+        told += &world.answer("bob syncs limit=1").unwrap();
+        world.run(&format!("ana+ posts a{poll} to=group; ana+ posts b{poll} to=group"));
+    }
+    assert!(["x1", "y1", "z1", "w1"].iter().all(|post| told.contains(post)), "{told}");
 }
 
 #[test]
@@ -74,7 +92,7 @@ fn a_cursor_is_honoured_only_while_the_logs_begin_as_they_did() {
 }
 
 #[test]
-fn a_bookmark_that_is_cut_short_is_not_read() {
+fn a_cursor_that_is_cut_short_is_not_read() {
     let (world, bob) = (World::after("ana+ posts a1 to=group"), Statement::parse("bob"));
     let view = world.view(&bob);
     let numbers = view.encode_cursor(&view.changes_since(None).cursor(None));
@@ -94,7 +112,7 @@ fn readers_who_may_be_shown_different_things_have_different_names() {
 /// Callers keep cursors across an upgrade. The numbers are the count of logs, a log's name, its
 /// length, and the FNV-1a of its lines' ids and cells mixed with that of its late tombstones.
 #[test]
-fn a_bookmark_is_always_spelled_the_same() {
+fn a_cursor_is_always_encoded_the_same() {
     let (world, bob) =
         (World::after("ana Create a1 id=x; ana Delete a9 id=y"), Statement::parse("bob"));
     let view = world.view(&bob);
@@ -110,26 +128,13 @@ fn a_bookmark_is_always_spelled_the_same() {
 }
 
 #[test]
-fn a_scan_knows_how_long_its_longest_bookmark_is() {
+fn a_pager_knows_how_long_its_longest_cursor_is() {
     let world = World::after("ana@far++ posts a1 to=tenant; ana@lone++ posts a2 to=tenant");
     let bob = Statement::parse("bob");
     let view = world.view(&bob);
-    let mut scan = view.changes_since(None);
-    let first = view.next_changes(&mut scan, 9, 999).remove(0);
-    assert_eq!(view.encode_cursor(&scan.cursor(Some(&first))).len(), scan.longest_cursor());
-}
-
-#[test]
-fn a_caller_who_falls_too_far_behind_starts_again_but_never_with_one_stretch() {
-    let (world, bob) = (World::after("ana posts a1"), Statement::parse("bob"));
-    let view = world.view(&bob);
-    let log = view.encode_cursor(&view.changes_since(None).cursor(None)).split_off(1);
-    for (logs, stretches, is_read) in
-        [(1, 4096, true), (1, 4097, false), (9000, 1, true), (9000, 2, false)]
-    {
-        let numbers = [vec![logs as u32], log.repeat(logs), vec![0; stretches * (2 + 2 * logs)]];
-        assert_eq!(view.decode_cursor(&numbers.concat()).is_some(), is_read, "{logs} {stretches}");
-    }
+    let mut pager = view.changes_since(None);
+    let first = view.next_changes(&mut pager, 9, 999).remove(0);
+    assert_eq!(view.encode_cursor(&pager.cursor(Some(&first))).len(), pager.longest_cursor());
 }
 
 #[test]

@@ -43,7 +43,10 @@ fn an_admission_clears_one_members_hold_on_one_version() {
         ana posts a2 to=bob; bob held => a2 a1; bob admits #a2; bob held => a1; bob claims => a2;
             bob admits #a1; bob claims => a2
         bob dismisses #a1; ana posts a2 to=bob; bob held => a2; bob admits #a1; bob claims => a1
-        bob dismisses #a1; cy shares a1 to=bob; bob held => nothing; bob likes a1 => 403
+        bob dismisses #a1; ana.bot shares a1 to=bob; bob held => nothing; bob likes a1 => 403
+        bob dismisses #a1; cy shares a1 to=bob; bob held fully => a1(shared-by=cy); bob dismisses from=cy;
+            cy shares a1 to=bob.bot; bob held => nothing
+        cy shares a1 to=dee; dee dismisses from=cy; ana shares a1 to=dee; dee held fully => a1(shared-by=ana)
         bob admits #a1; bob Reject #a1; bob claims => a1
         bob@far Accept #a1; bob claims => nothing
         bob reads a1; bob claims => nothing",

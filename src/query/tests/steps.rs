@@ -45,8 +45,8 @@ fn a_long_run_of_entries_that_are_not_shown_takes_several_steps() {
             .resume
             .is_some()
     );
-    let mut scan = world.view(&agent).changes_since(None);
-    assert_eq!(world.view(&agent).next_changes(&mut scan, 9, 999).len(), 1);
+    let mut pager = world.view(&agent).changes_since(None);
+    assert_eq!(world.view(&agent).next_changes(&mut pager, 9, 999).len(), 1);
     world.run("bob.bot claims => c1 a1; bob.bot syncs => a1 c1");
     world.run("restart; bob.bot claims => c1 a1");
     let count = |statement| world.list(&Statement::parse(statement)).unwrap().len();
@@ -59,7 +59,7 @@ fn a_step_of_changes_ends_in_the_same_way() {
         World::after("ana+ posts a1 to=group; ana+ posts b1 to=group; ana+ posts c1 to=group");
     let bob = Statement::parse("bob");
     for (entries, bytes, taken) in [(0, 999, 1), (1, 999, 2), (9, 100, 2), (9, 999, 3)] {
-        let mut scan = world.view(&bob).changes_since(None);
-        assert_eq!(world.view(&bob).next_changes(&mut scan, entries, bytes).len(), taken);
+        let mut pager = world.view(&bob).changes_since(None);
+        assert_eq!(world.view(&bob).next_changes(&mut pager, entries, bytes).len(), taken);
     }
 }

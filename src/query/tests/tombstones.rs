@@ -37,6 +37,12 @@ fn a_human_with_no_other_claim_gets_the_first_delete_that_names_them() {
             ana posts a2; ana revokes a2; bob claims => -a1; bob history cell=a => -a1; bob.bot claims cell=a => nothing
         cy unshares a1 to=bob; ana revokes a1; bob blocks ana; bob claims => nothing
         bob blocks cy; ana revokes a1; bob claims => nothing
+        bob blocks cy; cy unshares a1 to=bob; ana revokes a1; bob claims => nothing;
+            bob blocks cy undo; bob claims => nothing
+        cy unshares a1 to=bob; bob blocks cy; ana revokes a1; bob claims => nothing
+        bob blocks ana.bot; ana.bot shares a1 to=bob; ana unshares a1 to=bob; ana revokes a1; bob claims => -a1
+        dee blocks cy; cy shares a1 to=dee; cy unshares a1 to=dee; dee blocks cy undo; ana revokes a1;
+            dee claims => nothing
         bob admits #a1; bob blocks cy; ana revokes a1; bob claims => nothing
         bob blocks cy; ana revokes a1; ana posts a2 to=cy; cy shares a2 to=bob; bob claims => nothing
         // What a blocked member passes on afterwards cannot take the tombstone away.

@@ -36,18 +36,19 @@ impl Service {
 impl Read {
     async fn changes(mut self, since: String, limit: usize) -> Result<Body> {
         let (service, mut guard) = (self.service.clone(), self.next_step().await);
-        let bookmark = service.cursors.decrypt(guard.view(), &since);
-        let reset = bookmark.is_none() && !since.is_empty();
-        let was_up_to_date = bookmark.as_ref().is_some_and(|it| !it.has_backlog());
-        let mut scan = guard.view().changes_since(bookmark);
-        // Each number of the bookmark takes under six characters of the cursor.
-        let most_bytes = PAGE_BYTES.saturating_sub(KIB + 6 * scan.longest_cursor());
+        let cursor = service.cursors.decrypt(guard.view(), &since);
+        let reset = cursor.is_none() && !since.is_empty();
+        let was_up_to_date = cursor.as_ref().is_some_and(|it| !it.is_paging());
+        let mut pager = guard.view().changes_since(cursor);
+        // Each number of the cursor takes under six characters of the cursor.
+        let most_bytes = PAGE_BYTES.saturating_sub(KIB + 6 * pager.longest_cursor());
         let (mut found, mut page, mut more) = (VecDeque::new(), Entries::default(), false);
         while !more {
             if found.is_empty() {
-                found = guard.view().next_changes(&mut scan, limit - page.len(), STEP_BYTES).into();
+                found =
+                    guard.view().next_changes(&mut pager, limit - page.len(), STEP_BYTES).into();
             }
-            if found.is_empty() && scan.is_done() {
+            if found.is_empty() && pager.is_done() {
                 break;
             }
             drop(guard);
@@ -61,7 +62,7 @@ impl Read {
             }
             guard = self.next_step().await;
         }
-        let mut next = service.cursors.encrypt(guard.view(), &scan.cursor(found.front()))?;
+        let mut next = service.cursors.encrypt(guard.view(), &pager.cursor(found.front()))?;
         drop(guard);
         if page.len() == 0 && was_up_to_date {
             service.cursors.remember_shortcut(&since, next);

@@ -1,4 +1,4 @@
-//! The cursors of `changes`. A bookmark counts other members' lines, so callers get it encrypted.
+//! The cursors of `changes`. A cursor counts other members' lines, so callers get it encrypted.
 
 use std::{collections::HashMap, io};
 
@@ -36,9 +36,9 @@ impl CursorCipher {
         Self { cipher: Aes256Gcm::new(&key.finalize()), shortcuts: Mutex::default() }
     }
 
-    pub fn encrypt(&self, view: View, bookmark: &ChangesCursor) -> io::Result<String> {
+    pub fn encrypt(&self, view: View, cursor: &ChangesCursor) -> io::Result<String> {
         let plain: Vec<_> =
-            view.encode_cursor(bookmark).into_iter().flat_map(u32::to_le_bytes).collect();
+            view.encode_cursor(cursor).into_iter().flat_map(u32::to_le_bytes).collect();
         let (nonce, reader) = (random::bytes::<12>()?, view.reader_name());
         let encrypted =
             self.cipher.encrypt(&nonce.into(), Payload { msg: &plain, aad: reader.as_bytes() });

@@ -8,6 +8,7 @@ use super::{Body, Fetch, Read, Service};
 use crate::{
     error::{Error, Refusal, Result},
     identity::{Caller, Digest},
+    reach::{self, Licences, Licensed, Scope},
     rules,
 };
 
@@ -29,15 +30,17 @@ impl Service {
             return Err(Error::invalid("`blob` is required"));
         }
         let digest = Digest::parse(&request.blob).ok_or(Refusal::NoSuchFile)?;
-        self.read(caller, |read| read.download(digest)).await
+        let licences = Licences { subscription: request.governs, tenant: false };
+        let licence = reach::govern(licences, Scope::Subscription).ok();
+        self.read(caller, |read| read.download(digest, licence)).await
     }
 }
 
 impl Read {
-    async fn download(self, digest: Digest) -> Result<Download> {
+    async fn download(self, digest: Digest, licence: Option<Licensed>) -> Result<Download> {
         let (requester, store) = (self.requester, self.service.store.clone());
         let place = self.service.downloads.take(requester, 1).await?;
-        let grant = rules::fetch(self.next_step().await.view(), digest)?;
+        let grant = rules::fetch(self.next_step().await.view(), digest, licence)?;
         let name = self.tenant.reader().activity(grant.post())?.into_shown().1.file_name;
         let mut reader = store.open_blob(&grant)?.ok_or(Refusal::NoSuchFile)?;
         let first = reader.next_chunk()?;

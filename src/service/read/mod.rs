@@ -39,7 +39,7 @@ requests! {
     History { cell: String, author: String, limit: Option<Count>, cursor: String, max_content_bytes: Option<Count> }
     Search { query: String, limit: Option<Count>, max_bytes: Option<Count> }
     Changes { since: String, limit: Option<Count> }
-    Fetch { blob: String }
+    Fetch { blob: String, governs: bool }
 }
 
 /// A reply's JSON in pieces, and the part of the budget that pays for them.

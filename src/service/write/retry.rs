@@ -1,5 +1,9 @@
 //! Safe retries. The activity's id is derived from the idempotency key, so the log itself
 //! remembers the write and needs no second store.
+//!
+//! The id is 7 bytes of an HMAC over the tenant, subscription and key, 4 bytes of one that also covers
+//! the request, and a check byte. The first part finds the line, and the second tells a repeat from
+//! a conflict.
 
 use std::io;
 

@@ -28,7 +28,11 @@ impl World {
         let view = self.view(it);
         let words = match it.verb {
             "fetches" => {
-                let grant = rules::fetch(view, digest(it.subject()));
+                let grant = rules::fetch(
+                    view,
+                    digest(it.subject()),
+                    reach::govern(it.licences, Scope::Subscription).ok(),
+                );
                 return Some(grant.map(|grant| self.name_at(grant.post())));
             }
             "following" => sorted_words(&view.related(Relation::Follow)),
@@ -102,7 +106,7 @@ impl World {
             words.push(claim.unwrap_or(format!("~{old}")));
         }
         let next = scan.cursor(found.get(limit));
-        words.extend(next.has_backlog().then(|| "more".to_owned()));
+        words.extend(next.is_paging().then(|| "more".to_owned()));
         assert!(mirror.cursor.insert(view.encode_cursor(&next)).len() <= scan.longest_cursor());
         self.mirrors.insert(reader, mirror);
         words.join(" ")

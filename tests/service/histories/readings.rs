@@ -110,10 +110,18 @@ impl History {
         let shown: Vec<_> = shown.map(|mut it| it.entry["object"]["blob"].take()).collect();
         let digests: BTreeSet<_> =
             self.tenants.values().flatten().map(|it| it.object("blob")).collect();
-        let mut said = String::new();
+        let (mut said, flagged) = (String::new(), naive.reading("flagged"));
         for digest in digests.into_iter().filter(|it| !it.is_empty()) {
             let (reply, context) = (naive.reader.fetch(digest), self.context(naive.reader));
             assert_eq!(reply.status == 200, shown.contains(&json!(digest)), "{context}: {digest}");
+            let governing =
+                naive.reader.call("blob/fetch", json!({ "blob": digest, "governs": true }));
+            let is_flagged = flagged.iter().any(|it| it.entry["object"]["blob"] == digest);
+            assert_eq!(
+                governing.status == 200,
+                reply.status == 200 || is_flagged,
+                "{context}: {digest}"
+            );
             said.extend([&*reply.text(), reply.header("content-disposition").unwrap_or_default()]);
         }
         said

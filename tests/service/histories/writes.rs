@@ -242,7 +242,9 @@ impl<'a> Writer<'a> {
             (json!({ "activityId": post.text("id") }), naive.is_held(post))
         } else {
             let from = self.random.choice(naive.shared_by(post)).unwrap_or(post.actor());
-            let is_addressed = |it: &Line| it.to().iter().any(|to| naive.is_mine(to));
+            let is_addressed = |it: &Line| {
+                it.to().iter().any(|to| naive.is_mine(to)) && naive.is_open(it, it.actor())
+            };
             let is_from = |it: &Line| {
                 it.actor() == from
                     || !is_addressed(it) && naive.shared_by(it).into_iter().eq([from])

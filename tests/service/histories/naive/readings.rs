@@ -60,7 +60,7 @@ impl<'a> Naive<'a> {
     }
 
     /// An entry of `held`, `pending` or `flagged`. An agent is shown the text of only the last.
-    fn as_queued(&self, list: &str, version: &Line) -> Value {
+    fn as_queued(&self, list: &str, version: &'a Line) -> Value {
         let object = match self.reader.is_human || list == "flagged" {
             true => version.json["object"].clone(),
             false => json!({ "id": "", "type": version.object("type"), "cell": "" }),

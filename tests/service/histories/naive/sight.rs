@@ -71,11 +71,26 @@ impl<'a> Naive<'a> {
         self.ways_to_me(version).iter().any(|way| !is_group(way.to))
     }
 
-    /// The verb of the human's last admission or dismissal.
-    fn last_word(&self, version: &Line) -> Option<&'a str> {
-        let words = self.about(version).into_iter().filter(|it| it.is(&["Accept", "Reject"]));
-        let mine = |it: &&Line| !is_decision(it) && self.is_by_my_human(it);
-        words.rev().find(mine).map(|it| it.text("type"))
+    /// The human's admissions or dismissals of a version.
+    fn answers(&self, version: &Line, verb: &str) -> Vec<&'a Line> {
+        let is_answer = |it: &&Line| it.is(&[verb]) && !is_decision(it) && self.is_by_my_human(it);
+        self.about(version).into_iter().filter(is_answer).collect()
+    }
+
+    /// The log as it was when a line had just been written.
+    fn until(&self, line: &Line) -> Self {
+        let at = self.lines.iter().position(|it| std::ptr::eq(it, line)).unwrap();
+        Self { lines: &self.lines[..=at], ..*self }
+    }
+
+    /// A dismissal turns away the members who were sending the version at the time.
+    fn is_dismissed(&self, version: &'a Line, sender: &str) -> bool {
+        let was_sending = |way: &Share| !is_group(way.to) && party(way.by) == party(sender);
+        self.answers(version, "Accept").is_empty()
+            && self
+                .answers(version, "Reject")
+                .iter()
+                .any(|it| self.until(it).ways_to_me(version).iter().any(was_sending))
     }
 
     fn has_receipt(&self, version: &Line) -> bool {
@@ -83,11 +98,11 @@ impl<'a> Naive<'a> {
         !standing(mine.collect(), "Read", "actor").is_empty()
     }
 
-    fn sight_by(&self, version: &Line, way: Share) -> Sight {
+    fn sight_by(&self, version: &'a Line, way: Share) -> Sight {
         let is_followed = || way.by == version.actor() && self.related("Follow").contains(way.by);
-        match (self.last_word(version), self.admission) {
+        match (self.answers(version, "Accept").first(), self.admission) {
             _ if is_group(way.to) => Sight::Visible,
-            (Some("Reject"), _) => Sight::Unseen,
+            _ if self.is_dismissed(version, way.by) => Sight::Unseen,
             (Some(_), _) | (_, "off") => Sight::Visible,
             (_, "receipt") if self.reader.is_human || self.has_receipt(version) => Sight::Visible,
             _ if is_followed() => Sight::Visible,
@@ -149,9 +164,34 @@ impl<'a> Naive<'a> {
         left.into_values().collect()
     }
 
-    pub fn shared_by(&self, version: &Line) -> BTreeSet<&'a str> {
+    pub fn shared_by(&self, version: &'a Line) -> BTreeSet<&'a str> {
         let to_me = self.shares(version).into_iter().filter(|share| self.is_mine(share.to));
-        to_me.map(|share| share.by).filter(|sharer| !self.blocks(sharer)).collect()
+        to_me.map(|share| share.by).filter(|by| self.is_open(version, by)).collect()
+    }
+
+    pub fn is_open(&self, version: &'a Line, sender: &str) -> bool {
+        !self.blocks(sender) && !self.is_dismissed(version, sender)
+    }
+
+    /// Whether it has had a share to the reader from somebody whom they blocked neither at the end of
+    /// that share nor at the revoke.
+    fn had_open_share(&self, version: &'a Line, revoke: &Line) -> bool {
+        let is_last = |line: &&Line| std::ptr::eq(*line, self.lines.last().unwrap());
+        let mut ends =
+            self.lines.iter().filter(|line| line.is(&["Remove", "Undo"]) || is_last(line));
+        ends.any(|line| {
+            let after = self.until(line);
+            let before = Naive { lines: &after.lines[..after.lines.len() - 1], ..after };
+            let stands = |it: &Share| {
+                after.shares(version).iter().any(|other| (other.to, other.by) == (it.to, it.by))
+            };
+            before.shares(version).iter().any(|it| {
+                self.is_mine(it.to)
+                    && (is_last(&line) || !stands(it))
+                    && !after.blocks(it.by)
+                    && !self.until(revoke).blocks(it.by)
+            })
+        })
     }
 
     pub fn is_pending(&self, version: &'a Line) -> bool {
@@ -173,14 +213,19 @@ impl<'a> Naive<'a> {
             return self.tombstone_after(version).or(Some(version));
         }
         let told = entries.iter().position(|it| it.is(&["Delete"]) && it.names(&self.reader.id))?;
-        let was_turned_away = |version: &&'a Line| {
-            self.last_word(version) == Some("Reject")
-                || self.ways_to_me(version).iter().any(|way| self.blocks(way.by))
+        let earlier = || entries[..told].iter().filter(|it| !it.is(&["Delete"]));
+        let was_dismissed = |it: &&Line| {
+            !self.answers(it, "Reject").is_empty() && self.answers(it, "Accept").is_empty()
+        };
+        let was_shared = |it: &&Line| {
+            self.about(it).iter().any(|it| it.is(&["Add", "Announce"]) && it.names(&self.reader.id))
         };
         let is_told = self.reader.is_human
             && slot[0] == self.reader.subscription
             && !self.blocks(slot[2])
-            && !entries[..told].iter().filter(|it| !it.is(&["Delete"])).any(was_turned_away);
+            && !earlier().any(was_dismissed)
+            && (!earlier().any(was_shared)
+                || earlier().any(|it| self.had_open_share(it, entries[told])));
         is_told.then_some(entries[told])
     }
 }
