@@ -10,7 +10,7 @@ RUN RUSTFLAGS='-C target-feature=+crt-static -C strip=symbols' \
     cargo install --locked --path . --target host-tuple --root /out
 
 FROM ${RUNTIME_IMAGE}
-RUN mkdir -p /data/mangrove && chown 10001:10001 /data/mangrove && chmod 700 /data/mangrove
+RUN mkdir -p /data/mangrove /backup && chown 10001:10001 /data/mangrove /backup && chmod 700 /data/mangrove /backup
 COPY --from=build /out/bin/crab-mangrove-network /usr/local/bin/crab-mangrove-network
 COPY scripts/smoke.sh /usr/local/share/mangrove-smoke.sh
 USER 10001:10001

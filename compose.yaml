@@ -1,6 +1,6 @@
 # Use this file alone, or paste the service into the stack that runs crab-shell-proxy. It joins
 # the stack's default network; if the proxy is on another, add that under `networks`.
-# The bind needs a one-time chown: see .specs/operations.md.
+# The binds need a one-time chown: see .specs/operations.md.
 services:
   crab-mangrove-network:
     profiles: [mangrove]
@@ -12,11 +12,11 @@ services:
       MANGROVE_TOKEN: ${CRAB_MANGROVE_TOKEN:-}
       MANGROVE_ADMISSION: ${CRAB_MANGROVE_ADMISSION:-receipt}
       # MANGROVE_MEMBER_QUOTA_BYTES: 1000000000
-      # MANGROVE_BACKUP_DIR: /backup
+      MANGROVE_BACKUP_DIR: /backup
       # MANGROVE_STORE_KEY_FILE: /run/secrets/mangrove-store-key
     volumes:
       - ./data/mangrove:/data/mangrove
-      # - ./backup/mangrove:/backup
+      - ./backup/mangrove:/backup
     # secrets: [mangrove-store-key]
     read_only: true
     cap_drop: [ALL]

@@ -48,6 +48,8 @@ pub const MEMBERSHIP_BUDGET: usize = 32 * MIB;
 pub const STEP_BYTES: usize = 512 * KIB;
 /// How many entries, slots or records of the index one step looks at. It takes about a millisecond.
 pub const STEP_ENTRIES: usize = 2048;
+/// Making or checking a signature takes as long as hashing or parsing about this many bytes.
+pub const SIGNATURE_WEIGHT: usize = 8 * KIB;
 /// Kept free for writes that narrow, or a twentieth of the disk if that is less.
 pub const RESERVE_BYTES: u64 = 64 * MIB as u64;
 

@@ -101,6 +101,9 @@ impl Server {
             Err(error) => tracing::warn!(%error, "serving without a control socket"),
         }
         tokio::spawn(control.clone().watch_marker());
+        if settings.backup_dir.is_some() {
+            tokio::spawn(control.clone().back_up_hourly());
+        }
 
         let address = listener.address()?;
         let metrics_address = scraped.as_ref().map(Listener::address).transpose()?;

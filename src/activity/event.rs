@@ -10,6 +10,8 @@ pub struct Event {
     /// How many fractional digits the line gives its time.
     pub stamp_digits: u8,
     pub kind: EventKind,
+    /// The ledger says that its line is what an erasure left.
+    pub is_erased: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -178,6 +180,6 @@ impl From<Activity> for Event {
             Verb::Undo => EventKind::Nothing,
         };
         let (stamp, stamp_digits) = (activity.published.stamp(), activity.published.digits());
-        Self { id: ActivityId::parse(&id), actor, stamp, stamp_digits, kind }
+        Self { id: ActivityId::parse(&id), actor, stamp, stamp_digits, kind, is_erased: false }
     }
 }

@@ -1,6 +1,7 @@
 //! Activities as the log stores them. Field order is part of the format: signatures cover it.
 
 pub mod canonical;
+mod damage;
 mod envelope;
 mod event;
 mod hash;
@@ -14,6 +15,7 @@ mod stub;
 
 use serde::{Deserialize, Serialize};
 
+pub use damage::{Damage, Suspicion};
 pub use envelope::{Envelope, SealingRefused};
 pub use event::{
     Action, Decision, Event, EventKind, Label, ObjectKind, PostRef, Reaction, Relation, Stance,
@@ -94,19 +96,6 @@ pub struct Object {
     pub file_name: String,
     #[serde(deserialize_with = "json::size", skip_serializing_if = "is_default")]
     pub size: i64,
-}
-
-/// Why a stored line cannot be used. It never quotes the line.
-#[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Damage {
-    #[error("not an activity (column {0})")]
-    Malformed(usize),
-    #[error("a post or a revoke without its object")]
-    NoObject,
-    #[error("longer than any record")]
-    TooLong,
-    #[error("not a record that was sealed for this file")]
-    Unauthentic,
 }
 
 impl Activity {

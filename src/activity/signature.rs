@@ -42,14 +42,21 @@ pub fn take_apart(line: &[u8]) -> Option<(ed25519_dalek::Signature, Vec<u8>)> {
     Some((signature, [&line[..start], rest.strip_prefix(MEMBER_END)?].concat()))
 }
 
-/// For a stored activity.
-pub fn is_signed_by(mut activity: Activity, key: &VerifyingKey) -> bool {
-    let mut check = || {
-        let signature = activity.signature.take().filter(|it| it.alg == ALGORITHM)?;
-        let signature = BASE64.decode_to_vec(signature.value.as_bytes()).ok()?;
-        key.verify(&canonical::encode(&activity).ok()?, &signature[..].try_into().ok()?).ok()
+/// For a stored activity and its line. The signature may cover the line's own bytes or their canonical
+/// form. They differ if the line was reformatted, or written by Go before 1.22, which spelled backspace
+/// and form feed as `\u0008` and `\u000c`.
+pub fn is_signed_by(activity: &Activity, line: &[u8], key: &VerifyingKey) -> bool {
+    let as_spelled = || {
+        take_apart(line.trim_ascii())
+            .filter(|(signature, bytes)| key.verify(bytes, signature).is_ok())
     };
-    check().is_some()
+    let canonical = || {
+        let signature = activity.signature.as_ref().filter(|it| it.alg == ALGORITHM)?;
+        let signature = BASE64.decode_to_vec(signature.value.as_bytes()).ok()?;
+        let unsigned = canonical::encode(&activity.clone().without_signature()).ok()?;
+        key.verify(&unsigned, &signature[..].try_into().ok()?).ok()
+    };
+    as_spelled().is_some() || canonical().is_some()
 }
 
 #[cfg(test)]

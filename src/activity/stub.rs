@@ -3,8 +3,12 @@
 
 use itertools::Itertools;
 
-use super::{Activity, ActivityId, NOTE, Object, Stamp, TextHash, Verb, is_minted_object_id};
+use super::{
+    Activity, ActivityId, NOTE, Object, Stamp, TextHash, Verb, is_hex_id, is_minted_object_id,
+};
 use crate::identity::Address;
+
+const ERASED_CELL_PREFIX: &str = "erased:";
 
 /// What a version or a tombstone loses beside its content.
 #[derive(Clone, Copy, Default)]
@@ -26,7 +30,7 @@ impl StandIn {
     }
 
     pub fn cell(self) -> String {
-        format!("erased:{}", self.digits())
+        [ERASED_CELL_PREFIX, &self.digits()].concat()
     }
 
     pub fn object_id(self) -> String {
@@ -109,6 +113,24 @@ impl Activity {
             signature: self.signature.clone(),
             undo_type: self.undo_type,
         }
+    }
+
+    /// Whether it has a note's text or names a file.
+    pub fn has_content(&self) -> bool {
+        self.object.as_ref().is_some_and(|it| !it.content.is_empty() || !it.blob.is_empty())
+    }
+
+    /// A member can choose such a cell too, so this alone does not show that a line was erased.
+    pub fn has_stand_in_cell(&self) -> bool {
+        self.object
+            .as_ref()
+            .is_some_and(|it| it.cell.strip_prefix(ERASED_CELL_PREFIX).is_some_and(is_hex_id))
+    }
+
+    /// Whether an erasure could have made this of `original`.
+    pub fn is_stub_of(&self, original: &Self) -> bool {
+        let unchanged = |it: &Self| it.with(None, String::new()).without_signature();
+        !self.has_content() && unchanged(self) == unchanged(original)
     }
 
     pub fn without_signature(self) -> Self {

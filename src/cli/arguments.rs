@@ -45,12 +45,25 @@ pub enum Invocation {
     },
     /// Check every signature, key and blob; safe beside a running service
     Verify {
+        /// A backup to check instead of the store
+        dir: Option<PathBuf>,
         /// Also prove that each log has only grown, or been erased, since this backup manifest
         #[arg(long, value_name = "MANIFEST")]
         against: Option<PathBuf>,
     },
-    /// Copy the store, or what is new in it, to a folder; safe beside a running service
-    Backup { dir: PathBuf },
+    /// Check the store and copy what is new in it to a folder; safe beside a running service
+    Backup {
+        /// [default: MANGROVE_BACKUP_DIR]
+        dir: Option<PathBuf>,
+    },
+    /// Mend the store from a backup, undoing nothing; the service must be stopped
+    Restore {
+        /// [default: MANGROVE_BACKUP_DIR]
+        dir: Option<PathBuf>,
+        /// Give up the lines that neither the store nor the backup has whole
+        #[arg(long)]
+        drop_damaged: bool,
+    },
     /// Remove temporary files and old uploads that no post names; the service must be stopped
     Gc {
         /// Go on although a damaged line may name an upload

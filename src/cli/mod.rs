@@ -5,7 +5,7 @@ mod arguments;
 use std::{
     fmt::Display,
     io::{self, IsTerminal, Write},
-    path::Path,
+    path::{Path, PathBuf},
     process::ExitCode,
     sync::mpsc::{self, RecvTimeoutError},
     time::Duration,
@@ -26,11 +26,18 @@ use crate::{
     error::bail,
     logging::Logging,
     maintenance::{
-        self, Conversion, Manifest, OnDamage, OnObstacle, Progress, Report, Sweep, require_store,
+        self, Against, Conversion, OnDamage, OnLoss, OnObstacle, Progress, Report, Sweep,
+        require_store,
     },
     random,
     server::Server,
-    store::{Files, Lease, cipher::StoreKey, durable},
+    store::{
+        Files, Lease,
+        cipher::StoreKey,
+        durable,
+        layout::{MANIFEST, ledger_path},
+        ledger::ledger,
+    },
     text::{printable, printable_json},
 };
 use arguments::{Arguments, Invocation};
@@ -108,6 +115,10 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
         let _lease = lease()?;
         job(name, |progress| maintenance::convert(&store, Conversion { from, to }, progress))
     };
+    let backup_folder = |dir: Option<PathBuf>| match dir.or(environment.backup_dir()?) {
+        Some(dir) => Ok(store.at(std::path::absolute(dir)?)),
+        None => bail!("name the backup's folder, or set MANGROVE_BACKUP_DIR"),
+    };
     match command {
         Invocation::Demo { .. } => Ok(true),
         Invocation::Ctl { op, worker, worker_flag, id, json } => {
@@ -118,17 +129,40 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
                 Audience::of_json_flag(json),
             )
         }
-        Invocation::Verify { against } => {
-            require_store(&store)?;
-            let (files, manifest) =
-                (environment.files()?, against.as_deref().map(Manifest::read).transpose()?);
-            job("verify", |progress| maintenance::verify(&files, manifest.as_ref(), progress))
+        Invocation::Verify { dir, against } => {
+            let folder = dir
+                .as_deref()
+                .map(std::path::absolute)
+                .transpose()?
+                .map_or(store.at(""), |it| store.at(it));
+            require_store(&folder)?;
+            // A backup is checked against its own manifest, which shows whether a log was cut short.
+            let own = dir.map(|it| it.join(MANIFEST)).filter(|it| it.exists());
+            let against = against.or(own).map(|path| Against::read(&store, &path)).transpose()?;
+            let files = Files::open(folder, environment.store_key()?)?;
+            job("verify", |progress| maintenance::verify(&files, against.as_ref(), progress))
+        }
+        Invocation::Restore { dir, drop_damaged } => {
+            let (backup, key) = (backup_folder(dir)?, environment.store_key()?);
+            require_store(&backup)?;
+            if store.contains(backup.root()) || backup.contains(store.root()) {
+                bail!(
+                    "{} and the store must be folders apart from each other",
+                    backup.root().display()
+                );
+            }
+            let (_lease, on_loss) =
+                (Lease::take(&store)?, if drop_damaged { OnLoss::Drop } else { OnLoss::Keep });
+            job("restore", |progress| maintenance::restore(&store, &backup, key, on_loss, progress))
         }
         Invocation::Backup { dir } => {
-            let copy = store.at(std::path::absolute(dir)?);
+            let copy = backup_folder(dir)?;
             let control = environment.control()?;
-            // It copies bytes as they are, so it can do without the key.
-            let source = environment.files().unwrap_or_else(|_| Files::unchecked(store, None));
+            // It can do without the key, but a wrong one must not pass for none.
+            let source = match environment.store_key()? {
+                None => Files::unchecked(store, None),
+                key => Files::open(store, key)?,
+            };
             job("backup", |progress| {
                 maintenance::backup(&source, &copy, progress)
                     .inspect(|report| record_backup(&control, report))
@@ -164,8 +198,11 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
         }
         Invocation::Ledger => {
             require_store(&store)?;
-            for erasure in maintenance::ledger(&environment.files()?)? {
-                writeln!(io::stdout(), "{}", printable_json(&erasure?)?)?;
+            for (number, erasure) in ledger(&environment.files()?)? {
+                let Some(erasure) = erasure else {
+                    bail!("{} is missing or damaged; run `restore`", ledger_path(number))
+                };
+                writeln!(io::stdout(), "{}", printable_json(&erasure)?)?;
             }
             Ok(true)
         }

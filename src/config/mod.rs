@@ -135,6 +135,10 @@ impl Environment {
         })
     }
 
+    pub fn backup_dir(&self) -> io::Result<Option<PathBuf>> {
+        self.path(MANGROVE_BACKUP_DIR)
+    }
+
     pub fn store_key(&self) -> io::Result<Option<StoreKey>> {
         let path = self.path(MANGROVE_STORE_KEY_FILE)?;
         path.map(|path| self.key_in(MANGROVE_STORE_KEY_FILE.name(), &path)).transpose()
@@ -188,7 +192,7 @@ impl Environment {
                 None => None,
             },
             search_bytes: self.bytes(MANGROVE_SEARCH_BYTES, 0)?.unwrap_or_default(),
-            backup_dir: self.path(MANGROVE_BACKUP_DIR)?,
+            backup_dir: self.backup_dir()?,
             metrics_listen: self.unless_off(MANGROVE_METRICS_LISTEN)?.map(str::to_owned),
         })
     }

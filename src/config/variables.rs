@@ -30,7 +30,7 @@ table! {
     MANGROVE_MEMBER_QUOTA_BYTES, None, "What one member may store in a tenant; unset, no limit";
     MANGROVE_SEARCH_BYTES, Some("268435456"), "Memory for all search indexes; may be 0";
     MANGROVE_CONTROL_DIR, None, "The control socket's folder; unset, <store>/control";
-    MANGROVE_BACKUP_DIR, None, "Where the backup worker copies to";
+    MANGROVE_BACKUP_DIR, None, "The backup, which the service renews every hour";
     MANGROVE_METRICS_LISTEN, None, "An address that serves /metrics";
     MANGROVE_LOG_FORMAT, Some("text"), "text or json";
     RUST_LOG, Some("info"), "error, warn, info or debug, also as target=level";

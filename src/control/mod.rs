@@ -6,6 +6,7 @@ mod gauges;
 pub mod journal;
 pub mod markers;
 pub mod protocol;
+mod schedule;
 mod socket;
 mod status;
 mod workers;

@@ -3,7 +3,7 @@
 use std::{
     fs::{self, Permissions},
     io,
-    os::unix::fs::{FileTypeExt, PermissionsExt},
+    os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt},
     path::PathBuf,
     sync::Arc,
     time::Duration,
@@ -43,7 +43,13 @@ impl Socket {
         make_private(control)?;
         let path = control.path(SOCKET);
         if let Some(found) = if_present(fs::symlink_metadata(&path))? {
-            let refused = |error: io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
+            // The socket of an earlier run by another user cannot be tried, and the lease shows it stale.
+            let refused = |error: io::Error| {
+                matches!(
+                    error.kind(),
+                    io::ErrorKind::ConnectionRefused | io::ErrorKind::PermissionDenied
+                )
+            };
             if !found.file_type().is_socket()
                 || !std::os::unix::net::UnixStream::connect(&path).is_err_and(refused)
             {
@@ -86,7 +92,10 @@ impl Drop for Socket {
 fn make_private(control: &Folder) -> io::Result<()> {
     control.create()?;
     let root = control.root();
-    if fs::metadata(root)?.permissions().mode() & 0o077 == 0 {
+    let found = fs::metadata(root)?;
+    // Only its owner can close a folder. Whoever else may use it then has the store's own group.
+    let is_ours = [0, found.uid()].contains(&rustix::process::getuid().as_raw());
+    if found.mode() & if is_ours { 0o077 } else { 0o002 } == 0 {
         return Ok(());
     }
     // Closing a folder that others use, such as /run, would break them.

@@ -180,12 +180,11 @@ impl Run {
             Err(error) if self.progress.is_cancelled() => ("stopped", format!("{error}\n")),
             Err(error) => ("failed", format!("{error}\n")),
         };
-        tracing::info!(
-            worker = worker.name(),
-            state,
-            summary = report.lines().next(),
-            "a worker ended"
-        );
+        let (name, summary) = (worker.name(), report.lines().next());
+        match state {
+            "failed" => tracing::error!(worker = name, state, summary, "a worker ended"),
+            _ => tracing::info!(worker = name, state, summary, "a worker ended"),
+        }
         if let Err(error) = control.put(&report_path(worker), report.as_bytes()) {
             tracing::warn!(%error, "could not store a worker's report");
         }

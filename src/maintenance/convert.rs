@@ -4,15 +4,17 @@ use std::{io, path::Path};
 
 use super::{Progress, Report};
 use crate::{
+    activity::Damage,
     error::{about, bail},
     limits::{MIB, STORED_LINE_BYTES},
     store::{
         Files, Folder,
         blobs::BlobWriter,
+        checked::{Content, LineChecker, NewRecord, checksum},
         cipher::StoreKey,
         disk::{FileKind, Mode},
         files::Format,
-        layout::{CONVERTING, FORMAT, Part, SEALED},
+        layout::{CONVERTING, FORMAT, PROOFS, Part, SEALED},
         lines::Lines,
         listing::{FoundBlob, Listing},
         transaction::{self, Transaction},
@@ -44,6 +46,7 @@ pub fn convert(
 
     // A killed run may have left files in the other form.
     store.discard_drafts()?;
+    store.discard(PROOFS)?;
     let report = Report::default();
     if current == target {
         return Ok(report.saying(format!("the store is {state}; nothing was left to do")));
@@ -110,6 +113,12 @@ fn convert_lines(
     let (file, is_stray) = (old.folder.open(path, Mode::Read)?, Part::of(path).is_none());
     let (from, from_original) = (old.codec(path), old.codec(original.unwrap_or(path)));
     let (to, mut draft, mut batch) = (new.codec(path), new.folder.draft()?, Vec::new());
+    // The new log gets a record of its own, and an altered line must not pass for sound in it.
+    let is_log = matches!(Part::of(path), Some(Part::Log)) && original.is_none();
+    let mut check = is_log
+        .then(|| LineChecker::new(old, path))
+        .transpose()?
+        .map(|it| (it, NewRecord::default()));
     let mut lines = Lines::of(&*file, file.len()?);
     let next = if is_stray { Lines::next_verbatim } else { Lines::next };
     while let Some(line) = next(&mut lines).map_err(|error| about(path, error))? {
@@ -117,17 +126,41 @@ fn convert_lines(
             || io::Error::other(format!("{path}:{}: longer than any record", line.number));
         let stored = line.bytes.ok_or_else(too_long)?;
         let start = batch.len();
+        let checked = check.as_mut().map(|(checker, _)| checker.check(old, &line)).transpose()?;
         match from.decode(stored).or_else(|_| from_original.decode(stored)) {
+            Ok(plain)
+                if checked
+                    .as_ref()
+                    .is_some_and(|it| matches!(it.content, Content::Damaged(Damage::Altered))) =>
+            {
+                report.note(path, line.number, "was altered, and is kept as a damaged line");
+                batch.extend_from_slice(&to.encode(&[b"damaged: ", &plain[..]].concat())?);
+            }
+            // Nobody was promised it, and its zeros would not show through the other form.
+            _ if checked.as_ref().is_some_and(|it| matches!(it.content, Content::Hole(_))) => {}
             Ok(plain) => batch.extend_from_slice(&to.encode(&plain)?),
             Err(_) if is_stray => batch.extend_from_slice(stored),
             // Anybody could have written it, so it must not come to life in either form.
             Err(_) => {
                 report.note(path, line.number, "does not open, and is kept as a damaged line");
-                batch.extend([b"damaged: ", stored].concat());
+                // What it seems to say is kept, so that a post which it took back stays hidden.
+                let text =
+                    String::from_utf8_lossy(&from.salvage(stored)).replace(char::is_control, "?");
+                match text.is_empty() {
+                    true => batch.extend([b"damaged: ", stored].concat()),
+                    false => {
+                        batch.extend_from_slice(&to.encode(format!("damaged: {text}").as_bytes())?)
+                    }
+                }
             }
         }
         if batch.len() - start >= STORED_LINE_BYTES {
             return Err(too_long());
+        }
+        if let Some(((_, record), _)) =
+            check.as_mut().zip(checked).filter(|(_, it)| matches!(it.content, Content::Sound(..)))
+        {
+            record.add(&new.folder, checksum(&batch[start..]))?;
         }
         batch.extend(line.has_newline.then_some(b'\n'));
         progress.advance(stored.len() as u64 + 1)?;
@@ -136,6 +169,7 @@ fn convert_lines(
         }
     }
     draft.write(&batch)?;
+    check.map(|(_, record)| record.place(&new.folder, path)).transpose()?;
     new.folder.place(draft.finish()?, path)
 }
 

@@ -12,8 +12,9 @@ use crate::{
     store::{
         Files, Folder,
         actors::document_path,
+        checked::Content,
         durable::{Draft, TMP},
-        layout::{ACTORS, LOG},
+        layout::{ACTORS, LOG, is_litter},
         listing::Listing,
     },
     text::printable,
@@ -37,7 +38,7 @@ pub fn export(
     let target = out.root().display();
     if files.folder.contains(out.root()) {
         bail!("{target} is inside the store; export to a folder outside it");
-    } else if !out.list("")?.is_empty() {
+    } else if !out.list("")?.iter().all(|path| is_litter(path)) {
         bail!("{target} is not empty; export to a new folder, so that nothing else is handed over");
     }
     let (logs, found) = Snapshot::of_every_log(files)?;
@@ -48,11 +49,15 @@ pub fn export(
     let (report, mut index) = (Report::default(), None);
     let (mut count, mut digests) = (0, HashSet::new());
     for log in &logs {
-        let (codec, mut lines) = (files.codec(&log.path), None);
-        log.each_line(&files.folder, progress, |line| {
-            let (activity, text) = match line.parse_with_text(&codec) {
-                Ok(Some(parsed)) if actors.iter().any(|it| it == parsed.0.actor()) => parsed,
-                Err(damage) if !line.is_unfinished() => {
+        let mut lines = None;
+        log.each_checked(files, progress, |line, checked| {
+            let (activity, text) = match checked.content {
+                Content::Sound(activity, text)
+                    if actors.iter().any(|it| it == activity.actor()) =>
+                {
+                    (activity, text)
+                }
+                Content::Damaged(damage) => {
                     report.note(&log.path, line.number, format!("may be theirs, and is {damage}"));
                     return Ok(());
                 }

@@ -4,9 +4,9 @@ use std::io;
 
 use super::{Progress, snapshot::Snapshot};
 use crate::{
-    activity::{Activity, Event},
+    activity::{Activity, Event, Suspicion},
     reduce::{Admission, Facts, ShardNo, Span},
-    store::{Files, lines::Line},
+    store::{Files, checked::Content, ledger::Erased, lines::Line},
 };
 
 /// The logs of one tenant.
@@ -32,19 +32,35 @@ impl<'a> TenantLogs<'a> {
     pub fn fold(
         self,
         (files, progress): (&Files, &Progress),
-        admission: Admission,
+        (admission, erased): (Admission, &Erased),
         mut visit: impl FnMut(&'a Snapshot, &Line, &Activity),
     ) -> io::Result<Folded> {
         let mut facts = Facts::new(self.id, admission);
         let shards: Vec<_> =
             self.logs.iter().map(|it| facts.add_shard(it.subscription())).collect();
         for (log, &shard) in self.logs.iter().zip(&shards) {
-            log.each_activity(files, progress, |line, activity| {
-                visit(log, line, &activity);
-                // No line is read back through this facts, so none needs its checksum.
-                let len = line.bytes.unwrap_or_default().len() as u32;
-                let span = Span { shard, offset: line.offset, len, checksum: 0 };
-                facts.apply(&Event::from(activity), span);
+            let codec = files.codec(&log.path);
+            log.each_checked(files, progress, |line, checked| {
+                let stored = line.bytes.unwrap_or_default();
+                match checked.content {
+                    Content::Sound(activity, _) => {
+                        visit(log, line, &activity);
+                        // No line is read back through these facts, so none needs its checksum.
+                        let span = Span {
+                            shard,
+                            offset: line.offset,
+                            len: stored.len() as u32,
+                            checksum: 0,
+                        };
+                        let is_erased = erased.is_stub(&log.path, line.number, &activity);
+                        facts.apply(&Event { is_erased, ..activity.into() }, span);
+                    }
+                    Content::Damaged(_) => {
+                        facts.apply_damage(shard, &Suspicion::of(&codec.salvage(stored)))
+                    }
+                    Content::Blank | Content::Unfinished(_) | Content::Hole(_) => {}
+                }
+                Ok(())
             })?;
         }
         while facts.has_unresolved() {

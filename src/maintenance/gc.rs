@@ -17,8 +17,9 @@ use crate::{
     identity::Digest,
     store::{
         Files,
+        checked::Content,
         disk::Stat,
-        layout::{BLOBS, LOG},
+        layout::{BLOBS, LOG, PROOFS},
         listing::Listing,
     },
 };
@@ -67,6 +68,7 @@ pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report
         folder.discard(path).map(|()| 1)
     };
 
+    folder.discard(PROOFS)?;
     let mut temporary = 0;
     for draft in folder.drafts()? {
         temporary += remove_if(&draft, if let Sweep::Live(_) = sweep { is_old } else { |_| true })?;
@@ -101,7 +103,7 @@ pub fn collectable_bytes(files: &Files, listing: &Listing, progress: &Progress) 
 }
 
 /// The blobs that no line names, by path.
-pub fn unnamed_blobs<'a>(
+fn unnamed_blobs<'a>(
     files: &Files,
     listing: &'a Listing,
     on_damage: OnDamage,
@@ -126,13 +128,17 @@ pub fn unnamed_blobs<'a>(
     }
     progress.expect(logs.iter().map(Snapshot::len).sum());
     for (number, log) in logs.iter().enumerate() {
-        let codec = files.codec(&log.path);
         let minds_damage = on_damage == OnDamage::Keep && number < real_logs;
-        log.each_line(&files.folder, progress, |line| {
-            match line.parse(&codec).map(|activity| Digest::parse(&activity?.object()?.blob)) {
-                Ok(Some(digest)) => drop(unnamed.remove(files.blob(digest).path())),
-                Err(damage) if minds_damage && !line.is_unfinished() => {
-                    report.fault(&log.path, line.number, damage);
+        log.each_checked(files, progress, |line, checked| {
+            match checked.content {
+                Content::Sound(activity, _) => {
+                    let digest = activity.object().and_then(|object| Digest::parse(&object.blob));
+                    digest
+                        .into_iter()
+                        .for_each(|digest| _ = unnamed.remove(files.blob(digest).path()));
+                }
+                Content::Damaged(damage) if minds_damage => {
+                    report.fault(&log.path, line.number, damage)
                 }
                 _ => {}
             }

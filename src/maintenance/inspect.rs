@@ -8,7 +8,6 @@ use serde::Serialize;
 use super::{
     Progress,
     fold::{Folded, TenantLogs, by_tenant},
-    ledger::Erased,
     require_store,
     snapshot::Snapshot,
 };
@@ -18,7 +17,7 @@ use crate::{
     identity::{Address, Caller, Id, Kind, Member},
     random,
     reduce::{Admission, EntryNo, Facts, Position, ShardNo},
-    store::Files,
+    store::{Files, checked::Content, ledger::Erased},
     text::printable,
     visibility::{Purpose, Queue, Reader, Sight, Text, decide},
 };
@@ -90,9 +89,10 @@ pub fn inspect(
     found.require_decided()?;
     progress.expect(logs.iter().map(Snapshot::len).sum());
     let (mut posts, line_id) = (Vec::new(), ActivityId::parse(id));
+    let erased = Erased::read(files)?;
     for tenant in by_tenant(&logs) {
         let mut subject = None;
-        let folded = tenant.fold((files, progress), admission, |_, _, activity| {
+        let folded = tenant.fold((files, progress), (admission, &erased), |_, _, activity| {
             if activity.stamp_and_id().1 == line_id {
                 subject = Some(activity.subject().to_owned());
             }
@@ -102,7 +102,7 @@ pub fn inspect(
             matches.extend(subject.iter().flat_map(|id| folded.facts.posts_known_as(id)));
         }
         for post in matches {
-            posts.push(describe((files, progress), tenant, &folded, post)?);
+            posts.push(describe((files, progress), tenant, (&folded, &erased), post)?);
         }
     }
     if posts.is_empty() {
@@ -114,7 +114,7 @@ pub fn inspect(
 fn describe(
     (files, progress): (&Files, &Progress),
     tenant: TenantLogs,
-    Folded { facts, shards }: &Folded,
+    (Folded { facts, shards }, erased): (&Folded, &Erased),
     no: EntryNo,
 ) -> io::Result<PostReport> {
     let (entry, names) = (facts.entry(no), facts.names());
@@ -131,11 +131,11 @@ fn describe(
     };
     let claim = facts.entries(entry.slot, None).map(|it| facts.entry(it));
     let claim: BTreeSet<_> = claim.map(|it| (it.span.shard, it.span.offset)).collect();
-    let erased = Erased::read(files)?;
     let (mut members, mut events) = (BTreeSet::new(), Vec::new());
     progress.expect(tenant.logs.iter().map(Snapshot::len).sum());
     for (log, &shard) in tenant.logs.iter().zip(shards) {
-        log.each_activity(files, progress, |line, activity| {
+        log.each_checked(files, progress, |line, checked| {
+            let Content::Sound(activity, _) = checked.content else { return Ok(()) };
             if (shard, line.offset) == (entry.span.shard, entry.span.offset) {
                 post.subscription = log.subscription().to_owned();
                 post.object_id = activity.subject().to_owned();
@@ -160,6 +160,7 @@ fn describe(
                 let line = format!("{}:{}", log.path, line.number);
                 Happening { at, actor: event.actor, what, to, activity_id, line }
             }));
+            Ok(())
         })?;
     }
     events.sort_by(|a, b| a.at.cmp(&b.at));

@@ -1,30 +1,25 @@
 //! Work on a whole store: checking, copying, tidying, converting it and answering for its data. All of it blocks.
 
-mod backup;
-mod carry;
 mod convert;
 mod erase;
 mod export;
-mod extent;
 mod fold;
 mod gc;
 mod inspect;
-mod ledger;
-mod manifest;
-mod proof;
+mod parallel;
+mod recovery;
 mod report;
+mod scan;
 mod snapshot;
 mod usage;
 mod verify;
 
-pub use backup::backup;
 pub use convert::{Conversion, convert};
 pub use erase::{OnObstacle, Target, dry_run_erase, erase};
 pub use export::export;
 pub use gc::{OnDamage, Sweep, gc};
 pub use inspect::inspect;
-pub use ledger::ledger;
-pub use manifest::Manifest;
+pub use recovery::{Against, OnLoss, backup, restore};
 pub use report::{Progress, Report};
 pub use usage::usage;
 pub use verify::verify;
@@ -35,15 +30,20 @@ use crate::{
     error::bail,
     store::{
         Folder,
-        layout::{CONVERTING, DATA, FORMAT},
+        layout::{CONVERTING, DATA, FORMAT, RESTORING},
     },
 };
 
 /// A mistyped path must not pass for an empty store that is in good order.
 pub fn require_store(folder: &Folder) -> io::Result<()> {
-    let is_part = |name: &String| DATA.iter().chain(&[FORMAT, CONVERTING]).any(|part| part == name);
+    let is_part = |name: &String| {
+        DATA.iter().chain(&[FORMAT, CONVERTING, RESTORING]).any(|part| part == name)
+    };
     if !folder.list("")?.iter().any(is_part) {
-        bail!("there is no store at {}; set MANGROVE_STORE_DIR", folder.root().display());
+        bail!(
+            "there is no store at {}; name its folder, or set MANGROVE_STORE_DIR",
+            folder.root().display()
+        );
     }
     Ok(())
 }

@@ -4,11 +4,11 @@ use std::io::{self, Read};
 
 use super::Progress;
 use crate::{
-    activity::Activity,
     error::{about, bail},
     limits::{KIB, STORED_LINE_BYTES},
     store::{
         Files, Folder,
+        checked::{Checked, LineChecker},
         copies::Logs,
         disk::{DiskFile, Mode, Sequential},
         layout::{LOG, shard_of},
@@ -63,22 +63,25 @@ impl Snapshot {
         shard_of(&self.path).unwrap_or_default().1
     }
 
-    /// As [`Self::each_line`], for the lines that the fold would take.
-    pub fn each_activity(
+    /// Hands `visit` each line with what it is, as the service would find it.
+    pub fn each_checked(
         &self,
         files: &Files,
         progress: &Progress,
-        mut visit: impl FnMut(&Line, Activity),
+        mut visit: impl FnMut(&Line, Checked) -> io::Result<()>,
     ) -> io::Result<()> {
-        let codec = files.codec(&self.path);
-        self.each_line(&files.folder, progress, |line| {
-            line.parse(&codec).into_iter().flatten().for_each(|activity| visit(line, activity));
-            Ok(())
-        })
+        let mut checker = LineChecker::new(files, &self.path)?;
+        self.each_line(&files.folder, progress, |line| visit(line, checker.check(files, line)?))
     }
 
     pub fn len(&self) -> u64 {
         self.whole_lines + self.tail.len() as u64
+    }
+
+    pub fn lines(&self, folder: &Folder) -> io::Result<Lines<impl Read>> {
+        // The service may have set the tail aside by now, and written other bytes in its place.
+        let file = Sequential(folder.open(&self.path, Mode::Read)?, 0);
+        Ok(Lines::new(file.take(self.whole_lines).chain(&self.tail[..]), self.len()))
     }
 
     /// Hands `visit` each line, and counts its bytes as progress.
@@ -88,10 +91,7 @@ impl Snapshot {
         progress: &Progress,
         mut visit: impl FnMut(&Line) -> io::Result<()>,
     ) -> io::Result<()> {
-        let file = folder.open(&self.path, Mode::Read)?;
-        // The service may have set the tail aside by now, and written other bytes in its place.
-        let bytes = Sequential(&*file, 0).take(self.whole_lines).chain(&self.tail[..]);
-        let mut lines = Lines::new(bytes, self.len());
+        let mut lines = self.lines(folder)?;
         while let Some(line) = lines.next().map_err(|error| about(&self.path, error))? {
             visit(&line)?;
             progress.advance(line.bytes.map_or(0, |bytes| bytes.len() as u64 + 1))?;

@@ -13,7 +13,6 @@ use super::{
     OnObstacle, Progress, Target, dry_run_erase,
     fold::{TenantLogs, by_tenant},
     gc::collectable_bytes,
-    ledger::Erased,
     require_store,
     snapshot::Snapshot,
 };
@@ -21,7 +20,7 @@ use crate::{
     clock,
     identity::{Address, Digest},
     reduce::Admission,
-    store::{Files, listing::Listing},
+    store::{Files, ledger::Erased, listing::Listing},
     text::printable,
 };
 
@@ -90,25 +89,27 @@ fn measure(
     let (mut subscriptions, mut members) = (logs.collect::<BTreeMap<_, _>>(), HashMap::new());
     // By subscription, and under `None` for the tenant.
     let mut counted_files = HashSet::new();
-    let folded = tenant.fold((files, progress), Admission::Hold, |log, line, activity| {
-        let post = activity
-            .object()
-            .filter(|_| activity.is_version() && !erased.is_stub(&log.path, line.number, activity));
-        let file = post.and_then(|it| Digest::parse(&it.blob).zip(u64::try_from(it.size).ok()));
-        let subscription = subscriptions.get_mut(log.subscription());
-        for (scope, row) in [(Some(log.subscription()), subscription), (None, Some(&mut total))] {
-            let Some(row) = row else { continue };
-            row.posts += u64::from(post.is_some());
-            if let Some((_, size)) =
-                file.filter(|(digest, _)| counted_files.insert((scope, *digest)))
+    let folded =
+        tenant.fold((files, progress), (Admission::Hold, erased), |log, line, activity| {
+            let post = activity.object().filter(|_| {
+                activity.is_version() && !erased.is_stub(&log.path, line.number, activity)
+            });
+            let file = post.and_then(|it| Digest::parse(&it.blob).zip(u64::try_from(it.size).ok()));
+            let subscription = subscriptions.get_mut(log.subscription());
+            for (scope, row) in [(Some(log.subscription()), subscription), (None, Some(&mut total))]
             {
-                row.bytes = row.bytes.saturating_add(size);
+                let Some(row) = row else { continue };
+                row.posts += u64::from(post.is_some());
+                if let Some((_, size)) =
+                    file.filter(|(digest, _)| counted_files.insert((scope, *digest)))
+                {
+                    row.bytes = row.bytes.saturating_add(size);
+                }
             }
-        }
-        if let Some(Address::Actor(account, _)) = Address::parse(activity.actor()) {
-            *members.entry(account.to_owned()).or_insert(0) += u64::from(post.is_some());
-        }
-    })?;
+            if let Some(Address::Actor(account, _)) = Address::parse(activity.actor()) {
+                *members.entry(account.to_owned()).or_insert(0) += u64::from(post.is_some());
+            }
+        })?;
     let facts = folded.facts;
     let members = members.into_iter().map(|(id, posts)| Row {
         bytes: facts.bytes_stored_by(facts.names().find_member(&id)),

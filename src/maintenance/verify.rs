@@ -1,240 +1,163 @@
 //! The integrity check. It only reads, so it is safe beside a running service.
 
-use std::{
-    collections::HashMap,
-    io,
-    num::NonZero,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-        mpsc,
-    },
-    thread,
+use std::{collections::HashMap, io};
+
+use ed25519_dalek::VerifyingKey;
+
+use super::{
+    Progress, Report,
+    recovery::Against,
+    require_store,
+    scan::{ScannedLog, Scanner, State},
+    snapshot::Snapshot,
+};
+use crate::store::{
+    Files,
+    actors::{document_path, key_path},
+    copies::{LogCopy, Logs},
+    disk::Mode,
+    layout::{LOG, ledger_path},
+    ledger::{Erased, ledger},
+    lines::without_bom,
+    listing::{Found, Listing},
 };
 
-use base64_simd::STANDARD as BASE64;
-use ed25519_dalek::{Verifier, VerifyingKey};
-use memchr::memmem;
-use parking_lot::Mutex;
-
-use super::{Manifest, Progress, Report, ledger, require_store, snapshot::Snapshot};
-use crate::{
-    activity::{Activity, is_signed_by},
-    identity::Digest,
-    limits::KIB,
-    store::{
-        Files,
-        actors::{document_path, key_path},
-        copies::{LogCopy, Logs},
-        disk::if_present,
-        layout::{LEDGER, LOG},
-        listing::{Found, FoundBlob, Listing},
-    },
-};
-
-/// How much of a log goes to a core at once.
-const BATCH_BYTES: usize = 64 * KIB;
-
-enum Task<'a> {
-    /// A log's path, and some of its activities with their line numbers and plain lines.
-    Lines(&'a str, Vec<(u64, Activity, Vec<u8>)>),
-    Blob(&'a FoundBlob),
-}
-
-struct Check<'a> {
-    files: &'a Files,
-    progress: &'a Progress,
-    report: Report,
-    public_keys: HashMap<String, VerifyingKey>,
-    activities: AtomicU64,
-}
-
-pub fn verify(
-    files: &Files,
-    against: Option<&Manifest>,
-    progress: &Progress,
-) -> io::Result<Report> {
-    require_store(&files.folder)?;
-    let (logs, found) = Snapshot::of_every_log(files)?;
-    let listing = Listing::of(&files.folder)?;
-    let blobs = &listing.blobs;
-    let promised = against.iter().flat_map(|it| &it.shards).map(|shard| shard.length);
-    let sizes = logs.iter().map(Snapshot::len).chain(blobs.iter().map(|it| it.stat.len));
-    progress.expect(sizes.chain(promised).fold(0, u64::saturating_add));
-
-    let (report, public_keys) = (Report::default(), HashMap::new());
-    let mut check = Check { files, progress, report, public_keys, activities: AtomicU64::new(0) };
-    if let Some(manifest) = against {
-        manifest.check(files, progress, &check.report)?;
-    }
-    check.strays(&listing, &found);
-    check.actors(&listing);
-    for error in ledger(files)?.filter_map(Result::err) {
-        check.report.fault(LEDGER, 0, error);
-    }
-    thread::scope(|scope| {
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let (tasks, queue) = mpsc::sync_channel(cores);
-        let (check, queue) = (&check, Arc::new(Mutex::new(queue)));
-        for queue in std::iter::repeat_n(queue, cores) {
-            let next = std::iter::from_fn(move || queue.lock().recv().ok());
-            scope.spawn(move || next.for_each(|task| check.run(task)));
-        }
-        let send = |task| tasks.send(task).map_err(|_| io::Error::other("the checkers stopped"));
-        logs.iter().try_for_each(|log| check.read_log(log, send))?;
-        blobs.iter().try_for_each(|blob| progress.advance(0).and_then(|()| send(Task::Blob(blob))))
-    })?;
-    progress.advance(0)?;
-
-    let Check { report, public_keys, activities, .. } = check;
-    let summary = format!(
-        "{} faults in {} activities, {} logs, {} actors and {} blobs",
-        report.faults(),
-        activities.into_inner(),
-        logs.len(),
-        public_keys.len(),
-        blobs.len()
-    );
+pub fn verify(files: &Files, against: Option<&Against>, progress: &Progress) -> io::Result<Report> {
+    let report = Report::default();
+    let summary = check(files, against, progress, &report)?;
     Ok(report.saying(summary))
 }
 
-impl Check<'_> {
-    fn strays(&self, listing: &Listing, logs: &Logs) {
-        for Found { path, .. } in &listing.strays {
-            self.report.note(path, 0, "is no part of the store, and is ignored");
+/// Adds what it finds to the report, and answers with a summary.
+pub(super) fn check(
+    files: &Files,
+    against: Option<&Against>,
+    progress: &Progress,
+    report: &Report,
+) -> io::Result<String> {
+    require_store(&files.folder)?;
+    let (logs, found) = Snapshot::of_every_log(files)?;
+    let listing = Listing::of(&files.folder)?;
+    progress.expect(
+        logs.iter().map(Snapshot::len).chain(listing.blobs.iter().map(|it| it.stat.len)).sum(),
+    );
+
+    strays(report, &listing, &found);
+    let (public_keys, erasures) = (actors(files, &listing, report), ledger(files)?);
+    for (number, _) in erasures.iter().filter(|(_, erasure)| erasure.is_none()) {
+        report.fault(&ledger_path(*number), 0, "is missing or damaged");
+    }
+    let erased = Erased::by(erasures.iter().filter_map(|(_, erasure)| erasure.as_ref()));
+    let (scanner, mut activities) =
+        (Scanner { files, public_keys: Some(&public_keys), progress }, 0);
+    for log in &logs {
+        let scanned = scanner.log(log, &[])?;
+        activities += scanned.lines.iter().filter(|line| line.state == State::Sound).count();
+        lines(files, log, &scanned, &erased, report)?;
+    }
+    scanner
+        .blobs(&listing.blobs)?
+        .into_iter()
+        .for_each(|(path, fault)| report.fault(&path, 0, fault));
+    let unchecked = match against.map(|it| it.check(&scanner, report)).transpose()? {
+        None | Some(0) => String::new(),
+        Some(count) => format!("; {count} logs could not be checked against the manifest"),
+    };
+    let (faults, logs, actors, blobs) =
+        (report.faults(), logs.len(), public_keys.len(), listing.blobs.len());
+    Ok(format!(
+        "{faults} faults in {activities} activities, {logs} logs, {actors} actors and {blobs} blobs{unchecked}"
+    ))
+}
+
+fn lines(
+    files: &Files,
+    log: &Snapshot,
+    scanned: &ScannedLog,
+    erased: &Erased,
+    report: &Report,
+) -> io::Result<()> {
+    let (path, number) = (&*log.path, |place: usize| place as u64 + 1);
+    if log.whole_lines >= 3
+        && without_bom(&files.folder.open(path, Mode::Read)?.read_exactly(0, 3)?).is_empty()
+    {
+        report.note(path, 1, "begins with a byte order mark, which the Go service cannot read");
+    }
+    scanned.faults.iter().for_each(|(place, fault)| report.fault(path, number(*place), fault));
+    for (place, line) in scanned.lines.iter().enumerate() {
+        match line.state {
+            State::Unfinished => {
+                report.note(path, number(place), "unfinished; the service sets it aside")
+            }
+            State::Hole => report.note(
+                path,
+                number(place),
+                "is what a power cut left of a write that got no answer",
+            ),
+            State::Sound if line.has_content && erased.has_line(path, number(place)) => {
+                report.fault(
+                    path,
+                    number(place),
+                    "has text although the ledger says that it was erased",
+                );
+            }
+            _ => {}
         }
-        for LogCopy { path, original } in &logs.copies {
-            let what = format!("is a copy of {original}, and is ignored; move it out of the store");
-            self.report.note(path, 0, what);
+    }
+    for (place, digest) in &scanned.files {
+        let blob = files.blob(*digest);
+        if files.folder.stat(blob.path())?.is_none() {
+            report.fault(path, number(*place), format!("names {}, which is missing", blob.path()));
         }
-        for path in logs.undecided.iter().flatten() {
-            let what = "holds the same lines as a log beside it, and nothing shows which is the \
+    }
+    Ok(())
+}
+
+fn strays(report: &Report, listing: &Listing, logs: &Logs) {
+    for Found { path, .. } in &listing.strays {
+        report.note(path, 0, "is no part of the store, and is ignored");
+    }
+    for LogCopy { path, original } in &logs.copies {
+        let what = format!("is a copy of {original}, and is ignored; move it out of the store");
+        report.note(path, 0, what);
+    }
+    for path in logs.undecided.iter().flatten() {
+        let what = "holds the same lines as a log beside it, and nothing shows which is the \
                         subscription's own; move the copy out of the store";
-            self.report.fault(path, 0, what);
-        }
-        if listing.logs.is_empty() && !listing.actors.is_empty() {
-            self.report.note(LOG, 0, "is empty although there are actors; is its disk mounted?");
-        }
+        report.fault(path, 0, what);
     }
-
-    fn actors(&mut self, listing: &Listing) {
-        let (files, report, mut keys) = (self.files, &self.report, HashMap::new());
-        for Found { path, .. } in &listing.keys {
-            let key = files.read_key(path).inspect_err(|error| report.fault(path, 0, error));
-            keys.insert(path, key.ok().flatten().map(|key| key.verifying_key()));
-        }
-        for Found { path, .. } in &listing.actors {
-            let document =
-                files.read_document(path).inspect_err(|error| report.fault(path, 0, error));
-            let Ok(Some(document)) = document else { continue };
-            let Some(public) =
-                document.public_key().filter(|_| document_path(&document.id) == *path)
-            else {
-                report.fault(path, 0, "has no valid public key, or is another actor's document");
-                continue;
-            };
-            let key_path = key_path(&document.id);
-            match keys.remove(&key_path) {
-                None => report.fault(&key_path, 0, "is missing"),
-                Some(Some(key)) if key != public => {
-                    report.fault(&key_path, 0, "is not its actor's key")
-                }
-                Some(_) => {}
-            }
-            self.public_keys.insert(document.id, public);
-        }
-        for path in keys.keys() {
-            report.note(path, 0, "has no actor document; the account's next write makes one");
-        }
-    }
-
-    fn read_log<'a>(
-        &self,
-        log: &'a Snapshot,
-        send: impl Fn(Task<'a>) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let (path, codec) = (&*log.path, self.files.codec(&log.path));
-        let (mut batch, mut bytes) = (Vec::new(), 0);
-        log.each_line(&self.files.folder, self.progress, |line| {
-            if line.number == 1 && line.offset > 0 {
-                let what = "begins with a byte order mark, which the Go service cannot read";
-                self.report.note(path, 1, what);
-            }
-            match line.parse_with_text(&codec) {
-                Ok(None) => {}
-                Ok(Some((activity, text))) => {
-                    bytes += text.len();
-                    batch.push((line.number, activity, text.into_owned()));
-                }
-                Err(_) if line.is_unfinished() => {
-                    self.report.note(path, line.number, "unfinished; the service sets it aside");
-                }
-                Err(damage) => self.report.fault(path, line.number, damage),
-            }
-            if bytes >= BATCH_BYTES {
-                bytes = 0;
-                send(Task::Lines(path, std::mem::take(&mut batch)))?;
-            }
-            Ok(())
-        })?;
-        send(Task::Lines(path, batch))
-    }
-
-    fn run(&self, task: Task) {
-        match task {
-            Task::Lines(path, lines) => {
-                self.activities.fetch_add(lines.len() as u64, Relaxed);
-                for (number, activity, text) in lines {
-                    self.activity(path, number, activity, &text);
-                }
-            }
-            // `gc` may have taken it since it was listed.
-            Task::Blob(blob) => {
-                if let Err(error) = if_present(self.read_blob(blob)) {
-                    let (error, named) = (error.to_string(), format!("{}: ", blob.path()));
-                    self.report.fault(blob.path(), 0, error.trim_start_matches(&named));
-                }
-            }
-        }
-    }
-
-    fn activity(&self, path: &str, line: u64, activity: Activity, text: &[u8]) {
-        let fault = |what: &str| self.report.fault(path, line, what);
-        if let Some(object) = activity.object().filter(|object| !object.blob.is_empty()) {
-            match Digest::parse(&object.blob)
-                .map(|digest| self.files.blob(digest).path().to_owned())
-            {
-                Some(blob) if matches!(self.files.folder.stat(&blob), Ok(Some(_))) => {}
-                Some(blob) => fault(&format!("names {blob}, which is missing")),
-                None => fault("names a blob by something that is not a digest"),
-            }
-        }
-        match self.public_keys.get(activity.actor()) {
-            Some(key) if is_signed_by(activity, key) || is_signed_as_spelled(text, key) => {}
-            Some(_) => fault("the signature does not verify"),
-            None => fault("its actor has no usable document, so the signature cannot be checked"),
-        }
-    }
-
-    /// The reader checks the bytes against their digest.
-    fn read_blob(&self, blob: &FoundBlob) -> io::Result<()> {
-        let mut reader = self.files.open_found(blob)?;
-        while !reader.is_done() {
-            self.progress.advance(reader.next_chunk()?.len() as u64)?;
-        }
-        Ok(())
+    if listing.logs.is_empty() && !listing.actors.is_empty() {
+        report.note(LOG, 0, "is empty although there are actors; is its disk mounted?");
     }
 }
 
-/// Whether the signature covers the line's own bytes. Go before 1.22 spelled backspace and form
-/// feed as `\u0008` and `\u000c`, so encoding such a line again gives other bytes than it signed.
-fn is_signed_as_spelled(line: &[u8], key: &VerifyingKey) -> bool {
-    const MEMBER: &[u8] = br#","signature":{"alg":"ed25519","value":""#;
-    let check = || {
-        let (head, rest) = line.trim_ascii().split_at(memmem::rfind(line.trim_ascii(), MEMBER)?);
-        let (value, tail) = rest[MEMBER.len()..].split_at_checked(88)?;
-        let unsigned = [head, tail.strip_prefix(br#""}"#)?].concat();
-        key.verify(&unsigned, &BASE64.decode_to_vec(value).ok()?[..].try_into().ok()?).ok()
-    };
-    check().is_some()
+/// Answers with the public key of each actor that has a usable document.
+fn actors(files: &Files, listing: &Listing, report: &Report) -> HashMap<String, VerifyingKey> {
+    let (mut keys, mut public_keys) = (HashMap::new(), HashMap::new());
+    for Found { path, .. } in &listing.keys {
+        let key = files.read_key(path).inspect_err(|error| report.fault(path, 0, error));
+        keys.insert(path, key.ok().flatten().map(|key| key.verifying_key()));
+    }
+    for Found { path, .. } in &listing.actors {
+        let document = files.read_document(path).inspect_err(|error| report.fault(path, 0, error));
+        let Ok(Some(document)) = document else { continue };
+        let Some(public) = document.public_key().filter(|_| document_path(&document.id) == *path)
+        else {
+            report.fault(path, 0, "has no valid public key, or is another actor's document");
+            continue;
+        };
+        let key_path = key_path(&document.id);
+        match keys.remove(&key_path) {
+            None => report.fault(&key_path, 0, "is missing"),
+            Some(Some(key)) if key != public => {
+                report.fault(&key_path, 0, "is not its actor's key")
+            }
+            Some(_) => {}
+        }
+        public_keys.insert(document.id, public);
+    }
+    for path in keys.keys() {
+        report.note(path, 0, "has no actor document; the account's next write makes one");
+    }
+    public_keys
 }

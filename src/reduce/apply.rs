@@ -57,6 +57,7 @@ impl Facts {
         self.charge_line(actor, span);
         if let Some(key) = member.zip(event.id.retry_tag()) {
             self.ids.by_retry_tag.entry(key).or_insert(span);
+            self.ids.erased_retries.extend(event.is_erased.then_some(key));
         }
 
         match &event.kind {
@@ -239,7 +240,10 @@ impl Facts {
         let Entry { object_id, slot, .. } = self.entries[entry];
         match named {
             Some(post) => self.entries[entry].object = self.entries[post].object,
-            None => drop(self.ids.stray_tombstones.insert((object_id, slot))),
+            None => {
+                self.ids.stray_tombstones.insert((object_id, slot));
+                self.doubt_agents_versions(entry);
+            }
         }
         Some(Change::Entry { entry, previous_newest })
     }

@@ -8,6 +8,7 @@
 
 mod answers;
 mod apply;
+mod damage;
 mod logs;
 mod names;
 mod periods;
@@ -62,6 +63,7 @@ pub struct Facts {
     reactions: reactions::Reactions,
     relations: HashMap<(SubscriptionNo, MemberNo), Relations>,
     usage: usage::Usage,
+    doubts: damage::Doubts,
     /// Reactions and tombstones whose post was not in their own log. It may be in a log that has
     /// not been read yet, so they wait for [`Facts::resolve_next`].
     unresolved: VecDeque<apply::Unresolved>,
@@ -81,6 +83,7 @@ impl Facts {
             reactions: Default::default(),
             relations: Default::default(),
             usage: Default::default(),
+            doubts: Default::default(),
             unresolved: Default::default(),
         }
     }

@@ -19,6 +19,7 @@ pub(super) struct Ids {
     by_object_id: Lookup<EntryNo, Entry, TextHash>,
     by_digest: BTreeSet<(TextHash, SlotNo, EntryNo)>,
     pub by_retry_tag: BTreeMap<(MemberNo, RetryTag), Span>,
+    pub erased_retries: HashSet<(MemberNo, RetryTag)>,
     /// The versions whose object id an earlier one has.
     reused_ids: BTreeSet<(TextHash, EntryNo)>,
     /// Posts whose activity id an earlier one has, as when lines were copied to a second log.
@@ -38,6 +39,7 @@ impl Default for Ids {
             by_object_id: Lookup::by(|entry| &entry.object_id),
             by_digest: BTreeSet::new(),
             by_retry_tag: BTreeMap::new(),
+            erased_retries: HashSet::new(),
             reused_ids: BTreeSet::new(),
             copied_posts: HashMap::new(),
             stray_tombstones: BTreeSet::new(),
@@ -70,9 +72,10 @@ impl Facts {
     pub fn posts_known_as(&self, id: &str) -> Vec<EntryNo> {
         let activity = ActivityId::parse(id);
         let copies = self.ids.copied_posts.iter().filter(|((_, it), _)| *it == activity);
-        let posts = self.posts_with_object_id(TextHash::of(id));
-        let posts = posts.chain(self.ids.by_activity_id.get(&self.entries, &activity));
-        let posts = posts.chain(copies.map(|(_, post)| *post));
+        let posts = self.ids.by_activity_id.get(&self.entries, &activity).into_iter();
+        let posts = posts
+            .chain(copies.map(|(_, post)| *post))
+            .chain(self.posts_with_object_id(TextHash::of(id)));
         posts.unique_by(|post| self.entries[*post].slot).collect()
     }
 
@@ -95,6 +98,10 @@ impl Facts {
     /// The line that an account wrote under a retry tag.
     pub fn retried(&self, account: &str, tag: RetryTag) -> Option<Span> {
         self.ids.by_retry_tag.get(&(self.names.find_member(account), tag)).copied()
+    }
+
+    pub fn is_retried_line_erased(&self, account: &str, tag: RetryTag) -> bool {
+        self.ids.erased_retries.contains(&(self.names.find_member(account), tag))
     }
 
     /// Each slot once, however many of its versions name the digest.

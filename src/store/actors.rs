@@ -15,7 +15,7 @@ use super::{
 use crate::{
     clock,
     error::{Error, Result, bail},
-    identity::{Kind, Member},
+    identity::{Address, Kind, Member},
     random,
 };
 
@@ -48,6 +48,10 @@ impl Document {
         }
     }
 
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        serde_json::from_slice(without_bom(bytes)).ok()
+    }
+
     /// Whether the account first wrote in this subscription.
     pub fn began_in(&self, tenant: &str, subscription: &str) -> bool {
         self.tenant_id == tenant && self.subs_acc_id == subscription
@@ -69,23 +73,47 @@ pub fn key_path(actor: &str) -> String {
 impl Files {
     pub fn read_document(&self, path: &str) -> io::Result<Option<Document>> {
         let Some(bytes) = self.folder.read(path)? else { return Ok(None) };
-        match serde_json::from_slice(without_bom(&bytes)) {
-            Ok(document) => Ok(Some(document)),
-            Err(_) => bail!("{path} is not an actor document"),
+        match Document::parse(&bytes) {
+            Some(document) => Ok(Some(document)),
+            None => bail!("{path} is not an actor document"),
         }
     }
 
     pub fn read_key(&self, path: &str) -> io::Result<Option<SigningKey>> {
         let Some(stored) = self.folder.read(path)?.map(Zeroizing::new) else { return Ok(None) };
-        let parse = || {
-            let text = Zeroizing::new(self.codec(path).decode_text(without_bom(&stored))?);
-            let pair = Zeroizing::new(BASE64.decode_to_vec(text.trim_ascii()).ok()?);
-            SigningKey::from_keypair_bytes(pair[..].try_into().ok()?).ok()
-        };
-        match parse() {
+        match self.parse_key(path, &stored) {
             Some(key) => Ok(Some(key)),
             None => bail!("{path} does not hold the base64 of a seed and its public key"),
         }
+    }
+
+    /// From the actor's document or, if that is lost or damaged, from their key file.
+    pub fn public_key(&self, actor: &str) -> io::Result<Option<VerifyingKey>> {
+        // An altered line may name anything as its actor.
+        if !matches!(Address::parse(actor), Some(Address::Actor(account, _)) if !account.contains(['/', '\0']) && account.len() < 200)
+        {
+            return Ok(None);
+        }
+        let document = self
+            .folder
+            .read(&document_path(actor))?
+            .and_then(|it| Document::parse(&it)?.public_key());
+        if document.is_some() {
+            return Ok(document);
+        }
+        let path = key_path(actor);
+        Ok(self
+            .folder
+            .read(&path)?
+            .map(Zeroizing::new)
+            .and_then(|it| self.parse_key(&path, &it))
+            .map(|it| it.verifying_key()))
+    }
+
+    pub fn parse_key(&self, path: &str, stored: &[u8]) -> Option<SigningKey> {
+        let text = Zeroizing::new(self.codec(path).decode_text(without_bom(stored))?);
+        let pair = Zeroizing::new(BASE64.decode_to_vec(text.trim_ascii()).ok()?);
+        SigningKey::from_keypair_bytes(pair[..].try_into().ok()?).ok()
     }
 
     /// Loads an actor's key, or makes it if the actor has never existed. The caller makes sure

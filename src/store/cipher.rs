@@ -14,7 +14,7 @@ use hkdf::Hkdf;
 use sha2::Sha256;
 use zeroize::Zeroizing;
 
-use crate::{activity::Damage, identity::Digest, random};
+use crate::{activity::Damage, identity::Digest, limits::SMALL_BYTES, random};
 
 pub const NONCE_BYTES: usize = 12;
 pub const TAG_BYTES: usize = 16;
@@ -99,6 +99,54 @@ impl LineCodec {
             Some(record.into())
         };
         opened().ok_or(Damage::Unauthentic)
+    }
+
+    /// What a damaged line probably said. Nothing vouches for it.
+    ///
+    /// GCM is a stream cipher, so encrypting the ciphertext again gives the text, with only the
+    /// damaged bytes wrong. A damaged nonce is searched for, one character at a time.
+    pub fn salvage<'a>(&self, stored: &'a [u8]) -> Cow<'a, [u8]> {
+        const ALPHABET: &[u8] =
+            b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
+        /// The base64 of the nonce and of the padding.
+        const TAIL_CHARS: usize = 20;
+        if let Ok(text) = self.decode(stored) {
+            return text;
+        }
+        let Some(cipher) = &self.0 else { return stored.into() };
+        let decrypt = |line: &[u8]| {
+            let end = line.len().saturating_sub(2);
+            let mend = |(at, c): (usize, &u8)| {
+                if ALPHABET.contains(c) && (*c != b'=' || at >= end) { *c } else { b'A' }
+            };
+            let mut record =
+                BASE64.decode_to_vec(line.iter().enumerate().map(mend).collect::<Vec<_>>()).ok()?;
+            let nonce = Nonce::<Aes256Gcm>::from(*record.last_chunk::<NONCE_BYTES>()?);
+            cipher.encrypt_in_place(&nonce, b"", &mut record).ok()?;
+            memchr::memmem::find(&record, b"mangrove:").map(|_| record)
+        };
+        let with_other_nonce = |line: &[u8]| {
+            let places = (line.len().saturating_sub(TAIL_CHARS)..line.len())
+                .filter(|_| line.len() <= SMALL_BYTES);
+            let mut guesses = places.flat_map(|at| {
+                ALPHABET.iter().map(move |c| [&line[..at], &[*c], &line[at + 1..]].concat())
+            });
+            guesses.find_map(|guess| decrypt(&guess))
+        };
+        // Two lines that lost the newline between them are each a multiple of four characters.
+        let as_two_lines = |line: &[u8]| {
+            let mut splits =
+                (4..line.len().min(SMALL_BYTES)).step_by(4).filter(|_| line.len() % 4 == 1);
+            splits.find_map(|at| {
+                Some([decrypt(&line[..at])?, decrypt(&line[at + 1..]).unwrap_or_default()].concat())
+            })
+        };
+        let line = stored.trim_ascii();
+        decrypt(line)
+            .or_else(|| as_two_lines(line))
+            .or_else(|| with_other_nonce(line))
+            .unwrap_or_default()
+            .into()
     }
 
     /// A whole small file.

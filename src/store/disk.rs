@@ -2,13 +2,19 @@
 //! so a simulated disk can fail each of them.
 
 use std::{
+    ffi::{OsStr, OsString},
     fs::{self, DirBuilder, File, OpenOptions},
     io::{self, Write},
-    ops::Range,
-    os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt},
-    path::Path,
+    ops::{Deref, Range},
+    os::unix::{
+        ffi::{OsStrExt, OsStringExt},
+        fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt},
+    },
+    path::{Path, PathBuf},
     time::SystemTime,
 };
+
+use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 
 use crate::{error::about, limits::MIB};
 
@@ -38,7 +44,7 @@ pub enum FileKind {
     Special,
 }
 
-/// The size of a file system, in bytes.
+/// The size of a file system, in bytes. Some report a total of 0, and then neither number means anything.
 #[derive(Clone, Copy, Debug)]
 pub struct Space {
     /// What this user may still write.
@@ -59,6 +65,8 @@ pub trait Disk: Send + Sync {
     fn remove(&self, path: &Path) -> io::Result<()>;
     fn touch(&self, path: &Path) -> io::Result<()>;
     fn space(&self, path: &Path) -> io::Result<Space>;
+    /// Every mount point of the system.
+    fn mount_points(&self) -> io::Result<Vec<PathBuf>>;
 }
 
 pub trait DiskFile: Send + Sync {
@@ -75,9 +83,9 @@ pub trait DiskFile: Send + Sync {
 }
 
 /// Reads a file from some offset on.
-pub struct Sequential<'a>(pub &'a dyn DiskFile, pub u64);
+pub struct Sequential<F>(pub F, pub u64);
 
-impl io::Read for Sequential<'_> {
+impl<'a, F: Deref<Target = dyn DiskFile + 'a>> io::Read for Sequential<F> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read_at(buffer, self.1)?;
         self.1 += count as u64;
@@ -107,6 +115,45 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         result => result.map(Some),
     }
+}
+
+/// Paths in a store are text, and a file's name need not be. So each byte that is not UTF-8 becomes
+/// the private-use character this far above it, and so does each byte of such a character.
+const ESCAPED_BYTES: u32 = 0x10_ff00;
+
+fn escaped_byte(c: char) -> Option<u8> {
+    u32::from(c).checked_sub(ESCAPED_BYTES).map(|byte| byte as u8)
+}
+
+pub fn name_to_text(name: &OsStr) -> String {
+    let escape = |bytes: &[u8]| -> String {
+        bytes.iter().filter_map(|it| char::from_u32(ESCAPED_BYTES + u32::from(*it))).collect()
+    };
+    let mut text = String::new();
+    for chunk in name.as_bytes().utf8_chunks() {
+        for c in chunk.valid().chars() {
+            match escaped_byte(c) {
+                Some(_) => text += &escape(c.to_string().as_bytes()),
+                None => text.push(c),
+            }
+        }
+        text += &escape(chunk.invalid());
+    }
+    text
+}
+
+pub fn text_to_name(text: &str) -> OsString {
+    if is_utf8(text) {
+        return text.into();
+    }
+    let bytes = text.chars().flat_map(|c| {
+        escaped_byte(c).map_or_else(|| c.to_string().into_bytes(), |byte| vec![byte])
+    });
+    OsString::from_vec(bytes.collect())
+}
+
+pub fn is_utf8(text: &str) -> bool {
+    text.is_ascii() || text.chars().all(|c| escaped_byte(c).is_none())
 }
 
 pub struct RealDisk;
@@ -150,9 +197,7 @@ impl Disk for RealDisk {
 
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
         let entries = at(dir, fs::read_dir(dir))?;
-        entries
-            .map(|entry| Ok(at(dir, entry)?.file_name().to_string_lossy().into_owned()))
-            .collect()
+        entries.map(|entry| Ok(name_to_text(&at(dir, entry)?.file_name()))).collect()
     }
 
     fn make_dir(&self, dir: &Path) -> io::Result<()> {
@@ -173,13 +218,31 @@ impl Disk for RealDisk {
     }
 
     fn touch(&self, path: &Path) -> io::Result<()> {
-        at(path, File::open(path).and_then(|file| file.set_modified(SystemTime::now())))
+        // Setting a given time needs the file's owner, but "now" only needs the right to write.
+        let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
+        let times = Timestamps { last_access: now, last_modification: now };
+        at(path, utimensat(CWD, path, &times, AtFlags::empty()).map_err(io::Error::from))
     }
 
     fn space(&self, path: &Path) -> io::Result<Space> {
         let found = at(path, rustix::fs::statvfs(path).map_err(io::Error::from))?;
         let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);
         Ok(Space { free: bytes(found.f_bavail), total: bytes(found.f_blocks) })
+    }
+
+    /// Only Linux has this list. Its fifth field is the path, with `\040` for a space and so on.
+    fn mount_points(&self) -> io::Result<Vec<PathBuf>> {
+        let list = if_present(fs::read("/proc/self/mountinfo"))?.unwrap_or_default();
+        let fields = list
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| line.split(|byte| *byte == b' ').nth(4));
+        let unescape = |field: &[u8]| {
+            let text = name_to_text(OsStr::from_bytes(field));
+            let escapes = [("\\040", " "), ("\\011", "\t"), ("\\012", "\n"), ("\\134", "\\")];
+            text_to_name(&escapes.into_iter().fold(text, |text, (code, c)| text.replace(code, c)))
+                .into()
+        };
+        Ok(fields.map(unescape).collect())
     }
 }
 

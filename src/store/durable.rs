@@ -9,7 +9,9 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::disk::{Disk, DiskFile, Mode, RealDisk, Space, Stat, if_present};
+use super::disk::{
+    Disk, DiskFile, Mode, RealDisk, Space, Stat, if_present, name_to_text, text_to_name,
+};
 use crate::{
     activity::is_hex_id,
     error::{about, bail},
@@ -49,7 +51,7 @@ impl Folder {
     }
 
     pub fn path(&self, path: &str) -> PathBuf {
-        self.root.join(path)
+        self.root.join(text_to_name(path))
     }
 
     pub fn open(&self, path: &str, mode: Mode) -> io::Result<Box<dyn DiskFile>> {
@@ -63,6 +65,16 @@ impl Folder {
     /// One system call.
     pub fn space(&self) -> io::Result<Space> {
         self.disk.space(&self.root)
+    }
+
+    /// The paths below the root on which something is mounted.
+    pub fn mount_points(&self) -> io::Result<Vec<String>> {
+        let Some(root) = if_present(self.root.canonicalize())? else { return Ok(Vec::new()) };
+        let all = self.disk.mount_points()?;
+        Ok(all
+            .iter()
+            .filter_map(|it| Some(name_to_text(it.strip_prefix(&root).ok()?.as_os_str())))
+            .collect())
     }
 
     /// Whether a path, which need not exist yet, leads into this folder.

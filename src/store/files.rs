@@ -8,7 +8,7 @@ use super::{
     cipher::{LineCodec, StoreKey, sealed_len},
     disk::Mode,
     durable::Folder,
-    layout::{ACTORS, BLOBS, CONVERTING, ERASING, FORMAT, KEYS, LOG, Part},
+    layout::{ACTORS, BLOBS, CONVERTING, ERASING, FORMAT, KEYS, LOG, PROOFS, Part, RESTORING},
     lines::{Line, Lines, without_bom},
     listing::Listing,
 };
@@ -36,26 +36,43 @@ impl Format {
     }
 
     pub fn read(folder: &Folder) -> io::Result<Self> {
-        let root = folder.root().display();
-        if folder.stat(CONVERTING)?.is_some() {
-            bail!("a `seal`, `unseal` or `rekey` of {root} has not finished; run it again");
-        }
-        if folder.stat(ERASING)?.is_some() {
-            bail!("an `erase` of {root} has not finished; run it again");
+        Self::if_intact(folder)?
+            .map_err(|flaw| io::Error::other(format!("{} {flaw}", folder.root().display())))
+    }
+
+    /// `instead` stands in for a `format.json` that is lost or damaged.
+    pub fn read_or(folder: &Folder, instead: &Self) -> io::Result<Self> {
+        Ok(Self::if_intact(folder)?.unwrap_or_else(|_| instead.clone()))
+    }
+
+    /// The inner error says what is wrong with the store's `format.json`.
+    fn if_intact(folder: &Folder) -> io::Result<Result<Self, &'static str>> {
+        let unfinished = [
+            (CONVERTING, "a `seal`, `unseal` or `rekey`"),
+            (ERASING, "an `erase`"),
+            (RESTORING, "a `restore`"),
+        ];
+        for (marker, command) in unfinished {
+            if folder.stat(marker)?.is_some() {
+                bail!("{command} of {} has not finished; run it again", folder.root().display());
+            }
         }
         let Some(bytes) = folder.read(FORMAT)? else {
             // Serving it as plain would mix plaintext in, and `seal` would seal it twice.
             let key = folder.list(KEYS)?.into_iter().find(|path| Part::of(path).is_some());
             let key = key.map(|path| folder.stat(&path)).transpose()?;
             if key.flatten().is_some_and(|stat| stat.len == SEALED_KEY_FILE_BYTES) {
-                bail!("{root} is sealed but has lost its {FORMAT}; copy that from a backup");
+                return Ok(Err("is sealed but has lost its format.json; run `restore`"));
             }
-            return Ok(Self::of(None));
+            return Ok(Ok(Self::of(None)));
         };
-        match serde_json::from_slice::<Self>(without_bom(&bytes)) {
+        Ok(match serde_json::from_slice::<Self>(without_bom(&bytes)) {
             Ok(it) if matches!((it.format, &it.key_id), (1, None) | (2, Some(_))) => Ok(it),
-            _ => bail!("{root}/{FORMAT} is damaged, or names a format newer than this program"),
-        }
+            Ok(it) if it.format > 2 => {
+                bail!("{} has a format newer than this program", folder.root().display())
+            }
+            _ => Err("has a format.json that is damaged, or newer than this program"),
+        })
     }
 
     pub fn record(&self, folder: &Folder) -> io::Result<()> {
@@ -104,6 +121,7 @@ impl Files {
             self.folder.sync_name(FORMAT)?;
         }
         self.folder.discard_drafts()?;
+        self.folder.discard(PROOFS)?;
         match [ACTORS, KEYS, LOG, BLOBS].iter().try_for_each(|dir| self.folder.make_dir(dir)) {
             // A full disk must not stop reads. The first write makes what is missing.
             Err(error) if error.kind() == io::ErrorKind::StorageFull => Ok(()),

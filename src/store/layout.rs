@@ -1,6 +1,6 @@
 //! Where things are in a store.
 
-use super::durable::TMP;
+use super::{disk::is_utf8, durable::TMP};
 use crate::identity::{Digest, Id};
 
 pub const ACTORS: &str = "actors";
@@ -11,16 +11,20 @@ pub const BLOBS: &str = "blobs";
 pub const TORN: &str = "torn";
 /// One file for each erasure.
 pub const LEDGER: &str = "ledger";
-/// What lets an older manifest or backup accept each erasure.
+/// What version 1.1 kept of each erased log. They let an erased text be guessed, so they are removed.
 pub const PROOFS: &str = "proofs";
-pub const DATA: [&str; 7] = [ACTORS, KEYS, LOG, BLOBS, TORN, LEDGER, PROOFS];
-/// Actor documents hold only what is public, so they stay plain.
-pub const SEALED: [&str; 5] = [KEYS, LOG, TORN, LEDGER, BLOBS];
+/// For each log, checksums of the lines that were found sound. It may be deleted.
+pub const CHECKED: &str = "checked";
+pub const DATA: [&str; 6] = [ACTORS, KEYS, LOG, BLOBS, TORN, LEDGER];
+/// What a conversion replaces. Actor documents hold only what is public, so they stay plain.
+pub const SEALED: [&str; 6] = [KEYS, LOG, TORN, LEDGER, BLOBS, CHECKED];
 pub const FORMAT: &str = "format.json";
 /// Exists while `seal`, `unseal` or `rekey` is moving its result into place.
 pub const CONVERTING: &str = "converting";
 /// Exists while `erase` is moving its result into place.
 pub const ERASING: &str = "erasing";
+/// The same for `restore`.
+pub const RESTORING: &str = "restoring";
 /// An empty file that the one writer of the store keeps locked.
 pub const LEASE: &str = "lease";
 /// Saves a search of the logs, and may be deleted.
@@ -29,8 +33,9 @@ pub const SIGNERS: &str = "signers.json";
 pub const MANIFEST: &str = "manifest.json";
 pub const CONTROL: &str = "control";
 /// What else this program keeps at the top of a store.
-pub const OTHER_PARTS: [&str; 8] =
-    [FORMAT, CONVERTING, ERASING, LEASE, SIGNERS, MANIFEST, CONTROL, TMP];
+pub const OTHER_PARTS: [&str; 11] = [
+    FORMAT, CHECKED, PROOFS, CONVERTING, ERASING, RESTORING, LEASE, SIGNERS, MANIFEST, CONTROL, TMP,
+];
 
 /// What a file is, by its path.
 pub enum Part {
@@ -39,7 +44,6 @@ pub enum Part {
     Key,
     Ledger,
     Log,
-    Proof,
     Torn,
 }
 
@@ -62,7 +66,6 @@ impl Part {
             (BLOBS, name) => Digest::parse(name).map(BlobPath::named).map(Self::Blob),
             (KEYS, name) => is_actors(name, ".ed25519").then_some(Self::Key),
             (LEDGER, _) => erasure_number(path).map(|_| Self::Ledger),
-            (PROOFS, _) => erasure_number(path).map(|_| Self::Proof),
             (LOG, _) => shard_of(path).map(|_| Self::Log),
             (TORN, name) => is_torn(name),
             _ => None,
@@ -105,7 +108,7 @@ pub fn shard_of(path: &str) -> Option<(&str, &str)> {
     let (tenant, subscription) =
         path.strip_prefix("log/")?.strip_suffix(".jsonl")?.split_once('/')?;
     let is_hidden = tenant.starts_with('.') || subscription.starts_with('.');
-    (!is_hidden && !subscription.contains('/')).then_some((tenant, subscription))
+    (!is_hidden && is_utf8(path) && !subscription.contains('/')).then_some((tenant, subscription))
 }
 
 pub fn shard_path(tenant: &Id, subscription: &Id) -> String {
@@ -116,12 +119,12 @@ pub fn ledger_path(erasure: u64) -> String {
     format!("{LEDGER}/{erasure:06}.json")
 }
 
-pub fn proof_path(erasure: u64) -> String {
-    format!("{PROOFS}/{erasure:06}.jsonl")
+pub fn record_path(log: &str) -> String {
+    format!("{CHECKED}{}.sums", log.strip_prefix(LOG).unwrap_or(log))
 }
 
-/// If `path` is that of a ledger entry or a proof.
+/// If `path` is that of a ledger entry.
 pub fn erasure_number(path: &str) -> Option<u64> {
     let number: u32 = path.split(['/', '.']).nth(1)?.parse().ok()?;
-    Some(number.into()).filter(|it| path == ledger_path(*it) || path == proof_path(*it))
+    Some(number.into()).filter(|it| path == ledger_path(*it))
 }

@@ -17,7 +17,7 @@ use super::{
     layout::{DATA, LEASE},
     listing::Listing,
 };
-use crate::error::{about, bail};
+use crate::error::about;
 
 /// It is made of locks, so it ends with the process.
 pub struct Lease {
@@ -59,7 +59,9 @@ fn held(root: &Path, attempt: Result<(), TryLockError>) -> io::Result<()> {
     match attempt {
         Ok(()) => Ok(()),
         Err(TryLockError::WouldBlock) => {
-            bail!("another process holds the store {}; stop it first", root.display())
+            let sentence =
+                format!("another process holds the store {}; stop it first", root.display());
+            Err(io::Error::new(io::ErrorKind::WouldBlock, sentence))
         }
         Err(TryLockError::Error(error)) => Err(about(root.display(), error)),
     }
@@ -82,12 +84,22 @@ fn require_access(folder: &Folder) -> io::Result<()> {
     let (read, write) = (Access::READ_OK, Access::READ_OK | Access::WRITE_OK);
     require("", write | Access::EXEC_OK)?;
     let listing = Listing::of(folder)?;
-    let dirs = listing.data().map(|(path, _)| parent(path)).chain(DATA).chain([TMP]);
+    let records = listing.records.iter().map(|it| &*it.path);
+    let dirs =
+        listing.data().map(|(path, _)| path).chain(records).map(parent).chain(DATA).chain([TMP]);
     for dir in dirs.collect::<BTreeSet<_>>() {
         require(dir, write | Access::EXEC_OK)?;
     }
-    for log in &listing.logs {
+    for log in listing.logs.iter().chain(&listing.records) {
         require(&log.path, write)?;
+    }
+    // A publish renews its file's time, which takes the owner or the right to write.
+    let is_ours = |path| {
+        folder.path(path).metadata().is_ok_and(|it| it.uid() == rustix::process::getuid().as_raw())
+    };
+    for blob in &listing.blobs {
+        require(blob.path(), write)
+            .or_else(|error| if is_ours(blob.path()) { Ok(None) } else { Err(error) })?;
     }
     listing.data().try_for_each(|(path, _)| require(path, read).map(drop))
 }

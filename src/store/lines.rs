@@ -1,9 +1,6 @@
 //! Reading a file of records, one a line, in bounded memory.
 
-use std::{
-    borrow::Cow,
-    io::{self, BufRead, BufReader, Read, Take},
-};
+use std::io::{self, BufRead, BufReader, Read, Take};
 
 use super::{
     cipher::LineCodec,
@@ -30,28 +27,23 @@ pub struct Line<'a> {
     pub has_newline: bool,
 }
 
-type WithText<'a> = (Activity, Cow<'a, [u8]>);
-
-impl<'a> Line<'a> {
-    /// `None` for a blank line.
+impl Line<'_> {
+    /// `None` for a blank line. It does not tell whether the line was altered.
     pub fn parse(&self, codec: &LineCodec) -> Result<Option<Activity>, Damage> {
-        Ok(self.parse_with_text(codec)?.map(|(activity, _)| activity))
-    }
-
-    /// Also the line as a plain store would have it.
-    pub fn parse_with_text(&self, codec: &LineCodec) -> Result<Option<WithText<'a>>, Damage> {
         let text = codec.decode(self.bytes.ok_or(Damage::TooLong)?)?;
-        if text.trim_ascii().is_empty() {
-            return Ok(None);
-        }
-        Ok(Some((Activity::parse(&text)?, text)))
+        (!text.trim_ascii().is_empty()).then(|| Activity::parse(&text)).transpose()
     }
 
-    /// Whether a line that does not parse is what a crash leaves, and not damage.
-    pub fn is_unfinished(&self) -> bool {
-        !self.has_newline && self.bytes.is_some()
+    pub fn is_blank(&self) -> bool {
+        self.bytes.is_some_and(|bytes| bytes.trim_ascii().is_empty())
+    }
+
+    pub fn is_utf16(&self) -> bool {
+        matches!((self.offset, self.bytes), (0, Some([0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, ..])))
     }
 }
+
+pub const UTF16: &str = "it has the byte order mark of UTF-16; save it as UTF-8";
 
 pub struct Lines<R> {
     reader: BufReader<Take<R>>,
@@ -60,7 +52,7 @@ pub struct Lines<R> {
     len: u64,
 }
 
-impl<'a> Lines<Sequential<'a>> {
+impl<'a> Lines<Sequential<&'a dyn DiskFile>> {
     /// The lines in the first `len` bytes.
     pub fn of(file: &'a dyn DiskFile, len: u64) -> Self {
         Self::new(Sequential(file, 0), len)
@@ -82,10 +74,9 @@ impl<R: Read> Lines<R> {
     /// The next line, without the byte order mark that an editor may have put in front of it.
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
         let Some(mut line) = self.next_verbatim()? else { return Ok(None) };
-        if let Some(bytes) = &mut line.bytes {
-            if let (0, [0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, ..]) = (line.offset, *bytes) {
-                bail!("it has the byte order mark of UTF-16; save it as UTF-8");
-            }
+        if line.is_utf16() {
+            bail!("{UTF16}");
+        } else if let Some(bytes) = &mut line.bytes {
             let text = without_bom(bytes);
             line.offset += (bytes.len() - text.len()) as u64;
             *bytes = text;

@@ -10,9 +10,9 @@ use std::io;
 use super::{
     Folder,
     disk::{FileKind, Stat},
-    layout::{BlobPath, CONTROL, DATA, OTHER_PARTS, Part, is_litter},
+    layout::{BlobPath, CHECKED, CONTROL, DATA, OTHER_PARTS, Part, is_litter},
 };
-use crate::error::bail;
+use crate::identity::Id;
 
 #[derive(Clone, Debug)]
 pub struct Found {
@@ -40,7 +40,8 @@ pub struct Listing {
     pub ledger: Vec<Found>,
     /// Some may be copies of others. `Files::logs` tells them apart.
     pub logs: Vec<Found>,
-    pub proofs: Vec<Found>,
+    /// What was checked of each log.
+    pub records: Vec<Found>,
     pub torn: Vec<Found>,
     /// What somebody else put there, such as an editor's backup. It may hold members' text.
     pub strays: Vec<Found>,
@@ -50,6 +51,12 @@ pub struct Listing {
 
 impl Listing {
     pub fn of(folder: &Folder) -> io::Result<Self> {
+        // A bind mount from the same disk has the store's device number, so the system is asked.
+        for path in folder.mount_points()? {
+            if is_stores_own(&path) && !path.split('/').any(is_litter) {
+                return Err(misplaced(folder, &path, "is a mount point"));
+            }
+        }
         Self::below(folder, "")
     }
 
@@ -66,29 +73,32 @@ impl Listing {
 
     fn add_all(&mut self, folder: &Folder, dir: &str, device: u64) -> io::Result<()> {
         for path in folder.list(dir)? {
-            if is_litter(&path) {
+            // A tenant may be called `desktop.ini`, and then has a folder of that name.
+            let is_id = || path.rsplit('/').next().and_then(Id::parse).is_some();
+            if is_litter(&path)
+                && !(is_id() && folder.stat(&path)?.is_some_and(|it| it.kind == FileKind::Folder))
+            {
                 self.litter.push(path);
                 continue;
             }
             // The service may have moved a draft, or `gc` taken an upload, since the folder was read.
             let Some(stat) = folder.stat(&path)? else { continue };
             let top = path.split('/').next().unwrap_or_default();
-            let is_stores_own = DATA.contains(&top) || OTHER_PARTS.contains(&top);
-            if is_stores_own && top != CONTROL {
+            if is_stores_own(&path) {
                 require_in_place(folder, &path, &stat, device)?;
             }
-            let may_be_stray = DATA.contains(&top) || !is_stores_own;
+            let may_be_stray = DATA.contains(&top) || !OTHER_PARTS.contains(&top);
             match (Part::of(&path), stat.kind) {
                 (Some(Part::Actor), _) => self.actors.push(Found { path, stat }),
                 (Some(Part::Blob(place)), _) => self.blobs.push(FoundBlob { place, stat }),
                 (Some(Part::Key), _) => self.keys.push(Found { path, stat }),
                 (Some(Part::Ledger), _) => self.ledger.push(Found { path, stat }),
-                (Some(Part::Proof), _) => self.proofs.push(Found { path, stat }),
                 (Some(Part::Log), _) => self.logs.push(Found { path, stat }),
                 (Some(Part::Torn), _) => self.torn.push(Found { path, stat }),
                 (None, FileKind::Folder) if stat.device == device => {
                     self.add_all(folder, &path, device)?;
                 }
+                (None, FileKind::File) if top == CHECKED => self.records.push(Found { path, stat }),
                 (None, FileKind::File) if may_be_stray => self.strays.push(Found { path, stat }),
                 (None, _) => {}
             }
@@ -98,8 +108,8 @@ impl Listing {
 
     /// The path and size of each file that the service wrote.
     pub fn data(&self) -> impl Iterator<Item = (&str, u64)> {
-        let Self { actors, keys, ledger, logs, proofs, torn, .. } = self;
-        let files = [actors, keys, ledger, logs, proofs, torn].into_iter().flatten();
+        let Self { actors, keys, ledger, logs, torn, .. } = self;
+        let files = [actors, keys, ledger, logs, torn].into_iter().flatten();
         let blobs = self.blobs.iter().map(|blob| (blob.path(), blob.stat.len));
         files.map(|file| (file.path.as_str(), file.stat.len)).chain(blobs)
     }
@@ -116,9 +126,19 @@ fn require_in_place(folder: &Folder, path: &str, stat: &Stat, device: u64) -> io
         FileKind::Special => "is neither a file nor a folder",
         FileKind::File | FileKind::Folder => return Ok(()),
     };
-    bail!(
+    Err(misplaced(folder, path, flaw))
+}
+
+/// The control folder may be anywhere.
+fn is_stores_own(path: &str) -> bool {
+    let top = path.split('/').next().unwrap_or_default();
+    DATA.contains(&top) || OTHER_PARTS.contains(&top) && top != CONTROL
+}
+
+fn misplaced(folder: &Folder, path: &str, flaw: &str) -> io::Error {
+    io::Error::other(format!(
         "{} {flaw}, and a store must be one folder on one file system; move the real thing \
          there, or move the whole store and point MANGROVE_STORE_DIR at it",
         folder.path(path).display()
-    )
+    ))
 }

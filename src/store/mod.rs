@@ -2,6 +2,7 @@
 
 pub mod actors;
 pub mod blobs;
+pub mod checked;
 pub mod cipher;
 pub mod copies;
 pub mod disk;
@@ -9,6 +10,7 @@ pub mod durable;
 pub mod files;
 pub mod layout;
 mod lease;
+pub mod ledger;
 pub mod lines;
 pub mod listing;
 mod opening;
@@ -57,6 +59,8 @@ pub struct Store {
     pub reading_threads: Threads,
     tenants: Mutex<PrunedMap<Id, Arc<opening::TenantState>>>,
     keys: RwLock<HashMap<(Id, Kind), Arc<SigningKey>>>,
+    /// The ledger, once a tenant has been opened.
+    erased: Mutex<Option<Arc<ledger::Erased>>>,
     signers: Arc<signers::SignerSearch>,
     accounts: Locks<Id>,
 }
@@ -89,6 +93,7 @@ impl Store {
             writing_threads: Threads::new("writes", capacity.writing_threads),
             reading_threads: Threads::new("reads", capacity.reading_threads),
             keys: RwLock::default(),
+            erased: Mutex::default(),
             signers: Arc::default(),
             accounts: Locks::default(),
         })
@@ -167,7 +172,11 @@ impl Store {
 /// How many bytes may still be added. The rest is kept so that members can always revoke.
 fn room(files: &Files) -> io::Result<u64> {
     let space = files.folder.space()?;
-    Ok(space.free.saturating_sub(RESERVE_BYTES.min(space.total / 20)))
+    Ok(if space.total == 0 {
+        u64::MAX
+    } else {
+        space.free.saturating_sub(RESERVE_BYTES.min(space.total / 20))
+    })
 }
 
 fn within_reserve() -> io::Error {

@@ -7,19 +7,17 @@ use std::{io, sync::Arc, time::Instant};
 use parking_lot::Mutex;
 
 use super::{
-    Store, Tenant,
+    PauseSwitch, Store, Tenant,
     copies::LogFile,
-    lines::Lines,
-    shard::{LineCounts, ReopeningReader, Shard},
+    ledger::Erased,
+    shard::{LineCounts, Parsed, Reading, Shard},
     tenant::Shards,
 };
 use crate::{
-    activity::Event,
     error::bail,
     identity::Id,
     index::Index,
     limits::{KIB, STEP_BYTES},
-    reduce::Span,
     sync::Requester,
 };
 
@@ -102,13 +100,20 @@ impl Store {
             threads.run(requester, move || store.begin(&tenant, invalidated.as_deref())).await?;
 
         // One step is parsed while the one before is applied, since the two take about as long.
-        let mut events: Vec<(Event, Span)> = Vec::new();
+        let mut events: Vec<Parsed> = Vec::new();
         // A tenant with no logs needs no further turn.
         let mut is_done = parser.is_done() && index.finish_opening();
         while !is_done {
             let is_last = parser.is_done();
             let apply = threads.run(requester, move || {
-                events.iter().for_each(|(event, span)| index.apply(event, *span));
+                for parsed in &events {
+                    match parsed {
+                        Parsed::Event(event, span) => index.apply(event, *span),
+                        Parsed::Damage(shard, suspicion) => {
+                            index.facts.apply_damage(*shard, suspicion)
+                        }
+                    }
+                }
                 io::Result::Ok((is_last && index.finish_opening(), index))
             });
             let parse = async {
@@ -137,6 +142,14 @@ impl Store {
         Ok(tenant)
     }
 
+    fn erased(&self) -> io::Result<Arc<Erased>> {
+        let mut known = self.erased.lock();
+        match &*known {
+            Some(erased) => Ok(erased.clone()),
+            None => Ok(known.insert(Arc::new(Erased::read(&self.files)?)).clone()),
+        }
+    }
+
     /// Lists the logs. It blocks.
     fn begin(
         &self,
@@ -163,7 +176,13 @@ impl Store {
         unread.reverse();
         Ok((
             shards,
-            Parser { unread, lines: None, line_counts: LineCounts::default() },
+            Parser {
+                unread,
+                reading: None,
+                erased: self.erased()?,
+                pause: self.pause.clone(),
+                line_counts: LineCounts::default(),
+            },
             index.into(),
         ))
     }
@@ -172,7 +191,9 @@ impl Store {
 struct Parser {
     /// The last is read first.
     unread: Vec<Arc<Shard>>,
-    lines: Option<Lines<ReopeningReader>>,
+    reading: Option<Reading>,
+    erased: Arc<Erased>,
+    pause: PauseSwitch,
     line_counts: LineCounts,
 }
 
@@ -181,20 +202,27 @@ impl Parser {
         self.unread.is_empty()
     }
 
-    fn step(&mut self) -> io::Result<Vec<(Event, Span)>> {
+    fn step(&mut self) -> io::Result<Vec<Parsed>> {
         let (mut events, mut bytes) = (Vec::new(), 0);
         // Two threads meet after each step, so steps as short as a read's would be slower.
         while bytes < 2 * STEP_BYTES
             && let Some(shard) = self.unread.last()
         {
-            let Some(lines) = &mut self.lines else {
-                (self.lines, bytes) = (Some(shard.unfolded()?), bytes + LOG_BYTES);
+            let Some(reading) = &mut self.reading else {
+                (self.reading, bytes) = (Some(shard.begin_reading()?), bytes + LOG_BYTES);
                 continue;
             };
-            match shard.fold_line(lines, &mut self.line_counts, &mut events)? {
-                Some(len) => bytes += len,
-                None => drop((self.unread.pop(), self.lines.take())),
+            if let Some(len) =
+                shard.read_line(reading, &self.erased, &mut self.line_counts, &mut events)?
+            {
+                bytes += len;
+                continue;
             }
+            // A paused store is not written to.
+            if let (Some(reading), Ok(_writing)) = (self.reading.take(), self.pause.enter()) {
+                shard.record(reading);
+            }
+            self.unread.pop();
         }
         Ok(events)
     }

@@ -2,7 +2,6 @@
 
 use std::{
     borrow::Cow,
-    hash::BuildHasher,
     io,
     sync::{
         Arc, OnceLock,
@@ -10,21 +9,23 @@ use std::{
     },
 };
 
-use hashbrown::DefaultHashBuilder;
 use parking_lot::Mutex;
 
 use super::{
     Files,
+    checked::{Content, LineChecker, NewRecord, Record, Recorded, checksum},
     cipher::LineCodec,
     disk::{DiskFile, Mode},
     durable,
     layout::{LOG, TORN},
+    ledger::Erased,
     lines::Lines,
     queue::Queue,
 };
 use crate::{
-    activity::Event,
+    activity::{Event, Suspicion},
     error::{about, bail},
+    limits::SIGNATURE_WEIGHT,
     random,
     reduce::{ShardNo, Span},
     signing::{Signed, Verified},
@@ -36,7 +37,6 @@ pub struct Shard {
     pub path: String,
     pub queue: Queue,
     codec: LineCodec,
-    hasher: DefaultHashBuilder,
     end: Mutex<End>,
     /// A copy of `End::is_failed`, which can be read without waiting for a sync.
     is_failed: AtomicBool,
@@ -47,7 +47,7 @@ pub struct Shard {
 pub type Invalidation = Arc<OnceLock<String>>;
 
 /// Reads a log and holds no descriptor between two reads, since many tenants may be opening.
-pub struct ReopeningReader(Arc<Shard>, u64);
+struct ReopeningReader(Arc<Shard>, u64);
 
 impl io::Read for ReopeningReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -55,6 +55,20 @@ impl io::Read for ReopeningReader {
         self.1 += count as u64;
         Ok(count)
     }
+}
+
+/// A log that is being read from its beginning.
+pub struct Reading {
+    lines: Lines<ReopeningReader>,
+    checker: LineChecker,
+    first_record: Option<NewRecord>,
+    /// Checksums of the sound lines that the log's record lacks.
+    unrecorded: Vec<u64>,
+}
+
+pub enum Parsed {
+    Event(Event, Span),
+    Damage(ShardNo, Suspicion),
 }
 
 /// The state of the file's end.
@@ -67,6 +81,8 @@ struct End {
     /// The sync at open failed, so some of the file may be only in the page cache.
     sync_failed: bool,
     name_is_synced: bool,
+    /// The log has lines from before the service saw it, and no record of them could be made.
+    lacks_record: bool,
 }
 
 impl End {
@@ -100,56 +116,95 @@ impl Shard {
         no: ShardNo,
         invalidation: Invalidation,
     ) -> Arc<Self> {
-        let (codec, (queue, hasher, end, is_failed)) = (files.codec(&path), Default::default());
-        Arc::new(Self { files, no, path, queue, codec, hasher, end, is_failed, invalidation })
+        let (codec, (queue, end, is_failed)) = (files.codec(&path), Default::default());
+        Arc::new(Self { files, no, path, queue, codec, end, is_failed, invalidation })
     }
 
-    /// Starts the fold. A killed process may have left lines unsynced, so it syncs the file first.
-    pub fn unfolded(self: &Arc<Self>) -> io::Result<Lines<ReopeningReader>> {
-        let (file, mut end) = (self.open()?, self.end.lock());
-        *end = End { len: file.len()?, ..End::default() };
+    /// Starts reading the log. A killed process may have left lines unsynced, so it syncs the file first.
+    pub fn begin_reading(self: &Arc<Self>) -> io::Result<Reading> {
+        let (checker, mut end) = (LineChecker::new(&self.files, &self.path)?, self.end.lock());
+        let file = self.open()?;
+        *end = End { len: file.len()?, lacks_record: !checker.record.exists(), ..End::default() };
         if let Err(error) = durable::sync_existing(&*file) {
             tracing::error!(file = self.path, %error, "could not sync a log at open");
             end.sync_failed = true;
         }
-        Ok(Lines::new(ReopeningReader(self.clone(), 0), end.len))
+        let (lines, first_record) = (
+            Lines::new(ReopeningReader(self.clone(), 0), end.len),
+            end.lacks_record.then(NewRecord::default),
+        );
+        Ok(Reading { lines, checker, first_record, unrecorded: Vec::new() })
     }
 
-    /// Parses the next line into `events`. `None` at the end of the file, and otherwise its length.
-    pub fn fold_line(
+    /// Reads the next line into `parsed`. `None` at the end of the file, and otherwise about how many
+    /// bytes' worth of work it took.
+    pub fn read_line(
         &self,
-        lines: &mut Lines<ReopeningReader>,
-        line_counts: &mut LineCounts,
-        events: &mut Vec<(Event, Span)>,
+        reading: &mut Reading,
+        erased: &Erased,
+        counts: &mut LineCounts,
+        parsed: &mut Vec<Parsed>,
     ) -> io::Result<Option<usize>> {
         let mut end = self.end.lock();
-        let Some(line) = lines.next().map_err(|error| about(&self.path, error))? else {
+        let Some(line) = reading.lines.next().map_err(|error| about(&self.path, error))? else {
             self.is_failed.store(end.is_failed(), Relaxed);
             return Ok(None);
         };
-        let stored = line.bytes.unwrap_or_default();
+        let (stored, checked) =
+            (line.bytes.unwrap_or_default(), reading.checker.check(&self.files, &line)?);
+        let is_unrecorded =
+            matches!(checked.recorded, Recorded::No | Recorded::NotYet) && checked.is_to_record();
+        reading.unrecorded.extend(is_unrecorded.then_some(checked.checksum));
+        if checked.is_to_record() {
+            // On a full disk the log is served without a record, and gets one at a later opening.
+            reading
+                .first_record
+                .take_if(|record| record.add(&self.files.folder, checked.checksum).is_err());
+        }
         end.lacks_newline = !line.has_newline;
-        match line.parse(&self.codec) {
-            Ok(None) => {}
-            Ok(Some(activity)) => {
-                line_counts.activities += 1;
-                events.push((activity.into(), self.span(line.offset, stored)));
+        match checked.content {
+            Content::Blank => {}
+            Content::Sound(activity, _) => {
+                counts.activities += 1;
+                let is_erased = erased.is_stub(&self.path, line.number, &activity);
+                let span = self.span(line.offset, stored, checked.checksum);
+                parsed.push(Parsed::Event(Event { is_erased, ..activity.into() }, span));
             }
-            Err(_) if line.is_unfinished() => {
+            Content::Unfinished(_) => {
                 (end.len, end.tail) = (line.offset, Tail::Torn { file_len: end.len });
                 end.lacks_newline = false;
             }
-            Err(damage) => {
-                line_counts.damaged_lines += 1;
+            Content::Hole(_) => tracing::warn!(
+                file = self.path,
+                line = line.number,
+                "skipped what a power cut left of an unanswered write"
+            ),
+            Content::Damaged(damage) => {
+                counts.damaged_lines += 1;
                 tracing::warn!(file = self.path, line = line.number, %damage, "skipped a damaged line");
+                parsed.push(Parsed::Damage(self.no, Suspicion::of(&self.codec.salvage(stored))));
             }
         }
-        Ok(Some(stored.len() + 1))
+        Ok(Some(stored.len() + 1 + if is_unrecorded { SIGNATURE_WEIGHT } else { 0 }))
     }
 
-    fn span(&self, offset: u64, stored: &[u8]) -> Span {
-        let checksum = self.hasher.hash_one(stored) as u32;
-        Span { shard: self.no, offset, len: stored.len() as u32, checksum }
+    /// Records what was found sound, so that the next opening need not check it again.
+    pub fn record(&self, reading: Reading) {
+        let (folder, mut end) = (&self.files.folder, self.end.lock());
+        match reading.first_record {
+            Some(record) => end.lacks_record = self.note_failure(record.place(folder, &self.path)),
+            None if reading.unrecorded.is_empty() => {}
+            None => _ = self.note_failure(Record::append(folder, &self.path, &reading.unrecorded)),
+        }
+    }
+
+    /// A record only saves time, so nothing fails for want of one. Answers with whether it failed.
+    fn note_failure(&self, outcome: io::Result<()>) -> bool {
+        outcome.inspect_err(|error| tracing::warn!(file = self.path, %error, "could not record what was checked")).is_err()
+    }
+
+    fn span(&self, offset: u64, stored: &[u8], checksum: u64) -> Span {
+        Span { shard: self.no, offset, len: stored.len() as u32, checksum: checksum as u32 }
     }
 
     pub fn open(&self) -> io::Result<Box<dyn DiskFile>> {
@@ -158,7 +213,8 @@ impl Shard {
 
     /// The line that was folded from these bytes. It is known to parse.
     pub fn decode<'a>(&self, span: Span, stored: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
-        let line = (self.span(span.offset, stored) == span).then(|| self.codec.decode(stored).ok());
+        let line = (self.span(span.offset, stored, checksum(stored)) == span)
+            .then(|| self.codec.decode(stored).ok());
         line.flatten().ok_or_else(|| self.changed())
     }
 
@@ -177,11 +233,16 @@ impl Shard {
     pub fn append(&self, verified: &Verified<impl AsRef<[Signed]>>) -> io::Result<Vec<Span>> {
         self.with_end(|end, file| {
             let bytes = verified.lines().map(|signed| signed.line().len() + 1).sum();
-            let (mut batch, mut spans) = (Vec::with_capacity(bytes), Vec::new());
+            let (mut batch, mut spans, mut checksums) =
+                (Vec::with_capacity(bytes), Vec::new(), Vec::new());
             batch.extend(end.lacks_newline.then_some(b'\n'));
             for signed in verified.lines() {
                 let stored = self.codec.encode(signed.line())?;
-                spans.push(self.span(end.len + batch.len() as u64, &stored));
+                spans.push(self.span(
+                    end.len + batch.len() as u64,
+                    &stored,
+                    *checksums.push_mut(checksum(&stored)),
+                ));
                 batch.extend_from_slice(&stored);
                 batch.push(b'\n');
             }
@@ -193,6 +254,9 @@ impl Shard {
                 return Err(error);
             }
             (end.len, end.lacks_newline) = (end.len + batch.len() as u64, false);
+            if !end.lacks_record {
+                self.note_failure(Record::append(&self.files.folder, &self.path, &checksums));
+            }
             Ok(spans)
         })
     }

@@ -1,7 +1,7 @@
 //! Changes several files of a store as one.
 //!
 //! The new files are built in `tmp`, where a crash costs nothing. One rename commits them, as the
-//! folder `converting` or `erasing`. While that exists the store is refused, and [`finish`] moves
+//! folder `converting`, `erasing` or `restoring`. While that exists the store is refused, and [`finish`] moves
 //! the files into place. That needs no key, and can be repeated after a crash.
 
 use std::{io, ops::ControlFlow};

@@ -84,6 +84,8 @@ pub fn decide(reader: Reader, purpose: Purpose, no: EntryNo) -> Option<Shown> {
     };
     let sight = match purpose {
         _ if entry.since > at => None,
+        // A damaged line may have taken it back.
+        _ if is_live && facts.is_in_doubt(no) && !reader.owns(entry.slot) => None,
         Purpose::Reading => sight(reader, no),
         Purpose::Governing(Queue::Pending) => as_pending(),
         Purpose::Governing(Queue::Flagged(_)) => as_flagged(),

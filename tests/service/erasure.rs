@@ -322,15 +322,21 @@ fn an_unfinished_erasure_is_refused_by_all_but_erase() {
     let w = World::started(false);
     let post = w.alice().publish_file("c", SECRET, &[]);
     w.kill();
-    // A step after the commit fails, since a folder is where the proof belongs.
-    let entry = w.store.join("ledger/000001.json");
-    fs::create_dir(w.store.join("proofs")).unwrap();
-    fs::create_dir(w.store.join("proofs/000001.jsonl")).unwrap();
-    erase(&w, &["--post", &post.id]).failed_with("000001.jsonl");
+    // This is how a kill just after the commit leaves it.
+    let (entry, before) = (w.store.join("ledger/000001.json"), files_in(&w.store));
+    erase(&w, &["--post", &post.id]).ok();
+    let mut steps = String::new();
+    for path in [SHARD, "ledger/000001.json"] {
+        let staged = w.store.join("erasing").join(path);
+        fs::create_dir_all(staged.parent().unwrap()).unwrap();
+        fs::rename(w.store.join(path), staged).unwrap();
+        steps += &format!("{}\n", json!({ "place": path }));
+    }
+    fs::write(w.store.join("erasing/steps.jsonl"), steps).unwrap();
+    fs::write(w.store.join(SHARD), &before[SHARD]).unwrap();
     for arguments in [&[][..], &["verify"], &["gc"], &["usage"], &["backup", &w.beside("copy")]] {
         w.run(arguments).failed_with("has not finished; run it again");
     }
-    fs::remove_dir(w.store.join("proofs/000001.jsonl")).unwrap();
     erase(&w, &["--post", &post.id]).ok();
     assert!(entry.is_file() && traces(&w, &[SECRET, &post.blob]).is_empty());
     assert_eq!(texts(w.restarted()[0].published()), ["revoked"]);

@@ -5,7 +5,6 @@ use std::{fs, path::Path};
 use crate::{
     erasure::{SECRET, erase},
     keeping::files_holding,
-    operating::run_recipe,
     support::*,
 };
 
@@ -41,7 +40,7 @@ fn every_older_manifest_passes_and_any_other_change_fails(w: &World) {
     for line in 1..=w.log().len() {
         without_line(w, line, || {
             against(w, "copy0.2").failed_with(SHARD);
-            w.run(&["backup", &w.beside("copy0.2")]).failed_with("left as it is");
+            w.run(&["backup", &w.beside("copy0.2")]).failed_with(SHARD);
         });
     }
     // To put the old log back is a change too.
@@ -62,13 +61,14 @@ fn an_erasure_does_not_hide_an_earlier_change(w: &World) {
     let post = alice.publish("a", SECRET, &[]);
     alice.revoke(&alice.publish("b", "", &[])).ok();
     w.run(&["backup", &w.beside("copy")]).ok();
-    let copied = files_in(Path::new(&w.beside("copy")));
     without_line(w, 3, || {
         erase(w, &["--post", &post.id]).ok();
         against(w, "copy").failed_with(SHARD);
-        w.run(&["backup", &w.beside("copy")]).failed_with("no erasure explains");
+        w.run(&["backup", &w.beside("copy")]).failed_with("the copy keeps them");
+        w.run(&["restore", &w.beside("copy")]).ok();
+        assert_eq!(texts(w.restarted()[0].published()), ["revoked"; 2]);
+        assert!(files_holding(w.scratch.path(), SECRET).is_empty());
     });
-    assert!(files_in(Path::new(&w.beside("copy"))) == copied);
 }
 
 fn the_next_backup_carries_the_erasure_and_gives_up_nothing_else(w: &World) {
@@ -89,25 +89,30 @@ fn the_next_backup_carries_the_erasure_and_gives_up_nothing_else(w: &World) {
         "only the copy has it"
     });
     fs::copy(in_copy(&lost), w.blob_path(&lost.blob)).unwrap();
-    keyless().ok();
+    w.run(&["backup", &copy]).ok();
     assert!(!in_copy(&post).exists() && files_holding(w.scratch.path(), SECRET).is_empty());
     let mut copied = files_in(Path::new(&copy));
     assert!(copied.remove("manifest.json").is_some() && copied == files_in(&w.store));
 }
 
-fn a_proof_cannot_be_altered_and_may_be_deleted(w: &World) {
+fn only_an_old_copy_can_vouch_for_a_log_that_was_erased_from(w: &World) {
     let post = w.alice().publish("a", SECRET, &[]);
     w.run(&["backup", &w.beside("old")]).ok();
     erase(w, &["--post", &post.id]).ok();
+    assert!(!against(w, "old").ok().contains("could not be checked"));
+    fs::remove_dir_all(w.beside("old/log")).unwrap();
+    assert!(against(w, "old").ok().contains("1 logs could not be checked"));
+
+    // Version 1.1 left hashes of the old lines on both sides.
+    let proofs = ["store/proofs", "new/proofs"].map(|it| w.scratch.path().join(it));
+    assert!(!proofs[0].exists());
     w.run(&["backup", &w.beside("new")]).ok();
-    let proof = w.store.join("proofs/000001.jsonl");
-    let text = fs::read_to_string(&proof).unwrap();
-    fs::write(&proof, text + "{\"removed\":\"log/t1/s1.jsonl\"}\n").unwrap();
-    against(w, "old").failed_with("not the proof that the ledger names");
-    fs::remove_file(&proof).unwrap();
-    against(w, "old").failed_with("explains no change");
-    against(w, "new").ok();
+    for folder in &proofs {
+        fs::create_dir(folder).unwrap();
+        fs::write(folder.join("000001.jsonl"), "{}\n").unwrap();
+    }
     w.run(&["backup", &w.beside("new")]).ok();
+    assert!(proofs.iter().all(|it| !it.exists()));
     fs::remove_file(w.store.join("ledger/000001.json")).unwrap();
     against(w, "new").failed_with("000001.json: is in the manifest, and is gone");
     w.run(&["backup", &w.beside("new")]).failed_with("an erasure that the store lacks");
@@ -141,7 +146,7 @@ in_both_modes!(
     every_older_manifest_passes_and_any_other_change_fails,
     an_erasure_does_not_hide_an_earlier_change,
     the_next_backup_carries_the_erasure_and_gives_up_nothing_else,
-    a_proof_cannot_be_altered_and_may_be_deleted,
+    only_an_old_copy_can_vouch_for_a_log_that_was_erased_from,
 );
 
 #[test]
@@ -159,19 +164,4 @@ fn a_store_that_was_sealed_after_an_erasure_can_be_backed_up_and_erased_again() 
     against(&w, "copy").ok();
     assert!(w.run(&["backup", &w.beside("copy")]).ok().contains("1 erasures"));
     assert_eq!(w.run(&["ledger"]).ok().matches("a password").count(), 2);
-}
-
-#[test]
-fn the_manuals_erasure_reaches_the_store_and_its_backup() {
-    let w = World::new(false);
-    w.set("MANGROVE_STORE_DIR", &w.beside("data/mangrove"));
-    w.set("id", &w.restarted()[0].publish("c", SECRET, &[]).object_id);
-    let post = w.alice().publish("d", SECRET, &[]);
-    run_recipe(&w, "### Nightly backup").ok();
-    w.kill();
-    w.run(&["erase", "--post", &post.id, "--reason", "r"]).ok();
-    run_recipe(&w, "### Damaged line").failed_with("different erasures");
-    run_recipe(&w, "## Erasing").ok();
-    run_recipe(&w, "### Nightly backup").ok();
-    assert!(files_holding(w.scratch.path(), SECRET).is_empty());
 }

@@ -192,7 +192,7 @@ fn a_byte_order_mark_costs_no_line(w: &World) {
     let utf16 =
         format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
     fs::write(w.store.join(SHARD), &utf16).unwrap();
-    w.run(&["verify"]).failed_with("s1.jsonl: it has the byte order mark of UTF-16");
+    w.run(&["verify"]).failed_with("s1.jsonl:1: it has the byte order mark of UTF-16");
     w.restarted()[0].call("timeline", json!({})).refused(500);
     assert_eq!(fs::read(w.store.join(SHARD)).unwrap(), utf16);
 

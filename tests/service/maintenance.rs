@@ -113,14 +113,13 @@ fn a_removed_line_is_found_and_never_overwrites_the_backup(w: &World) {
     let (alice, copy, manifest) = (w.alice(), w.beside("backup"), w.beside("backup/manifest.json"));
     alice.revoke(&alice.publish("a", "", &[])).ok();
     w.run(&["backup", &copy]).ok();
-    let copied = files_in(Path::new(&copy));
     alice.publish("b", &"x".repeat(1000), &[]);
     let lines = w.lines_of(SHARD);
     let assert_found = |fault: &str| {
         w.run(&["verify"]).ok();
         w.run(&["verify", "--against", &manifest]).failed_with(&format!("{SHARD}: {fault}"));
         w.run(&["backup", &copy]).failed_with("lost or changed");
-        assert!(files_in(Path::new(&copy)) == copied);
+        assert!(w.run(&["verify", &copy]).ok().starts_with("0 faults in 2 activities"));
     };
     rewrite_log(w, &[lines[0].clone(), lines[2].clone()]);
     assert_found("has changed");
@@ -195,7 +194,7 @@ fn a_damaged_blob_spares_its_copy_and_does_not_stop_the_backup() {
     w.run(&backup).ok();
     fs::write(w.blob_path(&post.blob), "cut").unwrap();
     w.alice().publish("b", "new", &[]);
-    w.run(&backup).failed_with(&format!("blobs/{}: differs", post.blob));
+    w.run(&backup).failed_with(&format!("blobs/{}: does not match its digest", post.blob));
     w.install(copy.path());
     assert!(w.run(&["verify"]).ok().starts_with("0 faults in 2 activities"));
 }

@@ -1,4 +1,4 @@
-//! The process among its neighbours: signals, locks, its log's reader, alerts and the manual's recipes.
+//! The process among its neighbours: signals, locks, its log's reader, alerts and the manual's tasks.
 
 use std::{
     fs,
@@ -118,41 +118,46 @@ fn a_reader_shares_its_lock_and_the_lease_excludes_the_first_release() {
     w.run(&[]).failed_with("another process holds the store");
 }
 
-/// Runs the first block of commands after a heading of the operations page.
-pub fn run_recipe(w: &World, heading: &str) -> Ran {
-    let after = include_str!("../../.specs/operations.md").split_once(heading).unwrap().1;
-    let recipe = after.split("```").nth(1).unwrap().strip_prefix("sh").unwrap();
-    let _ = symlink(BINARY, w.beside("mangrove"));
-    let script = format!("PATH=$PWD:$PATH{recipe}");
-    Ran::from(w.command(&["sh", "-c", &script]).current_dir(&w.scratch))
+/// Runs the command that the manual gives for a task, as compose would: with the variables of
+/// `compose.yaml` alone, and in no particular folder.
+pub fn run_task(w: &World, task: &str, id: &str) -> Ran {
+    let row =
+        include_str!("../../.specs/operations.md").lines().find(|it| it.contains(task)).unwrap();
+    let line = row.split('`').find_map(|it| it.strip_prefix("mangrove ")).unwrap();
+    let script = format!("exec {BINARY} {}", line.replace("ID", id));
+    Ran::from(w.command(&["sh", "-c", &script]).current_dir("/"))
 }
 
 #[test]
-fn the_manuals_backup_and_restore_can_be_run_twice_and_lose_nothing() {
+fn each_task_of_the_manual_is_one_line_that_needs_nothing_from_outside() {
+    assert!(include_str!("../../compose.yaml").contains("\n      MANGROVE_BACKUP_DIR: /backup\n"));
     for w in [World::new(false), World::new(true)] {
-        let data = w.scratch.path().join("data");
-        w.set("MANGROVE_STORE_DIR", &w.beside("data/mangrove"));
-        w.restarted()[0].publish("a", "backed up", &[]);
-        w.kill();
-        run_recipe(&w, "### Restore").failed_with("there is no store");
-        w.start();
-        for _ in 0..2 {
-            run_recipe(&w, "### Nightly backup").ok();
+        w.set("MANGROVE_BACKUP_DIR", &w.beside("backup"));
+        let [alice, ..] = w.restarted();
+        let [secret, revoked, _] =
+            ["hunter2", "revoked", "kept"].map(|it| alice.publish(it, it, &[]));
+        for task in [
+            "| see whether it is well?",
+            "| check the store?",
+            "| back up now?",
+            "| check the backup?",
+            "| find out who saw",
+            "| see who fills",
+        ] {
+            run_task(&w, task, &secret.object_id).ok();
         }
-        w.alice().publish("b", "later", &[]);
-        run_recipe(&w, "### Restore").failed_with("stop the service");
+        alice.revoke(&revoked).ok();
+        run_task(&w, "| mend damage", "").failed_with("holds the store");
         w.kill();
-        let newest = fs::read(data.join("mangrove").join(SHARD)).unwrap();
-        for _ in 0..3 {
-            run_recipe(&w, "### Restore").ok();
-        }
-        assert_eq!(texts(w.restarted()[0].published()), ["backed up"]);
-        assert!(files_in(&data).values().any(|bytes| *bytes == newest));
-
-        w.kill();
-        let log = data.join("mangrove").join(SHARD);
+        let log = w.store.join(SHARD);
         fs::write(&log, [b"!", &fs::read(&log).unwrap()[1..]].concat()).unwrap();
-        run_recipe(&w, "### Nightly backup").failed_with(SHARD);
-        run_recipe(&w, "### Damaged line").ok();
+        run_task(&w, "| back up now?", "").failed_with(SHARD);
+        for task in ["| mend damage", "| give up lines", "| remove a password", "| back up now?"] {
+            run_task(&w, task, &secret.object_id).ok();
+        }
+        assert!(crate::keeping::files_holding(w.scratch.path(), "hunter2").is_empty());
+        fs::remove_dir_all(&w.store).unwrap();
+        assert!(run_task(&w, "| mend damage", "").ok().contains("Later revokes"));
+        assert_eq!(texts(w.restarted()[0].published()), ["kept", "revoked", "revoked"]);
     }
 }

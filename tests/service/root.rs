@@ -10,10 +10,14 @@ pub struct Tmpfs<'a>(&'a World);
 
 impl<'a> Tmpfs<'a> {
     pub fn under(w: &'a World) -> Self {
+        Self::sized(w, "2m")
+    }
+
+    pub fn sized(w: &'a World, size: &str) -> Self {
         fs::create_dir(&w.store).unwrap();
         Ran::from(
             Command::new("mount")
-                .args(["-t", "tmpfs", "-o", "size=2m,mode=700", "none"])
+                .args(["-t", "tmpfs", "-o", &format!("size={size},mode=700"), "none"])
                 .arg(&w.store),
         )
         .ok();
@@ -151,4 +155,35 @@ fn a_store_that_cannot_be_written_is_refused_with_its_chown() {
     fs::copy(BINARY, w.beside("binary")).unwrap();
     let chown = format!("chown -R 10001:10001 {}", w.store.display());
     Ran::from(w.command(&[&w.beside("binary")]).uid(10001).gid(10001)).failed_with(&chown);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_bind_mount_inside_the_store_is_found_before_anything_changes() {
+    let w = World::started(false);
+    let post = w.alice().publish("a", "kept", &[]);
+    w.kill();
+    let (log, before) = (w.store.join("log"), files_in(&w.store));
+    Ran::from(Command::new("mount").arg("--bind").args([&log, &log])).ok();
+    let erase = w.run(&["erase", "--post", &post.id, "--reason", "r"]);
+    w.set("MANGROVE_STORE_KEY_FILE", fixture("sealed-store.key").to_str().unwrap());
+    let seal = w.run(&["seal"]);
+    Ran::from(Command::new("umount").arg(&log)).ok();
+    erase.failed_with("mount");
+    seal.failed_with("mount");
+    assert!(files_in(&w.store) == before);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_mounted_store_that_reports_no_size_is_restored_and_written() {
+    let w = World::started(false);
+    w.alice().publish("a", "old", &[]);
+    w.run(&["backup", &w.beside("copy")]).ok();
+    w.kill();
+    fs::remove_dir_all(&w.store).unwrap();
+    let _disk = Tmpfs::sized(&w, "0");
+    w.run(&["restore", &w.beside("copy")]).ok();
+    w.restarted()[0].publish("b", "new", &[]);
+    assert_eq!(texts(w.alice().published()), ["new", "old"]);
 }

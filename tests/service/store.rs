@@ -66,13 +66,22 @@ fn writing_keeps_the_go_services_lines_and_keys(w: &World) {
     let post = agent.with_key("pinned").publish("soil-ph", "6.0", &[]);
     assert_eq!(post.activity["type"], "Update");
     assert_eq!(
-        post.id, "mangrove:act:80505aa82a7e5df203586c4b",
+        post.id, "mangrove:act:80505aa82a7e5db2ffbf1a66",
         "stored retries would no longer be recognised"
     );
     assert_eq!(w.lines_of(&path), [lines, vec![go_json(&post.activity)]].concat());
     w.lines_of(&path).iter().for_each(|line| w.assert_signed(line));
-    before.insert(path.clone(), fs::read(w.store.join(path)).unwrap());
+    before.insert(path.clone(), fs::read(w.store.join(&path)).unwrap());
     assert!(files_in(&w.store) == before);
+
+    // Versions 1.0 and 1.1 gave the same request this id.
+    install_go_store(w);
+    let old_id = "mangrove:act:80505aa82a7e5df203586c4b";
+    w.plant(&path, [merged(post.activity, json!({ "id": old_id }))]);
+    w.start();
+    let agent = caller_of(w, &go_answers()["readings"][0]["tuple"]).agent().with_key("pinned");
+    assert_eq!(agent.publish("soil-ph", "6.0", &[]).id, old_id);
+    agent.try_publish("soil-ph", "6.1", &[]).refused(409);
 }
 
 fn every_line_is_signed_in_gos_encoding(w: &World) {

@@ -8,7 +8,7 @@ use crate::{
     maintenance::gc::is_unfinished_upload,
     store::{
         copies::LogCopy,
-        layout::{CONTROL, SIGNERS},
+        layout::{CONTROL, MANIFEST, PROOFS, SIGNERS},
         listing::{Found, Listing},
     },
 };
@@ -25,10 +25,6 @@ impl Eraser<'_> {
             unnamed.clone().map(|digest| files.blob(*digest).path().to_owned()).collect();
         // In a sealed store, a copy from before `seal` still has the digest for its name.
         let plain_blobs: HashSet<_> = unnamed.map(|digest| format!("blobs/{digest}")).collect();
-        // A plain blob's name is a hash of what is erased, and a backup can do without it.
-        if let Some(staging) = self.staging.as_mut().filter(|_| files.key.is_some()) {
-            blobs.iter().try_for_each(|path| staging.proof.removed_blob(path))?;
-        }
         for blob in listing.blobs.iter().filter(|blob| blobs.contains(blob.path())) {
             self.plan.files += 1;
             self.remove(blob.path(), blob.stat.len, "no other post names it");
@@ -81,11 +77,6 @@ impl Eraser<'_> {
                     continue;
                 }
                 self.remove(path, stat.len, "it holds a copy of what is erased");
-                if original.is_some()
-                    && let Some(staging) = &mut self.staging
-                {
-                    staging.proof.removed_log(path)?;
-                }
             } else {
                 self.report.note(
                     path,
@@ -95,10 +86,11 @@ impl Eraser<'_> {
             }
         }
 
-        // signers.json caches offsets that the rewrite invalidated, and a report may name a file by
-        // its digest.
+        // signers.json caches offsets that the rewrite invalidated. A report may name a file by its
+        // digest, and a manifest or a proof has hashes of the old logs.
         if !self.plan.logs.is_empty() {
-            for path in [SIGNERS.to_owned(), format!("{CONTROL}/reports")] {
+            for path in [SIGNERS, MANIFEST, PROOFS, &format!("{CONTROL}/reports")].map(String::from)
+            {
                 self.plan.removals.extend(files.folder.stat(&path)?.map(|_| path));
             }
         }

@@ -13,14 +13,7 @@ use std::{
 
 use ed25519_dalek::SigningKey;
 
-use super::{
-    Progress, Report,
-    fold::by_tenant,
-    ledger::{Erased, ErasedLines, Erasure, last_erasure},
-    proof::ProofWriter,
-    require_store,
-    snapshot::Snapshot,
-};
+use super::{Progress, Report, fold::by_tenant, require_store, snapshot::Snapshot};
 use crate::{
     activity::Stamp,
     clock,
@@ -31,7 +24,8 @@ use crate::{
         Files, Folder,
         cipher::StoreKey,
         durable::TMP,
-        layout::{ERASING, ledger_path, proof_path},
+        layout::{ERASING, ledger_path, record_path},
+        ledger::{Erased, ErasedLines, Erasure, last_erasure},
         listing::Listing,
         transaction::{self, Step, Transaction},
     },
@@ -70,18 +64,13 @@ pub struct Plan {
     posts: BTreeSet<String>,
 }
 
-struct Staging {
-    folder: Folder,
-    proof: ProofWriter,
-}
-
 /// One pass over the whole store.
 struct Eraser<'a> {
     files: &'a Files,
     target: &'a Target,
     on_obstacle: OnObstacle,
     /// `None` if nothing is to be written.
-    staging: Option<&'a mut Staging>,
+    staging: Option<&'a Folder>,
     progress: &'a Progress,
     report: &'a Report,
     plan: Plan,
@@ -108,11 +97,7 @@ pub fn erase(
     // A draft may hold anything, and so may what somebody else left among them.
     store.remove(TMP)?;
     let transaction = Transaction::begin(store)?;
-    let mut staging = Staging {
-        folder: transaction.staged.at(""),
-        proof: ProofWriter::new(&transaction.staged)?,
-    };
-    let plan = search(&files, (target, on_obstacle), Some(&mut staging), progress, &report)?;
+    let plan = search(&files, (target, on_obstacle), Some(&transaction.staged), progress, &report)?;
     if report.faults() > 0 {
         return Ok(report.saying(REFUSED.into()));
     } else if plan.logs.is_empty() && plan.removals.is_empty() {
@@ -126,7 +111,6 @@ pub fn erase(
         Target::Tenant(id) => format!("--tenant {id}"),
         Target::RevokedBefore(stamp) => format!("--revoked-before {}", stamp.coarse()),
     };
-    let (proof, proof_sha256) = staging.proof.finish()?;
     let erasure = Erasure {
         number,
         at: clock::now().coarse(),
@@ -134,12 +118,10 @@ pub fn erase(
         reason: reason.to_owned(),
         logs: plan.logs,
         files: plan.files,
-        proof_sha256,
     };
-    let records = [proof_path(number), ledger_path(number)];
-    transaction.staged.place(proof, &records[0])?;
-    transaction.staged.put(&records[1], &erasure.encode(&files)?)?;
-    let placed = erasure.logs.into_iter().map(|log| log.path).chain(records).map(Step::Place);
+    transaction.staged.put(&ledger_path(number), &erasure.encode(&files)?)?;
+    let logs = erasure.logs.into_iter().flat_map(|log| [record_path(&log.path), log.path]);
+    let placed = logs.chain([ledger_path(number)]).map(Step::Place);
     transaction.commit(ERASING, placed.chain(plan.removals.into_iter().map(Step::Remove)))?;
     Ok(report.saying(summary))
 }
@@ -163,7 +145,7 @@ pub fn dry_run_erase(
 fn search(
     files: &Files,
     (target, on_obstacle): (&Target, OnObstacle),
-    staging: Option<&mut Staging>,
+    staging: Option<&Folder>,
     progress: &Progress,
     report: &Report,
 ) -> io::Result<Plan> {
@@ -191,10 +173,26 @@ fn search(
         touched,
     };
 
+    // A member may choose any text as an object id, even another tenant's activity id.
+    let mut is_activity_id = false;
+    if let Target::Post(id) = target {
+        for log in &logs {
+            let codec = files.codec(&log.path);
+            log.each_line(&files.folder, progress, |line| {
+                is_activity_id |= line
+                    .parse(&codec)
+                    .ok()
+                    .flatten()
+                    .is_some_and(|it| it.is_version() && it.id() == id);
+                Ok(())
+            })?;
+        }
+    }
     // Every tenant is read, since any of them may name a file that must therefore stay.
     for tenant in by_tenant(&logs) {
-        let folded = tenant.fold((files, progress), Admission::Hold, |_, _, _| ())?;
-        let selection = Selection::of(&folded.facts, tenant.id, target);
+        let folded =
+            tenant.fold((files, progress), (Admission::Hold, &eraser.erased), |_, _, _| ())?;
+        let selection = Selection::of(&folded.facts, tenant.id, target, is_activity_id);
         if selection.touches_tenant {
             eraser.touched.insert(tenant.id.to_owned());
         }

@@ -2,22 +2,22 @@
 
 use std::{io, ops::Range};
 
-use sha2::{Digest as _, Sha256};
-
 use super::{Eraser, OnObstacle, Target, selection::Selection};
 use crate::{
     activity::{Activity, Damage, canonical, signed_line},
     identity::Digest,
     limits::MIB,
-    maintenance::{extent::Extent, ledger::ErasedLines, snapshot::Snapshot},
+    maintenance::snapshot::Snapshot,
     random,
     reduce::ShardNo,
     store::{
         Folder,
         actors::{document_path, key_path},
+        checked::{Content, NewRecord, checksum},
         cipher::LineCodec,
         disk::{DiskFile, Mode},
         durable::Draft,
+        ledger::ErasedLines,
         lines::Line,
     },
 };
@@ -26,13 +26,10 @@ use crate::{
 /// with none costs no write.
 struct NewLog {
     old: Box<dyn DiskFile>,
-    first_change: u64,
     /// The old log's bytes before this are dealt with.
     done: u64,
     draft: Draft,
     buffer: Vec<u8>,
-    hasher: Sha256,
-    len: u64,
     lacks_newline: bool,
 }
 
@@ -42,6 +39,8 @@ struct Edits<'a> {
     codec: LineCodec,
     new: Option<NewLog>,
     lines: Vec<u64>,
+    /// The checksums of the new log's sound lines.
+    checksums: Vec<u64>,
 }
 
 impl Eraser<'_> {
@@ -52,13 +51,22 @@ impl Eraser<'_> {
         selection: &Selection,
     ) -> io::Result<()> {
         let (files, progress) = (self.files, self.progress);
-        let mut edits = Edits { log, codec: files.codec(&log.path), new: None, lines: Vec::new() };
+        let mut edits = Edits {
+            log,
+            codec: files.codec(&log.path),
+            new: None,
+            lines: Vec::new(),
+            checksums: Vec::new(),
+        };
         progress.expect(selection.to_revoke(shard).map(|(_, span)| u64::from(span.len)).sum());
-        log.each_line(&files.folder, progress, |line| {
-            let activity = match line.parse(&edits.codec) {
-                Ok(Some(activity)) => activity,
-                Ok(None) => return Ok(()),
-                Err(damage) => return self.unparsed(&mut edits, line, damage),
+        log.each_checked(files, progress, |line, checked| {
+            let activity = match checked.content {
+                Content::Sound(activity, _) => activity,
+                Content::Blank => return Ok(()),
+                Content::Unfinished(damage) | Content::Hole(damage) => {
+                    return self.unparsed(&mut edits, line, damage, false);
+                }
+                Content::Damaged(damage) => return self.unparsed(&mut edits, line, damage, true),
             };
             let file = activity.object().and_then(|object| Digest::parse(&object.blob));
             let stub = selection.stub_of((shard, log.subscription()), &activity);
@@ -68,11 +76,13 @@ impl Eraser<'_> {
             }
             let Some(stub) = stub.filter(|stub| *stub != activity) else {
                 self.kept_files.extend(file);
+                edits.checksums.push(checked.checksum);
                 return Ok(());
             };
             self.erased_files.extend(file);
             self.count(log, line, &activity);
             let stored = edits.codec.encode(&self.sign(stub)?)?.into_owned();
+            edits.checksums.push(checksum(&stored));
             self.replace(&mut edits, line, &stored)
         })?;
 
@@ -94,16 +104,22 @@ impl Eraser<'_> {
             let line =
                 self.sign(selection.tombstone((version, post.subject()), &random::activity_id()?))?;
             let stored = [&edits.codec.encode(&line)?[..], b"\n"].concat();
+            edits.checksums.push(checksum(&stored));
             self.splice(&mut edits, log.len()..log.len(), &stored)?;
         }
-        if let Some((mut new, staging)) = edits.new.zip(self.staging.as_mut()) {
+        if let Some((mut new, staging)) = edits.new.zip(self.staging) {
             new.draft.write(&new.buffer)?;
-            let sha256 = Digest(new.hasher.finalize().into()).to_string();
-            let extent = Extent { path: log.path.clone(), length: new.len, sha256 };
-            staging.folder.place(new.draft.finish()?, &log.path)?;
-            staging.proof.rewrote((&files.folder, log), new.first_change, extent, progress)?;
+            staging.place(new.draft.finish()?, &log.path)?;
+            let mut record = NewRecord::default();
+            edits.checksums.iter().try_for_each(|it| record.add(staging, *it))?;
+            record.place(staging, &log.path)?;
         }
-        self.plan.logs.push(ErasedLines { path: log.path.clone(), lines: edits.lines, added });
+        self.plan.logs.push(ErasedLines {
+            path: log.path.clone(),
+            lines: edits.lines,
+            added,
+            removed: false,
+        });
         Ok(())
     }
 
@@ -120,11 +136,17 @@ impl Eraser<'_> {
     }
 
     /// A line that does not parse has no known author, so it may hold what is to be erased.
-    fn unparsed(&mut self, edits: &mut Edits, line: &Line, damage: Damage) -> io::Result<()> {
+    fn unparsed(
+        &mut self,
+        edits: &mut Edits,
+        line: &Line,
+        damage: Damage,
+        was_promised: bool,
+    ) -> io::Result<()> {
         let (path, stored) = (&edits.log.path, line.bytes.unwrap_or_default());
         let text = edits.codec.decode(stored).unwrap_or_default();
         if !self.may_be_targets(edits.log.tenant(), &text) {
-            if !line.is_unfinished() {
+            if was_promised {
                 self.damage_elsewhere.entry(path.clone()).or_insert(line.number);
             }
             return Ok(());
@@ -132,7 +154,7 @@ impl Eraser<'_> {
         let is_allowed =
             self.on_obstacle == OnObstacle::Force || matches!(self.target, Target::Tenant(_));
         // No caller was ever told that an unfinished line is stored.
-        if line.is_unfinished() || is_allowed && line.bytes.is_some() {
+        if !was_promised || is_allowed && line.bytes.is_some() {
             self.report.note(path, line.number, format!("is emptied: {damage}"));
             return self.replace(edits, line, b"");
         }
@@ -179,7 +201,7 @@ impl Eraser<'_> {
             Some(new) => new,
             None => {
                 let old = self.files.folder.open(&edits.log.path, Mode::Read)?;
-                edits.new.insert(NewLog::new(old, range.start, &staging.folder)?)
+                edits.new.insert(NewLog::new(old, staging)?)
             }
         };
         while new.done < range.start {
@@ -193,14 +215,11 @@ impl Eraser<'_> {
 }
 
 impl NewLog {
-    fn new(old: Box<dyn DiskFile>, first_change: u64, staging: &Folder) -> io::Result<Self> {
-        let (draft, buffer, hasher) = (staging.draft()?, Vec::new(), Sha256::new());
-        Ok(Self { old, first_change, done: 0, draft, buffer, hasher, len: 0, lacks_newline: false })
+    fn new(old: Box<dyn DiskFile>, staging: &Folder) -> io::Result<Self> {
+        Ok(Self { old, done: 0, draft: staging.draft()?, buffer: Vec::new(), lacks_newline: false })
     }
 
     fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.hasher.update(bytes);
-        self.len += bytes.len() as u64;
         self.lacks_newline = bytes.last().map_or(self.lacks_newline, |last| *last != b'\n');
         self.buffer.extend_from_slice(bytes);
         if self.buffer.len() >= MIB {

@@ -41,15 +41,17 @@ enum Taken {
 }
 
 impl<'a> Selection<'a> {
-    pub fn of(facts: &'a Facts, tenant: &str, target: &'a Target) -> Self {
+    pub fn of(facts: &'a Facts, tenant: &str, target: &'a Target, is_activity_id: bool) -> Self {
         let (slots, tombstones, to_revoke, posts, touches_tenant) = Default::default();
         let everything_by = None;
         let mut selection =
             Self { facts, everything_by, slots, tombstones, to_revoke, touches_tenant, posts };
         match target {
-            Target::Post(id) => {
-                facts.posts_known_as(id).into_iter().for_each(|it| selection.take_claim(it))
-            }
+            Target::Post(id) => facts
+                .posts_known_as(id)
+                .into_iter()
+                .filter(|it| !is_activity_id || facts.entry(*it).id == ActivityId::parse(id))
+                .for_each(|it| selection.take_claim(it)),
             Target::Account(id) => {
                 let actors =
                     [Kind::Person, Kind::Agent].map(|it| Address::Actor(id.as_str(), it).text());

@@ -74,7 +74,7 @@ impl Service {
         let _writing = self.store.pause.enter()?;
         let mut transaction = WriteTransaction::begin(self, caller).await?;
         let first = match retry {
-            Some(retry) => transaction.recall(retry).await?,
+            Some(retry) => transaction.recall(retry, &command).await?,
             None => None,
         };
         let written = match first {

@@ -1,9 +1,10 @@
 //! Safe retries. The activity's id is derived from the idempotency key, so the log itself
 //! remembers the write and needs no second store.
 //!
-//! The id is 7 bytes of an HMAC over the tenant, subscription and key, 4 bytes of one that also covers
-//! the request, and a check byte. The first part finds the line, and the second tells a repeat from
-//! a conflict.
+//! The id is 7 bytes of an HMAC over the tenant, subscription and key, 4 bytes of one that also
+//! covers the request, and a check byte. The first part finds the line, and the second tells a
+//! repeat from a conflict. An id outlives an erasure, so it leaves out the request's text, and that
+//! is compared with the stored line.
 
 use std::io;
 
@@ -13,24 +14,84 @@ use sha2::{Digest, Sha256};
 
 use super::{LockKey, WriteTransaction, Written};
 use crate::{
-    activity::{ActivityId, Event, Object},
+    activity::{Activity, ActivityId, CellHash, Event, Object, is_minted_object_id},
     error::{Error, Refusal, Result},
+    fields::Fields,
     identity::{Caller, Kind},
     limits::IDEMPOTENCY_KEY_BYTES,
-    rules::{self, command::Command},
+    query::View,
+    rules::{
+        self,
+        command::{Announce, Command, Share},
+    },
 };
 
 pub struct Retry {
     key: Vec<u8>,
     /// Of the request as it was understood, so that its spelling does not matter.
-    request_hash: [u8; 32],
+    hash_without_text: [u8; 32],
+    /// Ids that versions 1.0 and 1.1 wrote cover the text too.
+    hash_with_text: [u8; 32],
 }
 
 impl Retry {
     pub fn new(key: &[u8], caller: &Caller, command: &Command) -> Result<Self> {
-        let request = (caller.kind.suffix(), canonical(command));
-        let request = serde_json::to_vec(&request).map_err(io::Error::from)?;
-        Ok(Self { key: key.to_vec(), request_hash: Sha256::digest(request).into() })
+        let hash = |request: &Canonical| {
+            let bytes =
+                serde_json::to_vec(&(caller.kind.suffix(), request)).map_err(io::Error::from)?;
+            Result::Ok(Sha256::digest(bytes).into())
+        };
+        let mut request = canonical(command);
+        let hash_with_text = hash(&request)?;
+        request.remove_text();
+        Ok(Self { key: key.to_vec(), hash_without_text: hash(&request)?, hash_with_text })
+    }
+}
+
+impl Canonical<'_> {
+    /// Takes out all that an erasure can remove from the request's line.
+    fn remove_text(&mut self) {
+        let Self::Fields(fields) = self else { return };
+        for (name, value) in fields {
+            match (*name, &*value) {
+                ("object" | "cell", _) => *value = Self::Null,
+                ("ref" | "objectId", Self::Text(id))
+                    if !is_minted_object_id(id) && ActivityId::hex(id).is_none() =>
+                {
+                    *value = Self::Null
+                }
+                _ => value.remove_text(),
+            }
+        }
+    }
+}
+
+/// Whether a stored line has the text that [`Canonical::remove_text`] takes out of a request.
+fn has_same_text(view: View, command: &Command, line: &Activity) -> bool {
+    let stored = line.object().cloned().unwrap_or_default();
+    let is_cell = |cell: &str| CellHash::of(cell).normal == CellHash::of(&stored.cell).normal;
+    match command {
+        Command::Publish(it) => it.object.as_ref().is_some_and(|Fields(sent)| {
+            let is_id = if sent.id.is_empty() {
+                is_minted_object_id(&stored.id)
+            } else {
+                sent.id == stored.id
+            };
+            let (id, cell) = (stored.id.clone(), stored.cell.clone());
+            is_id
+                && is_cell(&sent.cell)
+                && stored == Object { id, cell, size: stored.size, ..sent.clone() }
+        }),
+        // The line of a revoke has its post's object id, whichever id was sent.
+        Command::Revoke(it) => {
+            is_cell(&it.cell)
+                && (it.object_id == stored.id || view.post_by_object(&it.object_id).is_none())
+        }
+        Command::React(it) => it.r#ref == line.subject(),
+        Command::Share(Share { object_id, .. }) | Command::Announce(Announce { object_id, .. }) => {
+            object_id == line.subject()
+        }
+        _ => true,
     }
 }
 
@@ -150,7 +211,7 @@ fn canonical_object(object: &Object) -> Canonical<'_> {
 
 impl WriteTransaction<'_> {
     /// The line that this key has written already. If there is none, this write takes its id.
-    pub async fn recall(&mut self, retry: Retry) -> Result<Option<Written>> {
+    pub async fn recall(&mut self, retry: Retry, command: &Command) -> Result<Option<Written>> {
         if !(1..=IDEMPOTENCY_KEY_BYTES).contains(&retry.key.len()) {
             let rule = format!("`Idempotency-Key` must have 1 to {IDEMPOTENCY_KEY_BYTES} bytes");
             return Err(Error::invalid(rule));
@@ -165,16 +226,23 @@ impl WriteTransaction<'_> {
         mac.update(&retry.key);
         let tag = mac.clone().finalize().into_bytes();
         let tag = std::array::from_fn(|at| tag[at]);
-        let request =
-            mac.chain_update(b"\0").chain_update(retry.request_hash).finalize().into_bytes();
-        self.id = ActivityId::for_retry(tag, std::array::from_fn(|at| request[at]));
+        let id_for = |request_hash: [u8; 32]| {
+            let request =
+                mac.clone().chain_update(b"\0").chain_update(request_hash).finalize().into_bytes();
+            ActivityId::for_retry(tag, std::array::from_fn(|at| request[at]))
+        };
+        self.id = id_for(retry.hash_without_text);
 
         self.lock(LockKey::Retry(member.clone(), tag)).await;
         let span = self.tenant.index().await?.facts.retried(member.account.as_str(), tag);
         let Some(span) = span else { return Ok(None) };
         let (line, first) = self.read(span).await?;
+        let index = self.tenant.index().await?;
+        let has_same_text = index.facts.is_retried_line_erased(member.account.as_str(), tag)
+            || has_same_text(View::new(&index, &self.caller), command, &first);
+        drop(index);
         let event = Event::from(first);
-        if event.id != self.id {
+        if !(event.id == self.id && has_same_text || event.id == id_for(retry.hash_with_text)) {
             let sentence =
                 "that `Idempotency-Key` was used for a different request; send a new key";
             return Err(Refusal::Conflict(sentence).into());

@@ -10,7 +10,7 @@ use crate::{
     clock,
     error::{Error, Refusal, Result},
     identity::{Address, Caller, Id, Kind, Member},
-    limits::WRITTEN_LINE_BYTES,
+    limits::{SIGNATURE_WEIGHT, WRITTEN_LINE_BYTES},
     query::{Post, View},
     random,
     reach::{self, Cleared, Licences},
@@ -20,9 +20,6 @@ use crate::{
     store::Tenant,
     sync::Requester,
 };
-
-/// Signing a line takes as long as hashing about this many bytes.
-const SIGNATURE_WEIGHT: usize = 8 << 10;
 
 /// Something that two writes may both depend on, and so must lock. A write that needs several takes
 /// them in the order of these variants, which rules out deadlock.

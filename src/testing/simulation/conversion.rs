@@ -16,11 +16,12 @@ fn run(disk: &SimulatedDisk, from: &Option<StoreKey>, to: &Option<StoreKey>) -> 
     convert(&disk.folder(), conversion, &Progress::default()).map(drop)
 }
 
-/// Every file, by its path.
+/// Every file but the derived records, by its path.
 pub fn contents(disk: &SimulatedDisk) -> BTreeMap<String, Vec<u8>> {
     let (folder, mut files, mut waiting) = (disk.folder(), BTreeMap::new(), vec![String::new()]);
     while let Some(path) = waiting.pop() {
         match folder.stat(&path).unwrap().unwrap().kind {
+            FileKind::Folder if path == "checked" => {}
             FileKind::Folder => waiting.extend(folder.list(&path).unwrap()),
             _ => drop(files.insert(path.clone(), folder.read(&path).unwrap().unwrap())),
         }

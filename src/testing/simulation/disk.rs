@@ -198,6 +198,10 @@ impl Node {
 }
 
 impl Disk for SimulatedDisk {
+    fn mount_points(&self) -> io::Result<Vec<std::path::PathBuf>> {
+        Ok(Vec::new())
+    }
+
     fn open(&self, path: &Path, mode: Mode) -> io::Result<Box<dyn DiskFile>> {
         let inode = self.atomically(|state| match mode {
             Mode::Read => state.find(path),

@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     identity::Id,
-    maintenance::{OnObstacle, Progress, Target, erase, ledger},
-    store::{Files, cipher::StoreKey},
+    maintenance::{OnObstacle, Progress, Target, erase},
+    store::{Files, cipher::StoreKey, ledger::ledger},
 };
 
 fn run(disk: &SimulatedDisk, key: &Option<StoreKey>) -> io::Result<()> {
@@ -63,7 +63,7 @@ fn survives_each_fault(name: &str, key: Option<StoreKey>) {
                 assert_eq!(marks(&disk, &start), [true; 5]);
                 assert_intact(&disk, &key);
                 assert_eq!(
-                    ledger(&Files::open(disk.folder(), key.clone()).unwrap()).unwrap().count(),
+                    ledger(&Files::open(disk.folder(), key.clone()).unwrap()).unwrap().len(),
                     1
                 );
                 for (path, bytes) in contents(&disk) {

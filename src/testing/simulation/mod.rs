@@ -7,6 +7,7 @@ mod conversion;
 mod disk;
 mod erasure;
 mod journal;
+mod restore;
 mod serving;
 
 use disk::{FAULTS, Fault, SimulatedDisk};

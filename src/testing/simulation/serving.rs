@@ -96,7 +96,7 @@ impl Process {
     }
 
     /// Each post as its author sees it, and as the other member does.
-    fn everything(&self) -> BTreeSet<(&'static str, String)> {
+    pub fn everything(&self) -> BTreeSet<(&'static str, String)> {
         let reading = |(member, name)| {
             self.cells(member, name).unwrap().into_iter().map(move |it| (name, it))
         };
@@ -150,19 +150,11 @@ fn write_and_read(process: &Process, seed: u64, promises: &mut Promises) {
     }
 }
 
-/// A hole makes a damaged line of a write that nobody was promised, and `verify` rightly names it.
-fn lines_with_holes(disk: &SimulatedDisk) -> u64 {
-    let folder = disk.folder();
-    let logs = MEMBERS.map(|(shard, _)| folder.read(&format!("log/t/{shard}.jsonl")).unwrap());
-    let lines = logs.iter().flatten().flat_map(|log| log.split_inclusive(|byte| *byte == b'\n'));
-    lines.filter(|line| line.contains(&0) && line.ends_with(b"\n")).count() as u64
-}
-
 pub fn assert_intact(disk: &SimulatedDisk, key: &Option<StoreKey>) {
     let report =
         verify(&Files::open(disk.folder(), key.clone()).unwrap(), None, &Progress::default())
             .unwrap();
-    assert_eq!(report.faults(), lines_with_holes(disk), "{report}");
+    assert_eq!(report.faults(), 0, "{report}");
 }
 
 /// A store with some posts, a file and a torn last line.

@@ -61,12 +61,14 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// Every file below a folder, by its relative path, but the two whose only job is to exist.
+/// Every file below a folder, by its relative path, but the derived records and the two markers.
 pub fn files_in(root: &Path) -> BTreeMap<String, Vec<u8>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         let name = entry.file_name().into_string().unwrap();
-        if entry.path().is_dir() {
+        if name == "checked" {
+            continue;
+        } else if entry.path().is_dir() {
             let below = files_in(&entry.path()).into_iter();
             files.extend(below.map(|(path, bytes)| (format!("{name}/{path}"), bytes)));
         } else if let Ok(bytes) = fs::read(entry.path())
@@ -180,7 +182,7 @@ impl World {
     }
 
     pub fn run(&self, arguments: &[&str]) -> Ran {
-        Ran::from(&mut self.command(&[&[BINARY], arguments].concat()))
+        Ran::from(&mut self.command(&[&["timeout", "120", BINARY], arguments].concat()))
     }
 
     pub fn start(&self) {
