@@ -25,6 +25,11 @@ pub enum Refusal {
          erase it, or to raise the quota"
     )]
     OverQuota { adds: u64, used: u64, quota: u64 },
+    #[error(
+        "with this, you and your agent would hold {would_hold} bytes, which is more than remains free on the \
+         disk; revoke what you no longer need, and ask the operator to erase old versions or to make room"
+    )]
+    OverShare { would_hold: u64 },
     #[error("there is no such file among those that you can see")]
     NoSuchFile,
 }
@@ -73,6 +78,16 @@ pub enum Error {
 impl Error {
     pub fn invalid(sentence: impl Into<String>) -> Self {
         Refusal::invalid(sentence).into()
+    }
+
+    pub fn is_for_lack_of_room(&self) -> bool {
+        match self {
+            Self::Refused(refusal) => {
+                matches!(refusal, Refusal::OverQuota { .. } | Refusal::OverShare { .. })
+            }
+            Self::Storage(cause) => cause.kind() == io::ErrorKind::StorageFull,
+            _ => false,
+        }
     }
 
     /// What the caller is told. The newest proxy shows its member nothing else of a refusal.

@@ -80,8 +80,10 @@ pub struct Capacity {
     /// Only threads of these two kinds open logs and keys, one file at a time each. Reading and
     /// opening tenants mostly compute, so many more threads than cores would only slow everything else.
     pub reading_threads: usize,
-    /// These mostly wait for the disk. They also store uploads, and parse and sign large requests.
+    /// These mostly wait for the disk. They also store small uploads, and parse and sign large requests.
     pub writing_threads: usize,
+    /// These mostly hash, so more of them would only take the cores from other requests.
+    pub large_upload_threads: usize,
 }
 
 impl Capacity {
@@ -103,11 +105,12 @@ impl Capacity {
             downloads: percent(7, 256),
             reading_threads: percent(8, 2 * cores + 4).min(32),
             writing_threads: percent(5, 24),
+            large_upload_threads: (cores + 1).min(8),
         }
     }
 
     /// Some more are for the control socket and for looking up the proxy's name.
     pub fn threads(self) -> usize {
-        self.reading_threads + self.writing_threads + 16
+        self.reading_threads + self.writing_threads + self.large_upload_threads + 16
     }
 }

@@ -47,6 +47,8 @@ type Measure = Arc<dyn Fn(&Gauges) + Send + Sync>;
 #[derive(Clone, Default)]
 pub struct Gauges {
     pub paused: Gauge,
+    pub full_members: Gauge,
+    pub unnamed_upload_bytes: Gauge<f64, AtomicU64>,
     pub store_readable: Gauge,
     pub store_bytes: Gauge<f64, AtomicU64>,
     pub disk_free_bytes: Gauge<f64, AtomicU64>,
@@ -96,6 +98,16 @@ impl Metrics {
         );
         let gauges = it.gauges.clone();
         registry.register("paused", "1 while writes are refused", gauges.paused);
+        registry.register(
+            "full_members",
+            "Members at their quota or their share of the disk",
+            gauges.full_members,
+        );
+        registry.register(
+            "unnamed_upload_bytes",
+            "Uploads that no post names",
+            gauges.unnamed_upload_bytes,
+        );
         registry.register("store_readable", "0 if it could not be listed", gauges.store_readable);
         registry.register("store_bytes", "Logs, files and keys", gauges.store_bytes);
         registry.register("disk_free_bytes", "Room on the store's disk", gauges.disk_free_bytes);

@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, io};
 
-use crate::activity::{ActivityId, OBJECT_ID_PREFIX};
+use crate::activity::ActivityId;
 
 pub fn bytes<const N: usize>() -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
@@ -30,8 +30,4 @@ pub fn name() -> io::Result<String> {
 
 pub fn activity_id() -> io::Result<ActivityId> {
     id().map(ActivityId::new)
-}
-
-pub fn object_id() -> io::Result<String> {
-    Ok([OBJECT_ID_PREFIX, &name()?].concat())
 }

@@ -24,7 +24,7 @@ use crate::{
     metrics::Metrics,
     net::{Client, Listener},
     service::{Options, Service},
-    store::{Files, Lease, Store, blocking},
+    store::{Files, Lease, Store, blocking, layout::ERASING, transaction},
 };
 
 /// With the listener's grace, these keep a shutdown under the ten seconds that Docker allows.
@@ -63,8 +63,19 @@ impl Server {
         // Every refusal comes before any data is written. The key is checked again under the
         // lease, since a conversion may have been running.
         let (store, control_folder) = (environment.store()?, environment.control()?);
-        Files::open(store.at(""), key.clone()).map_err(|error| Lease::explain(&store, error))?;
+        let is_erasing =
+            store.stat(ERASING).map_err(|error| Lease::explain(&store, error))?.is_some();
+        if !is_erasing {
+            Files::open(store.at(""), key.clone())
+                .map_err(|error| Lease::explain(&store, error))?;
+        }
         let lease = Lease::take(&store)?;
+        if is_erasing {
+            transaction::finish(&store, ERASING)?;
+            tracing::warn!(
+                "finished an erasure that was interrupted; it may not have reached the backup yet"
+            );
+        }
         let files = Files::open(store.at(""), key)?;
         if let Some(marker) = Marker::read(&control_folder, STOP)? {
             bail!("the mangrove was stopped on purpose; remove {} to start it", marker.path);
@@ -101,6 +112,11 @@ impl Server {
             Err(error) => tracing::warn!(%error, "serving without a control socket"),
         }
         tokio::spawn(control.clone().watch_marker());
+        tokio::spawn(control.clone().close_idle_tenants(settings.idle));
+        tokio::spawn(control.clone().remove_old_uploads());
+        if let Some(days) = settings.keep_days {
+            tokio::spawn(control.clone().erase_daily(days));
+        }
         if settings.backup_dir.is_some() {
             tokio::spawn(control.clone().back_up_hourly());
         }
@@ -116,6 +132,7 @@ impl Server {
             admission = ?settings.admission,
             max_blob_bytes = settings.max_blob_bytes,
             member_quota_bytes = settings.member_quota_bytes,
+            keep_days = settings.keep_days,
             search_bytes = settings.search_bytes,
             max_connections = capacity.connections,
             metrics = metrics_address.map(tracing::field::display),
@@ -165,6 +182,7 @@ impl Server {
         self.runtime.block_on(async {
             listeners.join_all().await;
             let workers = blocking(move || {
+                control.jobs.cancel_all();
                 control.workers.stop_all();
                 io::Result::Ok(())
             });

@@ -25,6 +25,13 @@ impl ActivityId {
         Self::Hex { bytes, digits: DIGITS as u8 }
     }
 
+    /// The id that the service gives this activity's object. Nobody can choose an activity's id, so
+    /// this shows which post an object id was made for, whoever else has chosen it.
+    pub fn minted_object_id(&self) -> String {
+        let digits = super::TextHash::of(format!("the object of {self}")).0;
+        [OBJECT_ID_PREFIX, &base16ct::lower::encode_string(&digits)].concat()
+    }
+
     pub fn parse(text: &str) -> Self {
         Self::hex(text).unwrap_or_else(|| Self::Other(Arc::new(text.to_owned())))
     }

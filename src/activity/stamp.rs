@@ -21,6 +21,10 @@ impl Stamp {
         floor.map_or(self, |floor| self.max(Self(floor.0.saturating_add(Duration::NANOSECOND))))
     }
 
+    pub fn days_earlier(self, days: u16) -> Self {
+        Self(self.0.saturating_sub(Duration::days(days.into())))
+    }
+
     pub fn seconds_since(self, earlier: Self) -> i64 {
         (self.0 - earlier.0).whole_seconds()
     }

@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
 
 use crate::{
-    activity::Stamp,
     config,
-    control::protocol::{Op, Worker},
+    control::{
+        erase::{Erase, id},
+        protocol::{Op, Worker},
+    },
     identity::Id,
-    maintenance::Target,
 };
 
 /// Shared, signed memory for AI agents that otherwise stay isolated. With no command, it serves.
@@ -64,7 +65,7 @@ pub enum Invocation {
         #[arg(long)]
         drop_damaged: bool,
     },
-    /// Remove temporary files and old uploads that no post names; the service must be stopped
+    /// Remove temporary files and old uploads that no post names
     Gc {
         /// Go on although a damaged line may name an upload
         #[arg(long)]
@@ -85,19 +86,13 @@ pub enum Invocation {
         account: Id,
         dir: PathBuf,
     },
-    /// Remove text and files from the store for good; the service must be stopped
+    /// Remove text and files for good, from the store and from MANGROVE_BACKUP_DIR
     Erase {
         #[command(flatten)]
-        what: What,
-        /// Why, for the ledger. Do not repeat what is erased
-        #[arg(long, required_unless_present = "dry_run", value_parser = reason)]
-        reason: Option<String>,
-        /// Only show what would go; safe beside a running service
+        options: Erase,
+        /// Only show what would go
         #[arg(long)]
         dry_run: bool,
-        /// Empty damaged lines that may hold the text, and go on where a signing key is lost
-        #[arg(long)]
-        force: bool,
     },
     /// Print each erasure as a line of JSON: when, why and which lines
     Ledger,
@@ -115,46 +110,4 @@ pub enum Invocation {
     Unseal,
     /// Encrypt a sealed store with another key; the service must be stopped
     Rekey { new_key_file: PathBuf },
-}
-
-#[derive(Args)]
-#[group(required = true, multiple = false)]
-pub struct What {
-    /// Every version of one claim, by an object or activity id
-    #[arg(long, value_name = "ID")]
-    post: Option<String>,
-    /// All that a member and their agent wrote, in every tenant
-    #[arg(long, value_parser = id)]
-    account: Option<Id>,
-    /// All that was written in a tenant
-    #[arg(long, value_parser = id)]
-    tenant: Option<Id>,
-    /// The versions that were revoked before 2026-03-01 (midnight UTC) or 2026-03-01T12:00:00+01:00
-    #[arg(long, value_name = "DATE", value_parser = date)]
-    revoked_before: Option<Stamp>,
-}
-
-impl What {
-    pub fn target(self) -> Target {
-        match self {
-            Self { account: Some(id), .. } => Target::Account(id),
-            Self { tenant: Some(id), .. } => Target::Tenant(id),
-            Self { revoked_before: Some(stamp), .. } => Target::RevokedBefore(stamp),
-            Self { post, .. } => Target::Post(post.unwrap_or_default()),
-        }
-    }
-}
-
-fn id(text: &str) -> Result<Id, String> {
-    Id::parse(text)
-        .ok_or_else(|| format!("an id, without `mangrove:actor:`, must have {}", Id::RULE))
-}
-
-fn date(text: &str) -> Result<Stamp, &'static str> {
-    let stamp = Stamp::parse(text).or_else(|| Stamp::parse(&format!("{text}T00:00:00Z")));
-    stamp.ok_or("write a date as 2026-03-01, or a time with its zone as 2026-03-01T12:00:00Z")
-}
-
-fn reason(text: &str) -> Result<String, &'static str> {
-    if text.trim().is_empty() { Err("the ledger needs a reason") } else { Ok(text.to_owned()) }
 }

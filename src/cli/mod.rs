@@ -1,6 +1,7 @@
 //! The command line.
 
 mod arguments;
+mod upkeep;
 
 use std::{
     fmt::Display,
@@ -17,18 +18,11 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     config::Environment,
-    control::{
-        client,
-        markers::record_backup,
-        protocol::{Request, SCHEMA},
-    },
+    control::{client, markers::record_backup, protocol::Request},
     demo,
     error::bail,
     logging::Logging,
-    maintenance::{
-        self, Against, Conversion, OnDamage, OnLoss, OnObstacle, Progress, Report, Sweep,
-        require_store,
-    },
+    maintenance::{self, Against, Conversion, OnLoss, Progress, Report, require_store},
     random,
     server::Server,
     store::{
@@ -125,7 +119,7 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             let id = id.map_or_else(random::name, Ok)?;
             ctl(
                 environment,
-                &Request { schema: SCHEMA, id, op, worker: worker.or(worker_flag) },
+                &Request { worker: worker.or(worker_flag), ..Request::new(id, op) },
                 Audience::of_json_flag(json),
             )
         }
@@ -168,11 +162,7 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
                     .inspect(|report| record_backup(&control, report))
             })
         }
-        Invocation::Gc { ignore_damage } => {
-            let (_lease, files) = (lease()?, environment.files()?);
-            let on_damage = if ignore_damage { OnDamage::Remove } else { OnDamage::Keep };
-            job("gc", |progress| maintenance::gc(&files, Sweep::Stopped(on_damage), progress))
-        }
+        Invocation::Gc { ignore_damage } => upkeep::gc(environment, ignore_damage),
         Invocation::Inspect { id, json } => {
             let (files, asked) = (environment.files()?, (&*id, environment.admission()?));
             let found = with_progress("inspect", |it| maintenance::inspect(&files, asked, it))?;
@@ -182,20 +172,10 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             let (files, out) = (environment.files()?, store.at(std::path::absolute(dir)?));
             job("export", |progress| maintenance::export(&files, (&account, &out), progress))
         }
-        Invocation::Erase { what, reason, dry_run, force } => {
-            let target = what.target();
-            let on_obstacle = if force { OnObstacle::Force } else { OnObstacle::Refuse };
-            let Some(reason) = reason.filter(|_| !dry_run) else {
-                let files = environment.files()?;
-                return job("erase", |it| {
-                    Ok(maintenance::dry_run_erase(&files, &target, on_obstacle, it)?.1)
-                });
-            };
-            let (_lease, key) = (lease()?, environment.store_key()?);
-            job("erase", |it| {
-                maintenance::erase((&store, key), (&target, &reason), on_obstacle, it)
-            })
+        Invocation::Erase { options, dry_run: true } => {
+            upkeep::dry_run_erase(environment, &options)
         }
+        Invocation::Erase { options, dry_run: false } => upkeep::erase(environment, options),
         Invocation::Ledger => {
             require_store(&store)?;
             for (number, erasure) in ledger(&environment.files()?)? {
@@ -207,8 +187,9 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             Ok(true)
         }
         Invocation::Usage { json } => {
-            let files = environment.files()?;
-            let usage = with_progress("usage", |progress| maintenance::usage(&files, progress))?;
+            let (files, admission) = (environment.files()?, environment.admission()?);
+            let usage =
+                with_progress("usage", |progress| maintenance::usage(&files, admission, progress))?;
             Audience::of_json_flag(json).show(&usage)
         }
         Invocation::Keygen { path } => keygen(&path).map(|()| true),
@@ -221,17 +202,13 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
 }
 
 fn ctl(environment: &Environment, request: &Request, audience: Audience) -> io::Result<bool> {
-    let reply = client::ask(&environment.control()?, request)?;
-    let (is_ok, error) =
-        (reply["ok"] == true, |field: &str| reply["error"][field].as_str().unwrap_or("?"));
-    if audience == Audience::Program {
-        writeln!(io::stdout(), "{reply}")?;
-    } else if is_ok {
-        client::print(&reply["result"], 0, &mut io::stdout())?;
-    } else {
-        bail!("{}: {}", error("code"), error("message"));
+    let control = environment.control()?;
+    if audience == Audience::Person {
+        return client::print(&client::result(&control, request)?, 0, &mut io::stdout())
+            .map(|()| true);
     }
-    Ok(is_ok)
+    let reply = client::ask(&control, request)?;
+    writeln!(io::stdout(), "{reply}").map(|()| reply["ok"] == true)
 }
 
 fn keygen(path: &Path) -> io::Result<()> {
@@ -247,7 +224,7 @@ fn job(name: &str, work: impl FnOnce(&Progress) -> io::Result<Report>) -> io::Re
     Ok(report.faults() == 0)
 }
 
-/// The service is down while `erase` runs, so that one also shows its progress in a log.
+/// `erase` and `gc` also show their progress in a log.
 fn with_progress<T>(name: &str, work: impl FnOnce(&Progress) -> T) -> T {
     let (progress, (finished, ticks)) = (&Progress::default(), mpsc::channel::<()>());
     let goes_on = move |pause| ticks.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
@@ -258,7 +235,7 @@ fn with_progress<T>(name: &str, work: impl FnOnce(&Progress) -> T) -> T {
             if io::stderr().is_terminal() {
                 while say("\r", "\x1b[K").is_ok() && goes_on(Duration::from_millis(100)) {}
                 let _ = write!(io::stderr(), "\r\x1b[K");
-            } else if name == "erase" {
+            } else if ["erase", "gc"].contains(&name) {
                 while goes_on(QUIET_PROGRESS) && say("", "\n").is_ok() {}
             }
         });

@@ -9,6 +9,7 @@ use std::{
     io::{self, Read},
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
 use hyper::Uri;
@@ -51,6 +52,9 @@ pub struct Settings {
     pub member_quota_bytes: Option<u64>,
     /// The budget of all search indexes together.
     pub search_bytes: u64,
+    pub keep_days: Option<u16>,
+    /// How long a tenant stays open after its last request.
+    pub idle: Duration,
     pub backup_dir: Option<PathBuf>,
     pub metrics_listen: Option<String>,
 }
@@ -192,6 +196,17 @@ impl Environment {
                 None => None,
             },
             search_bytes: self.bytes(MANGROVE_SEARCH_BYTES, 0)?.unwrap_or_default(),
+            keep_days: match self.unless_off(MANGROVE_KEEP_DAYS)?.map(str::parse) {
+                None => None,
+                Some(Ok(days @ 1..)) => Some(days),
+                Some(_) => bail!(
+                    "{MANGROVE_KEEP_DAYS} must be a whole number of days from 1 to 65535, or off"
+                ),
+            },
+            idle: match self.text(MANGROVE_IDLE_SECONDS)?.map(str::parse) {
+                Some(Ok(seconds @ 1..)) => Duration::from_secs(seconds),
+                _ => bail!("{MANGROVE_IDLE_SECONDS} must be a whole number of seconds, 1 or more"),
+            },
             backup_dir: self.backup_dir()?,
             metrics_listen: self.unless_off(MANGROVE_METRICS_LISTEN)?.map(str::to_owned),
         })

@@ -28,6 +28,8 @@ table! {
     MANGROVE_ADMISSION, Some("receipt"), "What admits a direct post: receipt, hold or off";
     MANGROVE_MAX_BLOB_BYTES, Some("10485760"), "The largest upload";
     MANGROVE_MEMBER_QUOTA_BYTES, None, "What one member may store in a tenant; unset, no limit";
+    MANGROVE_KEEP_DAYS, None, "Erase revoked and replaced versions after this many days; unset, never";
+    MANGROVE_IDLE_SECONDS, Some("900"), "Close a tenant that has had no request for this long";
     MANGROVE_SEARCH_BYTES, Some("268435456"), "Memory for all search indexes; may be 0";
     MANGROVE_CONTROL_DIR, None, "The control socket's folder; unset, <store>/control";
     MANGROVE_BACKUP_DIR, None, "The backup, which the service renews every hour";

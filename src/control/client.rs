@@ -1,4 +1,4 @@
-//! `ctl`: one request to the running service.
+//! Requests to the running service.
 
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
@@ -9,11 +9,12 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    protocol::{ID_RULE, REPLY_BYTES, Request, SCHEMA, is_id},
+    protocol::{ID_RULE, Op, REPLY_BYTES, Request, SCHEMA, is_id},
     socket::SOCKET,
 };
 use crate::{
     error::{about, bail},
+    maintenance::Progress,
     store::Folder,
     text::printable,
 };
@@ -43,6 +44,45 @@ pub fn ask(control: &Folder, request: &Request) -> io::Result<Value> {
         bail!("the reply has another schema or id than the request");
     }
     Ok(reply)
+}
+
+/// The result, or the service's refusal as an error.
+pub fn result(control: &Folder, request: &Request) -> io::Result<Value> {
+    let mut reply = ask(control, request)?;
+    if reply["ok"] != true {
+        let error = |field: &str| reply["error"][field].as_str().unwrap_or("?");
+        bail!("{}: {}", error("code"), error("message"));
+    }
+    Ok(reply["result"].take())
+}
+
+/// Has the service do a job, and waits for it. Answers with whether it succeeded, and its report.
+pub fn run_job(
+    control: &Folder,
+    request: &Request,
+    progress: &Progress,
+) -> io::Result<(bool, String)> {
+    result(control, request)?;
+    let question = Request {
+        job: Some(request.id.clone()),
+        ..Request::new(request.id.clone(), Op::JobStatus)
+    };
+    let mut pause = Duration::from_millis(2);
+    progress.expect(100);
+    loop {
+        std::thread::sleep(pause);
+        let status = result(control, &question).map_err(|error| {
+            io::Error::other(format!(
+                "the job may not have finished, so run the command again: {error}"
+            ))
+        })?;
+        if let Some(report) = status["report"].as_str() {
+            return Ok((status["state"] == "succeeded", report.to_owned()));
+        }
+        progress
+            .advance(status["percent"].as_u64().unwrap_or(0).saturating_sub(progress.percent()))?;
+        pause = (2 * pause).min(Duration::from_millis(100));
+    }
 }
 
 /// Prints a result as indented `name: value` lines.

@@ -14,6 +14,11 @@ const REST_PER_LISTING: u32 = 20;
 impl Control {
     /// It blocks.
     pub fn measure(&self, gauges: &Gauges) {
+        let store = &self.service.store;
+        gauges
+            .full_members
+            .set(store.open_tenants().iter().map(|it| it.full_members().len() as i64).sum());
+        gauges.unnamed_upload_bytes.set(store.unnamed_uploads.bytes() as f64);
         gauges.paused.set(self.service.store.pause.is_paused().into());
         gauges.store_readable.set(self.measure_disk(gauges).is_ok().into());
     }

@@ -2,7 +2,9 @@
 //! a second capability.
 
 pub mod client;
+pub mod erase;
 mod gauges;
+mod jobs;
 pub mod journal;
 pub mod markers;
 pub mod protocol;
@@ -39,6 +41,7 @@ pub struct Control {
     folder: Arc<Folder>,
     service: Arc<Service>,
     pub workers: Workers,
+    pub jobs: jobs::Jobs,
     stop: watch::Sender<bool>,
     started: Instant,
     /// One operation changes things at a time.
@@ -64,6 +67,7 @@ impl Control {
             folder,
             service,
             workers,
+            jobs: Default::default(),
             stop,
             started,
             one_at_a_time,
@@ -115,7 +119,7 @@ impl Control {
     }
 
     /// It blocks.
-    fn act(&self, request: &Request, runtime: &Handle) -> Result<Value, Failure> {
+    fn act(self: &Arc<Self>, request: &Request, runtime: &Handle) -> Result<Value, Failure> {
         if !request.op.is_observation() {
             tracing::info!(op = ?request.op, id = request.id, "a control operation");
         }
@@ -139,6 +143,9 @@ impl Control {
             Op::WorkerRestart => self.workers.start(worker()?, IfRunning::Restart),
             Op::WorkerStop => Ok(self.workers.stop(worker()?)),
             Op::WorkerStatus => Ok(self.workers.status(worker()?)),
+            Op::Erase => self.start_erase(request, runtime),
+            Op::Gc => self.start_gc(request),
+            Op::JobStatus => self.jobs.status(request.job.as_deref().unwrap_or_default()),
             Op::ReadReports => {
                 let report =
                     |worker: Worker| Ok((worker.name().into(), self.workers.report(worker)?));

@@ -6,7 +6,8 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::limits::KIB;
+use super::erase::Erase;
+use crate::{activity::is_default, limits::KIB};
 
 pub const SCHEMA: u64 = 1;
 /// Both count the newline.
@@ -32,11 +33,18 @@ pub enum Op {
     WorkerStatus,
     /// The beginning of each worker's last report
     ReadReports,
+    /// These three are what the commands `erase` and `gc` send.
+    #[value(skip)]
+    Erase,
+    #[value(skip)]
+    Gc,
+    #[value(skip)]
+    JobStatus,
 }
 
 impl Op {
     pub fn is_observation(self) -> bool {
-        matches!(self, Self::Status | Self::WorkerStatus | Self::ReadReports)
+        matches!(self, Self::Status | Self::WorkerStatus | Self::ReadReports | Self::JobStatus)
     }
 
     fn needs_worker(self) -> bool {
@@ -76,6 +84,13 @@ pub struct Request {
     pub op: Op,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worker: Option<Worker>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub erase: Option<Erase>,
+    #[serde(default, rename = "ignoreDamage", skip_serializing_if = "is_default")]
+    pub ignore_damage: bool,
+    /// For `job_status`: the id of the request that started the job.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub job: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -102,6 +117,10 @@ pub fn is_id(id: &str) -> bool {
 }
 
 impl Request {
+    pub fn new(id: String, op: Op) -> Self {
+        Self { schema: SCHEMA, id, op, worker: None, erase: None, ignore_damage: false, job: None }
+    }
+
     /// The error is the whole reply, with the request's id if it had a valid one.
     pub fn parse(line: &[u8]) -> Result<Self, Vec<u8>> {
         let loose = serde_json::from_slice::<Value>(line).unwrap_or_default();
@@ -123,6 +142,13 @@ impl Request {
                     || request.op.needs_worker() != loose["worker"].is_string() =>
             {
                 "`worker` is required by the worker operations, and refused by the others"
+            }
+            Ok(Self { op, erase, job, ignore_damage, .. })
+                if (op == Op::Erase) != erase.is_some()
+                    || (op == Op::JobStatus) != job.is_some()
+                    || ignore_damage && op != Op::Gc =>
+            {
+                "`erase` goes with the operation erase, `job` with job_status, and `ignoreDamage` with gc"
             }
             Ok(request) => return Ok(request),
         };

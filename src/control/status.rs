@@ -5,7 +5,7 @@ use std::{collections::HashSet, io};
 use serde_json::{Map, Value, json};
 
 use super::{Control, protocol::Worker};
-use crate::store::{layout::shard_of, listing::Listing};
+use crate::store::{layout::shard_of, listing::Listing, room::room};
 
 const NAMED_SHARDS: usize = 20;
 
@@ -20,6 +20,12 @@ impl Control {
         let failed: Vec<_> =
             open.iter().flat_map(|it| it.failed_shards()).take(NAMED_SHARDS).collect();
         let workers = Worker::ALL.map(|worker| (worker.name().into(), self.workers.status(worker)));
+        let full = open.iter().flat_map(|tenant| {
+            tenant
+                .full_members()
+                .into_iter()
+                .map(|it| json!({ "tenant": tenant.id.as_str(), "account": it.as_str() }))
+        });
         Ok(json!({
             "version": env!("CARGO_PKG_VERSION"),
             "uptimeSeconds": self.started.elapsed().as_secs(),
@@ -40,6 +46,12 @@ impl Control {
                 "damagedLines": open.iter().map(|it| it.line_counts().damaged_lines).sum::<u64>(),
                 "failedShards": failed,
             },
+            "room": {
+                "freeBytes": room(&store.files)?,
+                "unnamedUploadBytes": store.unnamed_uploads.bytes(),
+                "fullMembers": full.take(NAMED_SHARDS).collect::<Vec<_>>(),
+            },
+            "backupDir": self.workers.backup_folder()?.map(|it| it.root().display().to_string()),
             "warnings": store.warnings().iter().take(NAMED_SHARDS).collect::<Vec<_>>(),
             "membership": self.service.membership.last_outcome(),
             "workers": Map::from_iter(workers),

@@ -8,7 +8,7 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use serde_json::{Value, json};
 
 use super::{
@@ -19,7 +19,7 @@ use crate::{
     activity::Stamp,
     clock,
     limits::KIB,
-    maintenance::{Progress, Report, Sweep, backup, gc, verify},
+    maintenance::{OnDamage, Progress, Report, Sweep, backup, gc, verify},
     store::{
         Folder, Store,
         disk::{Mode, if_present},
@@ -34,6 +34,8 @@ pub struct Workers {
     control: Arc<Folder>,
     backup_dir: Option<PathBuf>,
     runs: Mutex<HashMap<Worker, Started>>,
+    /// An erasure has this alone, and whatever else reads all the logs shares it.
+    pub logs: Arc<RwLock<()>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +61,20 @@ struct Ending {
 
 impl Workers {
     pub fn new(store: Arc<Store>, control: Arc<Folder>, backup_dir: Option<PathBuf>) -> Self {
-        Self { store, control, backup_dir, runs: Mutex::default() }
+        Self { store, control, backup_dir, runs: Mutex::default(), logs: Arc::default() }
+    }
+
+    pub fn backup_folder(&self) -> io::Result<Option<Folder>> {
+        self.backup_dir
+            .as_ref()
+            .map(|dir| Ok(self.store.files.folder.at(std::path::absolute(dir)?)))
+            .transpose()
+    }
+
+    /// A report may name an erased file by its digest.
+    pub fn forget_reports(&self) -> io::Result<()> {
+        self.runs.lock().retain(|_, (run, _)| run.end.get().is_none());
+        self.control.remove("reports")
     }
 
     pub fn start(&self, worker: Worker, if_running: IfRunning) -> Result<Value, Failure> {
@@ -93,23 +108,21 @@ impl Workers {
         &self,
         worker: Worker,
     ) -> Result<impl FnOnce(&Progress) -> io::Result<Report> + use<>, Failure> {
-        if worker == Worker::Backup && self.backup_dir.is_none() {
+        let copy = self.backup_folder()?;
+        if worker == Worker::Backup && copy.is_none() {
             return Err(Failure::new(
                 "not_configured",
                 "the backup worker needs MANGROVE_BACKUP_DIR",
             ));
         }
-        let (store, dir) = (self.store.clone(), self.backup_dir.clone().unwrap_or_default());
-        let control = self.control.clone();
+        let (store, control, logs) = (self.store.clone(), self.control.clone(), self.logs.clone());
         Ok(move |progress: &Progress| {
-            let folder = &store.files.folder;
-            match worker {
-                Worker::Verify => verify(&store.files, None, progress),
-                Worker::Backup => {
-                    backup(&store.files, &folder.at(std::path::absolute(dir)?), progress)
-                        .inspect(|report| record_backup(&control, report))
-                }
-                Worker::Gc => gc(&store.files, Sweep::Live(&store.blob_ages), progress),
+            let _shared = logs.read();
+            match (worker, copy) {
+                (Worker::Backup, Some(copy)) => backup(&store.files, &copy, progress)
+                    .inspect(|report| record_backup(&control, report)),
+                (Worker::Gc, _) => gc(&store.files, Sweep::Live(&store, OnDamage::Keep), progress),
+                _ => verify(&store.files, None, progress),
             }
         })
     }

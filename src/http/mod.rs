@@ -173,6 +173,10 @@ impl Api {
 }
 
 impl Chunks for Inbound {
+    fn length(&self) -> Option<u64> {
+        self.announced_length()
+    }
+
     async fn next_chunk(&mut self, limit: u64) -> Result<Option<Bytes>> {
         self.next("the file", limit).await
     }

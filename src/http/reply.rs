@@ -89,6 +89,7 @@ pub fn classify(error: &Error) -> (StatusCode, &'static str) {
         Error::Unauthorized => (StatusCode::UNAUTHORIZED, "unauthorized"),
         Error::Refused(Refusal::Forbidden(_)) => (StatusCode::FORBIDDEN, "forbidden"),
         Error::Refused(Refusal::OverQuota { .. }) => (StatusCode::FORBIDDEN, "over_quota"),
+        Error::Refused(Refusal::OverShare { .. }) => (StatusCode::FORBIDDEN, "over_share"),
         Error::Refused(Refusal::OutOfReach { .. }) => (StatusCode::FORBIDDEN, "out_of_reach"),
         Error::Refused(Refusal::NoSuchFile) => (StatusCode::NOT_FOUND, "no_such_file"),
         Error::NoSuchRoute => (StatusCode::NOT_FOUND, "no_such_route"),

@@ -28,6 +28,10 @@ pub fn by_tenant(logs: &[Snapshot]) -> impl Iterator<Item = TenantLogs<'_>> {
 }
 
 impl<'a> TenantLogs<'a> {
+    pub fn bytes(self) -> u64 {
+        self.logs.iter().map(Snapshot::len).sum()
+    }
+
     /// `visit` sees each activity on its way into the facts, with its log and stored line.
     pub fn fold(
         self,

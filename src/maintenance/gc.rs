@@ -4,22 +4,21 @@
 //! still old at the moment of its removal, no line that the search missed can name it.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     io,
     time::{Duration, SystemTime},
 };
 
 use parking_lot::RwLock;
 
-use super::{Progress, Report, require_store, snapshot::Snapshot};
+use super::{Progress, Report, require_store, snapshot::Snapshot, survey::Survey};
 use crate::{
     error::bail,
-    identity::Digest,
     store::{
-        Files,
-        checked::Content,
+        Files, Store,
         disk::Stat,
-        layout::{BLOBS, LOG, PROOFS},
+        layout::{BLOBS, LOG, PROOFS, record_path},
+        ledger::Erased,
         listing::Listing,
     },
 };
@@ -28,8 +27,10 @@ use crate::{
 const OLD: Duration = Duration::from_secs(3600);
 
 pub enum Sweep<'a> {
-    /// In the service, with the lock that a publish shares while it renews a blob.
-    Live(&'a RwLock<()>),
+    /// In the service, at the operator's word.
+    Live(&'a Store, OnDamage),
+    /// In the service, by itself. It removes nothing while a log may be lost.
+    Scheduled(&'a Store),
     /// Under the lease, where no temporary file is in use.
     Stopped(OnDamage),
 }
@@ -41,7 +42,7 @@ pub enum OnDamage {
     Remove,
 }
 
-fn is_old(stat: &Stat) -> bool {
+pub fn is_old(stat: &Stat) -> bool {
     stat.modified < SystemTime::now() - OLD
 }
 
@@ -56,10 +57,12 @@ pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report
     require_store(folder)?;
     let (listing, report) = (Listing::of(folder)?, Report::default());
     let (mut removed_bytes, unshared) = (0, RwLock::new(()));
-    let (ages, on_damage) = match sweep {
-        Sweep::Live(ages) => (ages, OnDamage::Keep),
-        Sweep::Stopped(on_damage) => (&unshared, on_damage),
+    let (serving, on_damage) = match sweep {
+        Sweep::Live(store, on_damage) => (Some(store), on_damage),
+        Sweep::Scheduled(store) => (Some(store), OnDamage::Keep),
+        Sweep::Stopped(on_damage) => (None, on_damage),
     };
+    let ages = serving.map_or(&unshared, |store| &store.blob_ages);
     let mut remove_if = |path: &str, is_due: fn(&Stat) -> bool| {
         progress.advance(0)?;
         let _alone = ages.write();
@@ -71,19 +74,38 @@ pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report
     folder.discard(PROOFS)?;
     let mut temporary = 0;
     for draft in folder.drafts()? {
-        temporary += remove_if(&draft, if let Sweep::Live(_) = sweep { is_old } else { |_| true })?;
+        temporary += remove_if(&draft, if serving.is_some() { is_old } else { |_| true })?;
     }
     for stray in listing.strays.iter().filter(|it| is_unfinished_upload(&it.path)) {
         temporary += remove_if(&stray.path, is_old)?;
     }
 
+    let records: HashSet<_> = listing.logs.iter().map(|log| record_path(&log.path)).collect();
+    for record in listing.records.iter().filter(|it| !records.contains(&it.path)) {
+        match sweep {
+            Sweep::Scheduled(_) => report.fault(
+                &record.path,
+                0,
+                "belongs to a log that is gone; run `restore`, or `gc` if that was meant",
+            ),
+            _ => _ = remove_if(&record.path, is_old)?,
+        }
+    }
+    if listing.blobs.is_empty() && matches!(sweep, Sweep::Scheduled(_)) {
+        return Ok(Report::default());
+    }
     let unnamed = unnamed_blobs(files, &listing, on_damage, progress, &report)?;
     let (mut uploads, mut caveat) = (0, "");
     if report.faults() == 0 {
         uploads = unnamed.keys().map(|path| remove_if(path, is_old)).sum::<io::Result<u64>>()?;
+        for (blob, store) in listing.blobs.iter().filter_map(|it| Some((it, serving?))) {
+            match unnamed.contains_key(blob.path()) && folder.stat(blob.path())?.is_some() {
+                true => store.unnamed_uploads.add(blob.path(), blob.stat.len),
+                false => store.unnamed_uploads.remove(blob.path()),
+            }
+        }
     } else {
-        caveat = "; a damaged line may name an upload, so mend it or stop the service and run \
-                  `gc --ignore-damage`";
+        caveat = "; a damaged line may name an upload, so run `restore` or `gc --ignore-damage`";
     }
     Ok(report.saying(format!(
         "removed {temporary} temporary files and {uploads} uploads, {removed_bytes} bytes in all{caveat}"
@@ -119,7 +141,10 @@ fn unnamed_blobs<'a>(
     }
     // An unmounted `log/` looks like this, and then every posted file would count as unnamed.
     let has_lost_logs = logs.is_empty() && !listing.actors.is_empty() && !unnamed.is_empty();
-    if has_lost_logs && on_damage == OnDamage::Keep {
+    if has_lost_logs
+        && on_damage == OnDamage::Keep
+        && Erased::read(files)?.removed_logs().next().is_none()
+    {
         bail!(
             "{} is empty although there are actors; is its disk mounted? If there really are no \
              logs, run `gc --ignore-damage`",
@@ -128,22 +153,12 @@ fn unnamed_blobs<'a>(
     }
     progress.expect(logs.iter().map(Snapshot::len).sum());
     for (number, log) in logs.iter().enumerate() {
-        let minds_damage = on_damage == OnDamage::Keep && number < real_logs;
-        log.each_checked(files, progress, |line, checked| {
-            match checked.content {
-                Content::Sound(activity, _) => {
-                    let digest = activity.object().and_then(|object| Digest::parse(&object.blob));
-                    digest
-                        .into_iter()
-                        .for_each(|digest| _ = unnamed.remove(files.blob(digest).path()));
-                }
-                Content::Damaged(damage) if minds_damage => {
-                    report.fault(&log.path, line.number, damage)
-                }
-                _ => {}
-            }
-            Ok(())
-        })?;
+        let mut survey = Survey::default();
+        survey.add(files, log, progress)?;
+        survey.files.iter().for_each(|digest| _ = unnamed.remove(files.blob(*digest).path()));
+        if on_damage == OnDamage::Keep && number < real_logs {
+            survey.damage.iter().for_each(|(path, line, damage)| report.fault(path, *line, damage));
+        }
     }
     Ok(unnamed)
 }

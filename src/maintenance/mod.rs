@@ -11,13 +11,16 @@ mod recovery;
 mod report;
 mod scan;
 mod snapshot;
+mod survey;
 mod usage;
 mod verify;
 
 pub use convert::{Conversion, convert};
-pub use erase::{OnObstacle, Target, dry_run_erase, erase};
+pub use erase::{
+    OnObstacle, Order, Outcome, Target, carry, dry_run_erase, erase, erase_while_serving,
+};
 pub use export::export;
-pub use gc::{OnDamage, Sweep, gc};
+pub use gc::{OnDamage, Sweep, gc, is_old};
 pub use inspect::inspect;
 pub use recovery::{Against, OnLoss, backup, restore};
 pub use report::{Progress, Report};

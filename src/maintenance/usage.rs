@@ -10,7 +10,7 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    OnObstacle, Progress, Target, dry_run_erase,
+    OnObstacle, Order, Progress, Target, dry_run_erase,
     fold::{TenantLogs, by_tenant},
     gc::collectable_bytes,
     require_store,
@@ -32,6 +32,7 @@ pub struct Usage {
     disk_free_bytes: u64,
     /// If the date were now.
     erase_revoked_would_free_bytes: u64,
+    erase_replaced_would_free_bytes: u64,
     gc_would_free_bytes: u64,
     tenants: Vec<TenantUsage>,
 }
@@ -52,7 +53,7 @@ struct Row {
     posts: u64,
 }
 
-pub fn usage(files: &Files, progress: &Progress) -> io::Result<Usage> {
+pub fn usage(files: &Files, admission: Admission, progress: &Progress) -> io::Result<Usage> {
     require_store(&files.folder)?;
     let ((logs, _), listing) = (Snapshot::of_every_log(files)?, Listing::of(&files.folder)?);
     progress.expect(logs.iter().map(Snapshot::len).sum());
@@ -60,18 +61,16 @@ pub fn usage(files: &Files, progress: &Progress) -> io::Result<Usage> {
     let tenants = by_tenant(&logs).map(|tenant| measure(files, tenant, &erased, progress));
     let mut tenants = tenants.collect::<io::Result<Vec<_>>>()?;
     tenants.sort_by_key(|tenant| Reverse(tenant.total.bytes));
-    let revoked = Target::RevokedBefore(clock::now());
+    let would_free = |target| {
+        let order =
+            Order { target, reason: String::new(), on_obstacle: OnObstacle::Refuse, admission };
+        dry_run_erase(files, &order, progress).map(|(freed, _)| freed)
+    };
     Ok(Usage {
         store_bytes: listing.bytes(),
         disk_free_bytes: files.folder.space()?.free,
-        erase_revoked_would_free_bytes: dry_run_erase(
-            files,
-            &revoked,
-            OnObstacle::Refuse,
-            progress,
-        )?
-        .0
-        .freed_bytes(),
+        erase_revoked_would_free_bytes: would_free(Target::RevokedBefore(clock::now()))?,
+        erase_replaced_would_free_bytes: would_free(Target::ReplacedBefore(clock::now()))?,
         gc_would_free_bytes: collectable_bytes(files, &listing, progress)?,
         tenants,
     })
@@ -149,6 +148,10 @@ impl fmt::Display for Usage {
             (self.store_bytes, "in the store"),
             (self.disk_free_bytes, "free on its disk"),
             (self.erase_revoked_would_free_bytes, "would be freed by `erase --revoked-before` now"),
+            (
+                self.erase_replaced_would_free_bytes,
+                "would be freed by `erase --replaced-before` now",
+            ),
             (self.gc_would_free_bytes, "would be freed by `gc`"),
         ] {
             writeln!(f, "{bytes:>15} {what}")?;

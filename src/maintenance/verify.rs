@@ -17,7 +17,7 @@ use crate::store::{
     copies::{LogCopy, Logs},
     disk::Mode,
     layout::{LOG, ledger_path},
-    ledger::{Erased, ledger},
+    ledger::{Erased, last_erasure, ledger},
     lines::without_bom,
     listing::{Found, Listing},
 };
@@ -36,6 +36,7 @@ pub(super) fn check(
     report: &Report,
 ) -> io::Result<String> {
     require_store(&files.folder)?;
+    let last = last_erasure(&files.folder)?;
     let (logs, found) = Snapshot::of_every_log(files)?;
     let listing = Listing::of(&files.folder)?;
     progress.expect(
@@ -63,6 +64,9 @@ pub(super) fn check(
         None | Some(0) => String::new(),
         Some(count) => format!("; {count} logs could not be checked against the manifest"),
     };
+    if last_erasure(&files.folder)? != last {
+        return Err(io::Error::other("something was erased during the check; run it again"));
+    }
     let (faults, logs, actors, blobs) =
         (report.faults(), logs.len(), public_keys.len(), listing.blobs.len());
     Ok(format!(

@@ -34,6 +34,10 @@ impl Inbound {
         Self { body, deadline: Instant::now() + BODY_TIME, received: 0, is_done }
     }
 
+    pub fn announced_length(&self) -> Option<u64> {
+        self.body.size_hint().exact()
+    }
+
     pub fn is_done(&self) -> bool {
         self.is_done
     }

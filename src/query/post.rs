@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::View;
 use crate::{
     activity::{ActivityId, CellHash, Decision, Reaction, Relation, Stamp, Stance, TextHash},
-    identity::Kind,
+    identity::{Address, Kind},
     reduce::{AddressNo, EntryNo, Party, Position, Seq, ShardNo, SlotKey, SlotNo, Span},
     visibility::{is_pending, senders, ways},
 };
@@ -89,6 +89,19 @@ impl View<'_> {
         targets.map(|target| self.facts.names().text(target).clone()).collect()
     }
 
+    pub fn is_related(self, relation: Relation, target: &str) -> bool {
+        self.relations()
+            .is_some_and(|it| it.stands(relation, self.facts.names().find(target), Seq::NOW))
+    }
+
+    /// Whether either actor of that actor's member has a line in the tenant.
+    pub fn has_written(self, actor: &str) -> bool {
+        let Some(Address::Actor(account, _)) = Address::parse(actor) else { return false };
+        [Kind::Person, Kind::Agent]
+            .iter()
+            .any(|kind| self.facts.has_lines_by(&Address::Actor(account, *kind).text()))
+    }
+
     pub fn count_related(self, relation: Relation) -> usize {
         self.relations().map_or(0, |it| it.count(relation))
     }
@@ -147,6 +160,15 @@ impl Post<'_> {
 
     pub fn is_withdrawn(self) -> bool {
         self.view.facts.is_withdrawn(self.no)
+    }
+
+    /// Whether its slot has a version that nothing has withdrawn.
+    pub fn has_live_slot(self) -> bool {
+        !self.view.facts.entry(self.view.facts.newest(self.slot())).is_tombstone()
+    }
+
+    pub fn has_open_flags(self) -> bool {
+        self.view.facts.open_flags(self.no).next().is_some()
     }
 
     /// When its slot's newest entry was written.
@@ -221,6 +243,10 @@ impl Post<'_> {
     /// It was sent or shared directly to the member.
     pub fn may_be_admitted(self) -> bool {
         self.is_local() && self.senders().next().is_some()
+    }
+
+    pub fn is_admitted(self) -> bool {
+        self.view.facts.is_admitted(self.no, self.view.reader.member, Seq::NOW)
     }
 
     /// No other actor has sent it to the member, unless the member blocks them or has dismissed theirs.

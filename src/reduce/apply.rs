@@ -54,7 +54,10 @@ impl Facts {
         let (here, actor) = (self.logs.shards[span.shard], self.names.intern(&event.actor));
         let member = self.names.member(actor);
         self.logs.count_line(here, event);
-        self.charge_line(actor, span);
+        self.count_bytes(actor, span);
+        if !self.is_free(event, here) {
+            self.charge_line(actor, span);
+        }
         if let Some(key) = member.zip(event.id.retry_tag()) {
             self.ids.by_retry_tag.entry(key).or_insert(span);
             self.ids.erased_retries.extend(event.is_erased.then_some(key));
@@ -77,7 +80,7 @@ impl Facts {
                     leads_with_tenant: self.first_group_among(to, here) == Some(Party::Tenant),
                 };
                 if *action != Action::Revoked {
-                    self.add_version(new)
+                    self.add_version(new, event.is_erased)
                 } else if let Some(post) = self.local_object(object.id, here) {
                     self.add_tombstone(new, Some(post))
                 } else {
@@ -217,9 +220,10 @@ impl Facts {
         Some((no, previous_newest))
     }
 
-    fn add_version(&mut self, new: NewEntry) -> Option<Change> {
+    fn add_version(&mut self, new: NewEntry, is_erased: bool) -> Option<Change> {
         let (key, file) = (new.own_slot, new.object.file);
         let (entry, previous_newest) = self.add_entry(new, key)?;
+        self.ids.erased_versions.extend(is_erased.then_some(entry));
         self.register(entry, file.map(|(digest, _)| digest));
         if let Some((digest, size)) = file {
             self.charge_file(key.author, digest, size);

@@ -68,9 +68,9 @@ impl Logs {
     pub fn count_line(&mut self, log: SubscriptionNo, event: &Event) {
         let running = &mut self.fingerprints.entry(log).or_default().running;
         let mut hash = mix_id(running.last().copied().unwrap_or(0x811c_9dc5), &event.id);
-        // An erasure keeps a line's id and changes its cell.
+        // An erasure keeps a line's id, and may keep its cell.
         if let EventKind::Wrote { object, .. } = &event.kind {
-            hash = mix(hash, &object.cell.exact.0);
+            hash = mix(hash, &object.cell.exact.0) ^ u32::from(event.is_erased);
         }
         running.push(hash);
         self.now = Seq(running.len() as u32);

@@ -20,6 +20,7 @@ pub(super) struct Ids {
     by_digest: BTreeSet<(TextHash, SlotNo, EntryNo)>,
     pub by_retry_tag: BTreeMap<(MemberNo, RetryTag), Span>,
     pub erased_retries: HashSet<(MemberNo, RetryTag)>,
+    pub erased_versions: HashSet<EntryNo>,
     /// The versions whose object id an earlier one has.
     reused_ids: BTreeSet<(TextHash, EntryNo)>,
     /// Posts whose activity id an earlier one has, as when lines were copied to a second log.
@@ -40,6 +41,7 @@ impl Default for Ids {
             by_digest: BTreeSet::new(),
             by_retry_tag: BTreeMap::new(),
             erased_retries: HashSet::new(),
+            erased_versions: HashSet::new(),
             reused_ids: BTreeSet::new(),
             copied_posts: HashMap::new(),
             stray_tombstones: BTreeSet::new(),
@@ -98,6 +100,10 @@ impl Facts {
     /// The line that an account wrote under a retry tag.
     pub fn retried(&self, account: &str, tag: RetryTag) -> Option<Span> {
         self.ids.by_retry_tag.get(&(self.names.find_member(account), tag)).copied()
+    }
+
+    pub fn is_erased(&self, version: EntryNo) -> bool {
+        self.ids.erased_versions.contains(&version)
     }
 
     pub fn is_retried_line_erased(&self, account: &str, tag: RetryTag) -> bool {

@@ -46,6 +46,11 @@ impl Relations {
 }
 
 impl Facts {
+    /// Each member who blocks somebody, and the subscription in which they do.
+    pub fn blockers(&self) -> impl Iterator<Item = (SubscriptionNo, MemberNo)> {
+        self.relations.iter().filter(|(_, it)| it.blocks > 0).map(|(key, _)| *key)
+    }
+
     pub fn relations(&self, subscription: SubscriptionNo, member: MemberNo) -> Option<&Relations> {
         self.relations.get(&(subscription, member))
     }

@@ -88,7 +88,7 @@ impl Facts {
         rows.take_while(move |row| (row.0, row.1) == (slot, address)).map(|row| row.2)
     }
 
-    pub(super) fn addresses_shared_to(&self, slot: SlotNo) -> impl Iterator<Item = AddressNo> {
+    pub fn addresses_shared_to(&self, slot: SlotNo) -> impl Iterator<Item = AddressNo> {
         let last_before = move |address| {
             let row =
                 self.shares.by_slot.descending(|row| (row.0, row.1) < (slot, address)).next()?;

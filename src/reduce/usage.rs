@@ -2,8 +2,11 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{AddressNo, Facts, MemberNo, Span};
-use crate::{activity::TextHash, identity::Kind};
+use super::{AddressNo, Facts, MemberNo, Span, SubscriptionNo};
+use crate::{
+    activity::{Action, Event, EventKind, TextHash},
+    identity::Kind,
+};
 
 #[derive(Default)]
 pub(super) struct Usage {
@@ -31,11 +34,35 @@ impl Facts {
         self.usage.files.contains(&(self.names.actor(member, Kind::Person), digest))
     }
 
-    pub(super) fn charge_line(&mut self, actor: AddressNo, span: Span) {
-        let bytes = u64::from(span.len) + 1;
+    pub(super) fn count_bytes(&mut self, actor: AddressNo, span: Span) {
         self.usage.signers.insert(actor);
-        self.usage.log_bytes += bytes;
-        *self.usage.bytes.entry(self.names.person_behind(actor)).or_default() += bytes;
+        self.usage.log_bytes += u64::from(span.len) + 1;
+    }
+
+    /// A member pays for what they can get back or can repeat at will. So erased lines are free, and
+    /// so are a Delete that withdraws something and the Accept that came with an erased post.
+    pub(super) fn is_free(&self, event: &Event, here: SubscriptionNo) -> bool {
+        let post = |id| self.post_by_activity(id, here);
+        event.is_erased
+            || match &event.kind {
+                EventKind::Wrote { action: Action::Revoked, object, .. } => {
+                    self.post_by_object(object.id, here).is_some_and(|it| {
+                        !self.entries[self.newest(self.entries[it].slot)].is_tombstone()
+                    })
+                }
+                EventKind::Decided { post: id, .. } => {
+                    !self.ids.erased_versions.is_empty()
+                        && post(id).is_some_and(|it| {
+                            self.is_erased(it) && self.entries[it].decision.is_none()
+                        })
+                }
+                _ => false,
+            }
+    }
+
+    pub(super) fn charge_line(&mut self, actor: AddressNo, span: Span) {
+        *self.usage.bytes.entry(self.names.person_behind(actor)).or_default() +=
+            u64::from(span.len) + 1;
     }
 
     pub(super) fn charge_file(&mut self, author: AddressNo, digest: TextHash, size: u64) {

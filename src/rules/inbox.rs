@@ -1,7 +1,7 @@
 //! A human's answer to a post that was sent to them: to admit it, or to dismiss it.
 
 use super::{
-    Authorized, Ruling,
+    Authorized, Effect, Ruling,
     command::{Admit, Dismiss},
     react::other_actor,
     require_human,
@@ -26,10 +26,11 @@ pub fn admit(view: View, command: &Admit) -> Ruling {
         ));
     }
     let post = ActivityId::parse(required("activityId", &command.activity_id)?);
-    if !view.post_by_activity(&post).is_some_and(|post| post.may_be_admitted()) {
+    let Some(sent) = view.post_by_activity(&post).filter(|post| post.may_be_admitted()) else {
         return Err(Refusal::invalid("`activityId` must be a post that was sent directly to you"));
-    }
-    Ok(Authorized::new(view, Intent::Admit { post }))
+    };
+    Ok(Authorized::new(view, Intent::Admit { post })
+        .with_effect_if(!sent.is_admitted(), Effect::Answers))
 }
 
 /// What a human wants dismissed.
@@ -59,7 +60,7 @@ pub fn dismiss(view: View, post: ActivityId) -> Ruling {
             "nothing to dismiss: `activityId` must be a post that is held for you",
         ));
     }
-    Ok(Authorized::new(view, Intent::Dismiss { post }))
+    Ok(Authorized { effect: Effect::Narrows, ..Authorized::new(view, Intent::Dismiss { post }) })
 }
 
 /// One bounded step through what is held, for the posts that `actor` wrote or alone passed on.

@@ -19,13 +19,13 @@ pub use files::{FileGrant, Upload, fetch};
 pub use govern::{accept_at_source, decide, post_to_decide};
 pub use inbox::{Dismissal, admit, dismiss, dismiss_all, dismissal};
 pub use publish::{compose, publish};
-pub use quota::within_quota;
-pub use react::{react, relate};
+pub use quota::{within_quota, within_share};
+pub use react::{block_of_a_member, react, relate};
 pub use revoke::revoke;
 pub use share::{announce, repeated_unshare, share, unshare};
 
 use crate::{
-    activity::{Activity, ActivityId, Decision, Intent, Object, Relation, Stamp, Stance},
+    activity::{Activity, ActivityId, Decision, Intent, Object, Stamp},
     error::Refusal,
     identity::Address,
     query::View,
@@ -45,15 +45,18 @@ pub struct Authorized {
     shard: Option<ShardNo>,
     /// The line of a stored post whose cell and id this line must copy exactly. The index has only
     /// their hashes.
-    quotes: Option<Span>,
+    copies_names_from: Option<Span>,
     effect: Effect,
 }
 
-/// A write that only takes something away, such as a revoke or a block, *narrows*. It is exempt
-/// from the quota, and may use the disk's reserve.
+/// Which bounds on room a write passes. Only a write that changes something may pass any, or a
+/// member could repeat it without end.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     Adds,
+    /// It answers another's post, so a full member may make it.
+    Answers,
+    /// It takes something away, so it may also use the disk's reserve.
     Narrows,
 }
 
@@ -63,19 +66,18 @@ impl Authorized {
     }
 
     fn by(actor: String, intent: Intent) -> Self {
-        let effect = match intent {
-            Intent::Revoke { .. }
-            | Intent::EndShares { .. }
-            | Intent::TakeShareBack { .. }
-            | Intent::Dismiss { .. }
-            | Intent::Decide { decision: Decision::Reject, .. }
-            | Intent::Relate { relation: Relation::Block, stance: Stance::Stands, .. }
-            | Intent::Relate { relation: Relation::Follow, stance: Stance::Undone, .. } => {
-                Effect::Narrows
-            }
-            _ => Effect::Adds,
-        };
-        Self { actor, intent, floor: None, shard: None, quotes: None, effect }
+        Self {
+            actor,
+            intent,
+            floor: None,
+            shard: None,
+            copies_names_from: None,
+            effect: Effect::Adds,
+        }
+    }
+
+    fn with_effect_if(self, condition: bool, effect: Effect) -> Self {
+        if condition { Self { effect, ..self } } else { self }
     }
 
     fn after(self, floor: Option<Stamp>) -> Self {
@@ -86,13 +88,13 @@ impl Authorized {
         self.shard
     }
 
-    /// If this is set, read that line and hand its object to [`Self::quote`] before signing.
-    pub fn quotes(&self) -> Option<Span> {
-        self.quotes
+    /// If this is set, read that line and hand its object to [`Self::copy_names`] before signing.
+    pub fn copies_names_from(&self) -> Option<Span> {
+        self.copies_names_from
     }
 
-    pub fn quote(&mut self, stored: Object) {
-        match (self.quotes.take(), &mut self.intent) {
+    pub fn copy_names(&mut self, stored: Object) {
+        match (self.copies_names_from.take(), &mut self.intent) {
             (Some(_), Intent::Create { object, .. } | Intent::Update { object, .. }) => {
                 object.cell = stored.cell;
             }
@@ -134,7 +136,7 @@ impl Authorized {
     #[cfg(test)]
     pub fn example(bytes: usize) -> Self {
         let (reaction, reference) = (crate::activity::Reaction::Like, "x".repeat(bytes));
-        let intent = Intent::React { reaction, reference, stance: Stance::Stands };
+        let intent = Intent::React { reaction, reference, stance: crate::activity::Stance::Stands };
         Self::by("b".into(), intent)
     }
 }

@@ -89,7 +89,7 @@ pub fn publish(view: View, post: Composed, to: Cleared) -> Ruling {
         Some(earlier) if !earlier.is_withdrawn() => Intent::Update { object, to },
         _ => Intent::Create { object, to },
     };
-    let quotes = earlier.filter(|it| it.cell() != cell).map(|it| it.span());
-    Ok(Authorized { quotes, ..Authorized::new(view, intent) }
+    let copies_names_from = earlier.filter(|it| it.cell() != cell).map(|it| it.span());
+    Ok(Authorized { copies_names_from, ..Authorized::new(view, intent) }
         .after(view.last_written_on(cell).max(named)))
 }

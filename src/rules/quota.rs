@@ -1,4 +1,4 @@
-//! How much one member may store in a tenant.
+//! How much one member may store: their quota, and their share of the disk.
 
 use crate::{
     activity::{Event, EventKind},
@@ -21,4 +21,9 @@ pub fn within_quota<'a>(
         used if used.saturating_add(adds) > quota => Err(Refusal::OverQuota { adds, used, quota }),
         _ => Ok(()),
     }
+}
+
+/// Nobody may hold more than would stay free, so nobody gets more than half of what there is.
+pub fn within_share(would_hold: u64, would_stay_free: u64) -> Result<(), Refusal> {
+    if would_hold > would_stay_free { Err(Refusal::OverShare { would_hold }) } else { Ok(()) }
 }

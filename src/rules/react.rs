@@ -34,11 +34,14 @@ pub fn react(view: View, command: &React) -> Ruling {
         last.max(post.last_decided()).max(Some(post.last_of_its_object().position().stamp))
     });
     let intent = Intent::React { reaction, reference: command.r#ref.clone(), stance };
-    // An agent could otherwise write without limit, by undoing what it never did.
-    let stood =
-        post.and_then(|post| post.last_reaction(reaction)).is_some_and(|it| it.1 == Stance::Stands);
-    let effect = if stance == Stance::Undone && stood { Effect::Narrows } else { Effect::Adds };
-    Ok(Authorized { effect, ..Authorized::new(view, intent) }.after(floor))
+    let last = post.map(|post| post.last_reaction(reaction).map(|(_, stance)| stance));
+    let is_first_answer =
+        stance == Stance::Stands && reaction != Reaction::Like && last == Some(None);
+    let takes_back = stance == Stance::Undone && last == Some(Some(Stance::Stands));
+    let write = Authorized::new(view, intent).after(floor);
+    Ok(write
+        .with_effect_if(is_first_answer, Effect::Answers)
+        .with_effect_if(takes_back, Effect::Narrows))
 }
 
 pub fn relate(view: View, relation: Relation, command: &Relate) -> Ruling {
@@ -47,7 +50,28 @@ pub fn relate(view: View, relation: Relation, command: &Relate) -> Ruling {
     if stance == Stance::Stands && view.count_related(relation) >= RELATIONS {
         return Err(Refusal::invalid(format!("you may have at most {RELATIONS}; undo one first")));
     }
-    Ok(Authorized::new(view, Intent::Relate { relation, target, stance }))
+    let narrows = match (relation, stance) {
+        (Relation::Follow, Stance::Undone) => view.is_related(relation, &target),
+        (Relation::Block, Stance::Stands) => {
+            !view.is_related(relation, &target) && view.has_written(&target)
+        }
+        _ => false,
+    };
+    Ok(Authorized::new(view, Intent::Relate { relation, target, stance })
+        .with_effect_if(narrows, Effect::Narrows))
+}
+
+/// A first block of somebody who has written nothing yet narrows too, if they are on the roll.
+pub fn block_of_a_member(
+    view: View,
+    command: &Relate,
+    is_on_roll: impl Fn(&str) -> bool,
+) -> Ruling {
+    let is_member = matches!(Address::parse(&command.target), Some(Address::Actor(account, _)) if is_on_roll(account));
+    let is_first =
+        command.stance() == Stance::Stands && !view.is_related(Relation::Block, &command.target);
+    Ok(relate(view, Relation::Block, command)?
+        .with_effect_if(is_member && is_first, Effect::Narrows))
 }
 
 pub(super) fn other_actor(view: View, field: &str, text: &str) -> Result<String, Refusal> {

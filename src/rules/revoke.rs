@@ -1,6 +1,6 @@
 //! Delete.
 
-use super::{Authorized, Ruling, command::Revoke, require_human};
+use super::{Authorized, Effect, Ruling, command::Revoke, require_human};
 use crate::{
     activity::{CellHash, Intent},
     error::Refusal,
@@ -37,7 +37,13 @@ pub fn revoke(view: View, command: &Revoke) -> Ruling {
     let Some(post) = post else {
         return Ok(Authorized::new(view, intent).after(view.last_written_on(cell)));
     };
-    let quotes = (!post.has_object_id(id) || post.cell() != cell).then(|| post.span());
-    let revoke = Authorized { shard: Some(post.shard()), quotes, ..Authorized::new(view, intent) };
-    Ok(revoke.after(Some(post.slot_last_written())))
+    let copies_names_from = (!post.has_object_id(id) || post.cell() != cell).then(|| post.span());
+    let revoke = Authorized {
+        shard: Some(post.shard()),
+        copies_names_from,
+        ..Authorized::new(view, intent)
+    };
+    Ok(revoke
+        .after(Some(post.slot_last_written()))
+        .with_effect_if(post.has_live_slot(), Effect::Narrows))
 }

@@ -1,6 +1,6 @@
 //! Passing a post on, and taking that back.
 
-use super::{Authorized, Ruling, command::Share};
+use super::{Authorized, Effect, Ruling, command::Share};
 use crate::{
     activity::{Decision, Intent},
     error::Refusal,
@@ -102,7 +102,7 @@ pub fn unshare(view: View, command: &Share) -> Ruling {
         true => Intent::EndShares { object_id, target },
         false => Intent::TakeShareBack { object_id, target },
     };
-    Ok(Authorized::new(view, intent))
+    Ok(Authorized::new(view, intent).with_effect_if(shares.own || shares.others, Effect::Narrows))
 }
 
 fn not_an_address() -> Refusal {

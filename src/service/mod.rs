@@ -4,7 +4,7 @@
 pub mod read;
 pub mod write;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use crate::{
     error::Result,
@@ -12,7 +12,7 @@ use crate::{
     limits::{Capacity, REPLY_BUDGET, SMALL_BYTES},
     membership::Membership,
     store::Store,
-    sync::{Budget, Locks, Requester},
+    sync::{Budget, Locks, Requester, Threads},
 };
 
 /// What the operator has set.
@@ -36,6 +36,7 @@ pub struct Service {
     search_indexes: read::SearchIndexes,
     writes: Budget,
     uploads: Budget,
+    large_upload_threads: Threads,
     downloads: Budget,
     pub replies: Budget,
 }
@@ -58,8 +59,18 @@ impl Service {
             search_indexes: read::SearchIndexes::new(options.search_bytes),
             writes: Budget::new("writes", capacity.writes),
             uploads: Budget::new("uploads", capacity.uploads),
+            large_upload_threads: Threads::new("uploads", capacity.large_upload_threads),
             downloads: Budget::new("downloads", capacity.downloads),
             replies: Budget::new("large replies", REPLY_BUDGET),
+        }
+    }
+
+    /// Gives back the memory of tenants that are idle, or that an erasure has closed. It blocks.
+    pub fn close_idle(&self, idle: Duration) {
+        let closed = self.store.close_idle(idle);
+        self.search_indexes.forget_closed_tenants();
+        if closed > 0 {
+            mimalloc::collect(true);
         }
     }
 

@@ -210,12 +210,45 @@ impl LineChecker {
     }
 
     pub fn check<'a>(&mut self, files: &Files, line: &Line<'a>) -> io::Result<Checked<'a>> {
+        let (checksum, recorded) = self.look_up(files, line)?;
+        self.judge(files, line, checksum, recorded)
+    }
+
+    /// Like `check`, but it passes over a line that seems sound and whose text is not wanted, unparsed.
+    pub fn skim<'a>(
+        &mut self,
+        files: &Files,
+        line: &Line<'a>,
+        is_wanted: impl Fn(&[u8]) -> bool,
+    ) -> io::Result<Option<Checked<'a>>> {
+        let (checksum, recorded) = self.look_up(files, line)?;
+        let may_pass =
+            |text: Cow<[u8]>| matches!(text.trim_ascii(), [b'{', .., b'}']) && !is_wanted(&text);
+        if matches!(recorded, Recorded::Yes | Recorded::NoRecord)
+            && line.bytes.is_some_and(|it| self.codec.decode(it).is_ok_and(may_pass))
+        {
+            return Ok(None);
+        }
+        self.judge(files, line, checksum, recorded).map(Some)
+    }
+
+    fn look_up(&mut self, files: &Files, line: &Line) -> io::Result<(u64, Recorded)> {
         let checksum = checksum(line.bytes.unwrap_or_default());
         let recorded = if line.is_blank() {
             Recorded::No
         } else {
             self.record.look_up(&files.folder, checksum)?
         };
+        Ok((checksum, recorded))
+    }
+
+    fn judge<'a>(
+        &mut self,
+        files: &Files,
+        line: &Line<'a>,
+        checksum: u64,
+        recorded: Recorded,
+    ) -> io::Result<Checked<'a>> {
         let mut content = Content::of(line, &self.codec, recorded);
         // A sealed line that opens has not been altered.
         if let (Content::Sound(activity, text), Recorded::No | Recorded::NotYet, None) =

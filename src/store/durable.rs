@@ -135,6 +135,11 @@ impl Folder {
         Ok(())
     }
 
+    /// Call it after folders were removed through another [`Folder`].
+    pub fn forget_dirs(&self) {
+        self.durable_dirs.lock().clear();
+    }
+
     /// Puts the name of a file, or its absence, on disk. Until then a power cut can undo it.
     pub fn sync_name(&self, path: &str) -> io::Result<()> {
         self.make_durable_dir(parent(path))?;

@@ -132,6 +132,10 @@ impl Erased {
         self.lines.get(path).is_some_and(|lines| lines.binary_search(&number).is_ok())
     }
 
+    pub fn removed_logs(&self) -> impl Iterator<Item = &str> {
+        self.removed.iter().map(String::as_str)
+    }
+
     pub fn has_removed(&self, path: &str) -> bool {
         self.removed.contains(path)
     }

@@ -17,9 +17,11 @@ mod opening;
 mod pause;
 mod queue;
 mod reader;
+pub mod room;
 mod shard;
 mod signers;
 mod tenant;
+mod tenants;
 pub mod transaction;
 
 use std::{io, sync::Arc};
@@ -34,11 +36,12 @@ pub use lease::Lease;
 pub use pause::PauseSwitch;
 pub use reader::LogReader;
 pub use tenant::{IndexGuard, Tenant};
+pub use tenants::Writing;
 
 use crate::{
     error::{Error, Result},
     identity::{Digest, Id, Kind, Member},
-    limits::{Capacity, RESERVE_BYTES},
+    limits::Capacity,
     metrics::Metrics,
     reduce::Admission,
     rules::FileGrant,
@@ -53,14 +56,18 @@ pub struct Store {
     /// `gc` takes this for writing while it checks a blob's age and removes it. Uploads and
     /// publishes take it for reading while they renew a blob's time.
     pub blob_ages: RwLock<()>,
-    admission: Admission,
+    /// A publish holds its file's lock until its line is on disk, and an erasure holds it to remove the file.
+    pub blob_locks: Locks<Digest>,
+    pub unnamed_uploads: Arc<room::UnnamedUploads>,
+    pub admission: Admission,
     pub metrics: Arc<Metrics>,
     pub writing_threads: Threads,
     pub reading_threads: Threads,
-    tenants: Mutex<PrunedMap<Id, Arc<opening::TenantState>>>,
+    tenants: Mutex<PrunedMap<Id, Arc<tenants::TenantState>>>,
     keys: RwLock<HashMap<(Id, Kind), Arc<SigningKey>>>,
     /// The ledger, once a tenant has been opened.
     erased: Mutex<Option<Arc<ledger::Erased>>>,
+    has_unfinished_erasure: Mutex<bool>,
     signers: Arc<signers::SignerSearch>,
     accounts: Locks<Id>,
 }
@@ -87,6 +94,9 @@ impl Store {
             files: Arc::new(files),
             pause: PauseSwitch::default(),
             blob_ages: RwLock::default(),
+            blob_locks: Locks::default(),
+            unnamed_uploads: Arc::default(),
+            has_unfinished_erasure: Mutex::default(),
             admission,
             metrics,
             tenants: Mutex::default(),
@@ -142,22 +152,23 @@ impl Store {
         Ok(key)
     }
 
-    /// Fails if an upload's next bytes would eat into the reserve. It blocks.
-    pub fn check_room(&self, bytes: usize) -> io::Result<()> {
-        if room(&self.files)? < bytes as u64 { Err(within_reserve()) } else { Ok(()) }
-    }
-
     /// Equal bytes replace their earlier copy, which also mends a damaged one. It blocks.
-    pub fn keep_blob(&self, writer: BlobWriter) -> Result<Digest> {
+    pub fn keep_blob(&self, writer: BlobWriter, arrived: room::Arriving) -> Result<Digest> {
         let digest = writer.digest();
         let finished = writer.finish(digest)?;
         let (_writing, _young) = (self.pause.enter()?, self.blob_ages.read());
-        self.files.folder.place(finished, self.files.blob(digest).path())?;
+        let blob = self.files.blob(digest);
+        let is_new = self.files.folder.stat(blob.path())?.is_none();
+        self.files.folder.place(finished, blob.path())?;
+        if is_new {
+            self.unnamed_uploads.add(blob.path(), arrived.bytes());
+        }
         Ok(digest)
     }
 
     /// The size of stored bytes, which `gc` then leaves alone for an hour. It blocks.
     pub fn pin_blob(&self, digest: Digest) -> io::Result<Option<u64>> {
+        self.finish_erasure()?;
         let (blob, _young) = (self.files.blob(digest), self.blob_ages.read());
         let size = |()| Ok(BlobReader::open(&self.files, &blob)?.size);
         if_present(self.files.folder.touch(blob.path()).and_then(size))
@@ -167,21 +178,4 @@ impl Store {
     pub fn open_blob(&self, grant: &FileGrant) -> io::Result<Option<BlobReader>> {
         if_present(BlobReader::open(&self.files, &self.files.blob(grant.digest())))
     }
-}
-
-/// How many bytes may still be added. The rest is kept so that members can always revoke.
-fn room(files: &Files) -> io::Result<u64> {
-    let space = files.folder.space()?;
-    Ok(if space.total == 0 {
-        u64::MAX
-    } else {
-        space.free.saturating_sub(RESERVE_BYTES.min(space.total / 20))
-    })
-}
-
-fn within_reserve() -> io::Error {
-    io::Error::new(
-        io::ErrorKind::StorageFull,
-        "what is free on the disk is kept for writes that narrow",
-    )
 }

@@ -4,8 +4,6 @@
 
 use std::{io, sync::Arc, time::Instant};
 
-use parking_lot::Mutex;
-
 use super::{
     PauseSwitch, Store, Tenant,
     copies::LogFile,
@@ -24,72 +22,8 @@ use crate::{
 /// Starting on a log syncs it, which counts as much towards a step as reading this many bytes.
 const LOG_BYTES: usize = 32 * KIB;
 
-/// A tenant's place in the store, whether it is open or not.
-#[derive(Default)]
-pub struct TenantState {
-    /// A invalidated tenant stays here until another has been opened in its place.
-    tenant: Mutex<Option<Arc<Tenant>>>,
-    /// When and why the last try failed, unless one has succeeded since.
-    failure: Mutex<Option<(Instant, String)>>,
-    one_at_a_time: tokio::sync::Mutex<()>,
-}
-
-impl TenantState {
-    fn serving(&self) -> Option<Arc<Tenant>> {
-        self.tenant.lock().clone().filter(|tenant| tenant.invalidation().is_none())
-    }
-
-    /// Whether to keep this state. A tenant with no logs is forgotten once no request uses it.
-    fn is_needed(self: &Arc<Self>) -> bool {
-        let is_used =
-            |tenant: &Arc<Tenant>| Arc::strong_count(tenant) > 1 || !tenant.has_no_shards();
-        Arc::strong_count(self) > 1 || self.tenant.lock().as_ref().is_some_and(is_used)
-    }
-}
-
 impl Store {
-    /// Opens a tenant on its first use, and again after it was invalidated.
-    pub async fn tenant(self: &Arc<Self>, id: &Id) -> io::Result<Arc<Tenant>> {
-        let opening = self.tenants.lock().entry(id.clone(), |it| it.is_needed()).clone();
-        if let Some(tenant) = opening.serving() {
-            return Ok(tenant);
-        }
-        // It is a task of its own, so that the work is not lost if its first caller gives up.
-        let (store, id, asked) = (self.clone(), id.clone(), Instant::now());
-        let open = async move {
-            let _alone = opening.one_at_a_time.lock().await;
-            if let Some(tenant) = opening.serving() {
-                return Ok(tenant);
-            } else if let Some((_, cause)) =
-                opening.failure.lock().as_ref().filter(|it| it.0 > asked)
-            {
-                // Requests that waited for a failed attempt get its error, and do not each try
-                // again.
-                bail!("{cause}");
-            }
-            let invalidated = opening.tenant.lock().clone();
-            let opened = store.open(id, invalidated).await;
-            *opening.failure.lock() =
-                opened.as_ref().err().map(|it| (Instant::now(), it.to_string()));
-            opened.inspect(|tenant| *opening.tenant.lock() = Some(tenant.clone()))
-        };
-        tokio::spawn(open).await.map_err(io::Error::other)?
-    }
-
-    pub fn open_tenants(&self) -> Vec<Arc<Tenant>> {
-        let tenants = self.tenants.lock();
-        tenants.values().filter_map(|it| it.serving()).filter(|it| !it.has_no_shards()).collect()
-    }
-
-    /// Sentences for the operator about tenants that could not be opened.
-    pub fn warnings(&self) -> Vec<String> {
-        let warning = |it: &Arc<TenantState>| {
-            it.failure.lock().clone().map(|(_, it)| format!("a tenant cannot be opened: {it}"))
-        };
-        self.tenants.lock().values().filter_map(warning).collect()
-    }
-
-    async fn open(
+    pub(super) async fn open(
         self: &Arc<Self>,
         id: Id,
         invalidated: Option<Arc<Tenant>>,
@@ -156,6 +90,7 @@ impl Store {
         id: &Id,
         invalidated: Option<&Tenant>,
     ) -> io::Result<(Shards, Parser, Box<Index>)> {
+        self.finish_erasure()?;
         if let Some(invalidated) = invalidated {
             tracing::warn!(tenant = %id, cause = invalidated.invalidation(), "reading a tenant's logs again");
             // This also waits for its last writes, which the new fold must see whole.

@@ -13,8 +13,8 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
 use crate::{
+    error::Result,
     limits::KIB,
-    rules::Effect,
     signing::{Signed, Verified},
 };
 
@@ -30,7 +30,7 @@ const CROWD: usize = 40;
 /// longer than this.
 const CROWD_MEMORY: Duration = Duration::from_millis(5);
 
-type Outcome = io::Result<Vec<Signed>>;
+type Outcome = Result<Vec<Signed>>;
 
 pub struct Queued {
     lines: Vec<Signed>,
@@ -128,11 +128,10 @@ impl Batch {
     }
 
     /// Answers every write. One that fails verification is dropped, which its caller sees as an error.
-    /// `room` is how many bytes the writes that add may still take, and `append` stores the rest.
+    /// `give_room` says of each write whether it has room, and `append` stores those that do.
     pub fn commit(
         mut self,
-        room: impl FnOnce() -> io::Result<u64>,
-        stored_len: impl Fn(&[u8]) -> u64,
+        give_room: impl FnOnce(&[Queued]) -> io::Result<Vec<Result<()>>>,
         append: impl FnOnce(&Verified<Queued>) -> io::Result<()>,
     ) {
         // Another thread may have taken all that was waiting, to verify it.
@@ -143,9 +142,13 @@ impl Batch {
             Ok(verified) => self.verified.join(verified),
             Err(error) => return tracing::error!(%error, "dropped a batch"),
         }
-        let outcome = room().and_then(|mut room| {
-            for write in self.verified.refuse(|write| !write.fits(&mut room, &stored_len)) {
-                write.answer(&Err(super::within_reserve()));
+        let outcome = give_room(self.verified.writes()).and_then(|answers| {
+            let mut is_refused = answers.iter().map(Result::is_err);
+            let refused = self.verified.refuse(|_| is_refused.next() == Some(true));
+            for (write, error) in
+                refused.into_iter().zip(answers.into_iter().filter_map(Result::err))
+            {
+                let _ = write.done.send(Err(error));
             }
             if self.verified.is_empty() { Ok(()) } else { append(&self.verified) }
         });
@@ -154,17 +157,10 @@ impl Batch {
 }
 
 impl Queued {
-    /// Takes its bytes from `room`, unless it narrows.
-    fn fits(&self, room: &mut u64, stored_len: impl Fn(&[u8]) -> u64) -> bool {
-        let adding = self.lines.iter().filter(|line| line.effect() == Effect::Adds);
-        let left = room.checked_sub(adding.map(|it| stored_len(it.line())).sum());
-        left.map(|left| *room = left).is_some()
-    }
-
     fn answer(self, outcome: &io::Result<()>) {
         let _ = self.done.send(match outcome {
             Ok(()) => Ok(self.lines),
-            Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
+            Err(error) => Err(io::Error::new(error.kind(), error.to_string()).into()),
         });
     }
 }
@@ -181,6 +177,10 @@ mod tests {
         (queue.push(vec![Signed::example(bytes)], || started = true).unwrap(), started)
     }
 
+    fn room_for_all(writes: &[Queued]) -> io::Result<Vec<Result<()>>> {
+        Ok(writes.iter().map(|_| Ok(())).collect())
+    }
+
     fn with_writes(count: usize, bytes: usize) -> Queue {
         let queue = Queue::default();
         (0..count).for_each(|_| drop(push(&queue, bytes)));
@@ -191,14 +191,10 @@ mod tests {
     fn write_all(queue: &Queue) -> Vec<usize> {
         let mut sizes = Vec::new();
         while queue.needs_writer_still() {
-            queue.take().commit(
-                || Ok(u64::MAX),
-                |_| 1,
-                |verified| {
-                    sizes.push(verified.lines().count());
-                    Ok(())
-                },
-            );
+            queue.take().commit(room_for_all, |verified| {
+                sizes.push(verified.lines().count());
+                Ok(())
+            });
         }
         sizes
     }
@@ -251,10 +247,9 @@ mod tests {
     fn a_failed_append_fails_each_write_with_its_cause() {
         let queue = Queue::default();
         let outcomes = [(); 3].map(|()| push(&queue, 1).0);
-        queue.take().commit(|| Ok(u64::MAX), |_| 1, |_| Err(io::ErrorKind::StorageFull.into()));
+        queue.take().commit(room_for_all, |_| Err(io::ErrorKind::StorageFull.into()));
         for mut outcome in outcomes {
-            let cause = outcome.try_recv().unwrap().err().map(|error| error.kind());
-            assert_eq!(cause, Some(io::ErrorKind::StorageFull));
+            assert!(outcome.try_recv().unwrap().is_err_and(|error| error.is_for_lack_of_room()));
         }
     }
 }

@@ -12,7 +12,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use parking_lot::Mutex;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
@@ -20,10 +20,11 @@ use super::{
     Files, LogReader, Store,
     layout::shard_path,
     queue::Queued,
+    room::BatchRoom,
     shard::{Invalidation, LineCounts, Shard},
 };
 use crate::{
-    error::bail,
+    error::{Result, bail},
     identity::Id,
     index::Index,
     metrics::Metrics,
@@ -48,6 +49,7 @@ pub struct Tenant {
     line_counts: Mutex<LineCounts>,
     invalidation: Invalidation,
     is_being_tidied: AtomicBool,
+    full_members: Mutex<HashSet<Id>>,
 }
 
 #[derive(Default)]
@@ -95,6 +97,7 @@ impl Tenant {
             shards: shards.into(),
             line_counts: line_counts.into(),
             is_being_tidied: false.into(),
+            full_members: Mutex::default(),
         })
     }
 
@@ -107,6 +110,20 @@ impl Tenant {
     /// Why this index was given up, if it was.
     pub fn invalidation(&self) -> Option<&str> {
         self.invalidation.get().map(String::as_str)
+    }
+
+    pub(super) fn invalidate(&self, cause: &str) {
+        self.invalidation.get_or_init(|| cause.to_owned());
+    }
+
+    /// The accounts whose last write that adds was refused for their quota or their share of the disk.
+    pub fn full_members(&self) -> Vec<Id> {
+        self.full_members.lock().iter().cloned().collect()
+    }
+
+    pub fn set_full(&self, account: &Id, is_full: bool) {
+        let mut full = self.full_members.lock();
+        let _ = if is_full { full.insert(account.clone()) } else { full.remove(account) };
     }
 
     pub fn line_counts(&self) -> LineCounts {
@@ -164,7 +181,7 @@ impl Tenant {
         self: &Arc<Self>,
         shard: ShardNo,
         lines: Vec<Signed>,
-    ) -> io::Result<Vec<Signed>> {
+    ) -> Result<Vec<Signed>> {
         let shard = self.shard(shard)?;
         let start_writer = || self.clone().write_next_batch(shard.clone());
         shard.queue.push(lines, start_writer)?.await.map_err(io::Error::other)?
@@ -175,9 +192,9 @@ impl Tenant {
         let (threads, requester) = (self.threads.clone(), Requester::within(&self.id, shard.no));
         let (tenant, written) = (self.clone(), shard.clone());
         let write = move || {
-            let (batch, room) = (written.queue.take(), || super::room(&tenant.files));
-            let stored_len = |line: &[u8]| tenant.files.stored_len(line);
-            let commit = || batch.commit(room, stored_len, |it| tenant.commit(&written, it));
+            let batch = written.queue.take();
+            let commit =
+                || batch.commit(|it| tenant.give_room(it), |it| tenant.commit(&written, it));
             // A panic fails its own batch, and must not leave the shard without a writer.
             let _ = panic::catch_unwind(AssertUnwindSafe(commit));
         };
@@ -186,6 +203,11 @@ impl Tenant {
                 self.write_next_batch(shard);
             }
         });
+    }
+
+    fn give_room(&self, writes: &[Queued]) -> io::Result<Vec<Result<()>>> {
+        let (mut room, index) = (BatchRoom::new(&self.files)?, self.index.blocking_read());
+        Ok(writes.iter().map(|write| room.take(&index.facts, write.as_ref())).collect())
     }
 
     fn commit(self: &Arc<Self>, shard: &Shard, verified: &Verified<Queued>) -> io::Result<()> {

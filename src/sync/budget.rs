@@ -31,11 +31,18 @@ pub struct Requester {
 }
 
 impl Requester {
-    /// For what comes with no identity, such as an upload. It counts as one more tenant.
+    /// For what comes with no identity, such as a health check. It counts as one more tenant.
     pub const NOBODY: Self = Self { tenant: 0, member: 1 };
 
     pub fn of(member: &Member) -> Self {
         Self::within(&member.tenant, &member.account)
+    }
+
+    /// An upload has no identity, so those of about one size count as one tenant. A small one then
+    /// does not wait behind large ones.
+    pub fn of_upload(bytes: u64) -> Self {
+        let class = u64::from((bytes / SMALL_BYTES as u64).checked_ilog(4).map_or(0, |it| it + 1));
+        Self { tenant: 2 + 2 * class, member: 3 + 2 * class }
     }
 
     pub fn is_in_tenant_of(self, other: Self) -> bool {

@@ -30,6 +30,14 @@ impl<K: Hash + Eq, V: Default> PrunedMap<K, V> {
         self.map.entry(key).or_default()
     }
 
+    /// Answers with what is not needed, so that the caller can drop it outside of any lock.
+    pub fn take_unless(&mut self, mut is_needed: impl FnMut(&mut V) -> bool) -> Vec<V> {
+        let taken =
+            self.map.extract_if(|_, value| !is_needed(value)).map(|(_, value)| value).collect();
+        self.map.shrink_to(2 * self.map.len());
+        taken
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &V> {
         self.map.values()
     }

@@ -5,10 +5,12 @@
 //! a fault there can omit an entry but cannot show one.
 
 mod claim;
+mod needed;
 mod reader;
 mod ways;
 
 pub use claim::claim;
+pub use needed::needed_versions;
 pub use reader::Reader;
 pub use ways::{Way, WayKind, is_flagged, is_pending, senders, way_from, ways};
 
@@ -84,6 +86,8 @@ pub fn decide(reader: Reader, purpose: Purpose, no: EntryNo) -> Option<Shown> {
     };
     let sight = match purpose {
         _ if entry.since > at => None,
+        // Nothing is left of a replaced version that was erased.
+        _ if is_live && facts.is_erased(no) => None,
         // A damaged line may have taken it back.
         _ if is_live && facts.is_in_doubt(no) && !reader.owns(entry.slot) => None,
         Purpose::Reading => sight(reader, no),

@@ -25,8 +25,16 @@ impl<'a> Reader<'a> {
     pub fn new(facts: &'a Facts, caller: &Caller) -> Self {
         let subscription = facts.names().find_subscription(caller.member.subscription.as_str());
         let member = facts.names().find_member(caller.member.account.as_str());
-        let (kind, moment, relations) =
-            (caller.kind, Moment::Now, facts.relations(subscription, member));
+        Self::of(facts, subscription, member, caller.kind)
+    }
+
+    pub(super) fn of(
+        facts: &'a Facts,
+        subscription: SubscriptionNo,
+        member: MemberNo,
+        kind: Kind,
+    ) -> Self {
+        let (moment, relations) = (Moment::Now, facts.relations(subscription, member));
         Self { facts, subscription, member, kind, moment, follows: relations, blocks: relations }
     }
 

@@ -17,6 +17,7 @@ mod proxy;
 mod reads;
 mod recall;
 mod service;
+mod upkeep;
 mod writes;
 
 use std::path::PathBuf;
@@ -46,7 +47,7 @@ type Part = fn(&Options);
 
 fn main() {
     let options = Options::parse();
-    let parts: [(&str, Part); 17] = [
+    let parts: [(&str, Part); 21] = [
         ("throughput", writes::throughput),
         ("lone publish", writes::lone_publish),
         ("upload", writes::upload),
@@ -64,6 +65,10 @@ fn main() {
         ("neighbours", neighbours::neighbours),
         ("search", recall::search),
         ("changes", recall::changes),
+        ("small upload", upkeep::small_upload),
+        ("erasure", upkeep::erasure),
+        ("idle tenants", upkeep::idle_tenants),
+        ("recovery", upkeep::recovery),
     ];
     println!("| What | Measured | Against | Ratio | Target |\n|---|---|---|---|---|");
     for (number, (name, part)) in

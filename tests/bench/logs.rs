@@ -43,6 +43,8 @@ pub fn serving(options: &Options, write: impl FnOnce(&mut Log)) -> Service {
     log.set_content(&content());
     write(&mut log);
     log.file.into_inner().unwrap().sync_all().unwrap();
+    // These lines are not signed, so the service must take the log for one that it has never seen.
+    let _ = std::fs::remove_dir_all(service.path("store/checked"));
     service.start();
     service
 }

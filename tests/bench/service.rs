@@ -48,6 +48,8 @@ pub struct Service {
     scratch: tempfile::TempDir,
     pub proxy: Proxy,
     key: Option<PathBuf>,
+    /// For the next start.
+    pub settings: Vec<(&'static str, &'static str)>,
     process: Option<Child>,
     pub address: SocketAddr,
 }
@@ -61,6 +63,7 @@ impl Service {
             scratch: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(),
             proxy: Proxy::start(State { accounts, ..State::default() }),
             key: None,
+            settings: Vec::new(),
             process: None,
             address: ([127, 0, 0, 1], 0).into(),
         };
@@ -76,13 +79,14 @@ impl Service {
         self.path("store/log/t/s.jsonl")
     }
 
-    fn command(&self) -> Command {
+    pub fn command(&self) -> Command {
         let mut command = Command::new(&self.binary);
         command.env_clear().env("MANGROVE_STORE_DIR", self.path("store"));
         command.env("MANGROVE_PROXY_BASE_URL", &self.proxy.url);
         // Its default differs between releases, and both binaries must do the same work.
         command.env("MANGROVE_ADMISSION", "hold");
         command.envs(self.key.iter().map(|key| ("MANGROVE_STORE_KEY_FILE", key)));
+        command.envs(self.settings.iter().copied());
         command.stdout(Stdio::null()).stderr(Stdio::null());
         command
     }
@@ -165,8 +169,16 @@ impl Service {
 
     /// The most memory that it has had, in MiB.
     pub fn peak_memory(&self) -> f64 {
+        self.mebibytes("VmHWM:")
+    }
+
+    pub fn memory(&self) -> f64 {
+        self.mebibytes("VmRSS:")
+    }
+
+    fn mebibytes(&self, field: &str) -> f64 {
         let status = self.proc_file("status");
-        let kibibytes = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap();
+        let kibibytes = status.split(field).nth(1).unwrap().split_whitespace().next().unwrap();
         kibibytes.parse::<f64>().unwrap() / 1024.0
     }
 }

@@ -98,7 +98,8 @@ fn what_is_off_by_default_can_be_set_to_off() {
 #[test]
 fn a_second_process_is_refused_and_disturbs_nothing() {
     let w = World::started(false);
-    for arguments in [&[][..], &["gc"]] {
+    w.run(&["backup", &w.beside("copy")]).ok();
+    for arguments in [&[][..], &["restore", &w.beside("copy")]] {
         w.run(arguments).failed_with(&format!("holds the store {}", w.store.display()));
     }
     w.run(&["ctl", "status"]).ok();
@@ -128,7 +129,7 @@ fn every_variable_in_the_help_is_read_and_no_other_is() {
     let help = w.run(&["--help"]).ok();
     let rows = help.split_once("Environment").unwrap().1.lines().skip(1);
     let names: Vec<_> = rows.filter_map(|row| row.split_whitespace().next()).collect();
-    assert_eq!(names.len(), 15);
+    assert_eq!(names.len(), 17);
     for name in names {
         let w = World::new(false);
         w.set(name, "=\n=");

@@ -41,7 +41,6 @@ fn a_posts_whole_claim_goes_and_leaves_a_tombstone(w: &World) {
     let cursor = bob.agent().call("changes", json!({})).ok()["next"].take();
     let before = fs::read_to_string(w.store.join(SHARD)).unwrap();
 
-    w.run(&["erase", "--post", &first.id, "--reason", "r"]).failed_with("holds the store");
     let files = files_in(&w.store);
     let plan = w.run(&["erase", "--post", &first.id, "--dry-run"]).ok();
     assert!(
@@ -119,7 +118,7 @@ fn an_account_or_a_tenant_loses_all_that_was_typed(w: &World) {
     w.run(&["verify"]).ok();
     let [alice, _, carol, _] = w.restarted();
     alice.publish("file", "new", &[SUBSCRIPTION]);
-    assert_eq!(texts(carol.claims()), ["new", "revoked", "revoked"]);
+    assert_eq!(texts(carol.claims()), ["new"]);
 }
 
 fn no_copy_is_left_in_a_temporary_set_aside_or_stray_file(w: &World) {
@@ -318,7 +317,7 @@ fn where_the_go_service_reused_an_object_id_only_the_named_claim_goes() {
 }
 
 #[test]
-fn an_unfinished_erasure_is_refused_by_all_but_erase() {
+fn an_unfinished_erasure_is_refused_until_the_boot_finishes_it() {
     let w = World::started(false);
     let post = w.alice().publish_file("c", SECRET, &[]);
     w.kill();
@@ -334,10 +333,10 @@ fn an_unfinished_erasure_is_refused_by_all_but_erase() {
     }
     fs::write(w.store.join("erasing/steps.jsonl"), steps).unwrap();
     fs::write(w.store.join(SHARD), &before[SHARD]).unwrap();
-    for arguments in [&[][..], &["verify"], &["gc"], &["usage"], &["backup", &w.beside("copy")]] {
+    for arguments in [&["verify"][..], &["gc"], &["usage"], &["backup", &w.beside("copy")]] {
         w.run(arguments).failed_with("has not finished; run it again");
     }
-    erase(&w, &["--post", &post.id]).ok();
+    w.start();
     assert!(entry.is_file() && traces(&w, &[SECRET, &post.blob]).is_empty());
     assert_eq!(texts(w.restarted()[0].published()), ["revoked"]);
 }

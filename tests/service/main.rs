@@ -39,3 +39,4 @@ mod sharing;
 mod store;
 mod support;
 mod typing;
+mod upkeep;

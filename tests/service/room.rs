@@ -94,7 +94,68 @@ fn undoing_a_reaction_narrows_only_while_it_stands(w: &World) {
     assert_eq!([(); 2].map(|()| agent.react("like", &post, true).status), [200, 403]);
 }
 
+fn a_write_that_changes_nothing_does_not_pass_the_quota(w: &World) {
+    w.set(QUOTA, "10000");
+    let [alice, bob, carol, _] = w.restarted();
+    let post = alice.publish("c", "", &[]);
+    for number in 0..50 {
+        alice.call(
+            "revoke",
+            json!({ "objectId": format!("{number:x<900}"), "cell": "c".repeat(900) }),
+        );
+        alice.revoke(&post);
+        alice.relate("block", &bob.id, false);
+        alice.relate("block", &format!("mangrove:actor:nobody{number}:person"), false);
+        alice.relate("follow", &carol.id, true);
+    }
+    assert!(fs::metadata(w.store.join(SHARD)).unwrap().len() < 12_000);
+    // Carol has written nothing, but she is on the roll.
+    assert_eq!([(); 2].map(|()| alice.relate("block", &carol.id, false).status), [200, 403]);
+}
+
+fn a_full_member_can_answer_each_post_once(w: &World) {
+    let [alice, bob, ..] = w.people();
+    let (direct, groups) =
+        (alice.publish("a", "", &[&bob.id]), alice.publish("b", "", &[SUBSCRIPTION]));
+    w.set(QUOTA, "1");
+    let bob = &w.restarted()[1];
+    for expected in [200, 403] {
+        let replies = [
+            bob.admit(&direct),
+            bob.react("read", &direct, false),
+            bob.react("flag", &groups, false),
+            bob.decide(&groups, true),
+        ];
+        assert_eq!(replies.map(|it| it.status), [expected; 4]);
+    }
+    bob.decide(&groups, false).ok();
+}
+
+fn revoking_and_erasing_gives_all_the_room_back(w: &World) {
+    let held =
+        || crate::custody::json_of(w, &["usage"])["tenants"][0]["members"][0]["bytes"].take();
+    let posts = ["a", "b"].map(|cell| w.alice().publish_file(cell, cell, &[SUBSCRIPTION]));
+    let before = held();
+    posts.iter().for_each(|post| drop(w.alice().revoke(post).ok()));
+    assert_eq!(held(), before);
+    w.alice().call("revoke", json!({ "objectId": "unknown", "cell": "c" })).ok();
+    w.run(&["erase", "--revoked-before", "2999-01-01", "--reason", "room"]).ok();
+    assert_eq!(held(), 0);
+}
+
+fn a_keyed_retry_leaves_another_members_upload_alone(w: &World) {
+    let (alice, digest) = (w.alice().with_key("k"), w.upload("the same bytes"));
+    alice.name_blob(&digest, "c", "f", &[]).ok();
+    w.upload("the same bytes");
+    alice.name_blob(&digest, "c", "f", &[]).ok();
+    w.people()[1].name_blob(&digest, "c", "f", &[]).ok();
+}
+
 in_both_modes!(
+    a_write_that_changes_nothing_does_not_pass_the_quota,
+    a_full_member_can_answer_each_post_once,
+    revoking_and_erasing_gives_all_the_room_back,
+    a_keyed_retry_leaves_another_members_upload_alone,
     undoing_a_reaction_narrows_only_while_it_stands,
     a_quota_counts_a_members_lines_and_files_in_one_tenant,
     writes_that_race_do_not_pass_the_quota_together,
@@ -134,5 +195,40 @@ fn the_disks_reserve_is_kept_for_writes_that_narrow() {
         alice.try_publish("c", &large, &[]).refused(507);
         w.post("blob", &large).refused(507);
         assert_eq!(w.post("blob", "x").ok()["size"], json!(1));
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn one_member_gets_at_most_half_and_the_way_out_works() {
+    for w in [World::new(false), World::new(true)] {
+        let _disk = Tmpfs::sized(&w, "8m");
+        w.set("MANGROVE_METRICS_LISTEN", "127.0.0.1:0");
+        let ([alice, bob, ..], text) = (&w.restarted(), &"x".repeat(100_000));
+        std::thread::scope(|scope| {
+            (0..32).for_each(|_| {
+                drop(
+                    scope
+                        .spawn(|| while alice.agent().try_publish("c", text, &[]).status == 200 {}),
+                )
+            });
+        });
+        assert!(alice.try_publish("c", text, &[]).refused(403).contains("more than remains free"));
+        assert!((3 << 20..4 << 20).contains(&fs::metadata(w.store.join(SHARD)).unwrap().len()));
+        assert_eq!(
+            w.control("status", json!({}))["result"]["room"]["fullMembers"][0]["account"],
+            "alice"
+        );
+        assert!(w.metrics().contains("mangrove_full_members 1"));
+
+        let refused =
+            (0..100u8).map(|number| w.post("blob", [number; 100_000])).find(|it| it.status != 200);
+        refused.unwrap().refused(507);
+        let kept = bob.publish("c", &"x".repeat(500_000), &[]);
+        let erase = ["erase", "--reason", "room", "--post", &kept.id];
+        w.run(&erase).failed_with("bytes of room");
+        w.run(&["erase", "--reason", "room", "--replaced-before", "2999-01-01"]).ok();
+        w.run(&erase).ok();
+        alice.publish("c", text, &[]);
     }
 }

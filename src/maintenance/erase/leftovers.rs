@@ -1,8 +1,12 @@
 //! The whole files that an erasure removes: posted files, set-aside lines, and stray copies.
 
-use std::{collections::HashSet, io, ops::ControlFlow};
+use std::{
+    collections::{HashMap, HashSet},
+    io,
+    ops::ControlFlow,
+};
 
-use super::{Eraser, OnObstacle};
+use super::plan::Eraser;
 use crate::{
     activity::ActivityId,
     maintenance::gc::is_unfinished_upload,
@@ -21,20 +25,20 @@ impl Eraser<'_> {
     ) -> io::Result<()> {
         let files = self.files;
         let unnamed = self.erased_files.difference(&self.kept_files);
-        let blobs: HashSet<_> =
-            unnamed.clone().map(|digest| files.blob(*digest).path().to_owned()).collect();
+        let by_path: HashMap<_, _> = unnamed
+            .clone()
+            .map(|digest| (files.blob(*digest).path().to_owned(), *digest))
+            .collect();
         // In a sealed store, a copy from before `seal` still has the digest for its name.
         let plain_blobs: HashSet<_> = unnamed.map(|digest| format!("blobs/{digest}")).collect();
-        for blob in listing.blobs.iter().filter(|blob| blobs.contains(blob.path())) {
-            self.plan.files += 1;
-            self.remove(blob.path(), blob.stat.len, "no other post names it");
-        }
-        if self.plan.files > 0 && self.on_obstacle == OnObstacle::Refuse {
-            for (path, line) in &self.damage_elsewhere {
-                self.report.fault(path, *line, "is damaged, and may name a file that would go");
+        for blob in &listing.blobs {
+            let Some(digest) = by_path.get(blob.path()) else { continue };
+            self.plan.files.insert(*digest, blob.stat.len);
+            if self.staging.is_none() {
+                self.report.note(blob.path(), 0, "would be removed: no other post names it");
             }
         }
-        let shared = self.erased_files.len() - blobs.len();
+        let shared = self.erased_files.len() - by_path.len();
         if shared > 0 {
             self.report.note(
                 "blobs",
@@ -60,10 +64,10 @@ impl Eraser<'_> {
                 let names = path.as_bytes().windows(64).filter_map(|it| str::from_utf8(it).ok());
                 names
                     .map(|name| format!("blobs/{name}"))
-                    .any(|it| blobs.contains(&it) || plain_blobs.contains(&it))
+                    .any(|it| by_path.contains_key(&it) || plain_blobs.contains(&it))
             };
             let may_be_the_file =
-                !blobs.is_empty() && (is_unfinished_upload(path) || has_blobs_name());
+                !by_path.is_empty() && (is_unfinished_upload(path) || has_blobs_name());
             if may_be_the_file || self.traces.are_in(files, path)? {
                 // What was taken for a copy may be a subscription's own log.
                 if let Some(original) = original
@@ -87,7 +91,7 @@ impl Eraser<'_> {
         }
 
         // signers.json caches offsets that the rewrite invalidated. A report may name a file by its
-        // digest, and a manifest or a proof has hashes of the old logs.
+        // digest, and a manifest or a proof of version 1.1 has hashes of the old logs.
         if !self.plan.logs.is_empty() {
             for path in [SIGNERS, MANIFEST, PROOFS, &format!("{CONTROL}/reports")].map(String::from)
             {
@@ -97,7 +101,7 @@ impl Eraser<'_> {
         Ok(())
     }
 
-    fn remove(&mut self, path: &str, len: u64, why: &str) {
+    pub(super) fn remove(&mut self, path: &str, len: u64, why: &str) {
         let verb = if self.staging.is_some() { "is removed" } else { "would be removed" };
         self.report.note(path, 0, format!("{verb}: {why}"));
         self.plan.freed_bytes += len as i64;

@@ -1,37 +1,41 @@
 //! `erase`. Each erased line becomes a stub that its author's key signs again, and each erased
 //! claim ends in a tombstone. The ordinary fold, and the Go service's, do the rest.
+//!
+//! The new logs are built beside the old, which may go on growing. They then catch up, and one
+//! transaction puts them in place.
 
+mod catch_up;
 mod leftovers;
+mod locate;
+mod plan;
 mod rewrite;
 mod selection;
 mod traces;
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
-    fmt, io,
+    collections::{BTreeMap, BTreeSet},
+    io,
 };
 
-use ed25519_dalek::SigningKey;
+use tokio::runtime::Handle;
 
-use super::{Progress, Report, fold::by_tenant, require_store, snapshot::Snapshot};
+use super::{Progress, Report, recovery};
 use crate::{
     activity::Stamp,
     clock,
     error::bail,
-    identity::{Digest, Id},
+    identity::Id,
     reduce::Admission,
     store::{
-        Files, Folder,
+        Files, Folder, Store,
         cipher::StoreKey,
         durable::TMP,
         layout::{ERASING, ledger_path, record_path},
-        ledger::{Erased, ErasedLines, Erasure, last_erasure},
-        listing::Listing,
+        ledger::{Erasure, last_erasure},
         transaction::{self, Step, Transaction},
     },
 };
-use selection::Selection;
-use traces::Traces;
+use plan::{Eraser, Plan};
 
 #[derive(Clone)]
 pub enum Target {
@@ -40,6 +44,7 @@ pub enum Target {
     Account(Id),
     Tenant(Id),
     RevokedBefore(Stamp),
+    ReplacedBefore(Stamp),
 }
 
 /// What to do about a damaged line, which may hold the text, or a signing key that is lost.
@@ -50,203 +55,193 @@ pub enum OnObstacle {
     Force,
 }
 
-/// What an erasure does, or would do.
-#[derive(Default)]
-pub struct Plan {
-    logs: Vec<ErasedLines>,
-    versions: u64,
-    files: u64,
-    /// Whole files, the posted ones among them.
-    removals: Vec<String>,
-    /// A stub can be longer than a short note.
-    freed_bytes: i64,
-    /// The activity ids of the posts that have the id that was asked for.
-    posts: BTreeSet<String>,
+/// What the operator has asked for.
+pub struct Order {
+    pub target: Target,
+    pub reason: String,
+    pub on_obstacle: OnObstacle,
+    /// It decides which versions are claims.
+    pub admission: Admission,
 }
 
-/// One pass over the whole store.
-struct Eraser<'a> {
-    files: &'a Files,
-    target: &'a Target,
-    on_obstacle: OnObstacle,
-    /// `None` if nothing is to be written.
-    staging: Option<&'a Folder>,
-    progress: &'a Progress,
-    report: &'a Report,
+/// What an erasure did.
+pub struct Outcome {
+    pub report: Report,
+    /// Its ledger entry and the files that it removed, unless it changed nothing.
+    done: Option<(Erasure, Vec<String>)>,
+}
+
+/// An erasure whose new logs are staged.
+struct Prepared {
+    transaction: Transaction,
     plan: Plan,
-    keys: HashMap<String, Option<SigningKey>>,
-    erased_files: HashSet<Digest>,
-    kept_files: HashSet<Digest>,
-    traces: Traces,
-    erased: Erased,
-    /// The first damaged line of each log in the other tenants.
-    damage_elsewhere: BTreeMap<String, u64>,
-    /// The tenants that hold something of the target.
-    touched: HashSet<String>,
-}
-
-/// The caller holds the lease.
-pub fn erase(
-    (store, key): (&Folder, Option<StoreKey>),
-    (target, reason): (&Target, &str),
-    on_obstacle: OnObstacle,
-    progress: &Progress,
-) -> io::Result<Report> {
-    transaction::finish(store, ERASING)?;
-    let (files, report) = (Files::open(store.at(""), key)?, Report::default());
-    // A draft may hold anything, and so may what somebody else left among them.
-    store.remove(TMP)?;
-    let transaction = Transaction::begin(store)?;
-    let plan = search(&files, (target, on_obstacle), Some(&transaction.staged), progress, &report)?;
-    if report.faults() > 0 {
-        return Ok(report.saying(REFUSED.into()));
-    } else if plan.logs.is_empty() && plan.removals.is_empty() {
-        return Ok(report.saying("nothing was left to erase".into()));
-    }
-    let number = last_erasure(store)? + 1;
-    let summary = format!("erased {plan}; it is erasure {number} in the ledger. Now back up");
-    let what = match target {
-        Target::Post(_) => format!("--post {}", plan.posts.first().map_or("", |id| id)),
-        Target::Account(id) => format!("--account {id}"),
-        Target::Tenant(id) => format!("--tenant {id}"),
-        Target::RevokedBefore(stamp) => format!("--revoked-before {}", stamp.coarse()),
-    };
-    let erasure = Erasure {
-        number,
-        at: clock::now().coarse(),
-        what,
-        reason: reason.to_owned(),
-        logs: plan.logs,
-        files: plan.files,
-    };
-    transaction.staged.put(&ledger_path(number), &erasure.encode(&files)?)?;
-    let logs = erasure.logs.into_iter().flat_map(|log| [record_path(&log.path), log.path]);
-    let placed = logs.chain([ledger_path(number)]).map(Step::Place);
-    transaction.commit(ERASING, placed.chain(plan.removals.into_iter().map(Step::Remove)))?;
-    Ok(report.saying(summary))
+    report: Report,
 }
 
 const REFUSED: &str = "nothing was erased, because of what follows; mend it, or add --force to \
                        empty the damaged lines and leave unsigned the stubs whose key is lost";
 
-/// It only reads, so it is safe beside a running service.
+/// For a stopped store. The caller holds the lease.
+pub fn erase(
+    store: &Folder,
+    key: Option<StoreKey>,
+    order: &Order,
+    progress: &Progress,
+) -> io::Result<Outcome> {
+    transaction::finish(store, ERASING)?;
+    let files = Files::open(store.at(""), key)?;
+    // A draft may hold anything, and so may what somebody else left among them.
+    store.remove(TMP)?;
+    Prepared::new(&files, order, None, progress)?.commit(&files, order, |commit| commit())
+}
+
+/// It holds the writes of the tenants that it changes, and only from catching up to the swap. If
+/// what they wrote meanwhile bears on the erasure, it is prepared again while they are held.
+pub fn erase_while_serving(
+    store: &Store,
+    runtime: &Handle,
+    order: &Order,
+    progress: &Progress,
+) -> io::Result<Outcome> {
+    store.finish_erasure()?;
+    let (files, folder) = (&*store.files, &store.files.folder);
+    let (in_tmp, drafts) = (folder.list(TMP)?, folder.drafts()?);
+    folder.remove_all(in_tmp.iter().filter(|it| !drafts.contains(it)).map(String::as_str))?;
+
+    let mut prepared = Prepared::new(files, order, None, progress)?;
+    let tenants = if prepared.has_work() { prepared.plan.tenants() } else { BTreeSet::new() };
+    let ids = tenants.iter().filter_map(|it| Id::parse(it));
+    let holds: BTreeMap<_, _> =
+        ids.map(|id| (id.to_string(), runtime.block_on(store.hold(&id)))).collect();
+    for is_last_try in [false, true] {
+        let _files: Vec<_> = prepared
+            .plan
+            .files
+            .keys()
+            .map(|it| runtime.block_on(store.blob_locks.lock(*it)))
+            .collect();
+        if !prepared.has_work() || prepared.catch_up(files, order, &tenants)? {
+            return prepared
+                .commit(files, order, |commit| store.replace_logs(holds.values(), commit));
+        } else if !is_last_try {
+            drop((_files, prepared));
+            prepared = Prepared::new(files, order, Some(&tenants), progress)?;
+        }
+    }
+    bail!("something else than the service is changing its logs, so nothing was erased")
+}
+
+/// Answers with how many bytes it would free. It only reads, so it is safe beside a running service.
 pub fn dry_run_erase(
     files: &Files,
-    target: &Target,
-    on_obstacle: OnObstacle,
+    order: &Order,
     progress: &Progress,
-) -> io::Result<(Plan, Report)> {
+) -> io::Result<(u64, Report)> {
     let report = Report::default();
-    let plan = search(files, (target, on_obstacle), None, progress, &report)?;
-    let summary = if report.faults() > 0 { REFUSED.into() } else { format!("would erase {plan}") };
-    Ok((plan, report.saying(summary)))
-}
-
-fn search(
-    files: &Files,
-    (target, on_obstacle): (&Target, OnObstacle),
-    staging: Option<&Folder>,
-    progress: &Progress,
-    report: &Report,
-) -> io::Result<Plan> {
-    require_store(&files.folder)?;
-    let (logs, found) = Snapshot::of_every_log(files)?;
-    found.require_decided()?;
-    let listing = Listing::of(&files.folder)?;
-    progress.expect(2 * logs.iter().map(Snapshot::len).sum::<u64>());
-    let (plan, keys, erased_files, kept_files, touched) = Default::default();
-    let (traces, damage_elsewhere) = Default::default();
-    let mut eraser = Eraser {
-        files,
-        target,
-        on_obstacle,
-        staging,
-        progress,
-        report,
-        plan,
-        keys,
-        erased_files,
-        kept_files,
-        traces,
-        erased: Erased::read(files)?,
-        damage_elsewhere,
-        touched,
+    let plan = Eraser::new(files, order, None, progress, &report)?.plan(None)?;
+    let summary = match report.faults() {
+        0 => format!("would erase {plan}, and needs {} bytes of room to do so", plan.room_needed()),
+        _ => REFUSED.into(),
     };
-
-    // A member may choose any text as an object id, even another tenant's activity id.
-    let mut is_activity_id = false;
-    if let Target::Post(id) = target {
-        for log in &logs {
-            let codec = files.codec(&log.path);
-            log.each_line(&files.folder, progress, |line| {
-                is_activity_id |= line
-                    .parse(&codec)
-                    .ok()
-                    .flatten()
-                    .is_some_and(|it| it.is_version() && it.id() == id);
-                Ok(())
-            })?;
-        }
-    }
-    // Every tenant is read, since any of them may name a file that must therefore stay.
-    for tenant in by_tenant(&logs) {
-        let folded =
-            tenant.fold((files, progress), (Admission::Hold, &eraser.erased), |_, _, _| ())?;
-        let selection = Selection::of(&folded.facts, tenant.id, target, is_activity_id);
-        if selection.touches_tenant {
-            eraser.touched.insert(tenant.id.to_owned());
-        }
-        eraser.plan.posts.extend(selection.posts.iter().cloned());
-        for (log, shard) in tenant.logs.iter().zip(folded.shards) {
-            eraser.rewrite(log, shard, &selection)?;
-        }
-    }
-    eraser.require_one_match()?;
-    eraser.report_copies_in_other_tenants(&logs)?;
-    eraser.remove_leftovers(&listing, &found.copies)?;
-    Ok(eraser.plan)
+    Ok((plan.freed_bytes(), report.saying(summary)))
 }
 
-impl Eraser<'_> {
-    /// A mistyped id must not pass for an erasure.
-    fn require_one_match(&self) -> io::Result<()> {
-        let is_unknown = self.touched.is_empty();
-        match self.target {
-            Target::Post(_) if self.plan.posts.len() > 1 => bail!(
-                "several posts have that id; `inspect` tells them apart, and --post takes one of \
-                 their activity ids: {}",
-                Vec::from_iter(self.plan.posts.iter().take(10).cloned()).join(", ")
-            ),
-            Target::Post(_) if is_unknown => bail!("no post has that object or activity id"),
-            Target::Account(id) if is_unknown => bail!("the account {id} has written nothing"),
-            Target::Tenant(id) if is_unknown => bail!("there is no tenant {id}"),
-            _ => Ok(()),
-        }
+/// Takes the store's erasures to its backup. The report has a fault unless the backup then has them all.
+pub fn carry(
+    files: &Files,
+    outcome: Outcome,
+    backup: Option<&Folder>,
+    progress: &Progress,
+) -> Report {
+    let Outcome { mut report, done } = outcome;
+    let Some(backup) = backup.filter(|_| report.faults() == 0) else {
+        report.summary += if done.is_some() { ". Now back up" } else { "" };
+        return report;
+    };
+    let name = backup.root().display().to_string();
+    match recovery::carry_erasures(
+        files,
+        backup,
+        done.as_ref().map(|(it, gone)| (it, &gone[..])),
+        progress,
+    ) {
+        Ok(()) => report.summary += &format!("; the backup in {name} has every erasure"),
+        Err(error) => report.fault(
+            &name,
+            0,
+            format!("still has what was erased: {error}; mend that, and run `backup`"),
+        ),
+    }
+    report
+}
+
+impl Outcome {
+    /// For an erasure that another process made.
+    pub fn elsewhere(report: Report) -> Self {
+        Self { report, done: None }
     }
 
-    /// Whether text that cannot be parsed, in one of a tenant's files, may be the target's.
-    fn may_be_targets(&self, tenant: &str, text: &[u8]) -> bool {
-        let has =
-            |id| memchr::memmem::find(text, format!(r#""actor":"mangrove:actor:{id}:"#).as_bytes());
-        self.touched.contains(tenant)
-            || matches!(self.target, Target::Account(id) if has(id).is_some())
+    pub fn has_erased(&self) -> bool {
+        self.done.is_some()
     }
 }
 
-impl Plan {
-    pub fn freed_bytes(&self) -> u64 {
-        self.freed_bytes.try_into().unwrap_or(0)
+impl Prepared {
+    /// `only` limits it to some tenants.
+    fn new(
+        files: &Files,
+        order: &Order,
+        only: Option<&BTreeSet<String>>,
+        progress: &Progress,
+    ) -> io::Result<Self> {
+        let (transaction, report) = (Transaction::begin(&files.folder)?, Report::default());
+        let plan =
+            Eraser::new(files, order, Some(&transaction.staged), progress, &report)?.plan(only)?;
+        Ok(Self { transaction, plan, report })
     }
-}
 
-impl fmt::Display for Plan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: usize = self.logs.iter().map(|log| log.lines.len()).sum();
-        let Self { versions, files, logs, .. } = self;
-        let (logs, freed) = (logs.len(), self.freed_bytes());
-        write!(
-            f,
-            "{versions} versions and {files} files ({lines} lines in {logs} logs, {freed} bytes freed)"
-        )
+    fn has_work(&self) -> bool {
+        self.report.faults() == 0 && !(self.plan.logs.is_empty() && self.plan.removals.is_empty())
+    }
+
+    /// `swap` runs the commit itself.
+    fn commit(
+        self,
+        files: &Files,
+        order: &Order,
+        swap: impl FnOnce(Box<dyn FnOnce() -> io::Result<()>>) -> io::Result<()>,
+    ) -> io::Result<Outcome> {
+        let has_work = self.has_work();
+        let Self { transaction, plan, report } = self;
+        if !has_work {
+            let summary = if report.faults() > 0 { REFUSED } else { "nothing was left to erase" };
+            return Ok(Outcome { report: report.saying(summary.into()), done: None });
+        }
+        let number = last_erasure(&files.folder)? + 1;
+        let summary = format!("erased {plan}; it is erasure {number} in the ledger");
+        let what = match &order.target {
+            Target::Post(_) => format!("--post {}", plan.posts.first().map_or("", |id| id)),
+            Target::Account(id) => format!("--account {id}"),
+            Target::Tenant(id) => format!("--tenant {id}"),
+            Target::RevokedBefore(stamp) => format!("--revoked-before {}", stamp.coarse()),
+            Target::ReplacedBefore(stamp) => format!("--replaced-before {}", stamp.coarse()),
+        };
+        let gone: Vec<_> = plan.files.keys().map(|it| files.blob(*it).path().to_owned()).collect();
+        gone.iter().for_each(|path| report.note(path, 0, "is removed: no other post names it"));
+        let (at, reason) = (clock::now().coarse(), order.reason.clone());
+        let erasure =
+            Erasure { number, at, what, reason, logs: plan.logs, files: gone.len() as u64 };
+        transaction.staged.put(&ledger_path(number), &erasure.encode(files)?)?;
+
+        let logs = erasure
+            .logs
+            .iter()
+            .filter(|log| !log.removed)
+            .flat_map(|log| [record_path(&log.path), log.path.clone()]);
+        let removals = plan.removals.into_iter().chain(gone.clone()).map(Step::Remove);
+        let steps: Vec<_> =
+            logs.chain([ledger_path(number)]).map(Step::Place).chain(removals).collect();
+        swap(Box::new(|| transaction.commit(ERASING, steps)))?;
+        Ok(Outcome { report: report.saying(summary), done: Some((erasure, gone)) })
     }
 }

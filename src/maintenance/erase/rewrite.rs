@@ -2,12 +2,12 @@
 
 use std::{io, ops::Range};
 
-use super::{Eraser, OnObstacle, Target, selection::Selection};
+use super::{OnObstacle, plan::Eraser, selection::Selection};
 use crate::{
     activity::{Activity, Damage, canonical, signed_line},
     identity::Digest,
     limits::MIB,
-    maintenance::snapshot::Snapshot,
+    maintenance::{fold::TenantLogs, snapshot::Snapshot},
     random,
     reduce::ShardNo,
     store::{
@@ -17,6 +17,7 @@ use crate::{
         cipher::LineCodec,
         disk::{DiskFile, Mode},
         durable::Draft,
+        layout::{CHECKED, LOG},
         ledger::ErasedLines,
         lines::Line,
     },
@@ -58,6 +59,7 @@ impl Eraser<'_> {
             lines: Vec::new(),
             checksums: Vec::new(),
         };
+        let freed_before = self.plan.freed_bytes;
         progress.expect(selection.to_revoke(shard).map(|(_, span)| u64::from(span.len)).sum());
         log.each_checked(files, progress, |line, checked| {
             let activity = match checked.content {
@@ -80,6 +82,7 @@ impl Eraser<'_> {
                 return Ok(());
             };
             self.erased_files.extend(file);
+            self.plan.watched.add(&activity, &stub);
             self.count(log, line, &activity);
             let stored = edits.codec.encode(&self.sign(stub)?)?.into_owned();
             edits.checksums.push(checksum(&stored));
@@ -94,10 +97,10 @@ impl Eraser<'_> {
         if let Some(new) = edits.new.as_mut().filter(|new| new.lacks_newline) {
             new.write(b"\n")?;
         }
-        let old = files.folder.open(&log.path, Mode::Read)?;
+        let (old, mut tombstone_bytes) = (files.folder.open(&log.path, Mode::Read)?, 0);
         for (version, span) in selection.to_revoke(shard) {
             progress.advance(span.len.into())?;
-            // The facts does not keep the object's id.
+            // The facts do not keep the object's id.
             let stored = old.read_exactly(span.offset, span.len as usize)?;
             let post = edits.codec.decode(&stored).and_then(|text| Activity::parse(&text));
             let post = post.map_err(io::Error::other)?;
@@ -105,6 +108,7 @@ impl Eraser<'_> {
                 self.sign(selection.tombstone((version, post.subject()), &random::activity_id()?))?;
             let stored = [&edits.codec.encode(&line)?[..], b"\n"].concat();
             edits.checksums.push(checksum(&stored));
+            tombstone_bytes += stored.len() as u64;
             self.splice(&mut edits, log.len()..log.len(), &stored)?;
         }
         if let Some((mut new, staging)) = edits.new.zip(self.staging) {
@@ -114,12 +118,46 @@ impl Eraser<'_> {
             edits.checksums.iter().try_for_each(|it| record.add(staging, *it))?;
             record.place(staging, &log.path)?;
         }
+        self.plan.staged_bytes +=
+            log.len().saturating_add_signed(freed_before - self.plan.freed_bytes)
+                + 8 * edits.checksums.len() as u64;
+        self.plan.tombstone_bytes.insert(log.path.clone(), tombstone_bytes);
         self.plan.logs.push(ErasedLines {
             path: log.path.clone(),
             lines: edits.lines,
             added,
             removed: false,
         });
+        Ok(())
+    }
+
+    /// Its logs are read only for what they may have left elsewhere.
+    pub(super) fn remove_tenant(&mut self, tenant: TenantLogs) -> io::Result<()> {
+        for log in tenant.logs {
+            let codec = self.files.codec(&log.path);
+            log.each_line(&self.files.folder, self.progress, |line| {
+                if let Ok(Some(activity)) = line.parse(&codec) {
+                    self.erased_files
+                        .extend(activity.object().and_then(|it| Digest::parse(&it.blob)));
+                    self.plan.versions += u64::from(activity.is_version());
+                    self.traces.add_activity(&log.path, &activity);
+                    self.traces.add_stored(line);
+                }
+                Ok(())
+            })?;
+            self.remove(&log.path, log.len(), "its tenant is erased");
+            self.plan.logs.push(ErasedLines {
+                path: log.path.clone(),
+                lines: Vec::new(),
+                added: 0,
+                removed: true,
+            });
+        }
+        let dir = format!("{LOG}/{}", tenant.id);
+        if self.files.folder.list(&dir)?.len() == tenant.logs.len() {
+            self.plan.removals = vec![dir];
+        }
+        self.plan.removals.push(format!("{CHECKED}/{}", tenant.id));
         Ok(())
     }
 
@@ -143,16 +181,8 @@ impl Eraser<'_> {
         damage: Damage,
         was_promised: bool,
     ) -> io::Result<()> {
-        let (path, stored) = (&edits.log.path, line.bytes.unwrap_or_default());
-        let text = edits.codec.decode(stored).unwrap_or_default();
-        if !self.may_be_targets(edits.log.tenant(), &text) {
-            if was_promised {
-                self.damage_elsewhere.entry(path.clone()).or_insert(line.number);
-            }
-            return Ok(());
-        }
-        let is_allowed =
-            self.on_obstacle == OnObstacle::Force || matches!(self.target, Target::Tenant(_));
+        let path = &edits.log.path;
+        let is_allowed = self.order.on_obstacle == OnObstacle::Force;
         // No caller was ever told that an unfinished line is stored.
         if !was_promised || is_allowed && line.bytes.is_some() {
             self.report.note(path, line.number, format!("is emptied: {damage}"));
@@ -174,7 +204,7 @@ impl Eraser<'_> {
             match key {
                 Some(_) => {}
                 // Without the document, nothing could check the old signature either.
-                None if document.is_none() || self.on_obstacle == OnObstacle::Force => {
+                None if document.is_none() || self.order.on_obstacle == OnObstacle::Force => {
                     self.report.note(&path, 0, "is missing or wrong, so its stubs are not signed");
                 }
                 None => self.report.fault(&path, 0, "is missing or wrong, and must sign the stubs"),

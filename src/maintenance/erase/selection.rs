@@ -1,6 +1,6 @@
 //! Which of a tenant's lines an erasure takes. The fold's slots and tombstones decide.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use itertools::Itertools;
 
@@ -9,13 +9,14 @@ use crate::{
     activity::{Activity, ActivityId, Intent, Renaming, Stamp, StandIn, TextHash},
     clock,
     identity::{Address, Id, Kind},
-    reduce::{EntryNo, Facts, Position, ShardNo, SlotKey, SlotNo, Span},
+    reduce::{EntryNo, Facts, MemberNo, Position, ShardNo, SlotKey, SlotNo, Span, SubscriptionNo},
+    visibility::needed_versions,
 };
 
 pub struct Selection<'a> {
     facts: &'a Facts,
-    /// Whose other lines lose their free text too.
-    everything_by: Option<Whose<'a>>,
+    /// The account whose other lines lose their free text too.
+    everything_by: Option<&'a Id>,
     /// A version is looked up by its slot and a tombstone by its position, and neither by its
     /// place, so that a line that a log holds twice goes both times.
     slots: HashMap<SlotNo, Taken>,
@@ -27,21 +28,18 @@ pub struct Selection<'a> {
     pub posts: Vec<String>,
 }
 
-enum Whose<'a> {
-    Everybody,
-    Account(&'a Id),
-}
-
 enum Taken {
     Whole {
         cell: StandIn,
     },
     /// This version and those before it. The later ones spell the cell anyway, so it stays.
     UpTo(EntryNo),
+    /// These versions, which are not the newest.
+    Some(BTreeSet<Position>),
 }
 
 impl<'a> Selection<'a> {
-    pub fn of(facts: &'a Facts, tenant: &str, target: &'a Target, is_activity_id: bool) -> Self {
+    pub fn of(facts: &'a Facts, target: &'a Target, proven: Option<&ActivityId>) -> Self {
         let (slots, tombstones, to_revoke, posts, touches_tenant) = Default::default();
         let everything_by = None;
         let mut selection =
@@ -50,19 +48,20 @@ impl<'a> Selection<'a> {
             Target::Post(id) => facts
                 .posts_known_as(id)
                 .into_iter()
-                .filter(|it| !is_activity_id || facts.entry(*it).id == ActivityId::parse(id))
+                .filter(|it| proven.is_none_or(|id| facts.entry(*it).id == *id))
                 .for_each(|it| selection.take_claim(it)),
             Target::Account(id) => {
                 let actors =
                     [Kind::Person, Kind::Agent].map(|it| Address::Actor(id.as_str(), it).text());
                 selection.touches_tenant = actors.iter().any(|actor| facts.has_lines_by(actor));
-                selection.take_everything_by(Whose::Account(id));
+                selection.take_everything_by(id);
             }
-            Target::Tenant(id) if id.as_str() == tenant => {
-                selection.touches_tenant = true;
-                selection.take_everything_by(Whose::Everybody);
-            }
+            // Its logs are removed whole.
             Target::Tenant(_) => {}
+            Target::ReplacedBefore(stamp) => {
+                let blockers = facts.blockers().collect_vec();
+                facts.all_slots().for_each(|slot| selection.take_replaced(slot, *stamp, &blockers));
+            }
             Target::RevokedBefore(stamp) => {
                 facts.all_slots().for_each(|slot| selection.take_withdrawn(slot, *stamp));
             }
@@ -86,14 +85,14 @@ impl<'a> Selection<'a> {
         }
     }
 
-    fn take_everything_by(&mut self, whose: Whose<'a>) {
+    fn take_everything_by(&mut self, account: &'a Id) {
         let facts = self.facts;
         for slot in facts.all_slots() {
-            if whose.includes(facts.names().text(facts.slot_key(slot).author)) {
+            if is_by(account, facts.names().text(facts.slot_key(slot).author)) {
                 self.take_slot(slot);
             }
         }
-        self.everything_by = Some(whose);
+        self.everything_by = Some(account);
     }
 
     fn take_withdrawn(&mut self, slot: SlotNo, before: Stamp) {
@@ -101,11 +100,37 @@ impl<'a> Selection<'a> {
         let is_version = |no: &EntryNo| !facts.entry(*no).is_tombstone();
         let is_early_revoke = |no: &EntryNo| !is_version(no) && facts.entry(*no).stamp < before;
         let mut older = facts.entries(slot, None).skip_while(|no| !is_early_revoke(no));
-        let Some(withdrawn) = older.find(is_version) else { return };
+        let Some(withdrawn) = older.find(is_version) else {
+            // Revokes of unknown ids take room too.
+            if facts.entries(slot, None).all(|no| is_early_revoke(&no)) {
+                self.take_slot(slot);
+            }
+            return;
+        };
         if facts.entries(slot, None).find(is_version) == Some(withdrawn) {
             self.take_slot(slot);
         } else {
             self.slots.insert(slot, Taken::UpTo(withdrawn));
+        }
+    }
+
+    fn take_replaced(
+        &mut self,
+        slot: SlotNo,
+        before: Stamp,
+        blockers: &[(SubscriptionNo, MemberNo)],
+    ) {
+        let facts = self.facts;
+        let replaced =
+            facts.versions(slot, None).skip_while(|no| facts.entry(*no).stamp >= before).skip(1);
+        let mut replaced = replaced.filter(|no| !facts.is_erased(*no)).peekable();
+        if replaced.peek().is_some() {
+            let needed = needed_versions(facts, slot, blockers);
+            let taken: BTreeSet<_> = replaced
+                .filter(|no| !needed.contains(no))
+                .map(|no| facts.entry(no).position())
+                .collect();
+            self.slots.extend((!taken.is_empty()).then_some((slot, Taken::Some(taken))));
         }
     }
 
@@ -147,12 +172,13 @@ impl<'a> Selection<'a> {
             let cell = match self.slots.get(&slot)? {
                 Taken::Whole { cell } => Some(*cell),
                 Taken::UpTo(last) if position <= facts.entry(*last).position() => None,
-                Taken::UpTo(_) => return None,
+                Taken::Some(versions) if versions.contains(&position) => None,
+                Taken::UpTo(_) | Taken::Some(_) => return None,
             };
             activity.without_content(Renaming { cell, object_id: None })
         } else if let Some(renaming) = self.tombstones.get(&(shard, position)) {
             activity.without_content(*renaming)
-        } else if self.everything_by.as_ref()?.includes(activity.actor()) {
+        } else if is_by(self.everything_by?, activity.actor()) {
             activity.without_free_text(|id| !facts.posts_known_as(id).is_empty())
         } else {
             return None;
@@ -185,12 +211,6 @@ impl<'a> Selection<'a> {
     }
 }
 
-impl Whose<'_> {
-    fn includes(&self, actor: &str) -> bool {
-        match (self, Address::parse(actor)) {
-            (Self::Everybody, _) => true,
-            (Self::Account(id), Some(Address::Actor(account, _))) => id.as_str() == account,
-            _ => false,
-        }
-    }
+fn is_by(account: &Id, actor: &str) -> bool {
+    matches!(Address::parse(actor), Some(Address::Actor(id, _)) if id == account.as_str())
 }

@@ -8,10 +8,10 @@ use std::{
 
 use memchr::memmem;
 
-use super::Eraser;
+use super::plan::Eraser;
 use crate::{
     activity::{Activity, TextHash},
-    maintenance::snapshot::Snapshot,
+    maintenance::{fold::TenantLogs, snapshot::Snapshot},
     store::{Files, lines::Line},
 };
 
@@ -68,12 +68,46 @@ impl Traces {
 }
 
 impl Eraser<'_> {
+    /// The other tenants that have a log which begins like one of the `originals`' logs.
+    pub(super) fn copies_of<'t>(
+        &self,
+        originals: &[TenantLogs],
+        tenants: &[TenantLogs<'t>],
+    ) -> io::Result<Vec<TenantLogs<'t>>> {
+        let logs = || originals.iter().flat_map(|it| it.logs);
+        let beginning = |log: &Snapshot| {
+            let mut first = None;
+            self.files.each_line(&log.path, |line| {
+                let mut codecs = iter::once(&*log.path)
+                    .chain(logs().map(|it| &*it.path))
+                    .map(|it| self.files.codec(it));
+                first = codecs
+                    .find_map(|codec| line.parse(&codec).ok())
+                    .map_or(Some(stored(line)), |it| it.as_ref().map(identity));
+                Ok(if first.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+            })?;
+            io::Result::Ok(first)
+        };
+        let beginnings = logs().map(beginning).collect::<io::Result<HashSet<_>>>()?;
+        let (originals, mut copies): (HashSet<_>, _) =
+            (originals.iter().map(|it| it.id).collect(), Vec::new());
+        for tenant in tenants.iter().filter(|it| !originals.contains(it.id)) {
+            let own = tenant.logs.iter().map(beginning).collect::<io::Result<Vec<_>>>()?;
+            copies.extend(
+                own.iter().any(|it| it.is_some() && beginnings.contains(it)).then_some(*tenant),
+            );
+        }
+        Ok(copies)
+    }
+
     /// A copy of a tenant's folder looks like another tenant, whose lines are not ours to change.
-    pub(super) fn report_copies_in_other_tenants(&self, logs: &[Snapshot]) -> io::Result<()> {
+    pub(super) fn report_copies_in_other_tenants(&self, tenants: &[TenantLogs]) -> io::Result<()> {
         if self.traces.hashes.is_empty() {
             return Ok(());
         }
-        for log in logs.iter().filter(|log| !self.touched.contains(log.tenant())) {
+        let touched: Vec<_> =
+            tenants.iter().copied().filter(|it| self.touched.contains(it.id)).collect();
+        for log in self.copies_of(&touched, tenants)?.iter().flat_map(|it| it.logs) {
             let (codec, mut first) = (self.files.codec(&log.path), None);
             self.progress.expect(log.len());
             log.each_line(&self.files.folder, self.progress, |line| {

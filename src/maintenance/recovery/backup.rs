@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     Pair,
-    Side::{Backup, Store},
+    Side::{self, Backup, Store},
     actors::Actors,
     copy_file,
     erasures::Erasures,
@@ -30,7 +30,7 @@ use crate::{
             ACTORS, BLOBS, CONTROL, FORMAT, KEYS, LEASE, LOG, MANIFEST, PROOFS, SIGNERS,
             ledger_path, record_path,
         },
-        ledger::last_erasure,
+        ledger::{Erasure, last_erasure},
         listing::Listing,
     },
 };
@@ -52,8 +52,55 @@ struct Run<'a> {
 
 /// `source` may lack the store's key.
 pub fn backup(source: &Files, target: &Folder, progress: &Progress) -> io::Result<Report> {
+    let _lease = lock(&source.folder, target, progress)?;
+    back_up(source, target, None, progress)
+}
+
+/// Fails unless the backup has every erasure afterwards. `newest` is the last one, and the files that
+/// it removed. If the backup lacks only that, nothing is read but the logs that it changed.
+pub fn carry_erasures(
+    source: &Files,
+    target: &Folder,
+    newest: Option<(&Erasure, &[String])>,
+    progress: &Progress,
+) -> io::Result<()> {
+    let _lease = lock(&source.folder, target, progress)?;
+    let (last, manifest) = (last_erasure(&source.folder)?, Manifest::read(target, MANIFEST).ok());
+    if last == 0
+        || manifest.as_ref().is_some_and(|it| it.erasures == last) && last_erasure(target)? == last
+    {
+        return Ok(());
+    }
+    let part = newest
+        .zip(manifest)
+        .filter(|((erasure, _), manifest)| erasure.number == last && manifest.erasures + 1 == last);
+    let part = part.map(|((erasure, removed_files), manifest)| Part {
+        logs: erasure.logs.iter().map(|it| &*it.path).collect(),
+        removed_files,
+        manifest,
+    });
+    let report = back_up(source, target, part, progress)?;
+    if last_erasure(target)? < last {
+        bail!("{}", report.to_string().lines().take(3).collect::<Vec<_>>().join("; "));
+    }
+    Ok(())
+}
+
+/// What one erasure changed, and the manifest that stands for the rest.
+struct Part<'a> {
+    logs: HashSet<&'a str>,
+    removed_files: &'a [String],
+    manifest: Manifest,
+}
+
+fn back_up(
+    source: &Files,
+    target: &Folder,
+    part: Option<Part>,
+    progress: &Progress,
+) -> io::Result<Report> {
     let (store, report) = (&source.folder, Report::default());
-    let _lease = lock(store, target, progress)?;
+    let is_included = |log: &str| part.as_ref().is_none_or(|it| it.logs.contains(log));
     let (format, last) = (Format::read(store)?, last_erasure(store)?);
     prepare(store, target, &format)?;
     let copy = Files::unchecked(target.at(""), source.key.clone());
@@ -61,9 +108,13 @@ pub fn backup(source: &Files, target: &Folder, progress: &Progress) -> io::Resul
 
     // A key or a file is on disk before the line that needs it, so the logs are looked at first.
     let mut logs = BTreeMap::<_, Pair<Option<Snapshot>>>::new();
-    let mut unreadable = Vec::new();
+    let (mut unreadable, mut left_out) = (Vec::new(), HashSet::new());
     for side in [Store, Backup] {
         for path in real_logs(files[side], &report)? {
+            if !is_included(&path) {
+                left_out.insert(path);
+                continue;
+            }
             match Snapshot::of(&files[side].folder, path.clone()) {
                 Ok(snapshot) => logs.entry(path).or_default()[side] = Some(snapshot),
                 Err(error) => report.fault(unreadable.push_mut(path), 0, error),
@@ -89,7 +140,7 @@ pub fn backup(source: &Files, target: &Folder, progress: &Progress) -> io::Resul
     let scanners = Pair::of(|side| Scanner { files: files[side], public_keys, progress });
     let merger = Merger { scanners, erasures: &erasures, trusts_backup: true };
     let (named, erased, is_whole) =
-        (HashSet::new(), HashSet::new(), has_key && unreadable.is_empty());
+        (HashSet::new(), HashSet::new(), has_key && unreadable.is_empty() && part.is_none());
     let mut run = Run {
         files,
         merger,
@@ -103,8 +154,13 @@ pub fn backup(source: &Files, target: &Folder, progress: &Progress) -> io::Resul
     };
     // The copy gets everything in the order in which the store did, so it is whole after any crash.
     run.copy_actors(&actors)?;
-    let damaged = run.copy_blobs(&listings)?;
-    let mut shards = Vec::new();
+    let damaged = run.copy_blobs(&listings, part.is_some())?;
+    let mut shards: Vec<_> = part
+        .iter()
+        .flat_map(|it| &it.manifest.shards)
+        .filter(|it| !is_included(&it.path))
+        .cloned()
+        .collect();
     for (path, snapshots) in &logs {
         shards.extend(run.copy_log(path, Pair::of(|side| snapshots[side].as_ref()), &damaged)?);
     }
@@ -113,13 +169,16 @@ pub fn backup(source: &Files, target: &Folder, progress: &Progress) -> io::Resul
     } else if last_erasure(store)? != last {
         bail!("something was erased during the backup; back up again");
     }
+    if let Some(part) = &part {
+        run.erased = part.removed_files.iter().cloned().collect();
+    }
     run.remove_leftovers(&listings, |path| {
-        logs.contains_key(path) || unreadable.iter().any(|it| it == path)
+        logs.contains_key(path) || left_out.contains(path) || unreadable.iter().any(|it| it == path)
     })?;
     run.copy_ledger(last)?;
     let manifest = Manifest {
         format,
-        created: clock::now().coarse(),
+        created: part.map_or_else(|| clock::now().coarse(), |it| it.manifest.created),
         shards,
         erasures: last_erasure(target)?,
     };
@@ -212,10 +271,19 @@ impl Run<'_> {
     }
 
     /// Answers with the files that the copy has, and only damaged.
-    fn copy_blobs(&mut self, listings: &Pair<Listing>) -> io::Result<HashSet<String>> {
-        let mut damaged =
-            Pair::try_of(|side| self.merger.scanners[side].blobs(&listings[side].blobs))?;
+    fn copy_blobs(
+        &mut self,
+        listings: &Pair<Listing>,
+        checks_only_new: bool,
+    ) -> io::Result<HashSet<String>> {
         let in_copy: BTreeMap<_, _> = listings[Backup].data().collect();
+        let to_check = |side: Side| {
+            listings[side]
+                .blobs
+                .iter()
+                .filter(|it| !checks_only_new || !in_copy.contains_key(it.path()))
+        };
+        let mut damaged = Pair::try_of(|side| self.merger.scanners[side].blobs(to_check(side)))?;
         let torn = listings[Store].torn.iter().map(|it| (&*it.path, it.stat.len));
         for (path, len) in
             listings[Store].blobs.iter().map(|it| (it.path(), it.stat.len)).chain(torn)
@@ -246,7 +314,13 @@ impl Run<'_> {
         } else {
             self.note_findings(&merged, damaged_blobs)?;
             if snapshots[Store].is_none() && merged.pieces.is_empty() {
-                return copy.remove_all([path, &record_path(path)]).map(|()| None);
+                let dir = durable::parent(path);
+                return copy
+                    .remove_all([
+                        if copy.list(dir)? == [path] { dir } else { path },
+                        &record_path(path),
+                    ])
+                    .map(|()| None);
             }
             self.copied_bytes += self.write_log(&merged)?;
             merged.write_record(copy, |_, _| false)?;

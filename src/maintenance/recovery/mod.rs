@@ -18,7 +18,7 @@ use std::{
     ops::{Index, IndexMut},
 };
 
-pub use backup::backup;
+pub use backup::{backup, carry_erasures};
 pub use manifest::Against;
 pub use restore::{OnLoss, restore};
 

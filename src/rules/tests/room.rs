@@ -10,14 +10,19 @@ use crate::{
 fn only_a_write_that_takes_something_away_narrows() {
     let world = World::after(
         "ana+ posts a1 to=group; ana posts b1 to=bob; bob shares a1 to=dee; cy shares a1 to=dee;
-        bob likes a1; cy likes a1; cy likes a1 undo",
+        bob likes a1; cy likes a1; cy likes a1 undo; bob follows cy; cy flags a1; cy blocks bob;
+ ana posts d1; ana revokes d1",
     );
     let narrowing = "ana revokes a1; ana unshares a1 to=dee; bob unshares a1 to=dee; \
-        bob dismisses #b1; bob+ rejects a1; bob blocks ana; bob follows ana undo; bob likes a1 undo";
+        bob dismisses #b1; bob+ rejects a1; bob blocks ana; bob follows cy undo; bob likes a1 undo";
     let adding = "ana posts a2; ana posts c1; ana shares a1 to=cy; ana announces a1 to=cy; \
-        bob admits #b1; bob+ accepts a1; bob blocks ana undo; bob follows ana; bob flags a1; \
+        ana revokes d1; ana revokes z9; cy blocks bob; bob blocks eve; bob follows ana undo; \
+        ana unshares a1 to=cy; bob blocks ana undo; bob follows ana; cy flags a1; \
         bob likes a1; bob reads a1 undo; cy likes a1 undo; bob likes z9 undo";
-    for (statements, effect) in [(narrowing, Effect::Narrows), (adding, Effect::Adds)] {
+    let answering = "bob admits #b1; bob reads b1; bob flags a1; cy+ accepts a1";
+    for (statements, effect) in
+        [(narrowing, Effect::Narrows), (answering, Effect::Answers), (adding, Effect::Adds)]
+    {
         for statement in statements.split(';') {
             let writes = world.rule(&Statement::parse(statement)).unwrap();
             assert_eq!(writes[0].effect(), effect, "{statement}");

@@ -24,6 +24,9 @@ use crate::{
     sync::{Permit, Requester},
 };
 
+/// Erasures may follow each other closely.
+const RETRIES: usize = 8;
+
 /// One read in progress.
 pub struct Read {
     pub service: Arc<Service>,
@@ -71,12 +74,13 @@ impl Service {
         T: Send + 'static,
         F: Future<Output = Result<T>> + Send + 'static,
     {
-        let tenant = self.store.tenant(&caller.member.tenant).await?;
-        match self.drive(tenant.clone(), caller, &read).await {
-            Err(_) if tenant.invalidation().is_some() => {
-                self.drive(self.store.tenant(&tenant.id).await?, caller, &read).await
+        let mut tries = 0;
+        loop {
+            let tenant = self.store.tenant(&caller.member.tenant).await?;
+            match self.drive(tenant.clone(), caller, &read).await {
+                Err(_) if tenant.invalidation().is_some() && tries < RETRIES => tries += 1,
+                outcome => return outcome,
             }
-            outcome => outcome,
         }
     }
 

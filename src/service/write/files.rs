@@ -1,6 +1,6 @@
 //! Uploads, which are streamed to disk.
 
-use std::time::Instant;
+use std::{io, time::Instant};
 
 use bytes::Bytes;
 
@@ -8,7 +8,7 @@ use super::Service;
 use crate::{
     error::{Error, Result},
     identity::Digest,
-    limits::KIB,
+    limits::{KIB, SMALL_BYTES},
     store::blobs::BlobWriter,
     sync::Requester,
 };
@@ -18,6 +18,8 @@ const BATCH_BYTES: usize = 256 * KIB;
 
 /// A file as it arrives.
 pub trait Chunks {
+    fn length(&self) -> Option<u64>;
+
     /// It fails once there have been more than `limit` bytes.
     fn next_chunk(&mut self, limit: u64) -> impl Future<Output = Result<Option<Bytes>>> + Send;
 }
@@ -27,31 +29,54 @@ impl Service {
         if self.store.pause.is_paused() {
             return Err(Error::Paused);
         }
-        let (threads, nobody) = (&self.store.writing_threads, Requester::NOBODY);
-        let _place = self.uploads.take(nobody, 1).await?;
+        // An upload that announces no length shows by its first bytes whether it is small.
+        let mut start = Vec::new();
+        let length = match file.length() {
+            Some(length) => length,
+            None => {
+                start = self.receive(file, start, SMALL_BYTES).await?;
+                if start.len() < SMALL_BYTES { start.len() as u64 } else { self.max_blob_bytes }
+            }
+        };
+        let threads = if length > BATCH_BYTES as u64 {
+            &self.large_upload_threads
+        } else {
+            &self.store.writing_threads
+        };
+        let requester = Requester::of_upload(length);
+        let _place = self.uploads.take(requester, 1).await?;
         let store = self.store.clone();
-        let begin = threads.run(nobody, move || BlobWriter::new(&store.files));
-        let (writer, batch) = tokio::join!(begin, self.receive(file));
-        let (mut writer, mut batch, mut size) = (writer?, batch?, 0);
+        let begin = threads.run(requester, move || {
+            io::Result::Ok((BlobWriter::new(&store.files)?, store.unnamed_uploads.begin()))
+        });
+        let (begun, batch) = tokio::join!(begin, self.receive(file, start, BATCH_BYTES));
+        let ((mut writer, mut arrived), mut batch) = (begun?, batch?);
         // Each batch is received while the one before is hashed and written.
         while !batch.is_empty() {
-            size += batch.len() as u64;
             let store = self.store.clone();
             let write = move || {
-                store.check_room(batch.len()).and_then(|()| writer.write(&batch)).map(|()| writer)
+                arrived.grow(&store.files, batch.len() as u64)?;
+                writer.write(&batch).map(|()| (writer, arrived))
             };
-            let (written, next) = tokio::join!(threads.run(nobody, write), self.receive(file));
-            (writer, batch) = (written?, next?);
+            let (written, next) = tokio::join!(
+                threads.run(requester, write),
+                self.receive(file, Vec::new(), BATCH_BYTES)
+            );
+            ((writer, arrived), batch) = (written?, next?);
         }
-        let store = self.store.clone();
-        let digest = threads.run(nobody, move || store.keep_blob(writer)).await?;
+        let (store, size) = (self.store.clone(), arrived.bytes());
+        let digest = threads.run(requester, move || store.keep_blob(writer, arrived)).await?;
         self.recent_uploads.record(digest, Instant::now());
         Ok((digest, size))
     }
 
-    async fn receive(&self, file: &mut impl Chunks) -> Result<Vec<u8>> {
-        let mut batch = Vec::new();
-        while batch.len() < BATCH_BYTES
+    async fn receive(
+        &self,
+        file: &mut impl Chunks,
+        mut batch: Vec<u8>,
+        enough: usize,
+    ) -> Result<Vec<u8>> {
+        while batch.len() < enough
             && let Some(bytes) = file.next_chunk(self.max_blob_bytes).await?
         {
             batch.extend_from_slice(&bytes);

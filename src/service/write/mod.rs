@@ -20,13 +20,11 @@ use crate::{
     identity::{Caller, Digest},
     limits::OBJECT_BYTES,
     query::View,
-    random,
     reduce::Span,
     rules::{
-        self, Authorized, Dismissal, Upload,
-        command::{Command, Dismiss, Publish},
+        self, Authorized, Dismissal, Effect, Upload,
+        command::{Command, Dismiss, Publish, Relate},
     },
-    sync::Requester,
 };
 use transaction::WriteTransaction;
 
@@ -63,35 +61,82 @@ impl Service {
         command: Command,
         retry: Option<Retry>,
     ) -> Result<Answer> {
-        // The upload is assigned before any check, so that a refused publish does not leave it for
-        // somebody else to name.
+        let (member, is_keyed) = (caller.member.clone(), retry.is_some());
+        let begun = self.begin(caller, &command, retry).await;
+        // Even a refused publish takes its upload, so that it is not left for somebody else to name.
+        // A retry has taken one already, and the next may be another member's.
         if let Command::Publish(Publish { object: Some(object), .. }) = &command
             && let Some(digest) = Digest::parse(&object.0.blob)
         {
-            self.recent_uploads.assign(digest, &caller.member, Instant::now());
+            let is_retry = match &begun {
+                Ok((_, first)) => first.is_some(),
+                Err(Error::Refused(_)) => false,
+                Err(_) => {
+                    is_keyed && self.recent_uploads.is_owned_by(digest, &member, Instant::now())
+                }
+            };
+            if !is_retry {
+                self.recent_uploads.assign(digest, &member, Instant::now());
+            }
         }
-        let _place = self.writes.take(Requester::of(&caller.member), 1).await?;
-        let _writing = self.store.pause.enter()?;
-        let mut transaction = WriteTransaction::begin(self, caller).await?;
-        let first = match retry {
-            Some(retry) => transaction.recall(retry, &command).await?,
-            None => None,
-        };
+        let (mut transaction, first) = begun?;
         let written = match first {
             Some(first) => first,
-            None => match transaction.plan(command).await? {
-                Plan::Write(authorized) => transaction.commit(*authorized).await?,
-                Plan::Repeat(span) => {
-                    let (line, activity) = transaction.read(span).await?;
-                    Written { line, event: activity.into() }
-                }
-            },
+            None => transaction.carry_out(command).await?,
         };
         Ok(Answer { stale: transaction.stale(&written.event).await?, written })
+    }
+
+    /// Also answers with the line that the retry's key has written already, if there is one.
+    async fn begin(
+        &self,
+        caller: Caller,
+        command: &Command,
+        retry: Option<Retry>,
+    ) -> Result<(WriteTransaction<'_>, Option<Written>)> {
+        let mut transaction = WriteTransaction::begin(self, caller).await?;
+        let first = match retry {
+            Some(retry) => transaction.recall(retry, command).await?,
+            None => None,
+        };
+        Ok((transaction, first))
     }
 }
 
 impl WriteTransaction<'_> {
+    async fn carry_out(&mut self, command: Command) -> Result<Written> {
+        let block = if let Command::Block(it) = &command {
+            Some(Relate { target: it.target.clone(), ..*it })
+        } else {
+            None
+        };
+        let outcome = match self.plan(command).await? {
+            Plan::Write(authorized) => self.commit(*authorized).await,
+            Plan::Repeat(span) => {
+                let (line, activity) = self.read(span).await?;
+                Ok(Written { line, event: activity.into() })
+            }
+        };
+        match (outcome, block) {
+            (Err(refusal), Some(block)) if refusal.is_for_lack_of_room() => {
+                // Only now is the proxy asked, so that no other block depends on it.
+                let Ok(roll) = Box::pin(self.service.membership.members(&self.caller.member)).await
+                else {
+                    return Err(refusal);
+                };
+                let block = self
+                    .rule(|view| rules::block_of_a_member(view, &block, |it| roll.contains(it)))
+                    .await?;
+                if block.effect() == Effect::Narrows {
+                    self.commit(block).await
+                } else {
+                    Err(refusal)
+                }
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
     async fn stale(&self, event: &Event) -> Result<Vec<Arc<str>>> {
         // A Create has no live version before it.
         let EventKind::Wrote { action: Action::Updated, .. } = event.kind else {
@@ -169,9 +214,10 @@ impl WriteTransaction<'_> {
             |it| service.recent_uploads.is_owned_by(it, &self.caller.member, Instant::now());
         let digest = object.as_ref().and_then(|object| Digest::parse(&object.blob));
         let upload = if digest.is_some_and(is_own) { Upload::Own } else { Upload::NotOwn };
-        let id = random::object_id()?;
+        let id = self.id.minted_object_id();
         let mut post = self.rule(|view| rules::compose(view, object, id, upload)).await?;
         if let Some(digest) = post.file() {
+            self.lock_file(digest).await;
             let store = service.store.clone();
             let size =
                 service.store.writing_threads.run(self.requester, move || store.pin_blob(digest));

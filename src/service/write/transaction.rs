@@ -2,23 +2,23 @@
 
 use std::{io, sync::Arc};
 
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedMutexGuard, OwnedRwLockReadGuard};
 
 use super::{Service, Written};
 use crate::{
     activity::{Activity, ActivityId, CellHash, RetryTag, Stamp, TextHash},
     clock,
     error::{Error, Refusal, Result},
-    identity::{Address, Caller, Id, Kind, Member},
+    identity::{Address, Caller, Digest, Id, Kind, Member},
     limits::{SIGNATURE_WEIGHT, WRITTEN_LINE_BYTES},
     query::{Post, View},
     random,
     reach::{self, Cleared, Licences},
-    reduce::Span,
+    reduce::{ShardNo, Span},
     rules::{self, Authorized, Effect},
     signing::Signed,
-    store::Tenant,
-    sync::Requester,
+    store::{Tenant, Writing},
+    sync::{Permit, Requester},
 };
 
 /// Something that two writes may both depend on, and so must lock. A write that needs several takes
@@ -45,12 +45,20 @@ pub struct WriteTransaction<'a> {
     pub id: ActivityId,
     /// They are held until the write is synced and in the index.
     locks: Vec<OwnedMutexGuard<()>>,
+    /// The file that the line names.
+    file: Option<Digest>,
+    _admitted: (Writing, Permit, OwnedRwLockReadGuard<()>),
 }
 
 impl<'a> WriteTransaction<'a> {
     pub async fn begin(service: &'a Service, caller: Caller) -> Result<Self> {
-        let (tenant, requester) =
-            (service.store.tenant(&caller.member.tenant).await?, Requester::of(&caller.member));
+        let (store, requester) = (&service.store, Requester::of(&caller.member));
+        let _admitted = (
+            store.begin_writing(&caller.member.tenant).await?,
+            service.writes.take(requester, 1).await?,
+            store.pause.enter()?,
+        );
+        let tenant = store.tenant(&caller.member.tenant).await?;
         Ok(Self {
             service,
             tenant,
@@ -58,6 +66,8 @@ impl<'a> WriteTransaction<'a> {
             requester,
             id: random::activity_id()?,
             locks: Vec::new(),
+            file: None,
+            _admitted,
         })
     }
 
@@ -101,6 +111,12 @@ impl<'a> WriteTransaction<'a> {
         self.locks.push(self.service.locks.lock(key).await);
     }
 
+    /// Take it before any [`LockKey`] but `Retry`.
+    pub async fn lock_file(&mut self, digest: Digest) {
+        self.locks.push(self.service.store.blob_locks.lock(digest).await);
+        self.file = Some(digest);
+    }
+
     pub async fn lock_own_cell(&mut self, cell: CellHash) {
         let member = &self.caller.member;
         let owner = [
@@ -123,8 +139,8 @@ impl<'a> WriteTransaction<'a> {
 
     /// Signs and appends the line that answers the request.
     pub async fn commit(&mut self, mut write: Authorized) -> Result<Written> {
-        if let Some(span) = write.quotes() {
-            write.quote(self.read(span).await?.1.into_shown().1);
+        if let Some(span) = write.copies_names_from() {
+            write.copy_names(self.read(span).await?.1.into_shown().1);
         }
         let (now, mut writes) = (clock::now(), Vec::with_capacity(2));
         let acceptance = write.acceptance(&self.id, now);
@@ -164,6 +180,29 @@ impl<'a> WriteTransaction<'a> {
         if lines.iter().any(|it| it.line().len() + 1 >= WRITTEN_LINE_BYTES) {
             return Err(Error::TooLarge { what: "the activity", limit: WRITTEN_LINE_BYTES as u64 });
         }
+        let outcome = self.store(shard, effect, lines).await;
+        let (store, account) = (&self.service.store, &self.caller.member.account);
+        match &outcome {
+            Ok(_) if effect == Effect::Adds => {
+                self.tenant.set_full(account, false);
+                self.file
+                    .iter()
+                    .for_each(|it| store.unnamed_uploads.remove(store.files.blob(*it).path()));
+            }
+            Err(error @ Error::Refused(_)) if error.is_for_lack_of_room() => {
+                self.tenant.set_full(account, true)
+            }
+            _ => {}
+        }
+        outcome
+    }
+
+    async fn store(
+        &mut self,
+        shard: Option<ShardNo>,
+        effect: Effect,
+        lines: Vec<Signed>,
+    ) -> Result<Vec<Signed>> {
         if let (Effect::Adds, Some(quota)) = (effect, self.service.member_quota_bytes) {
             self.lock(LockKey::Quota(self.caller.member.account.clone())).await;
             let store = &self.service.store;
@@ -174,6 +213,6 @@ impl<'a> WriteTransaction<'a> {
             Some(shard) => shard,
             None => self.tenant.shard_of(&self.caller.member.subscription).await,
         };
-        Ok(self.tenant.append(shard, lines).await?)
+        self.tenant.append(shard, lines).await
     }
 }

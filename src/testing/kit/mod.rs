@@ -144,6 +144,6 @@ fn status(refusal: &Refusal) -> &'static str {
         Refusal::Forbidden(_) | Refusal::OutOfReach { .. } => "403",
         Refusal::NoSuchFile => "404",
         Refusal::Conflict(_) => "409",
-        Refusal::OverQuota { .. } => "quota",
+        Refusal::OverQuota { .. } | Refusal::OverShare { .. } => "quota",
     }
 }

@@ -97,8 +97,8 @@ impl World {
         }
         let (mut writes, mut spelled) = (Vec::new(), Vec::new());
         for mut write in self.rule(statement)? {
-            if let Some(span) = write.quotes() {
-                write.quote(self.lines[span.offset as usize].1.object().unwrap().clone());
+            if let Some(span) = write.copies_names_from() {
+                write.copy_names(self.lines[span.offset as usize].1.object().unwrap().clone());
             }
             let id = self.next_id();
             let acceptance = write.acceptance(&id, now).map(|it| (self.next_id(), it));

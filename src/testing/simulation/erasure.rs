@@ -12,13 +12,23 @@ use super::{
 };
 use crate::{
     identity::Id,
-    maintenance::{OnObstacle, Progress, Target, erase},
-    store::{Files, cipher::StoreKey, ledger::ledger},
+    maintenance::{OnObstacle, Order, Progress, Target, erase, erase_while_serving},
+    reduce::Admission,
+    store::{Files, cipher::StoreKey, layout::ERASING, ledger::ledger, transaction},
 };
 
+fn order(target: Target) -> Order {
+    Order {
+        target,
+        reason: "a test".into(),
+        on_obstacle: OnObstacle::Refuse,
+        admission: Admission::Receipt,
+    }
+}
+
 fn run(disk: &SimulatedDisk, key: &Option<StoreKey>) -> io::Result<()> {
-    let order = (&Target::Tenant(Id::parse("t").unwrap()), "a test");
-    erase((&disk.folder(), key.clone()), order, OnObstacle::Refuse, &Progress::default()).map(drop)
+    let order = order(Target::Account(Id::parse("alice").unwrap()));
+    erase(&disk.folder(), key.clone(), &order, &Progress::default()).map(drop)
 }
 
 /// For each of two logs, a file, a set-aside line and the ledger: whether it is as after the erasure.
@@ -39,7 +49,7 @@ fn survives_each_fault(name: &str, key: Option<StoreKey>) {
     let start = used_store(&key);
     let process = Process::boot(&start, &key).unwrap();
     let object = json!({ "type": "MemoryNote", "cell": "c", "content": "hunter2" });
-    process.call(MEMBERS[1], "publish", json!({ "object": object })).unwrap();
+    process.call(("s2", "alice"), "publish", json!({ "object": object })).unwrap();
     drop(process);
     let start = start.after_power_cut(None);
     assert_eq!(marks(&start, &start), [false; 5]);
@@ -83,4 +93,58 @@ fn erasing_a_plain_store_survives_each_fault() {
 #[test]
 fn erasing_a_sealed_store_survives_each_fault() {
     survives_each_fault("sealed erase", key("k"));
+}
+
+fn while_serving_survives_each_fault(name: &str, key: Option<StoreKey>) {
+    let start = used_store(&key);
+    let note =
+        |cell: &str| json!({ "object": { "type": "MemoryNote", "cell": cell, "content": cell } });
+    let process = Process::boot(&start, &key).unwrap();
+    let secret =
+        process.call(MEMBERS[0], "publish", note("hunter2")).unwrap()["activity"]["id"].take();
+    let order = order(Target::Post(secret.as_str().unwrap().into()));
+    drop(process);
+
+    let act = |disk: &SimulatedDisk, _| {
+        let Ok(process) = Process::boot(disk, &key) else { return (false, Vec::new()) };
+        let (store, runtime, progress) =
+            (process.store.clone(), process.runtime.handle().clone(), Progress::default());
+        std::thread::scope(|scope| {
+            let erasing =
+                scope.spawn(|| erase_while_serving(&store, &runtime, &order, &progress).is_ok());
+            let mut written: Vec<_> = ["a", "b", "c"]
+                .into_iter()
+                .filter(|it| process.call(MEMBERS[0], "publish", note(it)).is_some())
+                .collect();
+            let has_finished = erasing.join().unwrap();
+            written.extend(process.call(MEMBERS[0], "publish", note("d")).map(|_| "d"));
+            (has_finished, written)
+        })
+    };
+    each_fault(
+        name,
+        &start.after_power_cut(None),
+        act,
+        |disk, (has_finished, written), _, luck| {
+            for disk in aftermaths(disk, luck) {
+                transaction::finish(&disk.folder(), ERASING).unwrap();
+                let cells =
+                    Process::boot(&disk, &key).unwrap().cells(MEMBERS[0], "published").unwrap();
+                assert!(
+                    written.iter().all(|it| cells.contains(&json!(it).to_string())),
+                    "{written:?}, {cells:?}"
+                );
+                let is_erased = !cells.contains("\"hunter2\"");
+                assert_eq!(contents(&disk).contains_key("ledger/000001.json"), is_erased);
+                assert!(is_erased || !has_finished);
+                assert_intact(&disk, &key);
+            }
+        },
+    );
+}
+
+#[test]
+fn erasing_beside_a_writer_survives_each_fault() {
+    while_serving_survives_each_fault("plain live erase", None);
+    while_serving_survives_each_fault("sealed live erase", key("k"));
 }

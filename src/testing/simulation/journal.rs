@@ -5,13 +5,12 @@ use serde_json::{Value, json};
 use super::{SimulatedDisk, aftermaths, each_fault};
 use crate::control::{
     journal::dispatch,
-    protocol::{Op, REPLY_BYTES, Request, SCHEMA},
+    protocol::{Op, REPLY_BYTES, Request},
 };
 
 /// The reply, and how often the operation ran.
 fn ask(disk: &SimulatedDisk, result: Value) -> (Value, usize) {
-    let (request, mut runs) =
-        (Request { schema: SCHEMA, id: "a".into(), op: Op::Pause, worker: None }, 0);
+    let (request, mut runs) = (Request::new("a".into(), Op::Pause), 0);
     let reply = dispatch(&disk.folder(), &request, || {
         runs += 1;
         Ok(result)

@@ -28,7 +28,8 @@ pub const MEMBERS: [(&str, &str); 2] = [("s1", "alice"), ("s2", "bob")];
 pub struct Process {
     client: Client,
     _stop: watch::Sender<bool>,
-    runtime: Runtime,
+    pub runtime: Runtime,
+    pub store: Arc<Store>,
 }
 
 impl Process {
@@ -41,6 +42,7 @@ impl Process {
             .settings()?;
         let (metrics, stop) = (Arc::new(Metrics::new()), watch::Sender::new(false));
         let service = assemble(files, &settings, Capacity::within(1024), &metrics);
+        let store = service.store.clone();
         let api = Arc::new(Api::new(
             Authenticator::new(&settings.token)?,
             service,
@@ -54,7 +56,7 @@ impl Process {
             settings.token.expose(),
         );
         runtime.spawn(listener.serve(api, (8, 2), stop.subscribe()));
-        Ok(Self { client, _stop: stop, runtime })
+        Ok(Self { client, _stop: stop, runtime, store })
     }
 
     /// `None` for a 5xx, which is the only other answer that a fault may bring.

@@ -7,6 +7,7 @@ mod markers;
 mod meddling;
 mod naive;
 mod readings;
+mod replacing;
 mod restoring;
 mod searching;
 mod syncing;

@@ -41,7 +41,7 @@ struct State {
 
 struct Shelf {
     /// This keeps another tenant from getting the same pointer.
-    _tenant: Weak<Tenant>,
+    tenant: Weak<Tenant>,
     items: BTreeMap<Name, Item>,
     bytes: usize,
 }
@@ -132,6 +132,15 @@ impl SearchIndexes {
         number
     }
 
+    pub fn forget_closed_tenants(&self) {
+        let State { shelves, bytes, .. } = &mut *self.state.lock();
+        let is_closed =
+            |shelf: &mut Shelf| shelf.tenant.upgrade().is_none_or(|it| it.invalidation().is_some());
+        shelves
+            .extract_if(|_, shelf| is_closed(shelf))
+            .for_each(|(_, shelf)| *bytes -= shelf.bytes);
+    }
+
     pub fn note_use(&self, tenant: &Arc<Tenant>, segment: u64) {
         self.state.lock().use_item(pointer(tenant), &Name::Segment(segment));
     }
@@ -158,7 +167,7 @@ impl State {
             };
             self.remove(shelf, &name);
         }
-        let new = || Shelf { _tenant: Arc::downgrade(tenant), items: BTreeMap::new(), bytes: 0 };
+        let new = || Shelf { tenant: Arc::downgrade(tenant), items: BTreeMap::new(), bytes: 0 };
         let shelf = self.shelves.entry(own).or_insert_with(new);
         shelf.items.insert(name, Item { kept, bytes, used: Instant::now() });
         shelf.bytes += bytes;

@@ -1,0 +1,161 @@
+//! Which tenants are open: opening each once, holding its writes for an erasure, and closing it.
+
+use std::{
+    io,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use tokio::sync::{OwnedMutexGuard, OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
+
+use super::{Store, Tenant, layout::ERASING, transaction};
+use crate::{
+    error::{Error, Result, bail},
+    identity::Id,
+    limits::QUEUE_WAIT,
+};
+
+/// A tenant's place in the store, whether it is open or not.
+#[derive(Default)]
+pub struct TenantState {
+    /// An invalidated tenant stays here until another has been opened in its place.
+    tenant: Mutex<Option<Arc<Tenant>>>,
+    /// When and why the last try failed, unless one has succeeded since.
+    failure: Mutex<Option<(Instant, String)>>,
+    one_at_a_time: Arc<tokio::sync::Mutex<()>>,
+    /// Each write shares it, and a [`Hold`] has it alone.
+    writing: Arc<RwLock<()>>,
+    last_used: Mutex<Option<Instant>>,
+}
+
+/// While this lasts, no [`Hold`] begins.
+pub struct Writing {
+    _guard: OwnedRwLockReadGuard<()>,
+    _state: Arc<TenantState>,
+}
+
+/// While this lasts, the tenant's logs do not change. Its writes wait, and its reads go on if it is open.
+pub struct Hold {
+    _opening: OwnedMutexGuard<()>,
+    _writing: OwnedRwLockWriteGuard<()>,
+    state: Arc<TenantState>,
+}
+
+impl TenantState {
+    fn serving(&self) -> Option<Arc<Tenant>> {
+        self.tenant.lock().clone().filter(|tenant| tenant.invalidation().is_none())
+    }
+
+    fn is_needed(self: &Arc<Self>, idle: Duration) -> bool {
+        let is_recent = self.last_used.lock().is_some_and(|at| at.elapsed() < idle);
+        // Only the open tenant knows of a refused batch that could not be cut off, or of a log that is gone.
+        let is_used = |it: &Arc<Tenant>| {
+            Arc::strong_count(it) > 1
+                || is_recent && !it.has_no_shards()
+                || !it.failed_shards().is_empty()
+                || it.invalidation().is_some() && self.failure.lock().is_some()
+        };
+        Arc::strong_count(self) > 1
+            || self
+                .tenant
+                .lock()
+                .as_ref()
+                .map_or_else(|| is_recent && self.failure.lock().is_some(), is_used)
+    }
+}
+
+impl Store {
+    fn state_of(&self, id: &Id) -> Arc<TenantState> {
+        let state = self.tenants.lock().entry(id.clone(), |it| it.is_needed(Duration::MAX)).clone();
+        *state.last_used.lock() = Some(Instant::now());
+        state
+    }
+
+    /// Opens a tenant on its first use, and again after it was invalidated.
+    pub async fn tenant(self: &Arc<Self>, id: &Id) -> io::Result<Arc<Tenant>> {
+        let opening = self.state_of(id);
+        if let Some(tenant) = opening.serving() {
+            return Ok(tenant);
+        }
+        // It is a task of its own, so that the work is not lost if its first caller gives up.
+        let (store, id, asked) = (self.clone(), id.clone(), Instant::now());
+        let open = async move {
+            let _alone = opening.one_at_a_time.lock().await;
+            if let Some(tenant) = opening.serving() {
+                return Ok(tenant);
+            } else if let Some((_, cause)) =
+                opening.failure.lock().as_ref().filter(|it| it.0 > asked)
+            {
+                // Requests that waited for a failed attempt get its error, and do not each try
+                // again.
+                bail!("{cause}");
+            }
+            let invalidated = opening.tenant.lock().clone();
+            let opened = store.open(id, invalidated).await;
+            *opening.failure.lock() =
+                opened.as_ref().err().map(|it| (Instant::now(), it.to_string()));
+            opened.inspect(|tenant| *opening.tenant.lock() = Some(tenant.clone()))
+        };
+        tokio::spawn(open).await.map_err(io::Error::other)?
+    }
+
+    pub fn open_tenants(&self) -> Vec<Arc<Tenant>> {
+        let tenants = self.tenants.lock();
+        tenants.values().filter_map(|it| it.serving()).filter(|it| !it.has_no_shards()).collect()
+    }
+
+    /// Sentences for the operator about tenants that could not be opened.
+    pub fn warnings(&self) -> Vec<String> {
+        let warning = |it: &Arc<TenantState>| {
+            it.failure.lock().clone().map(|(_, it)| format!("a tenant cannot be opened: {it}"))
+        };
+        self.tenants.lock().values().filter_map(warning).collect()
+    }
+
+    /// Forgets the tenants that have no log, or have not been used for this long. Answers with how many. It blocks.
+    pub fn close_idle(&self, idle: Duration) -> usize {
+        let closed = self.tenants.lock().take_unless(|it| it.is_needed(idle));
+        closed.len()
+    }
+
+    /// Waits while an erasure holds the tenant.
+    pub async fn begin_writing(&self, id: &Id) -> Result<Writing> {
+        let state = self.state_of(id);
+        let guard = tokio::time::timeout(QUEUE_WAIT, state.writing.clone().read_owned()).await;
+        Ok(Writing { _guard: guard.map_err(|_| Error::Busy("erasures"))?, _state: state })
+    }
+
+    /// Waits for the tenant's writes in flight.
+    pub async fn hold(&self, id: &Id) -> Hold {
+        let state = self.state_of(id);
+        let _writing = state.writing.clone().write_owned().await;
+        Hold { _opening: state.one_at_a_time.clone().lock_owned().await, _writing, state }
+    }
+
+    /// Closes the held tenants, and has `commit` replace their logs. Their next request opens them again. It blocks.
+    pub fn replace_logs<'a>(
+        &self,
+        holds: impl Iterator<Item = &'a Hold>,
+        commit: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        for tenant in holds.filter_map(|hold| hold.state.tenant.lock().take()) {
+            tenant.invalidate("an erasure has replaced the tenant's logs");
+        }
+        let outcome = commit();
+        *self.has_unfinished_erasure.lock() = outcome.is_err();
+        *self.erased.lock() = None;
+        self.files.folder.forget_dirs();
+        outcome
+    }
+
+    /// A commit that failed half-way must be finished before its logs are read, or its files are named. It blocks.
+    pub fn finish_erasure(&self) -> io::Result<()> {
+        let mut is_unfinished = self.has_unfinished_erasure.lock();
+        if *is_unfinished {
+            transaction::finish(&self.files.folder, ERASING)?;
+            *is_unfinished = false;
+        }
+        Ok(())
+    }
+}
