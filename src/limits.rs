@@ -37,8 +37,10 @@ pub const SMALL_BYTES: usize = 64 * KIB;
 pub const REQUEST_BUDGET: usize = 64 * MIB;
 /// Large replies being built or sent: pages, searches at work, and lines that escapes more than double.
 pub const REPLY_BUDGET: usize = 160 * MIB;
-/// The most that one search is expected to hold while it works.
-pub const SEARCH_WORKING_BYTES: usize = 16 * MIB;
+/// What one search is expected to hold while it builds a large segment.
+pub const SEARCH_WORKING_BYTES: usize = 24 * MIB;
+/// How much of a posted text file is searched. It is more than the default lets anybody post.
+pub const FILE_TEXT_BYTES: usize = 16 * MIB;
 /// An agent's context is small, and each result costs a pass over its claim.
 pub const SEARCH_RESULTS: usize = 100;
 /// Large membership replies being read.

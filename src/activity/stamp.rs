@@ -16,6 +16,11 @@ impl Stamp {
         (utc.year() >= 0).then_some(Self(utc))
     }
 
+    /// A date means its midnight in UTC.
+    pub fn parse_date_or_time(text: &str) -> Option<Self> {
+        Self::parse(text).or_else(|| Self::parse(&format!("{text}T00:00:00Z")))
+    }
+
     /// This instant, or the first one after `floor` if the clock has stepped back.
     pub fn after(self, floor: Option<Self>) -> Self {
         floor.map_or(self, |floor| self.max(Self(floor.0.saturating_add(Duration::NANOSECOND))))

@@ -77,8 +77,7 @@ pub fn id(text: &str) -> Result<Id, String> {
 }
 
 fn date(text: &str) -> Result<Stamp, String> {
-    let stamp = Stamp::parse(text).or_else(|| Stamp::parse(&format!("{text}T00:00:00Z")));
-    stamp.ok_or_else(|| {
+    Stamp::parse_date_or_time(text).ok_or_else(|| {
         "write a date as 2026-03-01, or a time with its zone as 2026-03-01T12:00:00Z".into()
     })
 }

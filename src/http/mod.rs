@@ -147,7 +147,10 @@ impl Api {
             ReadRequest::History(request) => {
                 service.history(caller, request).await.map(reply::page)
             }
-            ReadRequest::Search(request) => service.search(caller, request).await.map(reply::page),
+            ReadRequest::Search(request) => service
+                .search(caller, request, crate::service::read::IfTooSmall::Refuse)
+                .await
+                .map(reply::page),
             ReadRequest::Changes(request) => {
                 service.changes(caller, request).await.map(reply::page)
             }

@@ -12,7 +12,8 @@ pub struct ChangeLog {
     records: HashMap<(SubscriptionNo, Party), Vec<(Seq, SlotNo)>>,
     /// The subscriptions from which something has reached the tenant.
     tenant_wide: BTreeSet<SubscriptionNo>,
-    own_changes: HashMap<Feed, u32>,
+    own_changes: HashMap<Feed, Vec<SlotNo>>,
+    reorderings: u32,
 }
 
 impl ChangeLog {
@@ -31,13 +32,18 @@ impl ChangeLog {
             .collect()
     }
 
-    /// It grows whenever the claims in a member's own feed change.
-    pub fn own_changes(&self, feed: Feed) -> u32 {
-        self.own_changes.get(&feed).copied().unwrap_or(0)
+    /// The slots of a member's own feed that have changed since the tenant was opened.
+    pub fn own_changes(&self, feed: Feed) -> &[SlotNo] {
+        self.own_changes.get(&feed).map_or(&[], Vec::as_slice)
     }
 
-    pub(super) fn count_own(&mut self, feed: Feed) {
-        *self.own_changes.entry(feed).or_default() += 1;
+    /// How often a record went anywhere but to the end of its list.
+    pub fn reorderings(&self) -> u32 {
+        self.reorderings
+    }
+
+    pub(super) fn record_own(&mut self, feed: Feed, slot: SlotNo) {
+        self.own_changes.entry(feed).or_default().push(slot);
     }
 
     pub(super) fn record(&mut self, facts: &Facts, party: Party, slot: SlotNo) {
@@ -51,6 +57,7 @@ impl ChangeLog {
             records.push(record);
         } else if let Err(at) = records.binary_search(&record) {
             records.insert(at, record);
+            self.reorderings += 1;
         }
     }
 }

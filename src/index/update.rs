@@ -79,7 +79,7 @@ impl Candidates {
         {
             self.feeds.insert(facts, feed, author, no);
             previous_newest.into_iter().for_each(|it| self.feeds.remove(facts, feed, author, it));
-            self.changes.count_own(feed);
+            self.changes.record_own(feed, slot);
         }
         if facts.entry(no).is_tombstone() {
             return self.add_tombstone(facts, no);

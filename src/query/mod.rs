@@ -22,8 +22,8 @@ mod changes_cursor;
 mod files;
 mod item;
 mod lists;
-mod memory;
 mod post;
+mod searchable;
 mod stale;
 #[cfg(test)]
 mod tests;
@@ -32,8 +32,8 @@ pub use changes::Change;
 pub use changes_cursor::ChangesCursor;
 pub use item::{Claim, Form, Item};
 pub use lists::{Amount, Batch, Claims, Filter, List};
-pub use memory::{Edition, Remembered};
 pub use post::Post;
+pub use searchable::{Audience, EntrySet, LiveClaims, SearchFilter};
 
 use crate::{
     identity::{Caller, Member},

@@ -54,7 +54,7 @@ impl Facts {
         let (here, actor) = (self.logs.shards[span.shard], self.names.intern(&event.actor));
         let member = self.names.member(actor);
         self.logs.count_line(here, event);
-        self.count_bytes(actor, span);
+        self.note_signer(actor);
         if !self.is_free(event, here) {
             self.charge_line(actor, span);
         }

@@ -13,15 +13,10 @@ pub(super) struct Usage {
     /// The bytes of the lines and files that each member has stored, under their person.
     bytes: HashMap<AddressNo, u64>,
     files: HashSet<(AddressNo, TextHash)>,
-    log_bytes: u64,
     signers: HashSet<AddressNo>,
 }
 
 impl Facts {
-    pub fn log_bytes(&self) -> u64 {
-        self.usage.log_bytes
-    }
-
     pub fn has_lines_by(&self, actor: &str) -> bool {
         self.usage.signers.contains(&self.names.find(actor))
     }
@@ -34,9 +29,8 @@ impl Facts {
         self.usage.files.contains(&(self.names.actor(member, Kind::Person), digest))
     }
 
-    pub(super) fn count_bytes(&mut self, actor: AddressNo, span: Span) {
+    pub(super) fn note_signer(&mut self, actor: AddressNo) {
         self.usage.signers.insert(actor);
-        self.usage.log_bytes += u64::from(span.len) + 1;
     }
 
     /// A member pays for what they can get back or can repeat at will. So erased lines are free, and

@@ -1,161 +1,347 @@
 //! Scoring one reader's claims against one question.
+//!
+//! A first pass over the segments counts, and a second scores. How the claims are spread over the
+//! segments, and what else those hold, changes nothing.
 
-use std::{mem, sync::Arc};
+use std::sync::Arc;
 
+use hashbrown::HashMap;
 use itertools::Itertools;
 
 use super::{
-    Question, Segment,
-    segment::{LINE_BYTES, Posting},
-    terms::Term,
+    Found, Question, Segment,
+    question::{Asked, Lookup, Outranks, Spelling},
 };
-use crate::query::Remembered;
+use crate::reduce::EntryNo;
 
-/// How soon more of the same term stops counting, and how much a long claim is marked down.
+/// How soon more of the same word stops counting, and how much a long claim is marked down.
 const K1: f32 = 0.9;
 const B: f32 = 0.4;
+/// Pieces that follow each other count like a word of about this many terms.
+const JOINED_TERMS: f32 = 2.0;
+/// Among this many claims, a word that most have says next to nothing and costs most of the time.
+const MANY_CLAIMS: u64 = 2000;
+/// Weights are whole numbers of this part of one, so that the order of a sum does not matter.
+const UNIT: f32 = 64.0;
 
-/// A reader's live claims, sorted by their numbers, each with how many are newer.
-pub struct Memory(Box<[(Remembered, u32)]>);
+/// The claims of a segment that count for this reader.
+pub struct Covered {
+    pub segment: Arc<Segment>,
+    counts: Vec<bool>,
+    count: usize,
+    /// For each lookup, the words that it finds in those claims.
+    words: Vec<Vec<u32>>,
+}
 
-impl Memory {
-    pub fn new(newest_first: Vec<Remembered>) -> Self {
-        Self(newest_first.into_iter().zip(0..).sorted_unstable_by_key(|(it, _)| it.entry).collect())
+impl Covered {
+    /// `counts` is asked once about each claim.
+    pub fn new(segment: Arc<Segment>, mut counts: impl FnMut(EntryNo) -> bool) -> Self {
+        let counts = segment.claims.iter().map(|it| counts(it.entry)).collect_vec();
+        Self { count: counts.iter().filter(|it| **it).count(), segment, counts, words: Vec::new() }
     }
 
-    pub fn bytes(&self) -> usize {
-        size_of_val(&*self.0)
+    pub fn entries(&self) -> impl Iterator<Item = EntryNo> {
+        self.segment.claims.iter().zip(&self.counts).filter(|it| *it.1).map(|it| it.0.entry)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count == 0
+    }
+
+    /// Whether most of the segment is taken up by claims that do not count, and that `is_gone` accepts.
+    pub fn is_mostly(&self, is_gone: impl Fn(EntryNo) -> bool) -> bool {
+        let claims = || self.segment.claims.iter().zip(&self.counts);
+        let length = |counts: &dyn Fn(EntryNo, bool) -> bool| {
+            claims()
+                .filter(|(it, is_own)| counts(it.entry, **is_own))
+                .map(|it| u64::from(it.0.length) + 1)
+                .sum::<u64>()
+        };
+        let half = || length(&|_, _| true) / 2;
+        self.count < self.counts.len()
+            && length(&|_, counts| !counts) >= half()
+            && length(&|entry, counts| !counts && is_gone(entry)) >= half()
     }
 }
 
-/// Takes in segments until they cover the memory. How the claims are spread over the segments,
-/// and what else those hold, changes nothing.
-pub struct Ranking {
-    memory: Arc<Memory>,
+/// The first pass.
+pub struct Statistics {
     question: Arc<Question>,
-    /// For each claim that is covered, how many terms it has.
-    lengths: Vec<Option<u32>>,
-    /// No claim before this one is left to cover.
-    first_uncovered: usize,
-    /// For each term, how many claims have it.
-    spread: Vec<usize>,
-    matches: Vec<Matches>,
+    claims: u64,
+    length: u64,
+    /// For each lookup, how many claims have each of its words, in all.
+    spread: Vec<u64>,
+    /// For each thing that is asked for, whether some claim has it.
+    is_matched: Vec<bool>,
 }
 
-/// What one segment has for the question.
-struct Matches {
-    /// The place in the memory of each of its claims that counts.
-    places: Vec<Option<u32>>,
-    /// For each term, the claims that have it and how often.
-    postings: Vec<Box<[Posting]>>,
+impl Statistics {
+    pub fn new(question: Arc<Question>) -> Self {
+        let (spread, is_matched) =
+            (vec![0; question.lookups.len()], vec![false; question.asked.len()]);
+        Self { question, claims: 0, length: 0, spread, is_matched }
+    }
+
+    pub fn add(&mut self, covered: &mut Covered) {
+        let Covered { segment, counts, count, words } = covered;
+        self.claims += *count as u64;
+        self.length += segment
+            .claims
+            .iter()
+            .zip(&*counts)
+            .map(|(it, counts)| u64::from(it.length) * u64::from(*counts))
+            .sum::<u64>();
+        let mut known = HashMap::new();
+        let mut count_claims = |word: u32| match *count == counts.len() {
+            true => segment.count_claims(word),
+            false => *known.entry(word).or_insert_with(|| {
+                let mut found = 0;
+                segment.each_posting(word, |place, _| found += u32::from(counts[place]));
+                found
+            }),
+        };
+        for (lookup, spread) in self.question.lookups.iter().zip(&mut self.spread) {
+            let mut found: Vec<_> = match *lookup {
+                Lookup::Exactly(term) => segment.word(term).into_iter().collect(),
+                Lookup::InAnyForm(term) => {
+                    segment.word(term).into_iter().chain(segment.words_with(term).dedup()).collect()
+                }
+            };
+            found.retain(|word| {
+                let claims = count_claims(*word);
+                *spread += u64::from(claims);
+                claims > 0
+            });
+            words.push(found);
+        }
+        for (asked, is_matched) in
+            self.question.asked.iter().zip(&mut self.is_matched).filter(|it| !*it.1)
+        {
+            let has_any = |lookups: &[usize]| lookups.iter().any(|it| !words[*it].is_empty());
+            *is_matched = match asked {
+                Asked::Word { simple, joined, grams, .. } => {
+                    has_any(&[*simple, *joined]) || has_a_form(grams, words)
+                }
+                Asked::Joined(lookups) => has_any(lookups),
+                Asked::Name { lookups, .. } => has_any(lookups),
+            };
+        }
+    }
+
+    /// The words of the query that no claim has in any form.
+    pub fn unmatched(&self) -> Vec<String> {
+        let is_matched = |it: &usize| self.is_matched[*it];
+        let unmatched = self.question.typed.iter().filter(|it| {
+            !it.any_of.iter().any(is_matched)
+                && (it.all_of.is_empty() || !it.all_of.iter().all(is_matched))
+        });
+        unmatched.map(|it| it.text.clone()).unique().collect()
+    }
+
+    /// How much it says of a claim that it has what these find. It is 0 if none has.
+    fn rarity(&self, lookups: &[usize]) -> f32 {
+        let spread = lookups.iter().map(|it| self.spread[*it]).sum::<u64>().min(self.claims) as f32;
+        if spread == 0.0 {
+            0.0
+        } else {
+            ((self.claims as f32 - spread + 0.5) / (spread + 0.5)).ln_1p()
+        }
+    }
+
+    fn is_everywhere(&self, asked: &Asked) -> bool {
+        matches!(asked, Asked::Word { simple, .. } if self.claims >= MANY_CLAIMS && self.spread[*simple] > self.claims / 2)
+    }
+
+    pub fn into_ranking(self) -> Ranking {
+        let asked = &self.question.asked;
+        let words = || asked.iter().enumerate().filter(|(_, it)| matches!(it, Asked::Word { .. }));
+        let has_accents =
+            words().any(|(_, it)| matches!(it, Asked::Word { spelling: Spelling::Accented, .. }));
+        let has_rare_word = words().any(|(at, it)| self.is_matched[at] && !self.is_everywhere(it));
+        let (mut parts, word_count) = (Vec::<Part>::new(), words().count() as f32);
+        let mut accents = Vec::new();
+        for it in asked {
+            parts.push(match it {
+                Asked::Word { .. } if has_rare_word && self.is_everywhere(it) => Part::default(),
+                Asked::Word { simple, joined, grams, exact, weight, spelling } => {
+                    let (whole, terms) = (self.rarity(&[*simple, *joined]), *weight as f32);
+                    // Accents count for as much as they tell words apart in this reader's claims.
+                    let narrower = (self.rarity(&[*exact]) - whole).max(0.0);
+                    let mut weights = vec![
+                        (*simple, whole * (terms - grams.len() as f32)),
+                        (*joined, whole * terms),
+                        (*exact, narrower * if has_accents { terms } else { 0.25 }),
+                    ];
+                    weights.extend(grams.iter().map(|it| (*it, self.rarity(&[*it]))));
+                    let part = Part::counted(
+                        weights,
+                        if grams.len() > 4 { grams.clone() } else { Vec::new() },
+                    );
+                    if *spelling == Spelling::Accented && narrower > 0.0 {
+                        accents
+                            .push(Part::flat(&[*exact], part.most() / (word_count * word_count)));
+                    }
+                    part
+                }
+                Asked::Joined(lookups) => Part::counted(
+                    lookups.map(|it| (it, JOINED_TERMS * self.rarity(lookups))).into(),
+                    Vec::new(),
+                ),
+                Asked::Name { .. } => Part::default(),
+            });
+        }
+        let every_word: f32 = parts.iter().map(Part::most).sum();
+        let names = asked.iter().filter_map(|it| match it {
+            Asked::Name { lookups, outranks: Outranks::EveryWord } => {
+                Some(Part::flat(lookups, every_word + 1.0))
+            }
+            Asked::Name { lookups, outranks: Outranks::ItsPieces(pieces) } => Some(Part::flat(
+                lookups,
+                (pieces.iter().map(|it| parts[*it].most()).sum::<f32>() / 2.0).max(1.0),
+            )),
+            _ => None,
+        });
+        let names = names.collect_vec();
+        parts.extend(names.into_iter().chain(accents));
+        parts
+            .iter_mut()
+            .for_each(|part| part.weights.retain(|(lookup, _)| self.spread[*lookup] > 0));
+        parts.retain(|part| !part.weights.is_empty());
+        Ranking {
+            mean_length: self.length.max(1) as f32 / self.claims.max(1) as f32,
+            question: self.question,
+            parts,
+        }
+    }
+}
+
+/// Whether one word has most of these n-grams, or begins alike and has many.
+fn has_a_form(grams: &[usize], words: &[Vec<u32>]) -> bool {
+    let shared = grams.iter().flat_map(|it| &words[*it]).sorted_unstable().dedup_with_count();
+    shared
+        .filter(|(count, _)| 5 * count >= 2 * grams.len())
+        .any(|(count, word)| 5 * count >= 3 * grams.len() || words[grams[0]].contains(word))
+}
+
+/// One term of the sum that is a score.
+#[derive(Default)]
+pub(super) struct Part {
+    /// What a word earns by each lookup that finds it.
+    pub weights: Vec<(usize, u32)>,
+    /// A word that only one of these finds is there by chance.
+    weak: Vec<usize>,
+    /// It earns the same however often it comes, in a claim of any length.
+    is_flat: bool,
+}
+
+impl Part {
+    fn counted(weights: Vec<(usize, f32)>, weak: Vec<usize>) -> Self {
+        let weights = weights
+            .into_iter()
+            .filter(|it| it.1 > 0.0)
+            .map(|(lookup, weight)| (lookup, (weight * UNIT).ceil() as u32));
+        Self { weights: weights.collect(), weak, is_flat: false }
+    }
+
+    fn flat(lookups: &[usize], weight: f32) -> Self {
+        Self {
+            is_flat: true,
+            ..Self::counted(lookups.iter().map(|it| (*it, weight)).collect(), Vec::new())
+        }
+    }
+
+    /// No claim earns more by it.
+    fn most(&self) -> f32 {
+        (K1 + 1.0) * self.weights.iter().map(|it| it.1 as f32).sum::<f32>() / UNIT
+    }
+}
+
+/// The second pass.
+pub struct Ranking {
+    pub(super) question: Arc<Question>,
+    pub(super) parts: Vec<Part>,
+    mean_length: f32,
+}
+
+/// The scores of one segment, as they add up.
+pub struct Scores {
+    covered: Covered,
+    next_part: usize,
+    totals: Vec<f32>,
+    damping: Vec<f32>,
+    /// For the part in hand: the weight of each claim's best word, and of all its words together.
+    weights: Vec<(u32, u32)>,
+    met: Vec<u32>,
 }
 
 impl Ranking {
-    pub fn new(memory: Arc<Memory>, question: Arc<Question>) -> Self {
-        let (lengths, spread) = (vec![None; memory.0.len()], vec![0; question.0.len()]);
-        Self { memory, question, lengths, first_uncovered: 0, spread, matches: Vec::new() }
-    }
-
-    pub fn is_complete(&self) -> bool {
-        self.first_uncovered == self.lengths.len()
-    }
-
-    /// The first claims that no segment has covered, as many as one segment takes.
-    pub fn next_to_index(&self) -> Vec<Remembered> {
-        let places =
-            (self.first_uncovered..self.lengths.len()).filter(|at| self.lengths[*at].is_none());
-        let mut bytes = 0;
-        let claims = places.map(|at| self.memory.0[at].0).take_while_inclusive(|claim| {
-            bytes += claim.span.len as usize;
-            bytes < LINE_BYTES
-        });
-        claims.take(u16::MAX.into()).collect()
-    }
-
-    /// Answers with how many claims the segment newly covers.
-    pub fn take_in(&mut self, segment: &Segment) -> usize {
-        let (places, covered) = self.cover(segment);
-        if covered == 0 {
-            return 0;
+    pub fn begin(&self, covered: Covered) -> Scores {
+        let claims = &covered.segment.claims;
+        let per_term = K1 * B / self.mean_length;
+        let damping =
+            claims.iter().map(|it| K1 * (1.0 - B) + per_term * it.length as f32).collect();
+        Scores {
+            next_part: 0,
+            totals: vec![0.0; claims.len()],
+            damping,
+            weights: vec![(0, 0); claims.len()],
+            met: vec![0; claims.len() + 1],
+            covered,
         }
-        // Excluded documents start at 1, so the loop never records them.
-        let mut counts = places.iter().map(|place| u16::from(place.is_none())).collect_vec();
-        let mut met = vec![0; places.len() + 1];
-        let postings = self.question.0.iter().zip(&mut self.spread).map(|(term, spread)| {
-            let mut found = 0;
-            for postings in segment.postings(*term) {
-                // This is the hot loop, and a branch in it could not be predicted.
-                for &(claim, count) in postings {
-                    let total = &mut counts[usize::from(claim)];
-                    met[found] = claim;
-                    found += usize::from(*total == 0);
-                    *total = total.saturating_add(count);
-                }
-            }
-            *spread += found;
-            met[..found]
-                .iter()
-                .map(|claim| (*claim, mem::take(&mut counts[usize::from(*claim)])))
-                .collect()
-        });
-        self.matches.push(Matches { postings: postings.collect(), places });
-        covered
     }
 
-    /// The place in the memory of each of a segment's claims that is there and not yet covered.
-    fn cover(&mut self, segment: &Segment) -> (Vec<Option<u32>>, usize) {
-        let (claims, entries) = (&self.memory.0, &segment.entries);
-        let (mut places, mut covered, mut next) = (vec![None; entries.len()], 0, 0);
-        let start = claims.partition_point(|(it, _)| Some(&it.entry) < entries.first());
-        for (place, (claim, _)) in claims.iter().enumerate().skip(start.max(self.first_uncovered)) {
-            if entries.get(next).is_some_and(|it| *it < claim.entry) {
-                next += entries[next..].partition_point(|it| *it < claim.entry);
+    /// Adds the next part to the scores, and answers with how many postings that took. `None` once they are whole.
+    pub fn advance(&self, scores: &mut Scores) -> Option<usize> {
+        let Scores { covered, next_part, totals, damping, weights, met } = scores;
+        let part = self.parts.get(*next_part)?;
+        *next_part += 1;
+        let found = part.weights.iter().flat_map(|(lookup, weight)| {
+            covered.words[*lookup].iter().map(move |word| (*word, *lookup, *weight))
+        });
+        let (found, mut met_count, mut work) = (found.sorted_unstable().collect_vec(), 0, 1);
+        for same in found.chunk_by(|a, b| a.0 == b.0) {
+            if matches!(same, [(_, lookup, _)] if part.weak.get(1..).is_some_and(|it| it.contains(lookup)))
+            {
+                continue;
             }
-            let Some(entry) = entries.get(next) else { break };
-            if *entry == claim.entry {
-                if self.lengths[place].is_none() {
-                    (self.lengths[place], places[next]) =
-                        (Some(segment.lengths[next]), Some(place as u32));
-                    covered += 1;
-                }
-                next += 1;
-            }
+            let weight: u32 = same.iter().map(|it| it.2).fold(0, u32::saturating_add);
+            // This is the hot loop, and a branch in it could not be predicted.
+            covered.segment.each_posting(same[0].0, |place, count| {
+                let (best, all) = &mut weights[place];
+                met[met_count] = place as u32;
+                met_count += usize::from(*best == 0);
+                (*best, *all) =
+                    (weight.max(*best), all.saturating_add(weight.saturating_mul(count)));
+            });
+            work += covered.segment.count_claims(same[0].0) as usize;
         }
-        self.first_uncovered +=
-            self.lengths[self.first_uncovered..].iter().take_while(|it| it.is_some()).count();
-        (places, covered)
+        for place in met[..met_count].iter().map(|it| *it as usize) {
+            let (best, all) = std::mem::take(&mut weights[place]);
+            let (best, all) = (best as f32, all as f32);
+            totals[place] += if part.is_flat {
+                best
+            } else {
+                (K1 + 1.0) * best * all / (all + damping[place] * best)
+            };
+        }
+        Some(work + found.len())
     }
+}
 
-    /// How much each term of the question says, by how few of the reader's claims have it.
-    pub fn weights(&self) -> Vec<(Term, f32)> {
-        let all = self.lengths.len() as f32;
-        let weight =
-            |spread: &usize| ((all - *spread as f32 + 0.5) / (*spread as f32 + 0.5)).ln_1p();
-        self.question.0.iter().copied().zip(self.spread.iter().map(weight)).collect()
-    }
-
-    /// The best first, and of two that score alike the newer.
-    pub fn best(&self, limit: usize) -> Vec<(Remembered, f32)> {
-        let all_terms: u64 = self.lengths.iter().flatten().copied().map(u64::from).sum();
-        let (mean, weights) = (all_terms as f32 / self.lengths.len() as f32, self.weights());
-        let scored = self.matches.iter().flat_map(|Matches { places, postings }| {
-            let length =
-                |place: &Option<u32>| place.and_then(|it| self.lengths[it as usize]).unwrap_or(0);
-            let damping = places.iter().map(|it| K1 * (1.0 - B + B * length(it) as f32 / mean));
-            let mut claims = damping.map(|damping| (damping, 0.0_f32)).collect_vec();
-            for ((_, weight), postings) in weights.iter().zip(postings) {
-                let most = weight * (K1 + 1.0);
-                for &(claim, count) in postings {
-                    let (damping, score) = &mut claims[usize::from(claim)];
-                    *score += most * f32::from(count) / (f32::from(count) + *damping);
-                }
+impl Scores {
+    /// The claims that count and have at least this score, the last written first.
+    pub fn at_least(&self, least: f32) -> impl Iterator<Item = Found> {
+        let least = (least * UNIT).max(f32::MIN_POSITIVE);
+        let places = (0..self.totals.len())
+            .rev()
+            .filter(move |it| self.totals[*it] >= least && self.covered.counts[*it]);
+        places.map(|place| {
+            let claim = self.covered.segment.claims[place];
+            Found {
+                entry: claim.entry,
+                score: self.totals[place] / UNIT,
+                text_hash: claim.text_hash,
             }
-            let scored = places.iter().zip(claims).filter(|(_, (_, score))| *score > 0.0);
-            scored
-                .filter_map(|(place, (_, score))| Some((&self.memory.0[(*place)? as usize], score)))
-        });
-        let best = scored
-            .k_smallest_by(limit, |(a, x), (b, y)| y.total_cmp(x).then_with(|| a.1.cmp(&b.1)));
-        best.map(|((claim, _), score)| (*claim, score)).collect()
+        })
     }
 }

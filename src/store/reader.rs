@@ -7,7 +7,11 @@ use super::{
     disk::{DiskFile, Sequential},
     shard::Shard,
 };
-use crate::{activity::Activity, limits::KIB, reduce::Span};
+use crate::{
+    activity::{Activity, Object},
+    limits::KIB,
+    reduce::Span,
+};
 
 /// Lines that lie close together are read in one call, up to this many bytes.
 const WINDOW_BYTES: u64 = 128 * KIB as u64;
@@ -35,6 +39,20 @@ impl<'a> LogReader<'a> {
 
     pub fn activity(&mut self, span: Span) -> io::Result<Activity> {
         Activity::parse(&self.line(span, std::iter::empty())?).map_err(io::Error::other)
+    }
+
+    /// The objects of some posts.
+    pub fn objects(
+        &mut self,
+        mut spans: impl Iterator<Item = Span> + Clone,
+    ) -> io::Result<Vec<Object>> {
+        let mut objects = Vec::new();
+        while let Some(span) = spans.next() {
+            let post =
+                Activity::parse(&self.line(span, spans.clone())?).map_err(io::Error::other)?;
+            objects.push(post.into_shown().1);
+        }
+        Ok(objects)
     }
 
     /// A line that is known to parse. `upcoming` are those that are likely to be asked for next.

@@ -1,11 +1,12 @@
 //! The text in a note. The proxy shares knowledge graphs as JSON, where `ç` may be `\u00e7`.
+//!
+//! Agents also post JSON that is cut short or in a Markdown fence, so nothing here demands that it parses.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::Range};
 
-use serde::de::IgnoredAny;
-use serde_json::Deserializer;
+use memchr::memmem;
 
-/// The field names of a knowledge graph. Every graph has them, so they say nothing about one.
+/// The fields of a knowledge graph that hold what it says. Every graph has their names.
 const GRAPH_FIELDS: [&str; 9] = [
     "entities",
     "relations",
@@ -17,41 +18,224 @@ const GRAPH_FIELDS: [&str; 9] = [
     "relationType",
     "type",
 ];
+/// Objects that lie deeper are read as part of the one around them.
+const DEPTH: usize = 64;
 
-/// What becomes of a knowledge graph's field names.
+/// What becomes of a knowledge graph's field names, times and source ids.
 #[derive(Clone, Copy, PartialEq)]
 pub enum GraphFields {
     Kept,
     Dropped,
 }
 
-/// If the content is JSON, its strings and numbers with a line for each. Otherwise all of it.
-pub fn decoded(content: &str, fields: GraphFields) -> Cow<'_, str> {
-    let is_json = content.trim_start().starts_with(['{', '['])
-        && Deserializer::from_str(content).into_iter::<IgnoredAny>().all(|value| value.is_ok());
-    is_json.then(|| values(content, fields)).flatten().map_or(content.into(), Cow::Owned)
+#[derive(Default)]
+pub struct Decoded<'a> {
+    pub text: Cow<'a, str>,
+    /// For each object with a `name`: where it is in the text, and where that name is.
+    pub entities: Vec<(Range<usize>, Range<usize>)>,
 }
 
-/// `None` if a string holds half a surrogate pair.
-fn values(mut json: &str, fields: GraphFields) -> Option<String> {
-    let is_syntax = |c: char| c.is_ascii_whitespace() || "{}[],:".contains(c);
-    let mut text = String::with_capacity(json.len());
-    loop {
-        json = json.trim_start_matches(is_syntax);
-        let (value, end): (Cow<str>, _) = if json.starts_with('"') {
-            let mut strings = Deserializer::from_str(json).into_iter::<String>();
-            (strings.next()?.ok()?.into(), strings.byte_offset())
-        } else if json.is_empty() {
-            return Some(text);
-        } else {
-            let end = json.find(is_syntax).unwrap_or(json.len());
-            (json[..end].into(), end)
+/// Of JSON it keeps the strings and numbers, with a line for each.
+pub fn decoded(content: &str, fields: GraphFields) -> Decoded<'_> {
+    let content = content.trim_start_matches('\u{feff}');
+    let Some(json) = json_in(content) else {
+        return Decoded {
+            text: unescaped(content, |rest| rest.starts_with('u')),
+            entities: Vec::new(),
         };
-        json = &json[end..];
-        match json.trim_start().starts_with(':') {
-            true if fields == GraphFields::Dropped && GRAPH_FIELDS.contains(&&*value) => {}
-            true => text.extend([&*value, ": "]),
-            false => text.extend([&*value, "\n"]),
+    };
+    let (before, json, after) =
+        (&content[..json.start], &content[json.clone()], &content[json.end..]);
+    let is_graph = [r#""entityType""#, r#""relationType""#, r#""observations""#]
+        .iter()
+        .any(|it| json.contains(it));
+    let mut reader = JsonReader {
+        text: decoded_prose(before),
+        entities: Vec::new(),
+        open: Vec::new(),
+        too_deep: 0,
+        fields,
+        is_graph,
+    };
+    reader.read(json);
+    reader.text.push_str(&decoded_prose(after));
+    Decoded { text: reader.text.into(), entities: reader.entities }
+}
+
+fn decoded_prose(text: &str) -> String {
+    unescaped(text, |rest| rest.starts_with('u')).into_owned()
+}
+
+/// All of the content, or its first fenced block, if that begins as JSON does.
+fn json_in(content: &str) -> Option<Range<usize>> {
+    let begins = |text: &str| {
+        let inside =
+            text.trim_start_matches(|c: char| c.is_ascii_whitespace() || c == '{' || c == '[');
+        text.trim_ascii_start().starts_with(['{', '[']) && inside.starts_with('"')
+    };
+    if begins(content) {
+        return Some(0..content.len());
+    }
+    let fence = memchr::memchr(b'`', content.as_bytes())
+        .and_then(|at| Some(at + content[at..].find("```")?))?;
+    let start = fence + content[fence..].find('\n')? + 1;
+    let end =
+        memmem::find(&content.as_bytes()[start..], b"\n```").map_or(content.len(), |at| start + at);
+    begins(&content[start..]).then_some(start..end)
+}
+
+/// Reads the escapes that `is_escape` accepts, given what follows the backslash. A broken one stays.
+fn unescaped(mut text: &str, is_escape: impl Fn(&str) -> bool) -> Cow<'_, str> {
+    let mut plain = String::new();
+    while let Some(at) = text.find('\\') {
+        let (before, escape) = text.split_at(at);
+        // An escape has two characters or six, and a surrogate pair twelve.
+        let read = |len| {
+            Some((serde_json::from_str::<char>(&format!(r#""{}""#, escape.get(..len)?)).ok()?, len))
+        };
+        let lengths: &[usize] = if escape[1..].starts_with('u') { &[6, 12] } else { &[2] };
+        let (c, len) = lengths
+            .iter()
+            .copied()
+            .filter(|_| is_escape(&escape[1..]))
+            .find_map(read)
+            .unwrap_or(('\\', 1));
+        plain.push_str(before);
+        plain.push(c);
+        text = &escape[len..];
+    }
+    if plain.is_empty() { text.into() } else { (plain + text).into() }
+}
+
+struct JsonReader<'a> {
+    text: String,
+    entities: Vec<(Range<usize>, Range<usize>)>,
+    open: Vec<OpenObject<'a>>,
+    too_deep: usize,
+    fields: GraphFields,
+    is_graph: bool,
+}
+
+#[derive(Default)]
+struct OpenObject<'a> {
+    start: usize,
+    field: &'a str,
+    name: Option<Range<usize>>,
+    /// Its `from`, `relationType` and `to`, which read as a sentence in that order.
+    relation: [Cow<'a, str>; 3],
+}
+
+impl<'a> JsonReader<'a> {
+    fn read(&mut self, mut json: &'a str) {
+        let is_syntax = |c: char| c.is_ascii_whitespace() || "{}[],:\"".contains(c);
+        while let Some(first) = json.chars().next() {
+            let (value, end) = match first {
+                '"' => {
+                    let len = string_len(&json[1..]);
+                    (Some(&json[1..1 + len]), json.ceil_char_boundary(len + 2))
+                }
+                _ if is_syntax(first) => (None, 1),
+                _ => json
+                    .find(is_syntax)
+                    .map_or((Some(json), json.len()), |end| (Some(&json[..end]), end)),
+            };
+            json = &json[end..];
+            match (first, value) {
+                (_, Some(field)) if json.trim_ascii_start().starts_with(':') => self.field(field),
+                (_, Some(value)) => self.value(value),
+                ('{', _) if self.open.len() == DEPTH => self.too_deep += 1,
+                ('{', _) => {
+                    self.open.push(OpenObject { start: self.text.len(), ..OpenObject::default() })
+                }
+                ('}', _) if self.too_deep > 0 => self.too_deep -= 1,
+                ('}', _) => self.close(),
+                _ => {}
+            }
+        }
+        (0..self.open.len()).for_each(|_| self.close());
+    }
+
+    fn is_dropping(&self) -> bool {
+        self.fields == GraphFields::Dropped && self.is_graph
+    }
+
+    fn field(&mut self, field: &'a str) {
+        self.open.last_mut().into_iter().for_each(|it| it.field = field);
+        let is_ours = GRAPH_FIELDS.contains(&field)
+            || self.is_graph && (field == "content" || is_bookkeeping(field));
+        if self.fields == GraphFields::Kept || !is_ours {
+            self.text.extend([&*unescaped(field, |_| true), ": "]);
+        }
+    }
+
+    fn value(&mut self, value: &'a str) {
+        let (value, is_dropping, start) =
+            (unescaped(value, |_| true), self.is_dropping(), self.text.len());
+        if let Some(object) = self.open.last_mut().filter(|_| is_dropping) {
+            if is_bookkeeping(object.field) || value == "null" {
+                return;
+            } else if let Some(at) = ["from", "relationType", "to"]
+                .iter()
+                .position(|it| *it == object.field)
+                .filter(|at| object.relation[*at].is_empty())
+            {
+                return object.relation[at] = value;
+            } else if object.field == "name" {
+                object.name = Some(start..start + value.len());
+            }
+        }
+        self.text.extend([&*value, "\n"]);
+    }
+
+    fn close(&mut self) {
+        let Some(OpenObject { start, name, relation, .. }) = self.open.pop() else { return };
+        if relation.iter().any(|it| !it.is_empty()) {
+            self.text.extend([relation.join(" ").trim(), "\n"]);
+        }
+        self.entities.extend(name.map(|name| (start..self.text.len(), name)));
+    }
+}
+
+/// A string ends at its quote or, if that was cut off, with its line.
+fn string_len(text: &str) -> usize {
+    let mut is_escaped = false;
+    let is_end = |byte| {
+        let ends = byte == b'\n' || byte == b'"' && !is_escaped;
+        is_escaped = byte == b'\\' && !is_escaped;
+        ends
+    };
+    text.bytes().position(is_end).unwrap_or(text.len())
+}
+
+fn is_bookkeeping(field: &str) -> bool {
+    ["timestamp", "confidence"].contains(&field)
+        || field.starts_with("source") && field.contains("Id")
+        || field.ends_with("At")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn json_is_read_however_it_was_saved() {
+        for (content, text) in [
+            (r#"{"a":"\u043f\n\ud83d\udd25","b":[1,"x\\"]}"#, "a: п\n🔥\nb: 1\nx\\\n"),
+            ("\u{feff}{\"a\":\"\\u043f\"}\r\n{\"a\":\"cu", "a: п\na: cu\n"),
+            (
+                "See:\n```json\n{\"a\":\"\\u043f\"}\n```\nand so",
+                "See:\n```json\na: п\n\n```\nand so",
+            ),
+            (r#"{"a":"half \ud83d and \u04"#, "a: half \\ud83d and \\u04\n"),
+            (r"[note] C:\new \u043f", r"[note] C:\new п"),
+            (r#"[""#, "\n"),
+            (
+                r#"{"entities":[{"createdAt":1,"entityType":"plot","name":"Hill","observations":[{"content":"clay",
+                "timestamp":2,"confidence":1,"sourceSessionId":"s"}]}],"relations":[{"to":"Well","from":"Hill","relationType":"has"}]}"#,
+                "plot\nHill\nclay\nHill has Well\n",
+            ),
+        ] {
+            assert_eq!(decoded(content, GraphFields::Dropped).text, text);
         }
     }
 }

@@ -1,11 +1,13 @@
 //! Text as people type and look for it. Like the rest of the core, it is pure.
 
 mod decode;
+mod file;
 mod printable;
 mod simplify;
 mod words;
 
-pub use decode::{GraphFields, decoded};
+pub use decode::{Decoded, GraphFields, decoded};
+pub use file::file_text;
 pub use printable::{printable, printable_json, steers};
-pub use simplify::simplify;
+pub use simplify::{is_optional, simplify};
 pub use words::Words;

@@ -16,8 +16,8 @@ pub fn simplify(text: &str) -> String {
         simple.push_str(plain);
         let chars = mixed[..end].chars().map(without_phrases);
         match is_nfkc_quick(chars.clone()) {
-            IsNormalized::Yes => chars.for_each(|c| simplify_char(c, &mut simple)),
-            _ => chars.nfkc().for_each(|c| simplify_char(c, &mut simple)),
+            IsNormalized::Yes => chars.for_each(|c| fold_case(c, &mut simple)),
+            _ => chars.nfkc().for_each(|c| fold_case(c, &mut simple)),
         }
         rest = &mixed[end..];
     }
@@ -42,6 +42,18 @@ fn without_phrases(c: char) -> char {
     }
 }
 
+/// Some capitals have several small forms, as Σ has, so it goes by way of the capital.
+fn fold_case(c: char, simple: &mut String) {
+    if c.is_ascii() {
+        simple.push(c);
+    } else if !is_optional(c) {
+        c.to_lowercase()
+            .flat_map(char::to_uppercase)
+            .flat_map(char::to_lowercase)
+            .for_each(|c| simplify_char(c, simple));
+    }
+}
+
 fn simplify_char(c: char, simple: &mut String) {
     match c {
         _ if c.is_ascii() => simple.push(c),
@@ -53,7 +65,7 @@ fn simplify_char(c: char, simple: &mut String) {
         'À'..='\u{6ff}' | '\u{1e00}'..='\u{1fff}' if !matches!(c, '×' | '÷') => {
             decompose_canonical(c, |part| simplify_letter(part, simple));
         }
-        _ => simple.extend(c.to_lowercase()),
+        _ => simple.push(c),
     }
 }
 
@@ -62,20 +74,40 @@ fn simplify_letter(letter: char, simple: &mut String) {
         _ if letter.is_ascii() => simple.push(letter),
         _ if is_optional(letter) => {}
         // Unicode cannot take ł, đ, ø or ß apart.
-        '\0'..='\u{24f}' | 'ẞ' => {
-            simple.push_str(deunicode::deunicode_char(letter).unwrap_or_default())
-        }
-        'ς' => simple.push('σ'),
-        _ => simple.extend(letter.to_lowercase()),
+        '\0'..='\u{2af}' => match deunicode::deunicode_char(letter) {
+            Some(ascii)
+                if !ascii.is_empty() && ascii.bytes().all(|it| it.is_ascii_alphabetic()) =>
+            {
+                simple.push_str(ascii)
+            }
+            _ => simple.push(letter),
+        },
+        _ => simple.push(letter),
     }
 }
 
 /// Marks that a writer may leave out, and characters that nobody sees.
-fn is_optional(c: char) -> bool {
+pub fn is_optional(c: char) -> bool {
     let is_accent = matches!(c, '\u{300}'..='\u{36f}');
     let is_hebrew_point = matches!(c, '\u{591}'..='\u{5bd}' | '\u{5bf}' | '\u{5c1}'..='\u{5c2}' | '\u{5c4}'..='\u{5c5}' | '\u{5c7}');
     let is_arabic_vowel =
         matches!(c, '\u{610}'..='\u{61a}' | '\u{640}' | '\u{64b}'..='\u{65f}' | '\u{670}');
     let is_invisible = matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{2060}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}');
     is_accent || is_hebrew_point || is_arabic_vowel || is_invisible
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_letter_is_the_same_in_either_case() {
+        for small in ('\0'..=char::MAX).filter(|it| it.is_lowercase() && !is_optional(*it)) {
+            assert_eq!(
+                simplify(&small.to_string()),
+                simplify(&small.to_uppercase().to_string()),
+                "{small}"
+            );
+        }
+    }
 }

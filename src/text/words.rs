@@ -32,7 +32,7 @@ impl Words {
     /// Whether each word occurs in the cell, the content or the file name.
     pub fn are_all_in(&self, object: &Object) -> bool {
         let texts =
-            [&object.cell, &object.file_name, &*decoded(&object.content, GraphFields::Kept)]
+            [&object.cell, &object.file_name, &*decoded(&object.content, GraphFields::Kept).text]
                 .map(simplify);
         self.0.iter().all(|word| texts.iter().any(|text| text.contains(word)))
     }
@@ -64,7 +64,8 @@ mod tests {
             ("C++ at 50%", "c++ 50%", true),
             ("what?", "?", true),
             (graph, "irrigacao ph 5.80 observations", true),
-            (r#"{"broken": "\u00e7"#, "u00e7", true),
+            (r#"{"broken": "\u00e7"#, "ç", true),
+            ("Əli Ɗan", "əli ɗan", true),
             (graph, "u00e7", false),
             (graph, "nb", false),
             ("what", "?", false),

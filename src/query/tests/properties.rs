@@ -4,6 +4,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::{
+    query::LiveClaims,
     reduce::Admission,
     testing::kit::{Statement, World},
 };
@@ -156,22 +157,23 @@ fn the_rules_and_history_agree_on_what_a_reader_sees() {
 }
 
 #[test]
-fn a_reader_remembers_their_live_claims_and_the_edition_changes_with_them() {
-    let mut last = READERS.map(|_| None);
+fn the_claims_that_a_search_follows_are_the_live_ones() {
+    let mut followed = READERS.map(|_| (String::new(), LiveClaims::default()));
     histories(Lines::Allowed, 10, 1, |it, reader| {
         let remembered = it.read(&format!("{reader} remembers"));
         let claims = ["published", "claims"].map(|list| it.read(&format!("{reader} {list}")));
         let live = claims.concat().into_iter().filter(|word| !word.starts_with('-'));
         assert_eq!(sorted(remembered.clone()), sorted(live), "{}{reader}", it.script);
 
-        let edition = it.world.view(&Statement::parse(reader)).edition();
-        let last = &mut last[READERS.iter().position(|it| *it == reader).unwrap()];
-        if let Some((script, earlier, then)) =
-            last.replace((it.script.clone(), edition, remembered.clone()))
-            && it.script.strip_prefix(&script).is_some_and(|since| !since.contains("restart"))
-        {
-            assert!(earlier != edition || then == remembered, "{}{reader}", it.script);
+        let (script, claims) = &mut followed[READERS.iter().position(|it| *it == reader).unwrap()];
+        if it.script.strip_prefix(&*script).is_none_or(|since| since.contains("restart")) {
+            *claims = LiveClaims::default();
         }
+        script.clone_from(&it.script);
+        let (statement, mut fresh) = (Statement::parse(reader), LiveClaims::default());
+        let view = it.world.view(&statement);
+        while !view.follow(claims) || !view.follow(&mut fresh) {}
+        assert!(claims.entries.iter().eq(fresh.entries.iter()), "{}{reader}", it.script);
     });
 }
 

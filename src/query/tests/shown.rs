@@ -40,7 +40,7 @@ fn a_held_post_names_who_passed_it_on() {
 fn a_found_claim_counts_the_other_live_ones_on_its_cell() {
     let mut world = World::after("ana+ posts a1 to=group");
     let bob = Statement::parse("bob");
-    let found = world.view(&bob).remembered(None).entries[0];
+    let found = crate::reduce::EntryNo::FIRST;
     for (script, others) in [
         ("cy posts a2; dee posts a3 to=bob; cy+ posts b1 to=group", Some(0)),
         ("bob posts a4; bob admits #a3", Some(2)),

@@ -32,10 +32,6 @@ fn a_long_run_of_entries_that_are_not_shown_takes_several_steps() {
     let mut world = World::after("ana posts a1 to=bob; bob follows ana; cy posts b1 to=bob");
     (0..2100).for_each(|n| world.run(&format!("ana Delete x cell={n} to=bob")));
     world.run("dee Create c1 to=bob; bob Accept #c1");
-    let bob = Statement::parse("bob");
-    let first = world.view(&bob).remembered(None);
-    let second = world.view(&bob).remembered(first.resume.as_ref());
-    assert_eq!((first.entries.len(), second.entries.len(), second.resume), (1, 1, None));
     let (agent, everything) = (Statement::parse("bob.bot"), Filter::default());
     let most = Amount { entries: 9, bytes: 999 };
     assert!(

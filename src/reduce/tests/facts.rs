@@ -2,16 +2,15 @@
 
 use crate::{
     activity::ActivityId,
-    testing::kit::{LINE_BYTES, World, address},
+    testing::kit::{World, address},
 };
 
 #[test]
-fn it_knows_who_has_signed_and_how_much_was_written() {
+fn it_knows_who_has_signed() {
     let facts = World::after("ana posts a1 to=bob; cy.bot Undo; ana@far posts a2").index.facts;
     let signers =
         ["ana", "ana.bot", "bob", "cy.bot", "eve"].map(|it| facts.has_lines_by(&address(it)));
     assert_eq!(signers, [true, false, false, true, false]);
-    assert_eq!(facts.log_bytes(), 3 * LINE_BYTES);
 }
 
 #[test]

@@ -27,12 +27,16 @@ use crate::{
 /// Erasures may follow each other closely.
 const RETRIES: usize = 8;
 
+const WHOLE_STEP: usize = 1 << 20;
+
 /// One read in progress.
 pub struct Read {
     pub service: Arc<Service>,
     pub tenant: Arc<Tenant>,
     pub requester: Requester,
     pub permit: Option<Permit>,
+    /// The part of a step that has been used, of [`WHOLE_STEP`].
+    spent: usize,
     shared: Arc<Shared>,
 }
 
@@ -105,6 +109,7 @@ impl Service {
             tenant: tenant.clone(),
             requester,
             permit: None,
+            spent: 0,
             shared: shared.clone(),
         }));
         loop {
@@ -138,6 +143,15 @@ impl Read {
             }
         })
         .await
+    }
+
+    /// Counts some work, of which a step takes `per_step`, and begins a step if one is due.
+    pub async fn pace(&mut self, work: usize, per_step: usize) {
+        self.spent += work.min(per_step) * WHOLE_STEP / per_step;
+        if self.spent >= WHOLE_STEP {
+            self.spent = 0;
+            self.next_step().await;
+        }
     }
 
     /// Waits for memory. A read asks once, for all that it may need, because two that each held a

@@ -5,6 +5,7 @@ mod changes_cursor;
 mod cursor;
 mod driver;
 mod entries;
+mod file_text;
 mod files;
 mod item;
 mod page;
@@ -18,7 +19,7 @@ pub use changes_cursor::CursorCipher;
 #[cfg(any(test, fuzzing))]
 pub use cursor::Cursor;
 pub use files::{Content, Download};
-pub use search::SearchIndexes;
+pub use search::{IfTooSmall, SearchIndexes};
 
 use super::Service;
 use crate::{
@@ -37,7 +38,7 @@ requests! {
         cell: String, author: String, object_id: String, query: String, max_content_bytes: Option<Count>
     }
     History { cell: String, author: String, limit: Option<Count>, cursor: String, max_content_bytes: Option<Count> }
-    Search { query: String, limit: Option<Count>, max_bytes: Option<Count> }
+    Search { query: String, limit: Option<Count>, max_bytes: Option<Count>, author: String, after: String, before: String }
     Changes { since: String, limit: Option<Count> }
     Fetch { blob: String, governs: bool }
 }

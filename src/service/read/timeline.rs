@@ -6,7 +6,7 @@ use bytes::Bytes;
 use serde::Serialize;
 
 use super::{
-    Body, History, Read, Search, Service, Timeline, count,
+    Body, History, IfTooSmall, Read, Search, Service, Timeline, count,
     cursor::Cursor,
     entries::Entries,
     item::ItemOptions,
@@ -35,26 +35,29 @@ struct RelationsReply {
 }
 
 impl Service {
-    pub async fn timeline(
-        self: &Arc<Self>,
-        caller: &Caller,
-        mut request: Timeline,
-    ) -> Result<Body> {
+    pub async fn timeline(self: &Arc<Self>, caller: &Caller, request: Timeline) -> Result<Body> {
         let reading = Reading::parse(&request.reading)?;
         let mut body = match reading {
             Reading::Search(query) => {
                 let max_bytes = Some(Whole(AGENT_SEARCH_BYTES));
-                return self
-                    .search(caller, Search { query, limit: request.limit, max_bytes })
-                    .await;
+                let search = Search {
+                    query,
+                    limit: request.limit,
+                    max_bytes,
+                    author: request.author,
+                    ..Search::default()
+                };
+                return self.search(caller, search, IfTooSmall::LeaveOut).await;
             }
             Reading::Relations => self.read(caller, Read::relations).await?,
             _ => {
                 let lists = lists(caller, &reading, &request)?;
-                if let Reading::Object(id) = reading {
-                    request.object_id = id;
+                match reading {
+                    Reading::Object(object_id) => {
+                        self.object(caller, &lists, Timeline { object_id, ..request }).await?
+                    }
+                    _ => self.page(caller, &lists, request).await?,
                 }
-                self.page(caller, &lists, request).await?
             }
         };
         let is_long = body.parts.iter().map(Bytes::len).sum::<usize>() > AGENT_REPLY_BYTES;
@@ -71,6 +74,22 @@ impl Service {
         let request =
             Timeline { cell, author, limit, cursor, max_content_bytes, ..Timeline::default() };
         self.page(caller, &[List::History], request).await
+    }
+
+    async fn object(
+        self: &Arc<Self>,
+        caller: &Caller,
+        lists: &[List],
+        request: Timeline,
+    ) -> Result<Body> {
+        let most_bytes = request.max_content_bytes.map_or(usize::MAX, count);
+        let body = self.page(caller, lists, request).await?;
+        if !body.parts.iter().any(|it| memchr::memmem::find(it, br#""blob":"#).is_some()) {
+            return Ok(body);
+        }
+        let page = Bytes::from(body.parts.concat());
+        drop(body);
+        self.read(caller, |read| read.with_file_texts(page.clone(), most_bytes)).await
     }
 
     async fn page(
@@ -122,7 +141,7 @@ fn lists(caller: &Caller, reading: &Reading, request: &Timeline) -> Result<Vec<L
         || !request.only.is_empty() && matches!(reading, Reading::Pending | Reading::Flagged)
     {
         return Err(Error::invalid(
-            "`only` must be `claims` or `held`, for the reading `received`",
+            "`only` must be `claims` or `held`, for a reading that has that list",
         ));
     }
     Ok(lists)

@@ -39,7 +39,9 @@ impl World {
             "blocking" => sorted_words(&view.related(Relation::Block)),
             "stored" => view.stored_bytes().to_string(),
             "remembers" => {
-                view.remembered(None).entries.iter().map(|it| self.name_at(it.span)).join(" ")
+                let mut claims = crate::query::LiveClaims::default();
+                while !view.follow(&mut claims) {}
+                claims.entries.iter().map(|it| self.name_at(view.whole_line(it).unwrap())).join(" ")
             }
             "syncs" => self.sync(it),
             "mirror" => {

@@ -1,117 +1,132 @@
-//! `search`: gather the reader's live claims, index those that no segment has, rank, and quote.
+//! `search`: find the reader's live claims, cover them with segments, rank them, and quote the best.
 
+mod cover;
 mod indexes;
 mod results;
 
 use std::sync::Arc;
 
 pub use indexes::SearchIndexes;
+pub use results::IfTooSmall;
 
 use super::{Body, Read, Search, Service, count, limit};
 use crate::{
+    activity::Stamp,
     error::{Error, Result},
-    fields::required,
-    identity::Caller,
-    limits::{PAGE_BYTES, SEARCH_RESULTS, SEARCH_WORKING_BYTES, SMALL_BYTES, STEP_BYTES},
-    query::Remembered,
-    search::{Memory, Question, Ranking, Segment, SegmentBuilder},
+    fields::{optional, required},
+    identity::{Address, Caller, Id, Kind},
+    limits::{PAGE_BYTES, SEARCH_RESULTS, STEP_BYTES},
+    query::{EntrySet, SearchFilter},
+    search::{Best, Covered, Found, Question, Ranking, Scores, Statistics},
 };
-use results::EMPTY_REPLY;
+use indexes::IndexKey;
 
-/// Each search after a write adds a small segment. Past this many, they are built again as one.
-const SMALL_SEGMENTS: usize = 16;
-/// How many segments one step ranks. It takes a few milliseconds.
-const STEP_SEGMENTS: usize = 8;
+/// How much text is taken apart in one step. That costs far more than copying it.
+const STEP_TEXT_BYTES: usize = STEP_BYTES / 4;
+/// How many claims or postings one step ranks. It takes a few milliseconds.
+const STEP_POSTINGS: usize = 1 << 20;
+
+struct SearchRequest {
+    question: Arc<Question>,
+    filter: SearchFilter,
+    limit: usize,
+    most_bytes: usize,
+    if_too_small: IfTooSmall,
+    kind: Kind,
+}
 
 impl Service {
-    pub async fn search(self: &Arc<Self>, caller: &Caller, request: Search) -> Result<Body> {
-        let question = Arc::new(Question::new(required("query", request.query.trim())?));
-        let limit = limit(request.limit)?.unwrap_or(10).min(SEARCH_RESULTS);
-        let most_bytes = request.max_bytes.map_or(usize::MAX, count).min(PAGE_BYTES - 1);
-        if most_bytes < EMPTY_REPLY.len() {
-            return Err(Error::invalid(format!(
-                "`maxBytes` must be at least {}",
-                EMPTY_REPLY.len()
-            )));
+    pub async fn search(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request: Search,
+        if_too_small: IfTooSmall,
+    ) -> Result<Body> {
+        let author = optional("author", &request.author)?;
+        if author.is_some_and(|it| !matches!(Address::parse(it), Some(Address::Actor(account, _)) if Id::parse(account).is_some())) {
+            return Err(Error::invalid("`author` must be the id of an actor"));
         }
-        self.read(caller, |read| read.search(question.clone(), limit, most_bytes)).await
+        let (after, before) = (time("after", &request.after)?, time("before", &request.before)?);
+        let request = Arc::new(SearchRequest {
+            question: Arc::new(Question::new(required("query", request.query.trim())?)),
+            filter: SearchFilter { author: author.map(String::from), after, before },
+            limit: limit(request.limit)?.unwrap_or(10).min(SEARCH_RESULTS),
+            most_bytes: request.max_bytes.map_or(usize::MAX, count).min(PAGE_BYTES - 1),
+            if_too_small,
+            kind: caller.kind,
+        });
+        let _alone = self.search_indexes.searching.lock(caller.member.clone()).await;
+        self.read(caller, |read| read.search(request.clone())).await
     }
 }
 
+fn time(field: &str, text: &str) -> Result<Option<Stamp>> {
+    let invalid = || {
+        Error::invalid(format!(
+            "`{field}` must be a date such as 2026-03-01, or a time such as 2026-03-01T12:00:00Z"
+        ))
+    };
+    (!text.is_empty()).then(|| Stamp::parse_date_or_time(text).ok_or_else(invalid)).transpose()
+}
+
 impl Read {
-    async fn search(
-        mut self,
-        question: Arc<Question>,
-        limit: usize,
-        most_bytes: usize,
-    ) -> Result<Body> {
-        // What a search holds while it works grows with what it covers.
-        let log_bytes = self.next_step().await.view().log_bytes() as usize;
-        let working_bytes = log_bytes.saturating_mul(4).clamp(SMALL_BYTES, SEARCH_WORKING_BYTES);
-        self.reserve(working_bytes).await?;
-        let memory = self.memory().await?;
-        let ranking = self.rank(Ranking::new(memory, question)).await?;
-        let reply = self.quote(&ranking, limit, most_bytes).await?;
+    async fn search(mut self, request: Arc<SearchRequest>) -> Result<Body> {
+        let claims = self.live_claims(request.kind).await;
+        let mut covered = self.cover(claims, &request.question).await?;
+        let mut statistics = Statistics::new(request.question.clone());
+        for segment in &mut covered {
+            self.pace(16 * segment.segment.claims.len(), STEP_POSTINGS).await;
+            statistics.add(segment);
+        }
+        let (unmatched, ranking) = (statistics.unmatched(), statistics.into_ranking());
+        let best = self.best(&ranking, covered, &request).await;
+        let reply = self.quote(&ranking, best, &unmatched, &request).await?;
         Ok(self.reply(vec![reply.into()]))
     }
 
-    async fn memory(&mut self) -> Result<Arc<Memory>> {
-        let (indexes, guard) = (&self.service.search_indexes, self.next_step().await);
-        let (reader, edition) = (guard.view().reader_name(), guard.view().edition());
-        drop(guard);
-        if let Some(memory) = indexes.memory(&self.tenant, reader.clone(), edition) {
-            return Ok(memory);
+    async fn live_claims(&self, kind: Kind) -> EntrySet {
+        let (indexes, mut guard) = (&self.service.search_indexes, self.next_step().await);
+        let [.., own] = guard.view().audiences().map(|it| IndexKey::new(&self.tenant, it));
+        let mut claims = indexes.take_claims(own, kind);
+        while !guard.view().follow(&mut claims) {
+            drop(guard);
+            guard = self.next_step().await;
         }
-        let (mut claims, mut cursor) = (Vec::new(), None);
+        let entries = claims.entries.clone();
+        indexes.keep_claims(&self.tenant, own, kind, claims);
+        entries
+    }
+
+    async fn best(
+        &mut self,
+        ranking: &Ranking,
+        covered: Vec<Covered>,
+        request: &SearchRequest,
+    ) -> (Vec<Found>, bool) {
+        let (mut best, mut covered) =
+            (Best::new(request.limit), covered.into_iter().rev().peekable());
         loop {
-            let picked = self.next_step().await.view().remembered(cursor.as_ref());
-            claims.extend(picked.entries);
-            let Some(resume) = picked.resume else { break };
-            cursor = Some(resume);
-        }
-        let memory = Arc::new(Memory::new(claims));
-        indexes.keep_memory(&self.tenant, reader, edition, memory.clone());
-        Ok(memory)
-    }
-
-    async fn rank(&mut self, mut ranking: Ranking) -> Result<Ranking> {
-        let (indexes, tenant) = (&self.service.search_indexes, self.tenant.clone());
-        let (mut last_seen, mut small) = (0, Vec::new());
-        while !ranking.is_complete() {
-            let mut segments = indexes.segments(&tenant, last_seen, STEP_SEGMENTS);
-            if segments.is_empty() {
-                let _alone = indexes.building.lock(tenant.id.clone()).await;
-                if !indexes.segments(&tenant, last_seen, STEP_SEGMENTS).is_empty() {
-                    continue;
+            // Small segments share a step.
+            let (mut scored, mut claims) = (Vec::<Scores>::new(), 0);
+            while let Some(segment) = covered.next_if(|_| claims < STEP_POSTINGS / 16) {
+                claims += segment.segment.claims.len();
+                let scores = scored.push_mut(ranking.begin(segment));
+                while let Some(postings) = ranking.advance(scores) {
+                    self.pace(postings, STEP_POSTINGS).await;
                 }
-                let segment = Arc::new(self.build(ranking.next_to_index()).await?);
-                segments.push((indexes.keep_segment(&tenant, segment.clone()), segment));
             }
-            last_seen = segments.last().map_or(last_seen, |(number, _)| *number);
-            self.next_step().await;
-            segments.retain(|(_, segment)| ranking.take_in(segment) > 0);
-            segments.iter().for_each(|(number, _)| indexes.note_use(&tenant, *number));
-            small
-                .extend(segments.iter().filter(|(_, it)| it.is_small()).map(|(number, _)| *number));
-        }
-        if small.len() > SMALL_SEGMENTS {
-            small.into_iter().for_each(|number| indexes.discard(&tenant, number));
-        }
-        Ok(ranking)
-    }
-
-    async fn build(&self, claims: Vec<Remembered>) -> Result<Segment> {
-        let (mut builder, mut claims) = (SegmentBuilder::default(), claims.into_iter().peekable());
-        while claims.peek().is_some() && !builder.is_full() {
-            self.next_step().await;
-            // Indexing a byte costs far more than copying one.
-            let (mut log, mut read) = (self.tenant.reader(), 0);
-            while let Some(claim) = claims.next_if(|_| read < STEP_BYTES / 4) {
-                builder.add(claim, &log.activity(claim.span)?.into_shown().1);
-                read += claim.span.len as usize;
+            let guard = self.next_step().await;
+            let (view, passes) = (guard.view(), guard.view().passes(&request.filter));
+            let is_older = |a, b| view.is_older(a, b);
+            for scores in &scored {
+                scores
+                    .at_least(best.least_score())
+                    .filter(|it| passes(it.entry))
+                    .for_each(|it| best.offer(it, &is_older));
+            }
+            if covered.peek().is_none() {
+                return best.finish(&is_older);
             }
         }
-        self.next_step().await;
-        Ok(builder.finish())
     }
 }

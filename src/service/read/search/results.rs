@@ -4,24 +4,43 @@ use std::{collections::VecDeque, io};
 
 use serde::Serialize;
 
-use super::super::{Read, item::Parsed};
+use super::{
+    super::{Read, item::Parsed},
+    STEP_TEXT_BYTES, SearchRequest,
+};
 use crate::{
-    error::Result,
-    limits::STEP_BYTES,
+    activity::Object,
+    error::{Error, Result},
+    identity::Digest,
     query::Form,
-    search::{Ranking, snippet},
+    search::{Found, Passage, Ranking, slices},
+    text::{GraphFields, decoded},
 };
 
-const OPENING: &str = r#"{"results":["#;
-pub const EMPTY_REPLY: &str = r#"{"results":[]}"#;
+/// What to do if `maxBytes` has no room for the first result.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfTooSmall {
+    Refuse,
+    /// For a caller who cannot choose it.
+    LeaveOut,
+}
+
+#[derive(Serialize)]
+struct Reply<'a> {
+    results: &'a [Hit],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unmatched: &'a [String],
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    more: bool,
+}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Hit<'a> {
-    cell: &'a str,
-    author: &'a str,
-    object_id: &'a str,
-    published: &'a str,
+struct Hit {
+    cell: String,
+    author: String,
+    object_id: String,
+    published: String,
     evidence: usize,
     score: f32,
     snippet: String,
@@ -30,48 +49,101 @@ struct Hit<'a> {
     superseded: bool,
 }
 
+fn json(value: &impl Serialize) -> io::Result<Vec<u8>> {
+    Ok(serde_json::to_vec(value)?)
+}
+
 impl Read {
     pub(super) async fn quote(
-        &self,
+        &mut self,
         ranking: &Ranking,
-        limit: usize,
-        most_bytes: usize,
+        (best, mut more): (Vec<Found>, bool),
+        mut unmatched: &[String],
+        request: &SearchRequest,
     ) -> Result<Vec<u8>> {
-        self.next_step().await;
-        let (weights, mut reply) = (ranking.weights(), Vec::from(OPENING));
-        let mut best = VecDeque::from(ranking.best(limit));
-        while !best.is_empty() {
-            let (guard, mut batch, mut bytes) = (self.next_step().await, Vec::new(), 0);
-            while let Some((claim, score)) = best.pop_front_if(|_| bytes < STEP_BYTES / 4) {
-                bytes += claim.span.len as usize;
-                batch.extend(guard.view().recall(claim).map(|recalled| (recalled, score)));
+        let frame =
+            |unmatched, more| json(&Reply { results: &[], unmatched, more }).map(|it| it.len());
+        while request.if_too_small == IfTooSmall::LeaveOut
+            && frame(unmatched, true)? > request.most_bytes / 2
+        {
+            unmatched = &unmatched[..unmatched.len() / 2];
+        }
+        let (mut results, mut bytes, mut passage) = (Vec::new(), 0, Passage::new(ranking));
+        let too_small = |needed| {
+            Error::invalid(format!(
+                "`maxBytes` is too small for this reply, which needs at least {needed}"
+            ))
+        };
+        let (mut best, mut batch) = (VecDeque::from(best), VecDeque::new());
+        loop {
+            if batch.is_empty() && !best.is_empty() {
+                let guard = self.next_step().await;
+                batch.extend(
+                    best.drain(..best.len().min(16))
+                        .filter_map(|it| Some((guard.view().recall(it.entry)?, it.score))),
+                );
+                continue;
             }
-            drop(guard);
-            let mut log = self.tenant.reader();
-            for ((item, other_claims), score) in batch {
-                let Parsed { object, published, .. } = Parsed::read(&item, &mut log)?;
-                let found = Hit {
-                    cell: &object.cell,
-                    author: &item.author,
-                    object_id: &object.id,
-                    published: &published,
-                    evidence: if let Form::Claim(claim) = &item.form { claim.evidence } else { 0 },
-                    score,
-                    snippet: snippet(&object, &weights),
-                    other_claims,
-                    superseded: matches!(&item.form, Form::Claim(claim) if claim.is_superseded),
-                };
-                let before = reply.len();
-                reply.extend((before > OPENING.len()).then_some(b','));
-                serde_json::to_writer(&mut reply, &found).map_err(io::Error::from)?;
-                if reply.len() + "]}".len() > most_bytes {
-                    reply.truncate(before);
-                    best.clear();
-                    break;
-                }
+            let Some(((item, other_claims), score)) = batch.pop_front() else { break };
+            let Parsed { object, published, .. } = Parsed::read(&item, &mut self.tenant.reader())?;
+            let text = self.text_to_quote(&object).await?;
+            let text = decoded(&text, GraphFields::Dropped);
+            passage.reset();
+            for (at, slice) in slices(&text.text, STEP_TEXT_BYTES / 2) {
+                self.pace(4 * slice.len(), STEP_TEXT_BYTES).await;
+                passage.add_text(at, slice);
+            }
+            let (evidence, superseded) = if let Form::Claim(it) = &item.form {
+                (it.evidence, it.is_superseded)
+            } else {
+                (0, false)
+            };
+            let (author, mut chars) = (item.author.to_string(), Passage::SNIPPET_CHARS);
+            let mut hit = Hit {
+                cell: object.cell,
+                author,
+                object_id: object.id,
+                published,
+                evidence,
+                score,
+                snippet: passage.snippet(&text, chars),
+                other_claims,
+                superseded,
+            };
+            let around = bytes + frame(unmatched, more || !batch.is_empty() || !best.is_empty())?;
+            while results.is_empty() && chars > 0 && around + json(&hit)?.len() > request.most_bytes
+            {
+                chars = chars * 7 / 8;
+                hit.snippet = passage.snippet(&text, chars);
+            }
+            let len = json(&hit)?.len();
+            if around + len <= request.most_bytes {
+                bytes += len + ",".len();
+                results.push(hit);
+                continue;
+            }
+            more = true;
+            match request.if_too_small {
+                _ if !results.is_empty() => break,
+                IfTooSmall::Refuse => return Err(too_small(around + len)),
+                IfTooSmall::LeaveOut => {}
             }
         }
-        reply.extend_from_slice(b"]}");
-        Ok(reply)
+        let reply = json(&Reply { results: &results, unmatched, more })?;
+        if reply.len() > request.most_bytes { Err(too_small(reply.len())) } else { Ok(reply) }
+    }
+
+    /// The content and the file's text or, where there is neither, the file's name or the cell.
+    async fn text_to_quote(&mut self, object: &Object) -> Result<String> {
+        let file = match Digest::parse(&object.blob) {
+            Some(digest) => self.file_text(digest).await?.unwrap_or_default().text,
+            None => String::new(),
+        };
+        Ok(match (object.content.trim(), file.trim()) {
+            ("", "") if object.file_name.is_empty() => object.cell.clone(),
+            ("", "") => object.file_name.clone(),
+            ("", _) => file,
+            (content, file) => format!("{content}\n{file}"),
+        })
     }
 }

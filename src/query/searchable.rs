@@ -1,0 +1,211 @@
+//! What a reader can search: their live claims, own and received.
+
+use hashbrown::HashMap;
+
+use super::{Filter, Item, List, View, lists::ClaimCache};
+use crate::{
+    activity::Stamp,
+    index::Feed,
+    limits::STEP_ENTRIES,
+    reduce::{EntryNo, MemberNo, Party, Position, Seq, SlotNo, Span, SubscriptionNo, table::RowNo},
+    visibility::{Text, ways},
+};
+
+/// A bit for each entry of a tenant.
+#[derive(Clone, Default, Debug)]
+pub struct EntrySet(Vec<u64>);
+
+impl EntrySet {
+    fn insert(&mut self, no: EntryNo) {
+        self.0.resize(self.0.len().max(no.ordinal() / 64 + 1), 0);
+        self.0[no.ordinal() / 64] |= 1 << (no.ordinal() % 64);
+    }
+
+    /// Removes it, and answers with whether it was there.
+    #[inline]
+    pub fn take(&mut self, no: EntryNo) -> bool {
+        let (Some(word), bit) = (self.0.get_mut(no.ordinal() / 64), 1 << (no.ordinal() % 64))
+        else {
+            return false;
+        };
+        std::mem::replace(word, *word & !bit) & bit != 0
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = EntryNo> {
+        let words = self.0.iter().enumerate().filter(|(_, word)| **word != 0);
+        words.flat_map(|(at, word)| {
+            (0..64)
+                .filter(move |bit| word >> bit & 1 == 1)
+                .map(move |bit| EntryNo::at(64 * at + bit))
+        })
+    }
+}
+
+/// A reader's live claims, and how far they have followed the tenant's changes.
+#[derive(Clone, Default)]
+pub struct LiveClaims {
+    pub entries: EntrySet,
+    /// While this stays the same, the change logs name every slot whose claim changes.
+    basis: Option<(Audience, Option<Seq>, u32)>,
+    /// Where the first walk through the claims goes on, until it has ended.
+    unwalked: Option<Option<Position>>,
+    followed: HashMap<(SubscriptionNo, Party), usize>,
+    followed_own: usize,
+}
+
+impl LiveClaims {
+    pub fn bytes(&self) -> usize {
+        8 * self.entries.0.capacity() + 32 * self.followed.len()
+    }
+}
+
+/// Those who share an index of a claim. All of them can read it, unless they block or are held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Audience {
+    Tenant,
+    Subscription(SubscriptionNo),
+    Member(SubscriptionNo, MemberNo),
+}
+
+#[derive(Default)]
+pub struct SearchFilter {
+    pub author: Option<String>,
+    pub after: Option<Stamp>,
+    pub before: Option<Stamp>,
+}
+
+impl View<'_> {
+    /// One bounded step of bringing the claims up to date. Call it until it answers `true`.
+    pub fn follow(self, claims: &mut LiveClaims) -> bool {
+        let (changes, reader) = (&self.candidates.changes, self.reader);
+        let own = changes.own_changes(Feed::Own(reader.subscription, reader.member));
+        let local = [reader.party(), Party::Subscription].map(|party| (reader.subscription, party));
+        let logs = changes
+            .lengths(self.facts, reader.subscription)
+            .into_keys()
+            .map(|log| (log, Party::Tenant))
+            .chain(local);
+        // Members whom the tenant does not know yet all see the same, under one number.
+        let basis = Some((
+            self.audiences()[2],
+            self.relations().and_then(|it| it.last_change(Seq::NOW)),
+            changes.reorderings(),
+        ));
+        if claims.basis != basis {
+            let followed = logs.map(|it| (it, changes.of(it.0, it.1).len())).collect();
+            *claims = LiveClaims {
+                entries: EntrySet::default(),
+                basis,
+                unwalked: Some(None),
+                followed,
+                followed_own: own.len(),
+            };
+            return self.follow(claims);
+        } else if let Some(cursor) = claims.unwalked.take() {
+            claims.unwalked = self.walk(&mut claims.entries, cursor.as_ref()).map(Some);
+            return false;
+        }
+        let mut slots: Vec<_> =
+            own[claims.followed_own..].iter().copied().take(STEP_ENTRIES).collect();
+        claims.followed_own += slots.len();
+        for (log, party) in logs {
+            let (followed, before) =
+                (claims.followed.entry((log, party)).or_default(), slots.len());
+            slots.extend(
+                changes.of(log, party)[*followed..]
+                    .iter()
+                    .map(|it| it.1)
+                    .take(STEP_ENTRIES - before),
+            );
+            *followed += slots.len() - before;
+        }
+        let is_done = slots.len() < STEP_ENTRIES;
+        slots.sort_unstable();
+        slots.dedup();
+        slots.into_iter().for_each(|slot| self.renew(&mut claims.entries, slot));
+        is_done
+    }
+
+    /// Answers with where to go on, unless it has reached the end.
+    fn walk(self, entries: &mut EntrySet, cursor: Option<&Position>) -> Option<Position> {
+        let (everything, mut cache) = (Filter::default(), ClaimCache::default());
+        for (count, entry) in
+            self.candidates_for(List::OwnAndReceived, &everything, cursor).enumerate()
+        {
+            if let Some(Text::Whole(_)) =
+                self.listed(List::OwnAndReceived, entry, &mut cache).map(|it| it.text())
+            {
+                entries.insert(entry);
+            }
+            if count == 4 * STEP_ENTRIES {
+                return Some(self.facts.entry(entry).position());
+            }
+        }
+        None
+    }
+
+    fn renew(self, entries: &mut EntrySet, slot: SlotNo) {
+        // A walk that met a change may have set two of a slot's versions.
+        self.facts.versions(slot, None).for_each(|it| _ = entries.take(it));
+        let claim = self.claim(slot).filter(|it| matches!(it.text(), Text::Whole(_)));
+        claim.into_iter().for_each(|it| entries.insert(it.entry()));
+    }
+
+    pub fn audiences(self) -> [Audience; 3] {
+        let (here, member) = (self.reader.subscription, self.reader.member);
+        [Audience::Tenant, Audience::Subscription(here), Audience::Member(here, member)]
+    }
+
+    /// For one of the reader's claims.
+    pub fn audience_of(self, version: EntryNo) -> Audience {
+        let reaches = |group| ways(self.facts, version, group, Seq::NOW).next().is_some();
+        let [tenant, subscription, member] = self.audiences();
+        if reaches(Party::Tenant) {
+            tenant
+        } else if reaches(Party::Subscription) {
+            subscription
+        } else {
+            member
+        }
+    }
+
+    /// Whether a version that is not the reader's claim is hardly anybody's in an audience.
+    pub fn has_left(self, audience: Audience, version: EntryNo) -> bool {
+        self.facts.newest(self.facts.entry(version).slot) != version
+            || self.audience_of(version) != audience
+    }
+
+    /// Its line, if the reader may have all of it.
+    pub fn whole_line(self, version: EntryNo) -> Option<Span> {
+        match self.read(version)?.text() {
+            Text::Whole(span) => Some(span),
+            Text::Label { .. } | Text::Withheld => None,
+        }
+    }
+
+    pub fn is_older(self, a: EntryNo, b: EntryNo) -> bool {
+        self.facts.is_older(a, b)
+    }
+
+    pub fn passes(self, filter: &SearchFilter) -> impl Fn(EntryNo) -> bool {
+        let author = filter.author.as_ref().map(|it| self.facts.names().find(it));
+        move |no| {
+            let stamp = || self.facts.entry(no).stamp;
+            author.is_none_or(|it| self.facts.home(no).author == it)
+                && filter.after.is_none_or(|it| stamp() > it)
+                && filter.before.is_none_or(|it| stamp() < it)
+        }
+    }
+
+    /// The claim, and how many other live ones the reader has on its cell. `None` if it has
+    /// stopped being their claim since it was found.
+    pub fn recall(self, found: EntryNo) -> Option<(Item, usize)> {
+        let (facts, slot) = (self.facts, self.facts.entry(found).slot);
+        let claim = self.claim(slot).filter(|it| it.entry() == found)?;
+        let on_cell = facts.slots_on(facts.normal_cell(slot)).filter(|other| *other != slot);
+        let others = on_cell
+            .filter_map(|it| self.claim(it))
+            .filter(|it| !facts.entry(it.entry()).is_tombstone());
+        Some((self.item(List::OwnAndReceived, claim), others.count()))
+    }
+}

@@ -1,0 +1,72 @@
+//! Picks the results from all that was found.
+
+use std::cmp::Ordering;
+
+use hashbrown::HashMap;
+
+use crate::reduce::EntryNo;
+
+#[derive(Clone, Copy)]
+pub struct Found {
+    pub entry: EntryNo,
+    pub score: f32,
+    pub(super) text_hash: u32,
+}
+
+/// Copies of one text take at most half of the places while other results wait.
+pub struct Best {
+    limit: usize,
+    kept: Vec<Found>,
+    /// Nothing below this can get a place.
+    last: Option<Found>,
+    /// A sorting has left something out.
+    has_more: bool,
+}
+
+/// The better first, and of two that score alike the newer.
+fn compare(a: &Found, b: &Found, is_older: &impl Fn(EntryNo, EntryNo) -> bool) -> Ordering {
+    b.score
+        .total_cmp(&a.score)
+        .then_with(|| is_older(a.entry, b.entry).cmp(&is_older(b.entry, a.entry)))
+}
+
+impl Best {
+    pub fn new(limit: usize) -> Self {
+        Self { limit, kept: Vec::new(), last: None, has_more: false }
+    }
+
+    pub fn least_score(&self) -> f32 {
+        self.last.map_or(0.0, |it| it.score)
+    }
+
+    pub fn offer(&mut self, found: Found, is_older: &impl Fn(EntryNo, EntryNo) -> bool) {
+        if self.last.is_none_or(|last| compare(&found, &last, is_older).is_lt()) {
+            self.kept.push(found);
+            if self.kept.len() > 4 * self.limit + 32 {
+                self.sort(is_older);
+            }
+        }
+    }
+
+    /// Keeps what would be the results if nothing more came.
+    fn sort(&mut self, is_older: &impl Fn(EntryNo, EntryNo) -> bool) {
+        self.kept.sort_unstable_by(|a, b| compare(a, b, is_older));
+        self.has_more |= self.kept.len() > self.limit;
+        let mut copies = HashMap::<_, usize>::new();
+        let (mut first, spare): (Vec<_>, Vec<_>) = self.kept.drain(..).partition(|it| {
+            let seen = copies.entry(it.text_hash).or_default();
+            *seen += 1;
+            *seen <= (self.limit / 2).max(1)
+        });
+        first.truncate(self.limit);
+        self.last = first.get(self.limit - 1).copied().filter(|_| self.has_more);
+        self.kept = first.into_iter().chain(spare).take(self.limit).collect();
+    }
+
+    /// The results in order, and whether any were left out.
+    pub fn finish(mut self, is_older: &impl Fn(EntryNo, EntryNo) -> bool) -> (Vec<Found>, bool) {
+        self.sort(is_older);
+        self.kept.sort_unstable_by(|a, b| compare(a, b, is_older));
+        (self.kept, self.has_more)
+    }
+}

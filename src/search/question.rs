@@ -1,0 +1,188 @@
+//! A query, as the things that it asks for.
+
+use std::ops::Range;
+
+use hashbrown::{HashMap, HashSet};
+use itertools::Itertools;
+
+use super::{
+    pieces::{Class, Piece, each_group},
+    tokens::{Term, Token, Word, each_token_of, is_sign, join},
+};
+
+/// Words that follow each other may be one name, of up to this many.
+const JOINED_WORDS: usize = 4;
+
+/// Which words of a claim a term finds.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Lookup {
+    Exactly(Term),
+    InAnyForm(Term),
+}
+
+/// One thing that is asked for. Its numbers are places in [`Question::lookups`].
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Asked {
+    Word {
+        simple: usize,
+        /// The same letters as a name of several pieces.
+        joined: usize,
+        grams: Vec<usize>,
+        exact: usize,
+        weight: u32,
+        spelling: Spelling,
+    },
+    /// Pieces that follow each other, and the word that they make.
+    Joined([usize; 2]),
+    /// A whole name, or a word with a sign. Whatever has it outranks what has only its pieces.
+    Name { lookups: Vec<usize>, outranks: Outranks },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Spelling {
+    Plain,
+    Accented,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) enum Outranks {
+    /// As the word `well-known` does. These are places in [`Question::asked`].
+    ItsPieces(Vec<usize>),
+    /// A code such as `LB-12` names one thing, so no other word can stand in for it.
+    EveryWord,
+}
+
+/// A word as it was typed, and the places in [`Question::asked`] that show whether anything has it.
+pub(super) struct Typed {
+    pub text: String,
+    pub any_of: Vec<usize>,
+    pub all_of: Vec<usize>,
+}
+
+#[derive(Default)]
+pub struct Question {
+    pub(super) lookups: Vec<Lookup>,
+    pub(super) asked: Vec<Asked>,
+    pub(super) typed: Vec<Typed>,
+    terms: HashSet<Term>,
+    lookup_places: HashMap<Lookup, usize>,
+    asked_places: HashMap<Asked, usize>,
+}
+
+impl Question {
+    pub fn new(query: &str) -> Self {
+        let (mut question, mut names) = (Self::default(), Vec::<Range<usize>>::new());
+        each_group(query, |group| {
+            question.add_group(query, group);
+            names.extend(
+                group.iter().filter(|it| it.class.is_of_a_name()).map(|it| it.range.clone()),
+            );
+        });
+        let is_apart =
+            |pair: &[Range<usize>]| query[pair[0].end..pair[1].start].contains(char::is_whitespace);
+        let are_neighbours = |a: &Range<usize>, b: &Range<usize>| {
+            query[a.end..b.start].trim().len() <= usize::from(!query[a.end..b.start].contains(' '))
+        };
+        for run in names
+            .chunk_by(are_neighbours)
+            .flat_map(|it| (2..=JOINED_WORDS).flat_map(move |size| it.windows(size)))
+        {
+            if run.windows(2).any(is_apart) {
+                let lookups = question.joined(&join(run.iter().map(|it| &query[it.clone()])));
+                question.ask(Asked::Joined(lookups));
+            }
+        }
+        question
+    }
+
+    pub(super) fn has(&self, term: Term) -> bool {
+        self.terms.contains(&term)
+    }
+
+    fn add_group(&mut self, query: &str, group: &[Piece]) {
+        let (mut words, mut tokens, mut whole) = (Vec::new(), Vec::new(), None);
+        each_token_of(query, group, |range, token| tokens.push((range, token)));
+        let start = tokens.iter().map(|it| it.0.start).min().unwrap_or(0);
+        let text = &query[start..tokens.iter().map(|it| it.0.end).max().unwrap_or(start)];
+        let has_digits = group.iter().any(|it| it.class != Class::Letters);
+        let is_code = has_digits || text.contains('_') || group.len() > 2 && !text.contains('-');
+        for (range, token) in tokens {
+            let is_whole = range.start <= group[0].range.start
+                && range.end >= group[group.len() - 1].range.end;
+            let outranks =
+                || if is_code { Outranks::EveryWord } else { Outranks::ItsPieces(words.clone()) };
+            match token {
+                Token::Word(typed) => {
+                    words.push(self.add_word(typed));
+                    if typed.contains(is_sign) || group.len() == 1 && group[0].class == Class::Mixed
+                    {
+                        let lookups = vec![self.look_up(Lookup::Exactly(Word::of(typed).exact))];
+                        whole =
+                            Some(self.ask(Asked::Name { lookups, outranks: Outranks::EveryWord }))
+                                .filter(|_| is_whole);
+                    }
+                }
+                Token::Joined(pieces) if is_whole => {
+                    let name =
+                        Asked::Name { outranks: outranks(), lookups: self.joined(&pieces).into() };
+                    whole = Some(self.ask(name));
+                }
+                Token::Joined(pieces) => {
+                    let lookups = self.joined(&pieces);
+                    self.ask(Asked::Joined(lookups));
+                }
+                Token::Name(name) => {
+                    let lookups = vec![self.look_up(Lookup::Exactly(Term::of_name(name)))];
+                    self.ask(Asked::Name { lookups, outranks: Outranks::ItsPieces(words.clone()) });
+                }
+            }
+        }
+        let (any_of, all_of) = match whole {
+            // Its pairs of letters come last.
+            None if group[0].class == Class::Unspaced && group.len() > 1 => {
+                (words.split_off(group.len()), Vec::new())
+            }
+            Some(whole) if has_digits || group.len() == 1 => (vec![whole], Vec::new()),
+            whole => (whole.into_iter().collect(), words),
+        };
+        // The `s` of `Ana's` is no word.
+        if !query[..start].ends_with(['\'', '’']) || text.len() > 2 {
+            self.typed.push(Typed { text: text.to_owned(), any_of, all_of });
+        }
+    }
+
+    fn add_word(&mut self, typed: &str) -> usize {
+        let Word { exact, simple, grams, weight } = Word::of(typed);
+        let spelling = if Word::of(typed.trim_matches(is_sign)).exact == Term::of(&simple) {
+            Spelling::Plain
+        } else {
+            Spelling::Accented
+        };
+        let [simple, joined] = self.joined(&simple);
+        let grams =
+            grams.into_iter().unique().map(|it| self.look_up(Lookup::InAnyForm(it))).collect();
+        let exact = self.look_up(Lookup::Exactly(exact));
+        self.ask(Asked::Word { simple, joined, grams, exact, weight, spelling })
+    }
+
+    fn joined(&mut self, text: &str) -> [usize; 2] {
+        [Lookup::InAnyForm(Term::of(text)), Lookup::Exactly(Term::of_joined(text))]
+            .map(|it| self.look_up(it))
+    }
+
+    fn look_up(&mut self, lookup: Lookup) -> usize {
+        let (Lookup::Exactly(term) | Lookup::InAnyForm(term)) = lookup;
+        self.terms.insert(term);
+        *self.lookup_places.entry(lookup).or_insert_with(|| {
+            self.lookups.push(lookup);
+            self.lookups.len() - 1
+        })
+    }
+
+    fn ask(&mut self, asked: Asked) -> usize {
+        *self.asked_places.entry(asked.clone()).or_insert_with(|| {
+            self.asked.push(asked);
+            self.asked.len() - 1
+        })
+    }
+}

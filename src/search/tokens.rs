@@ -1,0 +1,210 @@
+//! What is indexed of a text, and the terms by which each token is found.
+
+use std::{hash::BuildHasher, ops::Range, sync::LazyLock};
+
+use hashbrown::DefaultHashBuilder;
+use itertools::Itertools;
+use unicode_normalization::UnicodeNormalization;
+
+use super::pieces::{Class, Piece, each_group};
+use crate::text::simplify;
+
+/// A longer word is no word of any language, and has no n-grams.
+const GRAM_CHARS: usize = 40;
+/// Nobody types a longer name whole.
+const NAME_BYTES: usize = 128;
+
+/// The hash of a token, or of another form or a part of one. It holds for one run of the process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Term(u64);
+
+static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(Default::default);
+
+impl Term {
+    pub fn of(word: &str) -> Self {
+        Self(HASHER.hash_one(word))
+    }
+
+    /// Of pieces that were joined. It differs from a word's, which has n-grams.
+    pub fn of_joined(pieces: &str) -> Self {
+        Self(HASHER.hash_one((1_u8, pieces)))
+    }
+
+    /// Of a whole name, with its signs and what joins its pieces.
+    pub fn of_name(typed: &str) -> Self {
+        Self(HASHER.hash_one((2_u8, simplify(typed))))
+    }
+
+    fn of_gram(gram: &[char]) -> Self {
+        Self(HASHER.hash_one((3_u8, gram)))
+    }
+}
+
+#[derive(Debug, Hash, PartialEq)]
+pub enum Token<'a> {
+    /// A piece with its signs, or two neighbours in a script without spaces.
+    Word(&'a str),
+    /// Pieces that follow each other, with nothing between them.
+    Joined(String),
+    /// A name of several pieces, as it was typed.
+    Name(&'a str),
+}
+
+/// A word, and the ways to find it.
+pub struct Word {
+    /// With its accents and signs.
+    pub exact: Term,
+    /// Without them.
+    pub simple: String,
+    pub grams: Vec<Term>,
+    /// How many terms a word of its length has. This is its part of a claim's length.
+    pub weight: u32,
+}
+
+impl Word {
+    pub fn of(typed: &str) -> Self {
+        let exact = if typed.is_ascii() {
+            typed.to_ascii_lowercase()
+        } else {
+            typed.nfkc().collect::<String>().to_lowercase().replace('−', "-")
+        };
+        let simple = simplify(typed.trim_matches(is_sign));
+        // The spaces let an n-gram tell the beginning and the end of a word from its middle.
+        let chars =
+            [' '].into_iter().chain(simple.chars().take(GRAM_CHARS + 1)).chain([' ']).collect_vec();
+        let class = Class::of(chars[1]);
+        let size = if class == Some(Class::Syllables) { 2 } else { 4 };
+        let count = (chars.len() + 1).saturating_sub(size);
+        let has_grams = count > 1
+            && chars.len() <= GRAM_CHARS + 2
+            && matches!(class, Some(Class::Letters | Class::Syllables))
+            && !simple.contains(char::is_numeric);
+        let grams = chars.windows(size).filter(|_| has_grams).map(Term::of_gram).collect_vec();
+        let weight = 1 + if has_grams {
+            count
+        } else if count > 1 {
+            count.min(8)
+        } else {
+            0
+        };
+        Self { exact: Term::of(&exact), simple, grams, weight: weight as u32 }
+    }
+
+    /// The terms that find it, beside its exact one.
+    pub fn forms(&self) -> impl Iterator<Item = Term> {
+        Some(Term::of(&self.simple))
+            .filter(|it| *it != self.exact)
+            .into_iter()
+            .chain(self.grams.iter().copied())
+    }
+}
+
+pub fn is_sign(c: char) -> bool {
+    matches!(c, '+' | '#' | '-' | '−')
+}
+
+/// A piece with the signs that belong to it, as in `C++`, `A-` and `-5`.
+fn signed(text: &str, group: &[Piece], at: usize) -> Range<usize> {
+    let (Piece { range, class }, is_last) = (&group[at], at + 1 == group.len());
+    if !class.is_of_a_name() {
+        return range.clone();
+    }
+    let minus = text[..range.start]
+        .chars()
+        .next_back()
+        .filter(|c| at == 0 && *class == Class::Digits && matches!(c, '-' | '−'));
+    let after = &text[range.end..];
+    let signs = match after.len() - after.trim_start_matches(['+', '#']).len() {
+        0 => usize::from(
+            is_last && range.len() <= 2 && after.starts_with('-') && !after.starts_with("--"),
+        ),
+        count if count <= 2 && !after[count..].starts_with(char::is_alphabetic) => count,
+        _ => 0,
+    };
+    range.start - minus.map_or(0, char::len_utf8)..range.end + signs
+}
+
+/// Two numbers keep something between them, so that `1.2` is not `12`.
+pub fn join<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
+    pieces.into_iter().map(simplify).fold(String::new(), |joined, next| {
+        let are_numbers = joined.ends_with(char::is_numeric) && next.starts_with(char::is_numeric);
+        joined + if are_numbers { "." } else { "" } + &next
+    })
+}
+
+/// Hands `each` the tokens of a group, with their places.
+pub fn each_token_of<'a>(
+    text: &'a str,
+    group: &[Piece],
+    mut each: impl FnMut(Range<usize>, Token<'a>),
+) {
+    let span = |pieces: &[Piece]| pieces[0].range.start..pieces[pieces.len() - 1].range.end;
+    let joined =
+        |pieces: &[Piece]| Token::Joined(join(pieces.iter().map(|it| &text[it.range.clone()])));
+    for at in 0..group.len() {
+        let range = signed(text, group, at);
+        each(range.clone(), Token::Word(&text[range]));
+    }
+    if group[0].class == Class::Unspaced {
+        return group.windows(2).for_each(|pair| each(span(pair), Token::Word(&text[span(pair)])));
+    }
+    let runs = group.windows(2).chain(group.windows(3)).filter(|it| it.len() < group.len());
+    runs.filter(|run| run.iter().all(|it| it.class != Class::Mixed))
+        .for_each(|run| each(span(run), joined(run)));
+    if group.len() > 1 && span(group).len() <= NAME_BYTES {
+        let whole = signed(text, group, 0).start..signed(text, group, group.len() - 1).end;
+        each(span(group), joined(group));
+        each(whole.clone(), Token::Name(&text[whole]));
+    }
+}
+
+/// `chunk` has no spaces.
+pub fn each_token<'a>(chunk: &'a str, mut each: impl FnMut(Range<usize>, Token<'a>)) {
+    each_group(chunk, |group| each_token_of(chunk, group, &mut each));
+}
+
+/// A number and a word with only a space between them, as in `5 mg`, are joined too.
+#[inline]
+pub fn joined_across(left: &str, right: &str) -> Option<String> {
+    let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
+    let (end, start) = match (is_digit(left.as_bytes().last()), is_digit(right.as_bytes().first()))
+    {
+        (true, false) => (Some(Class::Digits), Some(Class::Letters)),
+        (false, true) => (Some(Class::Letters), Some(Class::Digits)),
+        _ => return None,
+    };
+    let left = &left[left.trim_end_matches(|c| Class::of(c) == end).len()..];
+    let right = &right[..right.len() - right.trim_start_matches(|c| Class::of(c) == start).len()];
+    (!left.is_empty() && !right.is_empty()).then(|| join([left, right]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_gives_its_pieces_their_joins_and_itself() {
+        for (text, expected) in [
+            ("IL-6,", "IL 6 +il6 =IL-6"),
+            ("getRFIDTag()", "get RFID Tag +getrfid +rfidtag +getrfidtag =getRFIDTag"),
+            ("(-1.5)", "-1 5 +1.5 =-1.5"),
+            ("C++/C#", "C++ C#"),
+            ("A-", "A-"),
+            ("pH", "pH"),
+            ("Ana's🔥", "Ana s 🔥"),
+            ("水稻の5カギ", "水 稻 の 水稻 稻の 5 カギ"),
+            ("a1b2c3d4", "a1b2c3d4"),
+            ("irrigac\u{327}a\u{303}o", "irrigac\u{327}a\u{303}o"),
+        ] {
+            let mut tokens = Vec::new();
+            each_token(text, |_, token| {
+                tokens.push(match token {
+                    Token::Word(word) => word.to_owned(),
+                    Token::Joined(pieces) => format!("+{pieces}"),
+                    Token::Name(name) => format!("={name}"),
+                })
+            });
+            assert_eq!(tokens.join(" "), expected);
+        }
+    }
+}
