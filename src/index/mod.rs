@@ -67,7 +67,7 @@ impl Index {
         false
     }
 
-    /// One step of taking withdrawn versions out of the queues. It answers with whether more remain.
+    /// One step of taking withdrawn versions out of the queues. It answers `true` while more remain.
     /// One revoke can withdraw millions of deliveries, and readers pass over them meanwhile.
     pub fn tidy(&mut self) -> bool {
         self.candidates.tidy(&self.facts)

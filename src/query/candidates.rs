@@ -1,5 +1,5 @@
-//! Where each question looks in the index. Nothing here decides what is shown: leaving a candidate
-//! out only saves the rule from refusing it.
+//! Where each question looks in the index. Nothing here decides what is shown: a candidate may
+//! be left out only if the rule would refuse it.
 
 use itertools::Itertools;
 
@@ -145,7 +145,9 @@ impl<'a> View<'a> {
         };
         if let_in {
             for feed in [Feed::Admitted(here, member), Feed::Subscription(here), Feed::Tenant] {
-                open(feed, &|it| reader.accepts(it.subscription, it.author, it.sender));
+                open(feed, &|it| {
+                    reader.is_from_unblocked_other(it.subscription, it.author, it.sender)
+                });
             }
             for feed in [Feed::Waiting(here, member), Feed::Revoked(here, member)] {
                 open(feed, &|it| waiting(it) == Some(Sight::Visible));

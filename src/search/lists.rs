@@ -54,7 +54,11 @@ impl Iterator for Varints<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<u32> {
-        let (mut number, mut shift) = (0, 0);
+        let first = *self.0.split_off_first()?;
+        if first < 0x80 {
+            return Some(first.into());
+        }
+        let (mut number, mut shift) = (u32::from(first & 0x7f), 7);
         loop {
             let byte = *self.0.split_off_first()?;
             number |= u32::from(byte & 0x7f) << shift;

@@ -112,7 +112,7 @@ fn is_joined(last: &Piece, gap: &str, next: Class) -> bool {
             a.is_of_a_name()
                 && b.is_of_a_name()
                 && gap.chars().count() <= 2
-                && gap.chars().all(|c| "-_./:+#@‐–−".contains(c))
+                && gap.chars().all(|c| "-_./:+#@‐‑‒–−－".contains(c))
         }
     }
 }

@@ -7,11 +7,8 @@ use itertools::Itertools;
 
 use super::{
     pieces::{Class, Piece, each_group},
-    tokens::{Term, Token, Word, each_token_of, is_sign, join},
+    tokens::{JOINED_PIECES, Term, Token, Word, each_token_of, is_sign, join},
 };
-
-/// Words that follow each other may be one name, of up to this many.
-const JOINED_WORDS: usize = 4;
 
 /// Which words of a claim a term finds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -85,7 +82,7 @@ impl Question {
         };
         for run in names
             .chunk_by(are_neighbours)
-            .flat_map(|it| (2..=JOINED_WORDS).flat_map(move |size| it.windows(size)))
+            .flat_map(|it| (2..=JOINED_PIECES).flat_map(move |size| it.windows(size)))
         {
             if run.windows(2).any(is_apart) {
                 let lookups = question.joined(&join(run.iter().map(|it| &query[it.clone()])));
@@ -112,6 +109,11 @@ impl Question {
             let outranks =
                 || if is_code { Outranks::EveryWord } else { Outranks::ItsPieces(words.clone()) };
             match token {
+                // Alone, the 6 of `IL6` says nothing.
+                Token::Word(typed)
+                    if group[0].class == Class::Letters
+                        && typed.len() <= 2
+                        && typed.bytes().all(|it| it.is_ascii_digit()) => {}
                 Token::Word(typed) => {
                     words.push(self.add_word(typed));
                     if typed.contains(is_sign) || group.len() == 1 && group[0].class == Class::Mixed

@@ -6,10 +6,10 @@
 use std::sync::Arc;
 
 use hashbrown::HashMap;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 use super::{
-    Found, Question, Segment,
+    Best, Found, Question, Segment,
     question::{Asked, Lookup, Outranks, Spelling},
 };
 use crate::reduce::EntryNo;
@@ -19,7 +19,8 @@ const K1: f32 = 0.9;
 const B: f32 = 0.4;
 /// Pieces that follow each other count like a word of about this many terms.
 const JOINED_TERMS: f32 = 2.0;
-/// Among this many claims, a word that most have says next to nothing and costs most of the time.
+/// Among this many claims, faint likenesses and words that are everywhere say next to nothing, and
+/// would take most of the time.
 const MANY_CLAIMS: u64 = 2000;
 /// Weights are whole numbers of this part of one, so that the order of a sum does not matter.
 const UNIT: f32 = 64.0;
@@ -44,6 +45,10 @@ impl Covered {
         self.segment.claims.iter().zip(&self.counts).filter(|it| *it.1).map(|it| it.0.entry)
     }
 
+    pub fn is_whole(&self) -> bool {
+        self.count == self.counts.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }
@@ -58,7 +63,7 @@ impl Covered {
                 .sum::<u64>()
         };
         let half = || length(&|_, _| true) / 2;
-        self.count < self.counts.len()
+        !self.is_whole()
             && length(&|_, counts| !counts) >= half()
             && length(&|entry, counts| !counts && is_gone(entry)) >= half()
     }
@@ -149,7 +154,7 @@ impl Statistics {
     }
 
     fn is_everywhere(&self, asked: &Asked) -> bool {
-        matches!(asked, Asked::Word { simple, .. } if self.claims >= MANY_CLAIMS && self.spread[*simple] > self.claims / 2)
+        matches!(asked, Asked::Word { simple, .. } if self.claims >= MANY_CLAIMS && self.spread[*simple] > self.claims / 3)
     }
 
     pub fn into_ranking(self) -> Ranking {
@@ -173,10 +178,15 @@ impl Statistics {
                         (*exact, narrower * if has_accents { terms } else { 0.25 }),
                     ];
                     weights.extend(grams.iter().map(|it| (*it, self.rarity(&[*it]))));
-                    let part = Part::counted(
+                    let mut part = Part::counted(
                         weights,
-                        if grams.len() > 4 { grams.clone() } else { Vec::new() },
+                        if grams.len() > 4 { grams[1..].to_vec() } else { Vec::new() },
                     );
+                    if self.claims >= MANY_CLAIMS {
+                        part.least = (UNIT
+                            * grams.iter().map(|it| self.rarity(&[*it])).sum::<f32>()
+                            / 4.0) as u32;
+                    }
                     if *spelling == Spelling::Accented && narrower > 0.0 {
                         accents
                             .push(Part::flat(&[*exact], part.most() / (word_count * word_count)));
@@ -230,6 +240,8 @@ pub(super) struct Part {
     pub weights: Vec<(usize, u32)>,
     /// A word that only one of these finds is there by chance.
     weak: Vec<usize>,
+    /// So is one that earns less than this.
+    least: u32,
     /// It earns the same however often it comes, in a claim of any length.
     is_flat: bool,
 }
@@ -240,7 +252,7 @@ impl Part {
             .into_iter()
             .filter(|it| it.1 > 0.0)
             .map(|(lookup, weight)| (lookup, (weight * UNIT).ceil() as u32));
-        Self { weights: weights.collect(), weak, is_flat: false }
+        Self { weights: weights.collect(), weak, least: 0, is_flat: false }
     }
 
     fn flat(lookups: &[usize], weight: f32) -> Self {
@@ -270,8 +282,8 @@ pub struct Scores {
     totals: Vec<f32>,
     damping: Vec<f32>,
     /// For the part in hand: the weight of each claim's best word, and of all its words together.
-    weights: Vec<(u32, u32)>,
-    met: Vec<u32>,
+    best: Vec<i32>,
+    all: Vec<i32>,
 }
 
 impl Ranking {
@@ -284,64 +296,93 @@ impl Ranking {
             next_part: 0,
             totals: vec![0.0; claims.len()],
             damping,
-            weights: vec![(0, 0); claims.len()],
-            met: vec![0; claims.len() + 1],
+            best: vec![0; claims.len()],
+            all: vec![0; claims.len()],
             covered,
         }
     }
 
     /// Adds the next part to the scores, and answers with how many postings that took. `None` once they are whole.
     pub fn advance(&self, scores: &mut Scores) -> Option<usize> {
-        let Scores { covered, next_part, totals, damping, weights, met } = scores;
-        let part = self.parts.get(*next_part)?;
-        *next_part += 1;
+        let part = self.parts.get(scores.next_part)?;
+        scores.next_part += 1;
         let found = part.weights.iter().flat_map(|(lookup, weight)| {
-            covered.words[*lookup].iter().map(move |word| (*word, *lookup, *weight))
+            scores.covered.words[*lookup].iter().map(move |word| (*word, *lookup, *weight))
         });
-        let (found, mut met_count, mut work) = (found.sorted_unstable().collect_vec(), 0, 1);
-        for same in found.chunk_by(|a, b| a.0 == b.0) {
-            if matches!(same, [(_, lookup, _)] if part.weak.get(1..).is_some_and(|it| it.contains(lookup)))
-            {
-                continue;
-            }
-            let weight: u32 = same.iter().map(|it| it.2).fold(0, u32::saturating_add);
-            // This is the hot loop, and a branch in it could not be predicted.
-            covered.segment.each_posting(same[0].0, |place, count| {
-                let (best, all) = &mut weights[place];
-                met[met_count] = place as u32;
-                met_count += usize::from(*best == 0);
-                (*best, *all) =
-                    (weight.max(*best), all.saturating_add(weight.saturating_mul(count)));
-            });
-            work += covered.segment.count_claims(same[0].0) as usize;
-        }
-        for place in met[..met_count].iter().map(|it| *it as usize) {
-            let (best, all) = std::mem::take(&mut weights[place]);
-            let (best, all) = (best as f32, all as f32);
-            totals[place] += if part.is_flat {
-                best
-            } else {
-                (K1 + 1.0) * best * all / (all + damping[place] * best)
-            };
-        }
-        Some(work + found.len())
+        let found = found.sorted_unstable().collect_vec();
+        let words = found.chunk_by(|a, b| a.0 == b.0).filter_map(|same| {
+            let weight = same.iter().map(|it| it.2).fold(0, u32::saturating_add);
+            let is_chance = matches!(same, [(_, lookup, _)] if part.weak.contains(lookup))
+                || weight < part.least;
+            (!is_chance).then_some((same[0].0, weight.try_into().unwrap_or(i32::MAX)))
+        });
+        Some(found.len() + scores.add(&words.collect_vec(), part.is_flat))
     }
 }
 
 impl Scores {
-    /// The claims that count and have at least this score, the last written first.
-    pub fn at_least(&self, least: f32) -> impl Iterator<Item = Found> {
-        let least = (least * UNIT).max(f32::MIN_POSITIVE);
-        let places = (0..self.totals.len())
-            .rev()
-            .filter(move |it| self.totals[*it] >= least && self.covered.counts[*it]);
-        places.map(|place| {
-            let claim = self.covered.segment.claims[place];
-            Found {
-                entry: claim.entry,
-                score: self.totals[place] / UNIT,
-                text_hash: claim.text_hash,
+    /// Adds one part, given its words and their weights. Answers with about how much work that was.
+    #[inline(never)]
+    fn add(&mut self, words: &[(u32, i32)], is_flat: bool) -> usize {
+        let (segment, best, all) = (&self.covered.segment, &mut self.best[..], &mut self.all[..]);
+        for &(word, weight) in words {
+            segment.each_posting(word, |place, count| {
+                best[place] = weight.max(best[place]);
+                all[place] = (i64::from(all[place]) + i64::from(weight) * i64::from(count))
+                    .min(i32::MAX.into()) as i32;
+            });
+        }
+        // BM25, where a lesser form of a word counts as a fraction of an occurrence.
+        let score = |best: &mut i32, all: &mut i32, damping: f32| {
+            let (best, all) = (std::mem::take(best) as f32, std::mem::take(all) as f32);
+            if is_flat {
+                best
+            } else {
+                (K1 + 1.0) * best * all / (all + damping * best + f32::MIN_POSITIVE)
             }
-        })
+        };
+        let postings: usize =
+            words.iter().map(|(word, _)| segment.count_claims(*word) as usize).sum();
+        // A pass over all claims is vectorised, so it beats reading many postings again.
+        if 12 * postings > best.len() {
+            izip!(&mut self.totals, best, all, &self.damping)
+                .for_each(|(total, best, all, damping)| *total += score(best, all, *damping));
+        } else {
+            for (word, _) in words {
+                segment.each_posting(*word, |place, _| {
+                    self.totals[place] +=
+                        score(&mut best[place], &mut all[place], self.damping[place])
+                });
+            }
+        }
+        postings
+    }
+
+    /// Offers the claims that count and may get a place, the last written first.
+    pub fn offer(
+        &self,
+        best: &mut Best,
+        passes: impl Fn(EntryNo) -> bool,
+        is_older: &impl Fn(EntryNo, EntryNo) -> bool,
+    ) {
+        let mut end = self.totals.len();
+        loop {
+            let least = (best.least_score() * UNIT).max(f32::MIN_POSITIVE);
+            let Some(place) = self.totals[..end].iter().rposition(|it| *it >= least) else {
+                return;
+            };
+            let claim = self.covered.segment.claims[place];
+            if self.covered.counts[place] && passes(claim.entry) {
+                best.offer(
+                    Found {
+                        entry: claim.entry,
+                        score: self.totals[place] / UNIT,
+                        text_hash: claim.text_hash,
+                    },
+                    is_older,
+                );
+            }
+            end = place;
+        }
     }
 }

@@ -11,6 +11,9 @@ use crate::text::simplify;
 
 /// A longer word is no word of any language, and has no n-grams.
 const GRAM_CHARS: usize = 40;
+/// A name of up to this many pieces is found inside a longer one, or when it is typed apart.
+pub const JOINED_PIECES: usize = 4;
+const POINTS: [char; 2] = ['.', ','];
 /// Nobody types a longer name whole.
 const NAME_BYTES: usize = 128;
 
@@ -63,15 +66,14 @@ pub struct Word {
 
 impl Word {
     pub fn of(typed: &str) -> Self {
-        let exact = if typed.is_ascii() {
-            typed.to_ascii_lowercase()
-        } else {
-            typed.nfkc().collect::<String>().to_lowercase().replace('−', "-")
-        };
         let simple = simplify(typed.trim_matches(is_sign));
+        let exact = match typed.is_ascii() && typed.len() == simple.len() {
+            true => Term::of(&simple),
+            false => Term::of(&typed.nfkc().collect::<String>().to_lowercase().replace('−', "-")),
+        };
         // The spaces let an n-gram tell the beginning and the end of a word from its middle.
-        let chars =
-            [' '].into_iter().chain(simple.chars().take(GRAM_CHARS + 1)).chain([' ']).collect_vec();
+        let mut chars = Vec::with_capacity(GRAM_CHARS + 3);
+        chars.extend([' '].into_iter().chain(simple.chars().take(GRAM_CHARS + 1)).chain([' ']));
         let class = Class::of(chars[1]);
         let size = if class == Some(Class::Syllables) { 2 } else { 4 };
         let count = (chars.len() + 1).saturating_sub(size);
@@ -79,7 +81,11 @@ impl Word {
             && chars.len() <= GRAM_CHARS + 2
             && matches!(class, Some(Class::Letters | Class::Syllables))
             && !simple.contains(char::is_numeric);
-        let grams = chars.windows(size).filter(|_| has_grams).map(Term::of_gram).collect_vec();
+        let grams = chars
+            .windows(size)
+            .take(if has_grams { count } else { 0 })
+            .map(Term::of_gram)
+            .collect_vec();
         let weight = 1 + if has_grams {
             count
         } else if count > 1 {
@@ -87,7 +93,7 @@ impl Word {
         } else {
             0
         };
-        Self { exact: Term::of(&exact), simple, grams, weight: weight as u32 }
+        Self { exact, simple, grams, weight: weight as u32 }
     }
 
     /// The terms that find it, beside its exact one.
@@ -148,9 +154,22 @@ pub fn each_token_of<'a>(
     if group[0].class == Class::Unspaced {
         return group.windows(2).for_each(|pair| each(span(pair), Token::Word(&text[span(pair)])));
     }
-    let runs = group.windows(2).chain(group.windows(3)).filter(|it| it.len() < group.len());
-    runs.filter(|run| run.iter().all(|it| it.class != Class::Mixed))
-        .for_each(|run| each(span(run), joined(run)));
+    // The `5mg` in `2.5mg` is no dose.
+    let is_point = |at: usize| {
+        (1..group.len()).contains(&at)
+            && [at - 1, at].iter().all(|it| group[*it].class == Class::Digits)
+            && matches!(&text[group[at - 1].range.end..group[at].range.start], "." | ",")
+    };
+    for size in (2..=JOINED_PIECES).filter(|size| *size < group.len()) {
+        for (at, run) in group.windows(size).enumerate() {
+            if run.iter().all(|it| it.class != Class::Mixed)
+                && !is_point(at)
+                && !is_point(at + size)
+            {
+                each(span(run), joined(run));
+            }
+        }
+    }
     if group.len() > 1 && span(group).len() <= NAME_BYTES {
         let whole = signed(text, group, 0).start..signed(text, group, group.len() - 1).end;
         each(span(group), joined(group));
@@ -173,9 +192,13 @@ pub fn joined_across(left: &str, right: &str) -> Option<String> {
         (false, true) => (Some(Class::Letters), Some(Class::Digits)),
         _ => return None,
     };
-    let left = &left[left.trim_end_matches(|c| Class::of(c) == end).len()..];
-    let right = &right[..right.len() - right.trim_start_matches(|c| Class::of(c) == start).len()];
-    (!left.is_empty() && !right.is_empty()).then(|| join([left, right]))
+    let is_of = |class| {
+        move |c| Class::of(c) == class || class == Some(Class::Digits) && POINTS.contains(&c)
+    };
+    let left = &left[left.trim_end_matches(is_of(end)).len()..];
+    let right = &right[..right.len() - right.trim_start_matches(is_of(start)).len()];
+    (!left.is_empty() && !right.is_empty())
+        .then(|| join(left.split(POINTS).chain(right.split(POINTS))))
 }
 
 #[cfg(test)]

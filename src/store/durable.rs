@@ -165,7 +165,7 @@ impl Folder {
         self.make_dir(TMP)?;
         let path = self.path(TMP).join(random::name()?);
         let name = DraftName { disk: self.disk.clone(), path };
-        Ok(Draft { file: self.disk.open(&name.path, Mode::Append)?, name })
+        Ok(Draft { file: self.disk.open(&name.path, Mode::Append)?, name, unsynced: 0 })
     }
 
     /// A crash before the rename leaves only a file in `tmp`. After it, `path` has either its
@@ -250,10 +250,14 @@ pub fn sync_existing(file: &dyn DiskFile) -> io::Result<()> {
     file.sync()
 }
 
+/// A long draft is synced as it grows. Every other sync on the disk would wait for one large one.
+const UNSYNCED_BYTES: usize = 12 << 20;
+
 /// A file being written. Dropping it removes it.
 pub struct Draft {
     file: Box<dyn DiskFile>,
     name: DraftName,
+    unsynced: usize,
 }
 
 /// A draft whose bytes are on disk.
@@ -266,7 +270,13 @@ struct DraftName {
 
 impl Draft {
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.file.append(bytes)
+        self.file.append(bytes)?;
+        self.unsynced += bytes.len();
+        if self.unsynced > UNSYNCED_BYTES {
+            self.unsynced = 0;
+            self.file.sync()?;
+        }
+        Ok(())
     }
 
     pub fn finish(self) -> io::Result<Finished> {

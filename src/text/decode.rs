@@ -37,51 +37,51 @@ pub struct Decoded<'a> {
 
 /// Of JSON it keeps the strings and numbers, with a line for each.
 pub fn decoded(content: &str, fields: GraphFields) -> Decoded<'_> {
-    let content = content.trim_start_matches('\u{feff}');
-    let Some(json) = json_in(content) else {
-        return Decoded {
-            text: unescaped(content, |rest| rest.starts_with('u')),
-            entities: Vec::new(),
-        };
-    };
-    let (before, json, after) =
-        (&content[..json.start], &content[json.clone()], &content[json.end..]);
-    let is_graph = [r#""entityType""#, r#""relationType""#, r#""observations""#]
-        .iter()
-        .any(|it| json.contains(it));
+    let mut rest = content.trim_start_matches('\u{feff}');
     let mut reader = JsonReader {
-        text: decoded_prose(before),
+        text: String::new(),
         entities: Vec::new(),
         open: Vec::new(),
         too_deep: 0,
         fields,
-        is_graph,
+        is_graph: false,
     };
-    reader.read(json);
-    reader.text.push_str(&decoded_prose(after));
-    Decoded { text: reader.text.into(), entities: reader.entities }
+    while let Some(json) = json_in(rest) {
+        reader.text.push_str(&prose(&rest[..json.start]));
+        reader.read(&rest[json.clone()]);
+        rest = &rest[json.end..];
+    }
+    let text =
+        if reader.text.is_empty() { prose(rest) } else { (reader.text + &prose(rest)).into() };
+    Decoded { text, entities: reader.entities }
 }
 
-fn decoded_prose(text: &str) -> String {
-    unescaped(text, |rest| rest.starts_with('u')).into_owned()
+/// A space that does not break is a space all the same.
+fn prose(text: &str) -> Cow<'_, str> {
+    let text = unescaped(text, |rest| rest.starts_with('u'));
+    let has_fixed_spaces = memchr::memchr2(0xa0, 0xaf, text.as_bytes()).is_some();
+    if has_fixed_spaces { text.replace(['\u{a0}', '\u{202f}'], " ").into() } else { text }
 }
 
-/// All of the content, or its first fenced block, if that begins as JSON does.
-fn json_in(content: &str) -> Option<Range<usize>> {
+/// All of the text if it begins as JSON does, or else the first fenced block that does.
+fn json_in(text: &str) -> Option<Range<usize>> {
     let begins = |text: &str| {
         let inside =
             text.trim_start_matches(|c: char| c.is_ascii_whitespace() || c == '{' || c == '[');
         text.trim_ascii_start().starts_with(['{', '[']) && inside.starts_with('"')
     };
-    if begins(content) {
-        return Some(0..content.len());
+    if begins(text) {
+        return Some(0..text.len());
     }
-    let fence = memchr::memchr(b'`', content.as_bytes())
-        .and_then(|at| Some(at + content[at..].find("```")?))?;
-    let start = fence + content[fence..].find('\n')? + 1;
-    let end =
-        memmem::find(&content.as_bytes()[start..], b"\n```").map_or(content.len(), |at| start + at);
-    begins(&content[start..]).then_some(start..end)
+    let mut start = memchr::memchr(b'`', text.as_bytes())?;
+    loop {
+        start += text[start..].find("```")?;
+        start += text[start..].find('\n')? + 1;
+        if begins(&text[start..]) {
+            let end = memmem::find(&text.as_bytes()[start..], b"\n```");
+            return Some(start..end.map_or(text.len(), |at| start + at));
+        }
+    }
 }
 
 /// Reads the escapes that `is_escape` accepts, given what follows the backslash. A broken one stays.
@@ -127,6 +127,10 @@ struct OpenObject<'a> {
 
 impl<'a> JsonReader<'a> {
     fn read(&mut self, mut json: &'a str) {
+        let has = |field| json.contains(field);
+        self.is_graph = has(r#""entityType""#)
+            || has(r#""relationType""#)
+            || has(r#""entities""#) && has(r#""observations""#);
         let is_syntax = |c: char| c.is_ascii_whitespace() || "{}[],:\"".contains(c);
         while let Some(first) = json.chars().next() {
             let (value, end) = match first {
@@ -135,6 +139,15 @@ impl<'a> JsonReader<'a> {
                     (Some(&json[1..1 + len]), json.ceil_char_boundary(len + 2))
                 }
                 _ if is_syntax(first) => (None, 1),
+                // What is no value of JSON is prose, up to the end of its line.
+                _ if !["true", "false", "null"].iter().any(|it| json.starts_with(it))
+                    && !first.is_ascii_digit()
+                    && first != '-' =>
+                {
+                    let end = json.find('\n').unwrap_or(json.len());
+                    self.text.extend([&*prose(&json[..end]), "\n"]);
+                    (None, end)
+                }
                 _ => json
                     .find(is_syntax)
                     .map_or((Some(json), json.len()), |end| (Some(&json[..end]), end)),
@@ -208,9 +221,8 @@ fn string_len(text: &str) -> usize {
 }
 
 fn is_bookkeeping(field: &str) -> bool {
-    ["timestamp", "confidence"].contains(&field)
+    ["timestamp", "confidence", "createdAt", "updatedAt"].contains(&field)
         || field.starts_with("source") && field.contains("Id")
-        || field.ends_with("At")
 }
 
 #[cfg(test)]
@@ -229,6 +241,10 @@ mod tests {
             (r#"{"a":"half \ud83d and \u04"#, "a: half \\ud83d and \\u04\n"),
             (r"[note] C:\new \u043f", r"[note] C:\new п"),
             (r#"[""#, "\n"),
+            (r#"["Dune"](a.org) at 12:30"#, "Dune\n(a.org) at 12:30\n"),
+            ("{\"entityType\":\"a\",\"timestamp\":17\nThe end", "a\nThe end\n"),
+            (r#"{"observations":"a","timestamp":"b"}"#, "a\ntimestamp: b\n"),
+            ("```sh\nls\n```\n```\n[\"a\"]\n```", "```sh\nls\n```\n```\na\n\n```"),
             (
                 r#"{"entities":[{"createdAt":1,"entityType":"plot","name":"Hill","observations":[{"content":"clay",
                 "timestamp":2,"confidence":1,"sourceSessionId":"s"}]}],"relations":[{"to":"Well","from":"Hill","relationType":"has"}]}"#,

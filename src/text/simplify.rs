@@ -59,7 +59,7 @@ fn simplify_char(c: char, simple: &mut String) {
         _ if c.is_ascii() => simple.push(c),
         '‘' | '’' | 'ʼ' | '′' => simple.push('\''),
         '“' | '”' | '„' => simple.push('"'),
-        '‐' | '–' | '−' => simple.push('-'),
+        '‐' | '‒' | '–' | '−' => simple.push('-'),
         _ if is_optional(c) => {}
         // The alphabets whose marks are accents: Latin, Greek, Cyrillic, Hebrew and Arabic.
         'À'..='\u{6ff}' | '\u{1e00}'..='\u{1fff}' if !matches!(c, '×' | '÷') => {

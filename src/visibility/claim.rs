@@ -6,7 +6,7 @@ use crate::reduce::{Admission, EntryNo, Party, SlotNo};
 /// In an own slot it is the newest entry. In another it is the newest version that counts, or the
 /// tombstone that withdrew that. Failing both, it is the first Delete that names the reader.
 ///
-/// Only `candidates` are considered, so that a slot's many versions need not be. They may come in any order.
+/// Only `candidates` are considered, to avoid a scan of every version. They may come in any order.
 pub fn claim(
     reader: Reader,
     slot: SlotNo,

@@ -78,7 +78,7 @@ pub fn decide(reader: Reader, purpose: Purpose, no: EntryNo) -> Option<Shown> {
             is_queued && is_pending(facts, no, at) && !reader.has_blocked(facts.home(no).author);
         is_listed.then_some(Sight::Held)
     };
-    // A governor's own blocks must hide nothing from their work.
+    // A governor's own blocks must hide no Flag from them.
     let as_flagged = || {
         let sight =
             (is_queued && is_flagged(facts, no)).then(|| sight(reader.without_blocks(), no))?;

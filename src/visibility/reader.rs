@@ -40,7 +40,7 @@ impl<'a> Reader<'a> {
 
     /// What a way makes the versions that an author wrote in the subscription `home`.
     pub fn sight_by(self, way: Way, home: SubscriptionNo, author: AddressNo) -> Option<Sight> {
-        if !self.accepts(home, author, way.sender) {
+        if !self.is_from_unblocked_other(home, author, way.sender) {
             return None;
         }
         let is_followed = || way.sender == author && self.is_following(author);
@@ -61,7 +61,12 @@ impl<'a> Reader<'a> {
     }
 
     /// Whether another member wrote it, and the reader blocks neither them nor its sender.
-    pub fn accepts(self, home: SubscriptionNo, author: AddressNo, sender: AddressNo) -> bool {
+    pub fn is_from_unblocked_other(
+        self,
+        home: SubscriptionNo,
+        author: AddressNo,
+        sender: AddressNo,
+    ) -> bool {
         let is_own = home == self.subscription && self.is_mine(author);
         !is_own && !self.has_blocked(author) && !self.has_blocked(sender)
     }

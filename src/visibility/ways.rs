@@ -6,7 +6,7 @@ use crate::{
     reduce::{AddressNo, EntryNo, Facts, ListNo, MemberNo, Party, Seq},
 };
 
-/// One sender's bringing of a version to one party. The sender is its author or a sharer.
+/// How a version reaches one party from one sender. The sender is its author or a sharer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Way {
     pub to: Party,

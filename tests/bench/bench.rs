@@ -47,7 +47,7 @@ type Part = fn(&Options);
 
 fn main() {
     let options = Options::parse();
-    let parts: [(&str, Part); 21] = [
+    let parts: [(&str, Part); 22] = [
         ("throughput", writes::throughput),
         ("lone publish", writes::lone_publish),
         ("upload", writes::upload),
@@ -64,6 +64,7 @@ fn main() {
         ("opening", opening::opening),
         ("neighbours", neighbours::neighbours),
         ("search", recall::search),
+        ("many notes", recall::search_size),
         ("changes", recall::changes),
         ("small upload", upkeep::small_upload),
         ("erasure", upkeep::erasure),

@@ -1,35 +1,132 @@
 //! An agent's two questions: what is known, and what has changed.
 
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::OnceLock,
+    thread,
+    time::Duration,
+};
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::{
     Options,
     logs::{serving, words},
-    measure::{at_most, compared, medians, time},
-    service::{GROUP, note, request},
+    measure::{at_most, compared, medians, percentile, time},
+    service::{GROUP, Service, note, request},
 };
 
-pub fn search(options: &Options) {
-    let notes = options.activities / 10;
+/// Searches as one member, for eight words that change each time.
+fn searching(service: &Service, account: &str) -> impl FnMut() + use<> {
+    let (mut connection, mut random, account) =
+        (service.connect(), Rng::with_seed(9), account.to_owned());
+    move || {
+        let question = request(&account, "search", json!({ "query": words(&mut random, 8) }));
+        assert!(connection.exchange(&question).unwrap().ok()["results"][0].is_object());
+    }
+}
+
+fn median(mut work: impl FnMut()) -> Duration {
+    percentile((0..41).map(|_| time(&mut work)).collect(), 50)
+}
+
+/// Runs `work` while somebody posts to the group fifty times a second.
+fn beside_a_writer<T>(service: &Service, work: impl FnOnce() -> T) -> T {
+    let (is_done, mut random) = (&OnceLock::new(), Rng::with_seed(2));
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            while is_done.get().is_none() {
+                post(
+                    service,
+                    "writer",
+                    &random.u64(..).to_string(),
+                    words(&mut random, 70),
+                    &[GROUP],
+                );
+                thread::sleep(Duration::from_millis(20));
+            }
+        });
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        is_done.set(()).unwrap();
+        outcome.unwrap()
+    })
+}
+
+fn post(service: &Service, account: &str, cell: &str, content: String, to: &[&str]) {
+    let mut fields = note(cell, to);
+    fields["object"]["content"] = content.into();
+    service.call(&request(account, "publish", fields));
+}
+
+fn with_notes(options: &Options, notes: u64) -> (Service, Duration) {
     let service = serving(options, |log| log.varied_broadcasts(notes));
     let opening =
         time(|| drop(service.call(&request("reader", "timeline", json!({ "limit": 1 })))));
-    let (memory_before, mut random) = (service.peak_memory(), Rng::with_seed(9));
-    let mut connection = service.connect();
-    let mut search = || {
-        let question = request("reader", "search", json!({ "query": words(&mut random, 8) }));
-        assert!(connection.exchange(&question).unwrap().ok()["results"][0].is_object());
-    };
-    let first = time(&mut search);
+    let (before, first) = (service.memory(), time(searching(&service, "reader")));
     compared(&format!("First search of {notes} notes"), first, ("opening their log", opening));
-    let index = service.peak_memory() - memory_before;
-    println!("| Memory that the first search adds | {index:.1} MiB | | | |");
+    println!("| Memory that it adds | {:.0} MiB | | | |", service.memory() - before);
+    let busy = beside_a_writer(&service, || median(searching(&service, "reader")));
+    (service, busy)
+}
 
+pub fn search_size(options: &Options) {
+    let [few, many] =
+        [options.activities / 10, options.activities].map(|notes| with_notes(options, notes).1);
+    at_most(
+        &format!("A search of {} notes, beside a writer", options.activities),
+        many,
+        ("a tenth of them", few),
+        10.0,
+    );
+}
+
+pub fn search(options: &Options) {
+    let (mut service, busy) = with_notes(options, options.activities / 10);
+    let (mut search, mut random) = (searching(&service, "reader"), Rng::with_seed(3));
+    let quiet = ("when quiet", median(&mut search));
+    at_most("A search beside a writer", busy, quiet, 1.5);
+    for _ in 0..1500 {
+        post(&service, "writer", "status", words(&mut random, 70), &[GROUP]);
+        search();
+    }
+    beside_a_writer(&service, || {
+        at_most("A search after 1,500 rewrites of one cell", median(&mut search), quiet, 1.5);
+        let before = service.memory();
+        (0..200).for_each(|reader| searching(&service, &format!("m{reader}"))());
+        at_most("A search after 200 other readers'", median(&mut search), quiet, 1.5);
+        println!("| Memory that those readers add | {:.0} MiB | | | |", service.memory() - before);
+
+        let mut noise = vec![0; 1_500_000];
+        for cell in 0..10 {
+            random.fill(&mut noise);
+            post(
+                &service,
+                "hoarder",
+                &cell.to_string(),
+                base64_simd::STANDARD.encode_to_string(&noise),
+                &[],
+            );
+        }
+        let colleague = thread::scope(|scope| {
+            (0..8).for_each(|_| drop(scope.spawn(searching(&service, "hoarder"))));
+            (0..20).map(|_| time(&mut search)).max().unwrap()
+        });
+        at_most("The slowest search beside eight over 20 MB of base64", colleague, quiet, 100.0);
+        at_most("A search after those", median(&mut search), quiet, 1.5);
+    });
+
+    service.settings.push(("MANGROVE_SEARCH_BYTES", "1000000"));
+    service.start();
     let mut scan = service.reading("reader", json!({ "query": "absent" }), 0);
-    let [searched, scanned] = medians([&mut search, &mut scan]);
-    let what = format!("A search for eight words in {notes} notes");
-    compared(&what, searched, ("a `query` that reads them all", scanned));
+    let [searched, scanned] =
+        beside_a_writer(&service, || medians([&mut searching(&service, "reader"), &mut scan]));
+    at_most(
+        "A search past the budget",
+        searched,
+        ("a `query` that reads every note", scanned),
+        2.0,
+    );
 }
 
 pub fn changes(options: &Options) {

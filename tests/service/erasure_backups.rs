@@ -165,3 +165,21 @@ fn a_store_that_was_sealed_after_an_erasure_can_be_backed_up_and_erased_again() 
     assert!(w.run(&["backup", &w.beside("copy")]).ok().contains("1 erasures"));
     assert_eq!(w.run(&["ledger"]).ok().matches("a password").count(), 2);
 }
+
+#[test]
+fn a_store_that_version_1_1_erased_from_opens_and_its_backup_follows() {
+    for (w, name) in [(World::new(false), "plain"), (World::new(true), "sealed")] {
+        w.install(&fixture(&format!("erased/{name}/backup")));
+        fs::rename(&w.store, w.beside("copy")).unwrap();
+        w.install(&fixture(&format!("erased/{name}/store")));
+        assert!(against(&w, "copy").ok().contains("a password"));
+        w.run(&["restore", &w.beside("copy")]).ok();
+        assert_eq!(texts(w.restarted()[0].published()), ["kept", "revoked"]);
+        assert!(w.run(&["backup", &w.beside("copy")]).ok().contains("1 erasures"));
+        assert!(
+            files_in(w.scratch.path())
+                .keys()
+                .all(|it| !it.contains("proofs/") && !it.contains("blobs/"))
+        );
+    }
+}

@@ -181,7 +181,8 @@ fn real_replies_fit_their_schemas_and_show_every_documented_field() {
     spec.check("timeline", bob.call("timeline", json!({ "only": "held" })), 200);
     alice.publish("corrected", &"x".repeat(9000), &[SUBSCRIPTION]);
     spec.check("publish", alice.try_publish("corrected", "", &[]), 200);
-    for reading in ["received", "search: corrected"] {
+    let file = alice.publish_file("text", "a text file", &[SUBSCRIPTION]);
+    for reading in ["received", "search: corrected zzzz", &file.object_id] {
         spec.check("timeline", carol.agent().call("timeline", json!({ "reading": reading })), 200);
     }
     let huge =

@@ -42,7 +42,7 @@ fn a_live_erasure_loses_no_write_and_reaches_the_backup(w: &World) {
     let secrets = ["a", "b", "c", "d"]
         .map(|it| alice.publish_file(it, format!("{SECRET}{it}"), &[SUBSCRIPTION]));
     alice.publish("d", SECRET, &[SUBSCRIPTION]);
-    assert_eq!(bob.search(json!({ "query": SECRET })).len(), 1);
+    assert_eq!(bob.search(json!({ "query": SECRET })).len(), 4);
     let write = |number: usize| {
         bob.call("timeline", json!({ "limit": 1 })).ok();
         Some(bob.publish(&number.to_string(), "kept", &[]))

@@ -18,7 +18,8 @@ use crate::{
 /// What a later line must not touch, if the staged logs are to stay right.
 #[derive(Default)]
 pub struct Watched {
-    object_ids: HashSet<TextHash>,
+    /// Both ids of each erased version.
+    ids: HashSet<TextHash>,
     /// Those that are erased whole, each with its member.
     cells: HashSet<(TextHash, TextHash)>,
 }
@@ -36,7 +37,9 @@ fn cell(activity: &Activity) -> Option<(TextHash, TextHash)> {
 
 impl Watched {
     pub fn add(&mut self, line: &Activity, stub: &Activity) {
-        self.object_ids.extend(line.is_version().then(|| TextHash::of(line.subject())));
+        if line.is_version() {
+            self.ids.extend([line.subject(), line.id()].map(TextHash::of));
+        }
         self.cells.extend(cell(line).filter(|_| stub.has_stand_in_cell()));
     }
 
@@ -48,13 +51,17 @@ impl Watched {
         };
         is_targets
             || match Event::from(line).kind {
-                EventKind::Shared { object, .. } => self.object_ids.contains(&object),
+                EventKind::Shared { object, .. } => self.ids.contains(&object),
                 // These can make an earlier version somebody's claim again.
                 EventKind::EndedShares { .. }
                 | EventKind::TookShareBack { .. }
                 | EventKind::Decided { decision: Decision::Reject, .. }
                 | EventKind::Reacted { stance: Stance::Undone, .. }
                 | EventKind::Related { .. } => matches!(target, Target::ReplacedBefore(_)),
+                EventKind::Admitted { post } | EventKind::Decided { post, .. } => {
+                    matches!(target, Target::ReplacedBefore(_))
+                        && self.ids.contains(&TextHash::of(post.to_string()))
+                }
                 _ => false,
             }
     }
@@ -129,4 +136,41 @@ fn insert_before_end(folder: &Folder, path: &str, end_bytes: u64, bytes: &[u8]) 
     let end = file.read_exactly(at, end_bytes as usize)?;
     file.truncate(at)?;
     durable::append(&mut *file, &[bytes, &end].concat())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::clock;
+
+    fn line(verb: &str, fields: serde_json::Value) -> Activity {
+        let mut line = json!({ "id": "mangrove:act:1", "type": verb, "actor": "mangrove:actor:a:person", "published": "2026-01-01T00:00:00Z" });
+        line.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+        Activity::parse(line.to_string().as_bytes()).unwrap()
+    }
+
+    #[test]
+    fn whatever_can_make_a_replaced_version_a_claim_again_is_noticed() {
+        let (version, mut watched) =
+            (line("Create", json!({ "object": { "id": "o", "cell": "c" } })), Watched::default());
+        watched.add(&version, &version);
+        for (verb, fields, is_noticed) in [
+            ("Accept", json!({ "inReplyTo": "mangrove:act:1" }), true),
+            ("Accept", json!({ "inReplyTo": "mangrove:act:1", "target": "g" }), true),
+            ("Add", json!({ "inReplyTo": "o", "target": "g" }), true),
+            ("Remove", json!({ "inReplyTo": "later", "target": "g" }), true),
+            ("Reject", json!({ "inReplyTo": "mangrove:act:2", "target": "g" }), true),
+            ("Block", json!({ "target": "b" }), true),
+            ("Accept", json!({ "inReplyTo": "mangrove:act:2", "target": "g" }), false),
+            ("Update", json!({ "object": { "id": "later", "cell": "c" } }), false),
+        ] {
+            assert_eq!(
+                watched.is_touched_by(&Target::ReplacedBefore(clock::now()), line(verb, fields)),
+                is_noticed,
+                "{verb}"
+            );
+        }
+    }
 }

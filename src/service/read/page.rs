@@ -1,4 +1,4 @@
-//! PageBuilder a page, newest first, until it reaches its limit or what the proxy reads.
+//! Fills a page, newest first, until it reaches its limit or what the proxy reads.
 
 use std::{collections::VecDeque, io, ops::Range};
 

@@ -41,7 +41,14 @@ impl World {
             "remembers" => {
                 let mut claims = crate::query::LiveClaims::default();
                 while !view.follow(&mut claims) {}
-                claims.entries.iter().map(|it| self.name_at(view.whole_line(it).unwrap())).join(" ")
+                claims
+                    .entries
+                    .iter()
+                    .collect_vec()
+                    .into_iter()
+                    .rev()
+                    .map(|it| self.name_at(view.whole_line(it).unwrap()))
+                    .join(" ")
             }
             "syncs" => self.sync(it),
             "mirror" => {

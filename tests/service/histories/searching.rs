@@ -50,6 +50,9 @@ impl History {
                 reader.search(search.clone()).iter().map(shown).collect()
             };
             assert_eq!(ranking(reader), ranking(&copy), "{context}: {search}");
+            let unmatched =
+                |reader: &Caller| reader.call("search", search.clone()).ok()["unmatched"].take();
+            assert_eq!(unmatched(reader), unmatched(&copy), "{context}: {search}");
         }
     }
 }

@@ -34,9 +34,9 @@ impl Read {
     pub(super) async fn cover(
         &mut self,
         mut claims: EntrySet,
+        audiences: [Audience; 3],
         question: &Arc<Question>,
     ) -> Result<Vec<Covered>> {
-        let audiences = self.next_step().await.view().audiences();
         let mut parts = audiences.map(|audience| Part {
             audience,
             covered: Vec::new(),

@@ -16,7 +16,7 @@ use crate::{
     fields::{optional, required},
     identity::{Address, Caller, Id, Kind},
     limits::{PAGE_BYTES, SEARCH_RESULTS, STEP_BYTES},
-    query::{EntrySet, SearchFilter},
+    query::{Audience, EntrySet, Item, SearchFilter},
     search::{Best, Covered, Found, Question, Ranking, Scores, Statistics},
 };
 use indexes::IndexKey;
@@ -25,6 +25,13 @@ use indexes::IndexKey;
 const STEP_TEXT_BYTES: usize = STEP_BYTES / 4;
 /// How many claims or postings one step ranks. It takes a few milliseconds.
 const STEP_POSTINGS: usize = 1 << 20;
+
+/// A result, before its text is read.
+struct Recalled {
+    item: Item,
+    other_claims: usize,
+    score: f32,
+}
 
 struct SearchRequest {
     question: Arc<Question>,
@@ -71,11 +78,13 @@ fn time(field: &str, text: &str) -> Result<Option<Stamp>> {
 
 impl Read {
     async fn search(mut self, request: Arc<SearchRequest>) -> Result<Body> {
-        let claims = self.live_claims(request.kind).await;
-        let mut covered = self.cover(claims, &request.question).await?;
+        let (claims, audiences) = self.live_claims(request.kind).await;
+        let mut covered = self.cover(claims, audiences, &request.question).await?;
         let mut statistics = Statistics::new(request.question.clone());
         for segment in &mut covered {
-            self.pace(16 * segment.segment.claims.len(), STEP_POSTINGS).await;
+            // Where only some claims count, the postings have to be read.
+            let work = segment.segment.claims.len() * if segment.is_whole() { 1 } else { 4 };
+            self.pace(work, STEP_POSTINGS).await;
             statistics.add(segment);
         }
         let (unmatched, ranking) = (statistics.unmatched(), statistics.into_ranking());
@@ -84,9 +93,10 @@ impl Read {
         Ok(self.reply(vec![reply.into()]))
     }
 
-    async fn live_claims(&self, kind: Kind) -> EntrySet {
+    async fn live_claims(&self, kind: Kind) -> (EntrySet, [Audience; 3]) {
         let (indexes, mut guard) = (&self.service.search_indexes, self.next_step().await);
-        let [.., own] = guard.view().audiences().map(|it| IndexKey::new(&self.tenant, it));
+        let audiences @ [.., own] = guard.view().audiences();
+        let own = IndexKey::new(&self.tenant, own);
         let mut claims = indexes.take_claims(own, kind);
         while !guard.view().follow(&mut claims) {
             drop(guard);
@@ -94,7 +104,7 @@ impl Read {
         }
         let entries = claims.entries.clone();
         indexes.keep_claims(&self.tenant, own, kind, claims);
-        entries
+        (entries, audiences)
     }
 
     async fn best(
@@ -102,13 +112,13 @@ impl Read {
         ranking: &Ranking,
         covered: Vec<Covered>,
         request: &SearchRequest,
-    ) -> (Vec<Found>, bool) {
+    ) -> (Vec<Recalled>, bool) {
         let (mut best, mut covered) =
             (Best::new(request.limit), covered.into_iter().rev().peekable());
         loop {
             // Small segments share a step.
             let (mut scored, mut claims) = (Vec::<Scores>::new(), 0);
-            while let Some(segment) = covered.next_if(|_| claims < STEP_POSTINGS / 16) {
+            while let Some(segment) = covered.next_if(|_| claims < STEP_POSTINGS / 8) {
                 claims += segment.segment.claims.len();
                 let scores = scored.push_mut(ranking.begin(segment));
                 while let Some(postings) = ranking.advance(scores) {
@@ -119,13 +129,18 @@ impl Read {
             let (view, passes) = (guard.view(), guard.view().passes(&request.filter));
             let is_older = |a, b| view.is_older(a, b);
             for scores in &scored {
-                scores
-                    .at_least(best.least_score())
-                    .filter(|it| passes(it.entry))
-                    .for_each(|it| best.offer(it, &is_older));
+                scores.offer(&mut best, &passes, &is_older);
             }
             if covered.peek().is_none() {
-                return best.finish(&is_older);
+                let (found, more) = best.finish(&is_older);
+                let recall = |it: Found| {
+                    view.recall(it.entry).map(|(item, other_claims)| Recalled {
+                        item,
+                        other_claims,
+                        score: it.score,
+                    })
+                };
+                return (found.into_iter().filter_map(recall).collect(), more);
             }
         }
     }

@@ -1,19 +1,19 @@
 //! The reply to a search: each of the best claims with its passage, for as long as they fit.
 
-use std::{collections::VecDeque, io};
+use std::io;
 
 use serde::Serialize;
 
 use super::{
     super::{Read, item::Parsed},
-    STEP_TEXT_BYTES, SearchRequest,
+    Recalled, STEP_TEXT_BYTES, SearchRequest,
 };
 use crate::{
     activity::Object,
     error::{Error, Result},
     identity::Digest,
     query::Form,
-    search::{Found, Passage, Ranking, slices},
+    search::{Passage, Ranking, slices},
     text::{GraphFields, decoded},
 };
 
@@ -57,7 +57,7 @@ impl Read {
     pub(super) async fn quote(
         &mut self,
         ranking: &Ranking,
-        (best, mut more): (Vec<Found>, bool),
+        (best, mut more): (Vec<Recalled>, bool),
         mut unmatched: &[String],
         request: &SearchRequest,
     ) -> Result<Vec<u8>> {
@@ -74,17 +74,8 @@ impl Read {
                 "`maxBytes` is too small for this reply, which needs at least {needed}"
             ))
         };
-        let (mut best, mut batch) = (VecDeque::from(best), VecDeque::new());
-        loop {
-            if batch.is_empty() && !best.is_empty() {
-                let guard = self.next_step().await;
-                batch.extend(
-                    best.drain(..best.len().min(16))
-                        .filter_map(|it| Some((guard.view().recall(it.entry)?, it.score))),
-                );
-                continue;
-            }
-            let Some(((item, other_claims), score)) = batch.pop_front() else { break };
+        let count = best.len();
+        for (number, Recalled { item, other_claims, score }) in (1..).zip(best) {
             let Parsed { object, published, .. } = Parsed::read(&item, &mut self.tenant.reader())?;
             let text = self.text_to_quote(&object).await?;
             let text = decoded(&text, GraphFields::Dropped);
@@ -110,7 +101,7 @@ impl Read {
                 other_claims,
                 superseded,
             };
-            let around = bytes + frame(unmatched, more || !batch.is_empty() || !best.is_empty())?;
+            let around = bytes + frame(unmatched, more || number < count)?;
             while results.is_empty() && chars > 0 && around + json(&hit)?.len() > request.most_bytes
             {
                 chars = chars * 7 / 8;
