@@ -45,7 +45,8 @@ fn without_phrases(c: char) -> char {
 /// Some capitals have several small forms, as Σ has, so it goes by way of the capital.
 fn fold_case(c: char, simple: &mut String) {
     // Most text is in small letters that have no other form, or has no case.
-    if matches!(c, '\0'..='\u{7f}' | 'à'..='ÿ' | 'а'..='я' | '\u{590}'..='\u{109f}' | '\u{2e00}'..='\u{9fff}') {
+    if matches!(c, '\0'..='\u{7f}' | 'à'..='ÿ' | 'а'..='я' | '\u{590}'..='\u{109f}' | '\u{2e00}'..='\u{9fff}')
+    {
         simplify_char(c, simple);
     } else if !is_optional(c) {
         c.to_lowercase()
