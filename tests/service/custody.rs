@@ -139,8 +139,11 @@ fn usage_lists_the_largest_first_and_foretells_what_is_freed(w: &World) {
         dave.publish_file(cell, vec![2; 90_000], &[]);
     }
     w.member("t0", "s1", "alice").publish("a", "", &[]);
-    age(&w.blob_path(&w.upload(vec![3; 7000])));
+    let old = w.blob_path(&w.upload(vec![3; 7000]));
     w.upload("too young for gc");
+    // The running service would remove it by itself.
+    w.kill();
+    age(&old);
 
     let usage = json_of(w, &["usage"]);
     let t1 = &usage["tenants"][0];
@@ -151,7 +154,6 @@ fn usage_lists_the_largest_first_and_foretells_what_is_freed(w: &World) {
     assert_eq!([&t1["members"][0]["bytes"], &t1["subscriptions"][0]["bytes"]], [daves; 2]);
     assert!(w.run(&["usage"]).ok().contains(&format!("{daves}         2    member dave")));
 
-    w.kill();
     let size = || {
         ["log", "blobs"]
             .iter()
