@@ -140,6 +140,16 @@ pub struct PostRef {
     pub activity: Option<ActivityId>,
 }
 
+impl Event {
+    /// The file that it names, and that file's size.
+    pub fn file(&self) -> Option<(TextHash, u64)> {
+        match &self.kind {
+            EventKind::Wrote { object, .. } => object.file,
+            _ => None,
+        }
+    }
+}
+
 impl From<Activity> for Event {
     fn from(activity: Activity) -> Self {
         let Activity { id, verb, actor, mut to, cc, object, target, in_reply_to, .. } = activity;

@@ -1,10 +1,6 @@
 //! How much one member may store: their quota, and their share of the disk.
 
-use crate::{
-    activity::{Event, EventKind},
-    error::Refusal,
-    query::View,
-};
+use crate::{activity::Event, error::Refusal, query::View};
 
 /// For a write that adds. `lines` has the stored length and the meaning of each of its lines.
 pub fn within_quota<'a>(
@@ -12,10 +8,7 @@ pub fn within_quota<'a>(
     lines: impl Iterator<Item = (u64, &'a Event)>,
     quota: u64,
 ) -> Result<(), Refusal> {
-    let new_file = |event: &Event| match &event.kind {
-        EventKind::Wrote { object, .. } => object.file.filter(|(it, _)| !view.has_stored_file(*it)),
-        _ => None,
-    };
+    let new_file = |event: &Event| event.file().filter(|(it, _)| !view.has_stored_file(*it));
     let adds = lines.map(|(len, event)| len + new_file(event).map_or(0, |(_, size)| size)).sum();
     match view.stored_bytes() {
         used if used.saturating_add(adds) > quota => Err(Refusal::OverQuota { adds, used, quota }),

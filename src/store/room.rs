@@ -13,7 +13,6 @@ use parking_lot::Mutex;
 
 use super::Files;
 use crate::{
-    activity::EventKind,
     error::Result,
     identity::Address,
     limits::RESERVE_BYTES,
@@ -62,12 +61,7 @@ impl<'a> BatchRoom<'a> {
             (first.effect(), Address::parse(&first.event().actor))
         {
             let member = facts.names().find_member(account);
-            let file = match &first.event().kind {
-                EventKind::Wrote { object, .. } => {
-                    object.file.filter(|it| !facts.has_stored_file(member, it.0))
-                }
-                _ => None,
-            };
+            let file = first.event().file().filter(|(it, _)| !facts.has_stored_file(member, *it));
             let added = self.added.entry(account).or_default();
             let adds = *added + bytes + file.map_or(0, |(_, size)| size);
             rules::within_share(facts.bytes_stored_by(member).saturating_add(adds), left)?;

@@ -62,19 +62,30 @@ impl Eraser<'_> {
         Ok((located, proven))
     }
 
+    /// The survey is kept, so that the tenant need not be read again for its files.
     fn search(
         &mut self,
         tenant: TenantLogs,
         text: &str,
-        mut found: impl FnMut(Option<&Activity>),
+        found: impl FnMut(Option<&Activity>),
     ) -> io::Result<()> {
+        let survey = self.survey(tenant, Some(text), found)?;
+        self.surveys.insert(tenant.id.to_owned(), survey);
+        Ok(())
+    }
+
+    fn survey(
+        &self,
+        tenant: TenantLogs,
+        text: Option<&str>,
+        mut found: impl FnMut(Option<&Activity>),
+    ) -> io::Result<Survey> {
         let mut survey = Survey::default();
         self.progress.expect(tenant.bytes());
         for log in tenant.logs {
-            survey.add_and_find(self.files, log, self.progress, Some(text), &mut found)?;
+            survey.add_and_find(self.files, log, self.progress, text, &mut found)?;
         }
-        self.surveys.insert(tenant.id.to_owned(), survey);
-        Ok(())
+        Ok(survey)
     }
 
     /// Another tenant may name a file that would go. None is read unless one would.
@@ -86,15 +97,7 @@ impl Eraser<'_> {
             }
             let survey = match self.surveys.remove(tenant.id) {
                 Some(survey) => survey,
-                None => {
-                    let mut survey = Survey::default();
-                    self.progress.expect(tenant.bytes());
-                    tenant
-                        .logs
-                        .iter()
-                        .try_for_each(|log| survey.add(self.files, log, self.progress))?;
-                    survey
-                }
+                None => self.survey(*tenant, None, |_| ())?,
             };
             self.kept_files.extend(survey.files.intersection(&self.erased_files));
             damage.extend(survey.damage.into_iter().take(1));

@@ -149,12 +149,9 @@ impl Read {
             // Text whose words never repeat is read by each search, since its index would be larger.
             let is_kept = segment.bytes() <= segment.text_bytes + ALLOWANCE_BYTES
                 && indexes.keep_segment(&self.tenant, key, segment.clone());
-            let has_room = is_kept
-                || indexes.keep_segment(&self.tenant, key, Arc::new(segment.without_index()));
-            part.covered.push(Covered::new(
-                if is_kept { segment } else { Arc::new(segment.without_index()) },
-                |_| true,
-            ));
+            let segment = if is_kept { segment } else { Arc::new(segment.without_index()) };
+            let has_room = is_kept || indexes.keep_segment(&self.tenant, key, segment.clone());
+            part.covered.push(Covered::new(segment, |_| true));
             if !has_room {
                 break;
             }
