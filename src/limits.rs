@@ -11,6 +11,12 @@ pub const REQUEST_BYTES: usize = 8 * MIB;
 pub const OBJECT_BYTES: usize = 3 * MIB;
 /// The proxy reads no more of a reply than this.
 pub const PAGE_BYTES: usize = 4 * MIB;
+/// An agent's runtime puts a reply of over 8 KiB in a file, and shows only its path. This leaves the
+/// runtime some room of its own.
+pub const TOOL_REPLY_BYTES: usize = 8000;
+/// What is left of each long field where an entry must fit a small reply. It is enough to recognise
+/// a post, and leaves room for about ten.
+pub const SHORT_FIELD_BYTES: usize = 300;
 /// The Go service cannot read a line this long.
 pub const WRITTEN_LINE_BYTES: usize = 8 * MIB;
 /// The Go service could write longer lines than it could read. Past this, a line is damage.
@@ -39,7 +45,7 @@ pub const REQUEST_BUDGET: usize = 64 * MIB;
 pub const REPLY_BUDGET: usize = 160 * MIB;
 /// What one search is expected to hold while it builds a large segment.
 pub const SEARCH_WORKING_BYTES: usize = 24 * MIB;
-/// How much of a posted text file is searched. It is more than the default lets anybody post.
+/// How much of a posted file is searched, and decides whether it is text. It is more than the default lets anybody post.
 pub const FILE_TEXT_BYTES: usize = 16 * MIB;
 /// An agent's context is small, and each result costs a pass over its claim.
 pub const SEARCH_RESULTS: usize = 100;

@@ -55,6 +55,7 @@ pub async fn play(client: &Client) -> io::Result<()> {
     story.hold_until_read().await?;
     story.share_and_revoke_a_file().await?;
     story.ask_and_catch_up().await?;
+    story.correct_an_agent().await?;
     chapter("Every step had the right outcome.")
 }
 
@@ -95,8 +96,9 @@ impl Story<'_> {
             |entry: &Value| entry["object"]["content"].as_str().map(|it| format!("{it:?}"));
         let claims = list("claims").into_iter().map(|claim| {
             let author = text(&claim["author"]).split(':').nth(2).unwrap_or_default();
+            let mark = if claim["superseded"] == true { " (superseded)" } else { "" };
             format!(
-                "{author}: {}",
+                "{author}: {}{mark}",
                 content(&claim).unwrap_or_else(|| text(&claim["action"]).into())
             )
         });
@@ -225,6 +227,22 @@ impl Story<'_> {
         self.catch_up("Bob's agent asks what has changed", since, "irrigation revoked")
             .await
             .map(drop)
+    }
+
+    async fn correct_an_agent(&self) -> io::Result<()> {
+        chapter("7. A human corrects her agent, and whoever has the old text is warned")?;
+        let post = note("lime", "5 t/ha", &["mangrove:actor:bob:person"]);
+        let what = "Alice's agent tells Bob: lime is 5 t/ha";
+        let post = self.write(what, ALICES_AGENT, "publish", post, "200 Create").await?;
+        let object_id = &post["object"]["id"];
+        let read = json!({ "kind": "read", "ref": object_id });
+        self.write("Bob opens it", BOB, "react", read, "200 Read").await?;
+        let (_, reply) = self.call(ALICE, "publish", note("lime", "2.5 t/ha", &[])).await?;
+        let stale = format!("stale: {}", text(&reply["stale"][0]));
+        step("Alice writes 2.5 t/ha, privately", &stale, "stale: mangrove:actor:bob:person")?;
+        let (by_id, expected) =
+            (json!({ "reading": object_id }), r#"alice: "5 t/ha" (superseded)"#);
+        self.read("Bob's agent opens the post by its id", BOBS_AGENT, by_id, expected).await
     }
 
     /// Answers with the next cursor.

@@ -20,7 +20,11 @@ use crate::{
     limits::{Capacity, OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES, SMALL_BYTES},
     metrics::Metrics,
     net::{Handler, Inbound, Outbound, Peer},
-    service::{Service, write::Chunks},
+    service::{
+        Service,
+        read::{Encoding, IfTooSmall},
+        write::Chunks,
+    },
     sync::{Budget, Finishing, Permit, Requester},
 };
 use reply::Reply;
@@ -148,7 +152,7 @@ impl Api {
                 service.history(caller, request).await.map(reply::page)
             }
             ReadRequest::Search(request) => service
-                .search(caller, request, crate::service::read::IfTooSmall::Refuse)
+                .search(caller, request, IfTooSmall::Refuse, Encoding::Plain)
                 .await
                 .map(reply::page),
             ReadRequest::Changes(request) => {

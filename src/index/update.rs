@@ -6,6 +6,8 @@ use itertools::Itertools;
 
 use super::{Candidates, Feed};
 use crate::{
+    activity::Action,
+    identity::Kind,
     limits::STEP_ENTRIES,
     reduce::{AddressNo, Change, EntryNo, Facts, Party, Position, Seq, SlotNo, table::RowNo},
     visibility::{Way, WayKind, is_flagged, is_pending, senders, way_from},
@@ -81,6 +83,7 @@ impl Candidates {
             previous_newest.into_iter().for_each(|it| self.feeds.remove(facts, feed, author, it));
             self.changes.record_own(feed, slot);
         }
+        self.record_correction_by_human(facts, no);
         if facts.entry(no).is_tombstone() {
             return self.add_tombstone(facts, no);
         }
@@ -95,6 +98,25 @@ impl Candidates {
             && let Some(previous) = facts.versions(slot, Some(&facts.entry(no).position())).next()
         {
             sendings(facts, previous).for_each(|(to, _)| self.changes.record(facts, to, slot));
+        }
+    }
+
+    /// A human's entry can turn `superseded` on or off for their agent's newest version on the cell.
+    /// The subscription's log stands for all direct recipients, so the cost does not grow with them.
+    fn record_correction_by_human(&mut self, facts: &Facts, no: EntryNo) {
+        let now = facts.now();
+        let before = Seq(now.0.saturating_sub(1));
+        for slot in facts.partner_slots(facts.entry(no).slot, Kind::Agent) {
+            let Some(version) = facts.versions(slot, None).next() else { continue };
+            let has_turned = facts.is_corrected_by_human(version, before)
+                != facts.is_corrected_by_human(version, now);
+            // A Create follows a revoke, which an opening index may not have resolved yet.
+            if has_turned || facts.entry(no).action == Action::Published {
+                self.changes.record(facts, Party::Subscription, slot);
+                if senders(facts, version, Party::Tenant, now).next().is_some() {
+                    self.changes.record(facts, Party::Tenant, slot);
+                }
+            }
         }
     }
 

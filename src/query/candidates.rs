@@ -1,13 +1,15 @@
 //! Where each question looks in the index. Nothing here decides what is shown: a candidate may
 //! be left out only if the rule would refuse it.
 
+use std::ops::RangeInclusive;
+
 use itertools::Itertools;
 
 use super::{Claims, Filter, List, View};
 use crate::{
     activity::TextHash,
     index::{Delivery, Feed, Source},
-    reduce::{Admission, EntryNo, Party, Position, SlotNo},
+    reduce::{Admission, EntryNo, Party, Position, Seq, SlotNo},
     visibility::{Sight, Way, WayKind},
 };
 
@@ -75,6 +77,28 @@ impl<'a> View<'a> {
                 .then(|| Box::new(self.facts.versions(slot, cursor)) as NewestFirst),
         );
         self.merge(runs.collect())
+    }
+
+    /// Parties in a range, each with a version that may be the slot's newest to have reached it at `at`.
+    pub(super) fn possibly_reaching(
+        self,
+        slot: SlotNo,
+        parties: RangeInclusive<Party>,
+        at: Seq,
+    ) -> impl Iterator<Item = (Party, EntryNo)> {
+        let deliveries =
+            self.candidates.deliveries.possible_claims(self.facts, slot, parties.clone(), at);
+        let candidates = deliveries.map(|it| (it.way.to, it.entry));
+        #[cfg(test)]
+        let candidates = {
+            let home = self.facts.slot_key(slot).subscription;
+            let named =
+                self.facts.reached(slot).filter_map(|it| self.facts.names().party(it, home));
+            let named = named.filter(|it| parties.contains(it)).collect_vec();
+            candidates
+                .chain(self.everything_in(slot).cartesian_product(named).map(|(no, to)| (to, no)))
+        };
+        candidates
     }
 
     /// Whether any version of a slot may be held for the reader.
@@ -162,7 +186,12 @@ impl<'a> View<'a> {
         match list {
             List::Published | List::OwnAndReceived => open(Feed::Own(here, member), &|_| true),
             List::Held => open(Feed::Held(here, member), &|it| waiting(it) == Some(Sight::Held)),
-            List::Pending => open(Feed::Pending(here), &|it| !reader.has_blocked(it.author)),
+            List::Pending => {
+                open(Feed::Pending(here), &|it| !reader.has_blocked(it.author));
+                open(Feed::Flagged(here), &|it| {
+                    reader.is_human() && !reader.has_blocked(it.author)
+                });
+            }
             List::Flagged(_) => open(Feed::Flagged(here), &|_| true),
             List::Claims(_) | List::History => {}
         }
@@ -202,7 +231,7 @@ impl<'a> View<'a> {
     }
 
     /// The posts with this id, and the claims of their slots, which may be their tombstones.
-    fn with_object_id(self, id: TextHash) -> NewestFirst<'a> {
+    pub(super) fn with_object_id(self, id: TextHash) -> NewestFirst<'a> {
         let facts = self.facts;
         let slots = facts.posts_with_object_id(id).map(|post| facts.entry(post).slot);
         let claims = slots

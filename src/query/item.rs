@@ -7,7 +7,7 @@ use crate::{
     activity::{Action, Decision, ObjectKind, Reaction, Stance},
     identity::Kind,
     reduce::{AddressNo, EntryNo, Position, Seq, Span},
-    visibility::{Shown, Sight, way_from},
+    visibility::{Shown, Sight, is_flagged, way_from},
 };
 
 /// A tombstone's audience is gathered from this many of the versions that the reader saw, newest
@@ -30,7 +30,7 @@ pub struct Item {
 pub enum Form {
     Claim(Claim),
     Held { shared_by: Vec<Arc<str>> },
-    Pending { scope: Arc<str> },
+    Pending { scope: Arc<str>, is_flagged: bool },
     Flagged { flagged_by: Vec<Arc<str>> },
 }
 
@@ -46,10 +46,17 @@ pub struct Claim {
     pub is_read: bool,
     pub is_withdrawn: bool,
     pub is_rejected: bool,
-    /// On another member's claim: they have written a later version.
+    /// Its author has a later version on that cell, or their human has.
     pub is_superseded: bool,
     /// On an own claim: the addresses that have only an earlier version.
     pub stale: Vec<Arc<str>>,
+}
+
+impl Claim {
+    /// Whether the reader may learn that the claim went to an address.
+    pub fn discloses(&self, address: &str) -> bool {
+        self.known_audience.as_ref().is_none_or(|known| known.contains(address))
+    }
 }
 
 impl Item {
@@ -92,10 +99,11 @@ impl View<'_> {
             }
             List::Pending => {
                 let group = facts
-                    .first_group(no)
+                    .group_sent_to(no)
                     .map(|it| facts.names().addresses_of(it, reader.subscription)[0]);
                 Form::Pending {
                     scope: group.map(|it| facts.names().text(it).clone()).unwrap_or_default(),
+                    is_flagged: reader.is_human() && is_flagged(facts, no),
                 }
             }
             List::Flagged(_) => Form::Flagged { flagged_by: self.texts(facts.open_flags(no)) },
@@ -111,12 +119,14 @@ impl View<'_> {
         }
     }
 
-    /// Whether a claim is another member's version, and its slot has a later one.
+    /// Whether a claim is a version that a later one has replaced, or an agent's that its human
+    /// has corrected.
     pub(super) fn is_superseded(self, claim: Shown) -> bool {
-        let (no, at) = (claim.entry(), self.reader.seq_for(claim.entry()));
-        claim.sight() != Sight::Own
-            && !self.facts.entry(no).is_tombstone()
-            && self.facts.superseded_since(no, at).is_some()
+        let no = claim.entry();
+        let at = self.reader.seq_for(no);
+        !self.facts.entry(no).is_tombstone()
+            && (self.facts.superseded_since(no, at).is_some()
+                || self.facts.is_corrected_by_human(no, at))
     }
 
     fn texts(self, addresses: impl Iterator<Item = AddressNo>) -> Vec<Arc<str>> {

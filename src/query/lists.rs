@@ -81,6 +81,28 @@ impl<'a> View<'a> {
         Batch { entries, resume: None }
     }
 
+    /// The claim, own or received, that has an object id. Failing that, the claim that has replaced
+    /// a version with that id, if the reader sees that version.
+    pub fn claim_by_id(self, id: TextHash, filter: &Filter) -> Option<Item> {
+        let facts = self.facts;
+        let mut cache = ClaimCache::default();
+        let claims: Vec<_> = self
+            .with_object_id(id)
+            .filter_map(|no| self.listed(List::OwnAndReceived, no, &mut cache))
+            .filter(self.matcher(filter))
+            .collect();
+        let has_replaced_it = |claim: &&Shown| {
+            facts.posts_with_object_id(id).any(|post| {
+                facts.entry(post).slot == facts.entry(claim.entry()).slot
+                    && facts.is_older(post, claim.entry())
+                    && self.seen(post).is_some()
+            })
+        };
+        let with_id = claims.iter().find(|claim| self.has_object_id(**claim, id));
+        let claim = with_id.or_else(|| claims.iter().find(has_replaced_it))?;
+        Some(self.item(List::OwnAndReceived, *claim))
+    }
+
     /// What the rule shows of an entry, if the entry is in the list.
     pub(super) fn listed(self, list: List, no: EntryNo, claims: &mut ClaimCache) -> Option<Shown> {
         let (entry, is_own) = (self.facts.entry(no), self.reader.owns(self.facts.entry(no).slot));

@@ -53,15 +53,11 @@ impl<'a> View<'a> {
     fn own_slot(self, kind: Kind, cell: CellHash) -> Option<SlotNo> {
         let (facts, subscription) = (self.facts, self.reader.subscription);
         let author = facts.names().actor(self.reader.member, kind);
-        let exactly = |cell| facts.slot(&SlotKey { subscription, cell, author });
-        let is_theirs =
-            |slot: &SlotNo| self.reader.is_local(*slot) && facts.slot_key(*slot).author == author;
-        let respelled = facts.respelled_slots_on(cell.normal).filter(is_theirs);
-        let mut slots = [cell.exact, cell.normal].into_iter().filter_map(exactly).chain(respelled);
+        let as_given = facts.slot(&SlotKey { subscription, cell: cell.exact, author });
+        let mut slots =
+            as_given.into_iter().chain(facts.slots_by(author, subscription, cell.normal));
         // A revoke of an unknown id can leave a slot with nothing but its tombstone.
-        slots
-            .find(|slot| facts.versions(*slot, None).next().is_some())
-            .or_else(|| exactly(cell.exact))
+        slots.find(|slot| facts.versions(*slot, None).next().is_some()).or(as_given)
     }
 
     /// The newest version that one of the member's actors has written on a cell.
@@ -69,10 +65,12 @@ impl<'a> View<'a> {
         self.facts.versions(self.own_slot(kind, cell)?, None).next().map(|no| self.post_at(no))
     }
 
-    /// When the caller last wrote on a cell, be it a version or a tombstone.
+    /// When either of the member's actors last wrote on a cell, be it a version or a tombstone.
+    /// The order of the two actors' versions decides whether the human has corrected the agent.
     pub fn last_written_on(self, cell: CellHash) -> Option<Stamp> {
-        let newest = self.facts.newest(self.own_slot(self.reader.kind, cell)?);
-        Some(self.facts.entry(newest).stamp)
+        let slots =
+            [Kind::Person, Kind::Agent].into_iter().filter_map(|it| self.own_slot(it, cell));
+        slots.map(|slot| self.facts.entry(self.facts.newest(slot)).stamp).max()
     }
 
     pub fn last_unresolved_reference(self, id: &str) -> Option<Stamp> {
@@ -263,9 +261,7 @@ impl Post<'_> {
     /// The group for which a governor of the caller's subscription may decide on it, if any.
     pub fn group_to_decide_for(self) -> Option<String> {
         let facts = self.view.facts;
-        let is_shared = |group: &Party| facts.sharers(self.no, *group, Seq::NOW).next().is_some();
-        let group = (facts.first_group(self.no))
-            .or_else(|| Party::GROUPS.into_iter().find(is_shared))
+        let group = (facts.group_sent_to(self.no))
             .or((self.decision() == Some(Decision::Reject)).then_some(Party::Subscription))?;
         let [address, _] = facts.names().addresses_of(group, self.view.reader.subscription);
         self.is_local().then(|| facts.names().text(address).to_string())

@@ -2,18 +2,20 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use itertools::Itertools;
+
 use super::View;
 use crate::{
-    reduce::{AddressNo, EntryNo, Party, Seq},
-    visibility::ways,
+    identity::Kind,
+    reduce::{AddressNo, EntryNo, Party, Seq, SlotNo},
+    visibility::reaches,
 };
 
 impl View<'_> {
-    /// The addresses that an earlier, unwithdrawn version reaches and a slot's newest does not.
+    /// The addresses that a slot's newest version does not reach, and that have an earlier,
+    /// unwithdrawn one. For a human's version, the earlier one may be their agent's.
     pub(super) fn stale(self, newest: EntryNo) -> Vec<Arc<str>> {
-        self.left_behind(newest, Seq::NOW, |party| {
-            ways(self.facts, newest, party, Seq::NOW).next().is_some()
-        })
+        self.left_behind(newest, Seq::NOW, |party| reaches(self.facts, newest, party, Seq::NOW))
     }
 
     /// The same when the version was written, so that a retry gets the first reply.
@@ -24,30 +26,49 @@ impl View<'_> {
 
     fn left_behind(
         self,
-        newest: EntryNo,
+        correction: EntryNo,
         at: Seq,
-        reaches: impl Fn(Party) -> bool,
+        is_reached: impl Fn(Party) -> bool,
     ) -> Vec<Arc<str>> {
-        let (facts, entry) = (self.facts, self.facts.entry(newest));
-        if entry.is_tombstone() || facts.has_one_entry(entry.slot) || reaches(Party::Tenant) {
+        let facts = self.facts;
+        let entry = facts.entry(correction);
+        if entry.is_tombstone() {
             return Vec::new();
         }
-        // A group covers its members, so beyond the subscription only the tenant is left.
-        let first = if reaches(Party::Subscription) { Party::Tenant } else { Party::FIRST };
-        let mut last_versions = BTreeMap::new();
-        for it in
-            self.candidates.deliveries.possible_claims(facts, entry.slot, first..=Party::LAST, at)
-        {
-            if facts.is_older(it.entry, newest) && facts.is_live(it.entry, at) {
-                let last = last_versions.entry(it.way.to).or_insert(it.entry);
-                *last = std::cmp::max_by_key(*last, it.entry, |no| facts.rank(*no));
+        let own_slot = (!facts.has_one_entry(entry.slot)).then_some(entry.slot);
+        let mut left = Vec::new();
+        for slot in own_slot.into_iter().chain(facts.partner_slots(entry.slot, Kind::Agent)) {
+            // This spares a look at each member, all of whom a group covers.
+            let is_group_reached = Party::GROUPS.into_iter().any(&is_reached);
+            let first = if is_group_reached { Party::Tenant } else { Party::FIRST };
+            let versions = self.newest_reaching(slot, first, at);
+            let is_up_to_date = |party| {
+                is_reached(party)
+                    || versions.get(&party).is_some_and(|it| !facts.is_older(*it, correction))
+            };
+            let behind = versions.iter().filter(|(party, _)| !covering(**party).any(is_up_to_date));
+            left.extend(behind.map(|(party, version)| (*party, *version)));
+        }
+        // A party that has both actors' versions is named once, as the later version named it.
+        left.sort_unstable_by_key(|(_, version)| facts.rank(*version));
+        BTreeMap::from_iter(left)
+            .into_iter()
+            .filter_map(|(party, version)| self.address_used(version, party, at))
+            .map(|address| facts.names().text(address).clone())
+            .sorted_unstable()
+            .collect()
+    }
+
+    /// For each party from `first` on, the newest of a slot's versions that reaches it.
+    fn newest_reaching(self, slot: SlotNo, first: Party, at: Seq) -> BTreeMap<Party, EntryNo> {
+        let mut versions = BTreeMap::new();
+        for (party, version) in self.possibly_reaching(slot, first..=Party::LAST, at) {
+            if reaches(self.facts, version, party, at) {
+                let newest = versions.entry(party).or_insert(version);
+                *newest = std::cmp::max_by_key(*newest, version, |no| self.facts.rank(*no));
             }
         }
-        let left = last_versions.into_iter().filter(|(party, _)| !reaches(*party));
-        let addresses = left.filter_map(|(party, version)| self.address_used(version, party, at));
-        let mut stale: Vec<_> = addresses.map(|it| facts.names().text(it).clone()).collect();
-        stale.sort_unstable();
-        stale
+        versions
     }
 
     /// The address by which a version was sent or shared to a party. Of a member's two, the person's.
@@ -66,4 +87,9 @@ impl View<'_> {
             .into_iter()
             .find(is_used)
     }
+}
+
+/// A party, and the groups that include it.
+fn covering(party: Party) -> impl Iterator<Item = Party> {
+    Party::GROUPS.into_iter().filter(move |group| *group > party).chain([party])
 }

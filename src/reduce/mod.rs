@@ -8,6 +8,7 @@
 
 mod answers;
 mod apply;
+mod corrections;
 mod damage;
 mod logs;
 mod names;

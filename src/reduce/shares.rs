@@ -74,6 +74,12 @@ impl Facts {
         self.shares_to(no, to).filter(move |(_, it)| it.contains(at)).map(|(it, _)| it.by).dedup()
     }
 
+    /// The first group that a post is addressed to or, failing that, has a standing share to.
+    pub fn group_sent_to(&self, no: EntryNo) -> Option<Party> {
+        let is_shared = |group: &Party| self.sharers(no, *group, Seq::NOW).next().is_some();
+        self.first_group(no).or_else(|| Party::GROUPS.into_iter().find(is_shared))
+    }
+
     pub fn has_shared(&self, no: EntryNo, to: Party, by: AddressNo, at: Seq) -> bool {
         self.shares_between(no, (to, by), (to, by)).any(|(_, periods)| periods.contains(at))
     }

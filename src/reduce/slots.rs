@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use itertools::Itertools;
 
 use super::{
-    AddressNo, EntryNo, Facts, Party, Position, Seq, SlotKey, SlotNo,
+    AddressNo, EntryNo, Facts, Party, Position, Seq, SlotKey, SlotNo, SubscriptionNo,
     sorted::Sorted,
     table::{HistoryNo, Lookup, RowNo, Rows},
 };
@@ -88,8 +88,21 @@ impl Facts {
             .chain(self.respelled_slots_on(normal_cell))
     }
 
+    /// One author's slots on a cell in any spelling, NFC first.
+    pub fn slots_by(
+        &self,
+        author: AddressNo,
+        subscription: SubscriptionNo,
+        normal_cell: TextHash,
+    ) -> impl Iterator<Item = SlotNo> {
+        let key = SlotKey { subscription, cell: normal_cell, author };
+        let is_theirs =
+            move |slot: &SlotNo| SlotKey { cell: normal_cell, ..*self.slot_key(*slot) } == key;
+        self.slot(&key).into_iter().chain(self.respelled_slots_on(normal_cell).filter(is_theirs))
+    }
+
     /// The slots on a cell that do not spell it in NFC.
-    pub fn respelled_slots_on(&self, normal_cell: TextHash) -> impl Iterator<Item = SlotNo> {
+    fn respelled_slots_on(&self, normal_cell: TextHash) -> impl Iterator<Item = SlotNo> {
         let range = (normal_cell, SlotNo::FIRST)..=(normal_cell, SlotNo::LAST);
         self.slots.by_normal_cell.range(range).map(|(_, slot)| *slot)
     }
@@ -173,13 +186,6 @@ impl Facts {
     /// Whether an entry is a version that nothing had withdrawn by `at`.
     pub fn is_live(&self, no: EntryNo, at: Seq) -> bool {
         !self.entries[no].is_tombstone() && self.withdrawn_by(no, at).is_none()
-    }
-
-    /// When a later version than this one was written, if one had been by `at`.
-    pub fn superseded_since(&self, version: EntryNo, at: Seq) -> Option<Seq> {
-        let slot = Some(self.entries[version].slot).filter(|it| self.newest(*it) != version)?;
-        let later = self.versions(slot, None).take_while(|it| self.is_older(version, *it));
-        later.map(|it| self.entries[it].since).find(|since| *since <= at)
     }
 
     pub(super) fn has_entry_at(&self, slot: SlotNo, position: &Position) -> bool {

@@ -63,7 +63,7 @@ pub fn compose(
         }
         FILE => {
             return Err(Refusal::invalid(
-                "a MemoryFile has no `content`; upload the bytes instead",
+                "a MemoryFile has no `content`; use MemoryNote for text, or upload the bytes of a file",
             ));
         }
         _ => return Err(Refusal::invalid("`object.type` must be MemoryNote or MemoryFile")),

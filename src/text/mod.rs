@@ -7,7 +7,7 @@ mod simplify;
 mod words;
 
 pub use decode::{Decoded, GraphFields, decoded};
-pub use file::file_text;
+pub use file::FileDecoder;
 pub use printable::{printable, printable_json, steers};
 pub use simplify::{is_optional, simplify};
 pub use words::Words;

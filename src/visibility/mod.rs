@@ -12,7 +12,7 @@ mod ways;
 pub use claim::claim;
 pub use needed::needed_versions;
 pub use reader::Reader;
-pub use ways::{Way, WayKind, is_flagged, is_pending, senders, way_from, ways};
+pub use ways::{Way, WayKind, is_flagged, is_pending, reaches, senders, way_from, ways};
 
 use crate::{
     reach::Licensed,
@@ -73,15 +73,20 @@ pub fn decide(reader: Reader, purpose: Purpose, no: EntryNo) -> Option<Shown> {
     let (facts, entry, at) = (reader.facts, reader.facts.entry(no), reader.seq_for(no));
     let is_live = facts.is_live(no, at);
     let is_queued = is_live && reader.is_local(entry.slot);
-    let as_pending = || {
+    let has_open_flag = || is_queued && is_flagged(facts, no);
+    let as_undecided = || {
         let is_listed =
             is_queued && is_pending(facts, no, at) && !reader.has_blocked(facts.home(no).author);
         is_listed.then_some(Sight::Held)
     };
+    // Any human may ask for `pending`, so a Flag lists only a post that they see anyway.
+    let as_pending = || {
+        as_undecided()
+            .or_else(|| (reader.is_human() && has_open_flag()).then(|| sight(reader, no))?)
+    };
     // A governor's own blocks must hide no Flag from them.
     let as_flagged = || {
-        let sight =
-            (is_queued && is_flagged(facts, no)).then(|| sight(reader.without_blocks(), no))?;
+        let sight = has_open_flag().then(|| sight(reader.without_blocks(), no))?;
         sight.filter(|it| reader.is_human() || *it != Sight::Held)
     };
     let sight = match purpose {

@@ -47,6 +47,13 @@ pub fn ways(facts: &Facts, version: EntryNo, to: Party, at: Seq) -> impl Iterato
     senders.filter_map(move |sender| way_from(facts, version, to, sender, at))
 }
 
+/// Whether a version is unwithdrawn and has a way to a party, whatever the party has made of it.
+pub fn reaches(facts: &Facts, version: EntryNo, to: Party, at: Seq) -> bool {
+    facts.entry(version).since <= at
+        && facts.is_live(version, at)
+        && ways(facts, version, to, at).next().is_some()
+}
+
 pub fn way_from(
     facts: &Facts,
     version: EntryNo,

@@ -47,7 +47,7 @@ type Part = fn(&Options);
 
 fn main() {
     let options = Options::parse();
-    let parts: [(&str, Part); 22] = [
+    let parts: [(&str, Part); 23] = [
         ("throughput", writes::throughput),
         ("lone publish", writes::lone_publish),
         ("upload", writes::upload),
@@ -60,6 +60,7 @@ fn main() {
         ("realistic mix", writes::realistic_mix),
         ("crowds", writes::crowds),
         ("full page", pages::full_page),
+        ("tool", pages::tool_replies),
         ("page burst", pages::page_burst),
         ("opening", opening::opening),
         ("neighbours", neighbours::neighbours),

@@ -1,20 +1,23 @@
 //! What a poll with no `limit` costs, which is most of the traffic.
 
 use std::{
+    fs,
     hint::black_box,
     thread,
     time::{Duration, Instant},
 };
 
-use serde_json::json;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::{
-    Options,
+    Options, http,
     logs::{Log, serving},
-    measure::{at_most, compared, memory, percentile, served, time},
-    service::{Service, request},
+    measure::{at_most, compared, medians, memory, percentile, served, time},
+    service::{Service, content, request},
 };
+
+const MIB: usize = 1 << 20;
 
 /// Each of these fills a page, with some to spare.
 fn notes(log: &mut Log) {
@@ -53,6 +56,33 @@ pub fn full_page(options: &Options) {
         let (sealed, hashing) = page_cost(&service);
         compared(&format!("{what}, sealed"), sealed, ("one SHA-256 pass", hashing));
     }
+}
+
+pub fn tool_replies(options: &Options) {
+    let service = serving(options, notes);
+    let tool = |reading: &Value| {
+        request("reader", "timeline", json!({ "as": "service", "reading": reading }))
+    };
+    let page = request("reader", "timeline", json!({ "limit": 10 }));
+    let [list, page] =
+        medians([&mut service.repeating(tool(&"received".into())), &mut service.repeating(page)]);
+    compared("A list for an agent's tool", list, ("a page of 10", page));
+
+    let text = content().repeat(10 * MIB / content().len());
+    let upload = service.call(&http::request("blob", "", text.as_bytes()));
+    let file =
+        json!({ "type": "MemoryFile", "cell": "f", "fileName": "f", "blob": upload["blob"] });
+    let post = service.call(&request("reader", "publish", json!({ "object": file })));
+    let first = service.call(&tool(&post["activity"]["object"]["id"]));
+    assert!(first["nextReading"].is_string(), "the file is not in parts");
+    let path = service.path("store/blobs").join(upload["blob"].as_str().unwrap());
+    let mut decode = || {
+        let bytes = fs::read(&path).unwrap();
+        black_box((Sha256::digest(&bytes), encoding_rs::UTF_8.decode(&bytes)));
+    };
+    let [part, decoding] =
+        medians([&mut service.repeating(tool(&first["nextReading"])), &mut decode]);
+    at_most("A part of a 10 MiB text file", part, ("read + hash + decode", decoding), 1.0);
 }
 
 pub fn page_burst(options: &Options) {

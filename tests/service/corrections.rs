@@ -60,7 +60,65 @@ fn a_wider_group_covers_a_narrower_one_and_a_revoke_covers_all(w: &World) {
     assert_eq!(alice.try_publish("c", "5", &[]).ok().get("note"), None);
 }
 
+fn a_human_corrects_their_agent(w: &World) {
+    let [alice, bob, carol, dave] = w.people();
+    let marks = |reader: &Caller| {
+        let by_agent = json!({ "author": alice.agent().id });
+        reader.list("claims", by_agent).remove(0)["superseded"].take()
+    };
+    let first = alice.agent().publish("lime", "5 t/ha", &[&bob.id, &carol.id]);
+    alice.agent().publish("gypsum", "1 t/ha", &[TENANT]);
+    for reader in [&bob, &carol] {
+        reader.admit(&first).ok();
+    }
+    let mut memories = [&bob, &carol, &dave].map(|reader| (reader, Memory::default()));
+    let mut changes = || memories.each_mut().map(|(reader, memory)| memory.catch_up(reader, None));
+    changes();
+
+    // Dave is in another subscription.
+    let gypsum = alice.publish("gypsum", "none", &[]);
+    assert_eq!((marks(&dave), changes()), (json!(true), [1, 1, 1]));
+    alice.revoke(&gypsum).ok();
+    assert_eq!((marks(&dave), changes()), (Value::Null, [1, 1, 1]));
+
+    let reply = alice.with_key("k").try_publish("lime", "2.5 t/ha", &[&bob.id]).ok();
+    assert_eq!([&reply["stale"], &stale(&alice)], [&json!([carol.id]); 2]);
+    assert_eq!(changes(), [1, 1, 0]);
+    let on_lime = |reader: &Caller| reader.list("claims", json!({ "cell": "lime" }));
+    assert_eq!(on_lime(&carol)[0]["superseded"], true);
+    assert_eq!(alice.agent().ask(&first.object_id)["claims"][0]["superseded"], true);
+    bob.admit(&Post::of(reply["activity"].clone())).ok();
+    assert_eq!(texts(on_lime(&bob)), ["2.5 t/ha", "5 t/ha"]);
+
+    // The agent's next word is newer than the correction, and does not correct the human.
+    let again = alice.agent().try_publish("lime", "4 t/ha", &[&carol.id]).ok();
+    assert_eq!(again["stale"], json!([bob.id]));
+    carol.admit(&Post::of(again["activity"].clone())).ok();
+    assert_eq!(on_lime(&carol)[0].get("superseded"), None);
+    assert_eq!(
+        (&on_lime(&bob)[0]["author"], on_lime(&bob)[0].get("superseded")),
+        (&json!(alice.id), None)
+    );
+    assert!(alice.published().iter().all(|it| it["author"] != alice.id || it["stale"].is_null()));
+    let [alice, ..] = w.restarted();
+    assert_eq!(alice.with_key("k").try_publish("lime", "2.5 t/ha", &[&bob.id]).ok(), reply);
+}
+
+#[test]
+fn a_correction_counts_whatever_the_clock_says_and_however_the_cell_is_spelled() {
+    let w = World::started(false);
+    let activity = w.alice().agent().publish("other", "", &[]).activity;
+    let object = json!({ "id": "o", "type": "MemoryNote", "cell": "cafe\u{301}", "content": "5" });
+    let ahead = json!({ "id": "a", "object": object, "published": "2100-01-01T00:00:00Z" });
+    w.plant(SHARD, [merged(activity, ahead)]);
+    let [alice, ..] = w.restarted();
+    alice.publish("caf\u{e9}", "2.5", &[]);
+    let claims = alice.published();
+    assert_eq!((&claims[1]["object"]["id"], &claims[1]["superseded"]), (&json!("o"), &json!(true)));
+}
+
 in_both_modes!(
+    a_human_corrects_their_agent,
     a_reader_is_told_once_that_there_is_a_later_version,
     the_author_is_told_who_was_left_behind,
     a_wider_group_covers_a_narrower_one_and_a_revoke_covers_all,

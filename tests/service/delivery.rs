@@ -152,12 +152,12 @@ fn a_block_hides_an_actor_and_is_not_told(w: &World) {
     alice.publish("d", "still accepted", &[&bob.id]);
     let [alice, bob, ..] = w.restarted();
     for reader in [&bob, &bob.agent()] {
-        assert_eq!(reader.call("timeline", json!({})).ok(), json!({ "reading": "received" }));
+        assert_eq!(reader.pages("timeline", json!({})), [json!({ "reading": "received" })]);
         assert!(reader.list("versions", json!({ "cell": "file" })).is_empty());
         reader.fetch(&file.blob).refused(404);
         let relations =
             json!({ "reading": "relations", "follows": [alice.id], "blocks": [alice.id] });
-        assert_eq!(reader.call("timeline", json!({ "reading": "relations" })).ok(), relations);
+        assert_eq!(reader.pages("timeline", json!({ "reading": "relations" })), [relations]);
     }
     assert_eq!(
         alice.call("timeline", json!({ "reading": "relations" })).ok(),

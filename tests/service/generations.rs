@@ -21,8 +21,7 @@ fn started() -> World {
 
 /// One list of the one reply that the proxy reads.
 fn read(caller: &Caller, reading: &str, list: &str) -> Vec<Value> {
-    let page = caller.call("timeline", json!({ "reading": reading })).ok();
-    page[list].as_array().cloned().unwrap_or_default()
+    entries(&[caller.ask(reading)], list)
 }
 
 fn claim_on(reader: &Caller, cell: &str) -> Value {
@@ -52,7 +51,7 @@ fn a_labs_week(generation: Generation) {
 
     // Monday: a note reaches the human first, and the agent once it is let in.
     let dose = Post::of(publish("dose", "give 50 ml", &[&bob.id])["activity"].take());
-    assert!(!bob.agent().call("timeline", json!({})).text().contains("give"));
+    assert!(!bob.agent().ask("received").to_string().contains("give"));
     bob.agent().react("read", &dose, false).refused(403);
     bob.agent().admit(&dose).refused(403);
     generation.let_in(&bob, "dose");
@@ -95,6 +94,29 @@ fn a_labs_week(generation: Generation) {
     bob.fetch(&file.blob).refused(404);
     let results = read(&bob.agent(), "search: which strain grows on kanamycin?", "results");
     assert_eq!(results[0]["objectId"], graph.object_id);
+
+    // Saturday: the memory outgrows one reply, and so does one protocol.
+    for number in 0..30 {
+        alice.publish(&format!("plate {number}"), "<td>no growth</td>", &[SUBSCRIPTION]);
+    }
+    let steps: String = (0..400).map(|it| format!("<li>Spin tube {it} & chill it.</li>")).collect();
+    alice.publish_file("protocols/miniprep.html", &steps, &[SUBSCRIPTION]);
+    let lists = bob.agent().ask_all("received");
+    assert!(lists.len() > 1 && lists[0]["hint"].as_str().unwrap().contains("search:"));
+    assert_eq!(entries(&lists, "claims"), bob.agent().claims());
+    assert!(read(&bob.agent(), "search: growth", "results").len() > 1);
+    let results = read(&bob.agent(), "search: how do I spin a tube?", "results");
+    let parts = entries(&bob.agent().ask_all(results[0]["objectId"].as_str().unwrap()), "claims");
+    assert_eq!(parts.iter().map(|it| it["text"].as_str().unwrap()).collect::<String>(), steps);
+
+    // Sunday: Alice corrects her agent, and Bob's agent flags a post for the governor.
+    assert_eq!(alice.try_publish("dose", "give 2.5 ml", &[]).ok()["stale"], json!([bob.id]));
+    assert_eq!(read(&bob.agent(), "search: dose", "results")[0]["superseded"], true);
+    let advice = carol.publish("waste", "Pour it down the sink.", &[SUBSCRIPTION]);
+    bob.agent().react("flag", &advice, false).ok();
+    assert_eq!(read(&alice, "pending", "pending")[0]["activityId"], advice.id);
+    alice.decide(&advice, false).ok();
+    assert!(read(&bob.agent(), &advice.object_id, "claims").is_empty());
 }
 
 #[test]
@@ -139,7 +161,7 @@ fn a_post_that_no_page_can_hold_twice_can_still_be_admitted() {
     alice.publish("long", &text, &[&bob.id]);
     assert!(claim_on(&bob, "long")["object"]["content"] == text);
     Generation::Older.let_in(&bob, "long");
-    assert!(claim_on(&bob.agent(), "long")["object"]["content"] == text);
+    assert!(bob.agent().claims()[0]["object"]["content"] == text);
 }
 
 #[test]

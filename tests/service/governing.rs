@@ -77,7 +77,31 @@ fn a_governors_blocks_hide_no_flag(w: &World) {
     assert_eq!((bob.claims().len(), flagged_by(&bob).len()), (0, 2));
 }
 
+fn a_humans_pending_has_the_flagged_group_posts_that_they_see(w: &World) {
+    let [alice, bob, carol, dave] = w.people();
+    let (addressed, shared) = (alice.publish("a", "", &[TENANT]), alice.publish("b", "", &[]));
+    alice.share(&shared, SUBSCRIPTION).ok();
+    let direct = alice.publish("c", "", &[&bob.id, &carol.id]);
+    for post in [&addressed, &shared, &direct] {
+        bob.react("flag", post, false).ok();
+    }
+    let pending = carol.pending();
+    let shown = pending.iter().map(|it| json!([it["activityId"], it["scope"], it["flagged"]]));
+    assert!(
+        shown.eq([json!([addressed.id, TENANT, true]), json!([shared.id, SUBSCRIPTION, true])])
+    );
+    assert!(!json!(pending).to_string().contains("bob"));
+    assert!(carol.agent().pending().is_empty() && dave.pending().is_empty());
+
+    carol.decide(&shared, true).ok();
+    assert_eq!(w.restarted()[2].pending(), pending[..1]);
+    let [alice, _, carol, _] = w.people();
+    carol.relate("block", &alice.id, false).ok();
+    assert!(carol.pending().is_empty());
+}
+
 in_both_modes!(
+    a_humans_pending_has_the_flagged_group_posts_that_they_see,
     a_reject_ends_every_groups_way_and_no_direct_one,
     a_post_that_was_only_shared_with_a_group_can_be_rejected,
     a_decision_settles_the_flags_before_it,

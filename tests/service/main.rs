@@ -24,6 +24,7 @@ mod keeping;
 mod load;
 mod maintenance;
 mod one_tool;
+mod one_tool_posts;
 mod openapi;
 mod operating;
 mod reach;

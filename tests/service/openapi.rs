@@ -182,7 +182,15 @@ fn real_replies_fit_their_schemas_and_show_every_documented_field() {
     alice.publish("corrected", &"x".repeat(9000), &[SUBSCRIPTION]);
     spec.check("publish", alice.try_publish("corrected", "", &[]), 200);
     let file = alice.publish_file("text", "a text file", &[SUBSCRIPTION]);
-    for reading in ["received", "search: corrected zzzz", &file.object_id] {
+    let long = alice.publish(&"<".repeat(4000), &"long ".repeat(2000), &[SUBSCRIPTION]);
+    for reading in [
+        "received",
+        "search: corrected zzzz",
+        "search: long",
+        &file.object_id,
+        &long.object_id,
+        EXAMPLE_POST[1],
+    ] {
         spec.check("timeline", carol.agent().call("timeline", json!({ "reading": reading })), 200);
     }
     let huge =

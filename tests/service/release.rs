@@ -30,6 +30,13 @@ fn send(w: &World, call: &Value) -> Reply {
 }
 
 pub fn without_newer_fields(mut page: Value) -> Value {
+    // This is the upgrade step for a program that wants only the undecided posts.
+    if let Some(pending) = page.get_mut("pending").and_then(Value::as_array_mut) {
+        pending.retain(|entry| entry["flagged"] != true);
+        if pending.is_empty() {
+            page.as_object_mut().unwrap().remove("pending");
+        }
+    }
     let lists = page.as_object_mut().unwrap().values_mut().filter_map(Value::as_array_mut);
     for entry in lists.flatten().filter_map(Value::as_object_mut) {
         entry.retain(|name, _| !NEWER_FIELDS.contains(&name.as_str()));

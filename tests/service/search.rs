@@ -196,7 +196,7 @@ fn a_text_file_is_searched_and_opened_by_those_who_can_fetch_it(w: &World) {
     );
 
     let long = alice.publish_file("long", "\"é\"\n".repeat(MIB) + "apiary", &[SUBSCRIPTION]);
-    let reply = bob.agent().call("timeline", json!({ "reading": long.object_id }));
+    let reply = bob.agent().call("timeline", json!({ "reading": long.object_id, "limit": 1 }));
     assert!(
         (3 * MIB..4 * MIB).contains(&reply.body.len())
             && reply.ok()["claims"][0]["truncated"] == true

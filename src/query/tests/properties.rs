@@ -1,5 +1,7 @@
 //! Two ways to the same answer must agree, after every few writes of a random history.
 
+use std::collections::HashMap;
+
 use fastrand::Rng;
 use itertools::Itertools;
 
@@ -35,7 +37,7 @@ impl History {
     }
 
     fn statement(&mut self) -> String {
-        let who = self.pick("ana++,ana++,ana++,ana.bot,bob++,bob++,cy++,ana@far++");
+        let who = self.pick("ana++,ana++,ana++,ana.bot++,ana.bot++,bob++,bob++,cy++,ana@far++");
         let (to, more) = (self.pick("bob,bob,bob.bot,cy,group,tenant"), self.pick(",,,group,cy"));
         let list = [to, more].join(",").trim_end_matches(',').to_owned();
         let new = format!("{}{}", self.pick("a,a,b"), self.posts.len());
@@ -197,18 +199,26 @@ fn a_caller_who_applies_each_page_of_changes_has_exactly_the_claims() {
 
 #[test]
 fn a_caller_who_keeps_up_is_told_nothing_but_the_differences() {
+    let mut last_claims = HashMap::new();
     histories(Lines::Allowed, 20, 5, |it, reader| {
         let before = it.read(&format!("{reader} mirror"));
         let claims = it.read(&format!("{reader} claims fully")).join(" ");
-        let is_superseded = |post: &str| {
+        let claims_before = last_claims.insert(reader, claims.clone()).unwrap_or_default();
+        let is_superseded = |claims: &str, post: &str| {
             claims
                 .split(')')
                 .any(|it| it.contains(&format!("{post}(")) && it.contains("superseded"))
         };
-        for word in it.ask(&format!("{reader} syncs")) {
+        let has_turned =
+            |post: &str| is_superseded(&claims_before, post) != is_superseded(&claims, post);
+        let told = it.ask(&format!("{reader} syncs"));
+        for word in &told {
             let had = |post: &str| before.iter().any(|it| it == post);
-            let is_news = word.strip_prefix('~').map_or(!had(&word) || word.starts_with('-'), had);
-            assert!(is_news || is_superseded(&word), "{}was told {word}", it.script);
+            let is_news = word.strip_prefix('~').map_or(!had(word) || word.starts_with('-'), had);
+            assert!(is_news || has_turned(word), "{}was told {word}", it.script);
+        }
+        for post in it.read(&format!("{reader} claims")) {
+            assert!(told.contains(&post) || !has_turned(&post), "{}was not told {post}", it.script);
         }
     });
 }

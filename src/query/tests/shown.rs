@@ -29,6 +29,38 @@ fn a_claim_shows_its_shares_and_reactions() {
 }
 
 #[test]
+fn a_humans_later_version_supersedes_their_agents() {
+    cases(
+        "ana.bot+ posts a1 to=group",
+        "ana posts a2; bob claims fully => a1(superseded);
+            ana published fully => a2(stale=group) a1(superseded)
+        ana+ posts a2 to=group; bob claims fully => a2() a1(superseded);
+            ana published fully => a2() a1(superseded)
+        ana posts a2; ana revokes a2; bob claims fully => a1()
+        ana posts a2; ana revokes a1; ana published fully author=ana => a2()
+        ana posts a2; ana.bot+ posts a3 to=group; ana published fully => a3() a2()
+        ana posts a2; ana.bot posts a3; ana published fully => a3(stale=group) a2(stale=group)
+        ana+ posts b1 to=group; ana.bot posts b2; bob claims fully cell=b => b1();
+            ana published fully cell=b => b2() b1()
+        ana posts b1; ana@far posts a2; cy posts a3; bob claims fully => a1()",
+    );
+}
+
+#[test]
+fn a_humans_pending_has_what_is_flagged_in_a_group() {
+    cases(
+        "ana+ posts a1 to=group; ana posts b1 to=bob,cy; bob.bot flags a1; bob flags b1",
+        "cy pending fully => a1(scope=group flagged); cy.bot pending => nothing
+        ana++ shares b1 to=tenant; cy pending fully cell=b => b1(scope=tenant flagged);
+            cy@far pending => nothing
+        cy+ accepts a1; cy pending => nothing; dee flags a1; cy pending => a1
+        bob.bot flags a1 undo; cy pending => nothing
+        ana revokes a1; cy pending => nothing
+        cy blocks ana; cy pending => nothing",
+    );
+}
+
+#[test]
 fn a_held_post_names_who_passed_it_on() {
     cases(
         "ana posts a1 to=bob,cy; bob announces a1 to=dee,dee.bot; cy shares a1 to=dee",

@@ -14,7 +14,7 @@ fn publish_creates_or_updates_the_callers_own_slot() {
         "ana posts a2 to=bob => Update a2 to=bob
         ana posts b1 at=0 => Create b1 at=0
         ana posts a2 at=0 => Update a2 at=1+1; ana posts a3 at=0 => Update a3 at=1+2
-        ana.bot posts a2 at=0 => Create a2 at=0
+        ana.bot posts a2 at=0 => Create a2 at=1+1; ana posts a3 at=0 => Update a3 at=1+2
         ana@far posts a2 at=0 => Create a2 at=0
         bob posts a2 at=0 => Create a2 at=0
         ana revokes a1; ana posts a2 at=0 => Create a2 at=2+1
@@ -99,7 +99,7 @@ fn an_object_must_have_the_shape_of_its_type() {
         (&note, "blob", json!(blob), "a MemoryNote has no"),
         (&note, "fileName", json!("f"), "a MemoryNote has no"),
         (&note, "size", json!(1), "a MemoryNote has no"),
-        (&file, "content", json!("text"), "a MemoryFile has no `content`"),
+        (&file, "content", json!("text"), "use MemoryNote for text"),
         (&file, "blob", json!(""), "`object.blob` is required"),
         (&file, "blob", json!("not a digest"), "no file of yours"),
         (&file, "fileName", json!(""), "`object.fileName` is required"),

@@ -32,7 +32,7 @@ impl CursorCipher {
     /// Every cursor then resets.
     pub fn new(secret: &str) -> Self {
         let key =
-            Sha256::new().chain_update("crab-mangrove-network changes 3\0").chain_update(secret);
+            Sha256::new().chain_update("crab-mangrove-network changes 4\0").chain_update(secret);
         Self { cipher: Aes256Gcm::new(&key.finalize()), shortcuts: Mutex::default() }
     }
 

@@ -5,6 +5,7 @@ use base64_simd::URL_SAFE_NO_PAD as BASE64;
 use crate::{
     activity::{ActivityId, Stamp},
     error::{Error, Result},
+    query::{Claims, List},
     reduce::Position,
 };
 
@@ -52,6 +53,31 @@ impl Place {
 impl Cursor {
     pub const START: Self = Self { claims: Place::Top, held: Place::Top, not_let_in: Place::Top };
     pub const END: Self = Self { claims: Place::End, held: Place::End, not_let_in: Place::End };
+
+    /// From the place of each list of a reply. A list that the reply lacks takes the first one's.
+    pub fn of(places: &[(List, Place)]) -> Self {
+        let first = places.first().map_or(&Place::End, |(_, place)| place);
+        let place_of = |wanted| {
+            places
+                .iter()
+                .find(|(list, _)| *list == wanted)
+                .map_or(first, |(_, place)| place)
+                .clone()
+        };
+        Self {
+            claims: first.clone(),
+            held: place_of(List::Held),
+            not_let_in: place_of(List::Claims(Claims::NotLetIn)),
+        }
+    }
+
+    pub fn place(&self, list: List) -> &Place {
+        match list {
+            List::Held => &self.held,
+            List::Claims(Claims::NotLetIn) => &self.not_let_in,
+            _ => &self.claims,
+        }
+    }
 
     /// Places at the end that equal the first are left out. Several are a JSON array.
     pub fn encode(&self) -> String {

@@ -13,9 +13,10 @@ use std::{
 
 use bytes::Bytes;
 use parking_lot::Mutex;
+use serde::Serialize;
 use tokio::sync::Notify;
 
-use super::{Body, Service};
+use super::{Body, Encoding, Service};
 use crate::{
     error::{Error, Result},
     identity::Caller,
@@ -160,6 +161,10 @@ impl Read {
         self.permit = None;
         self.permit = Some(self.service.replies.take(self.requester, bytes).await?);
         Ok(())
+    }
+
+    pub fn encoded_reply(self, reply: &impl Serialize, encoding: Encoding) -> Result<Body> {
+        Ok(self.reply(vec![encoding.encode(reply)?.into()]))
     }
 
     pub fn reply(self, parts: Vec<Bytes>) -> Body {

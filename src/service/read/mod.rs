@@ -4,20 +4,27 @@ mod changes;
 mod changes_cursor;
 mod cursor;
 mod driver;
+mod encoding;
 mod entries;
+mod entry;
 mod file_text;
 mod files;
 mod item;
 mod page;
+mod post;
 mod reading;
+mod relations;
+mod reply;
 mod search;
 mod timeline;
+mod tool;
 
 use bytes::Bytes;
 
 pub use changes_cursor::CursorCipher;
 #[cfg(any(test, fuzzing))]
 pub use cursor::Cursor;
+pub use encoding::Encoding;
 pub use files::{Content, Download};
 pub use search::{IfTooSmall, SearchIndexes};
 
@@ -34,13 +41,38 @@ type Count = Whole<u64>;
 
 requests! {
     Timeline {
-        reading: String, governs: bool, only: String, limit: Option<Count>, cursor: String,
-        cell: String, author: String, object_id: String, query: String, max_content_bytes: Option<Count>
+        reading: String, governs: Option<bool>, only: Option<String>, limit: Option<Count>,
+        cursor: Option<String>, cell: Option<String>, author: Option<String>,
+        object_id: Option<String>, query: Option<String>, max_content_bytes: Option<Count>
     }
-    History { cell: String, author: String, limit: Option<Count>, cursor: String, max_content_bytes: Option<Count> }
+    History {
+        cell: Option<String>, author: Option<String>, limit: Option<Count>, cursor: Option<String>,
+        max_content_bytes: Option<Count>
+    }
     Search { query: String, limit: Option<Count>, max_bytes: Option<Count>, author: String, after: String, before: String }
     Changes { since: String, limit: Option<Count> }
     Fetch { blob: String, governs: bool }
+}
+
+impl Timeline {
+    /// An agent's tool sends no other field, not even an empty one.
+    fn has_only_reading(&self) -> bool {
+        matches!(
+            self,
+            Self {
+                reading: _,
+                governs: None,
+                only: None,
+                limit: None,
+                cursor: None,
+                cell: None,
+                author: None,
+                object_id: None,
+                query: None,
+                max_content_bytes: None,
+            }
+        )
+    }
 }
 
 /// A reply's JSON in pieces, and the part of the budget that pays for them.

@@ -6,6 +6,7 @@ use super::{
     Read, ReadGuard,
     cursor::Place,
     entries::Entries,
+    entry::Parsed,
     item::{self, ItemOptions},
 };
 use crate::{
@@ -252,7 +253,7 @@ impl Read {
             for item in &picked.entries {
                 total += match &options.words {
                     Some(words) => {
-                        usize::from(words.are_all_in(&item::Parsed::read(item, &mut log)?.object))
+                        usize::from(words.are_all_in(&Parsed::read(item, &mut log)?.object))
                     }
                     None => 1,
                 };

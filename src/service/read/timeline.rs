@@ -1,145 +1,167 @@
-//! The readings, and the history of a cell.
+//! The `timeline` and `history` routes. A request from an agent's tool goes to [`super::tool`].
 
-use std::{io, mem, sync::Arc};
+use std::{mem, sync::Arc};
 
 use bytes::Bytes;
-use serde::Serialize;
 
 use super::{
     Body, History, IfTooSmall, Read, Search, Service, Timeline, count,
     cursor::Cursor,
+    encoding::Encoding,
     entries::Entries,
     item::ItemOptions,
     limit,
     page::{PageRequest, Stream},
-    reading::{AGENT_REPLY_BYTES, AGENT_SEARCH_BYTES, HINT, Reading},
+    post::PostRequest,
+    reading::{Bookmark, Reading},
+    reply::Reply,
 };
 use crate::{
-    activity::{CellHash, Relation, Whole},
+    activity::{CellHash, TextHash, Whole},
     error::{Error, Result},
     fields::{optional, required},
     identity::Caller,
-    limits::SMALL_BYTES,
+    limits::{PAGE_BYTES, TOOL_REPLY_BYTES},
     query::{Claims, Filter, List},
-    reach::{self, Licences, Scope},
     text::Words,
 };
-
-#[derive(Serialize)]
-struct RelationsReply {
-    reading: &'static str,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    follows: Vec<Arc<str>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    blocks: Vec<Arc<str>>,
-}
 
 impl Service {
     pub async fn timeline(self: &Arc<Self>, caller: &Caller, request: Timeline) -> Result<Body> {
         let reading = Reading::parse(&request.reading)?;
-        let mut body = match reading {
-            Reading::Search(query) => {
-                let max_bytes = Some(Whole(AGENT_SEARCH_BYTES));
-                let search = Search {
-                    query,
-                    limit: request.limit,
-                    max_bytes,
-                    author: request.author,
-                    ..Search::default()
-                };
-                return self.search(caller, search, IfTooSmall::LeaveOut).await;
-            }
-            Reading::Relations => self.read(caller, Read::relations).await?,
-            _ => {
-                let lists = lists(caller, &reading, &request)?;
-                match reading {
-                    Reading::Object(object_id) => {
-                        self.object(caller, &lists, Timeline { object_id, ..request }).await?
-                    }
-                    _ => self.page(caller, &lists, request).await?,
-                }
-            }
-        };
-        let is_long = body.parts.iter().map(Bytes::len).sum::<usize>() > AGENT_REPLY_BYTES;
-        if let Some(first) = body.parts.first_mut().filter(|_| is_long && !caller.is_human()) {
-            *first = first.slice("{".len()..);
-            body.parts.insert(0, format!(r#"{{"hint":"{HINT}","#).into());
+        if !caller.is_human() && request.has_only_reading() {
+            return self.answer_tool(caller, reading).await;
         }
-        Ok(body)
+        match reading {
+            Reading::Entries(listing, start) => {
+                let lists = listing.lists(caller, request.governs.unwrap_or_default())?;
+                self.page(caller, &only(lists, &request)?, start, &request).await
+            }
+            Reading::Relations(after) => {
+                self.read(caller, |mut read| {
+                    let after = after.clone();
+                    async move {
+                        let reply = read.relations(after).await?;
+                        read.encoded_reply(&reply, Encoding::Plain)
+                    }
+                })
+                .await
+            }
+            Reading::Search(query) => self.search_by_reading(caller, query, request).await,
+            Reading::Post(id, bookmark) => self.post(caller, id, bookmark, &request).await,
+        }
     }
 
     pub async fn history(self: &Arc<Self>, caller: &Caller, request: History) -> Result<Body> {
         let History { cell, author, limit, cursor, max_content_bytes } = request;
-        required("cell", &cell)?;
+        required("cell", text(&cell))?;
         let request =
             Timeline { cell, author, limit, cursor, max_content_bytes, ..Timeline::default() };
-        self.page(caller, &[List::History], request).await
+        self.page(caller, &[List::History], Cursor::START, &request).await
     }
 
-    async fn object(
+    async fn search_by_reading(
         self: &Arc<Self>,
         caller: &Caller,
-        lists: &[List],
+        query: String,
         request: Timeline,
     ) -> Result<Body> {
-        let most_bytes = request.max_content_bytes.map_or(usize::MAX, count);
-        let body = self.page(caller, lists, request).await?;
-        if !body.parts.iter().any(|it| memchr::memmem::find(it, br#""blob":"#).is_some()) {
-            return Ok(body);
+        let unusable = [
+            ("cell", &request.cell),
+            ("only", &request.only),
+            ("cursor", &request.cursor),
+            ("objectId", &request.object_id),
+            ("query", &request.query),
+        ];
+        if let Some((name, _)) = unusable.iter().find(|(_, field)| !text(field).is_empty()) {
+            return Err(Error::invalid(format!(
+                "`{name}` does not go with `search:`, which takes only `author` and `limit`"
+            )));
         }
-        let page = Bytes::from(body.parts.concat());
-        drop(body);
-        self.read(caller, |read| read.with_file_texts(page.clone(), most_bytes)).await
+        let search = Search {
+            query,
+            limit: request.limit,
+            max_bytes: Some(Whole(TOOL_REPLY_BYTES as u64)),
+            author: request.author.unwrap_or_default(),
+            ..Search::default()
+        };
+        self.search(caller, search, IfTooSmall::Shorten, Encoding::Plain).await
     }
 
+    async fn post(
+        self: &Arc<Self>,
+        caller: &Caller,
+        id: TextHash,
+        bookmark: Option<Bookmark>,
+        request: &Timeline,
+    ) -> Result<Body> {
+        only(vec![List::OwnAndReceived], request)?;
+        if !text(&request.cursor).is_empty() {
+            return Err(Error::invalid("`cursor` does not go with one post, which has no pages"));
+        }
+        let PageRequest { filter, options, .. } = page_request(request)?;
+        let request = Arc::new(PostRequest {
+            id,
+            bookmark,
+            filter,
+            options,
+            reply_bytes: PAGE_BYTES,
+            encoding: Encoding::Plain,
+        });
+        self.read(caller, |mut read| {
+            let request = request.clone();
+            async move {
+                // Only the tool reads in parts. A program fetches a file that no page can hold.
+                let reply = Reply { next_reading: String::new(), ..read.post(&request).await? };
+                read.encoded_reply(&reply, request.encoding)
+            }
+        })
+        .await
+    }
+
+    /// It begins at the request's cursor or, without one, at `start`.
     async fn page(
         self: &Arc<Self>,
         caller: &Caller,
         lists: &[List],
-        request: Timeline,
+        start: Cursor,
+        request: &Timeline,
     ) -> Result<Body> {
-        let words = Words::parse(&request.query)?;
-        let filter = Filter {
-            cell: optional("cell", &request.cell)?.map(|cell| CellHash::of(cell).normal),
-            author: optional("author", &request.author)?.map(String::from),
-            object_id: optional("objectId", &request.object_id)?.map(String::from),
-            has_words: words.is_some(),
-        };
-        let options = ItemOptions { words, content_bytes: request.max_content_bytes.map(count) };
-        let page_request = Arc::new(PageRequest {
-            filter,
-            options,
-            limit: limit(request.limit)?.unwrap_or(usize::MAX),
-        });
-        let cursor = if request.cursor.is_empty() {
-            Cursor::START
-        } else {
-            Cursor::decode(&request.cursor)?
+        let page_request = Arc::new(page_request(request)?);
+        let cursor = match text(&request.cursor) {
+            "" => start,
+            cursor => Cursor::decode(cursor)?,
         };
         self.read(caller, |read| read.page(lists.to_vec(), page_request.clone(), cursor.clone()))
             .await
     }
 }
 
-/// The lists that share a page. The first is served first.
-fn lists(caller: &Caller, reading: &Reading, request: &Timeline) -> Result<Vec<List>> {
-    let mut lists = match reading {
-        Reading::Published => vec![List::Published],
-        Reading::Pending => vec![List::Pending],
-        Reading::Object(_) => vec![List::OwnAndReceived],
-        Reading::Flagged => {
-            let licences = Licences { subscription: request.governs, tenant: false };
-            vec![List::Flagged(reach::govern(licences, Scope::Subscription)?)]
-        }
-        _ if caller.is_human() => {
-            vec![List::Claims(Claims::LetIn), List::Claims(Claims::NotLetIn), List::Held]
-        }
-        _ => vec![List::Claims(Claims::All), List::Held],
+/// An absent text is an empty one.
+fn text(field: &Option<String>) -> &str {
+    field.as_deref().unwrap_or_default()
+}
+
+fn page_request(request: &Timeline) -> Result<PageRequest> {
+    let words = Words::parse(text(&request.query))?;
+    let filter = Filter {
+        cell: optional("cell", text(&request.cell))?.map(|cell| CellHash::of(cell).normal),
+        author: optional("author", text(&request.author))?.map(String::from),
+        object_id: optional("objectId", text(&request.object_id))?.map(String::from),
+        has_words: words.is_some(),
     };
-    lists.retain(|list| request.only.is_empty() || request.only.eq_ignore_ascii_case(name(*list)));
-    if lists.is_empty()
-        || !request.only.is_empty() && matches!(reading, Reading::Pending | Reading::Flagged)
-    {
+    let options = ItemOptions { words, content_bytes: request.max_content_bytes.map(count) };
+    Ok(PageRequest { filter, options, limit: limit(request.limit)?.unwrap_or(usize::MAX) })
+}
+
+/// The lists that the request's `only` leaves.
+fn only(mut lists: Vec<List>, request: &Timeline) -> Result<Vec<List>> {
+    let only = text(&request.only).to_ascii_lowercase();
+    if only.is_empty() {
+        return Ok(lists);
+    }
+    lists.retain(|list| name(*list) == only);
+    if lists.is_empty() || !["claims", "held"].contains(&&*only) {
         return Err(Error::invalid(
             "`only` must be `claims` or `held`, for a reading that has that list",
         ));
@@ -148,25 +170,6 @@ fn lists(caller: &Caller, reading: &Reading, request: &Timeline) -> Result<Vec<L
 }
 
 impl Read {
-    async fn relations(mut self) -> Result<Body> {
-        let relations = [Relation::Follow, Relation::Block];
-        let mut guard = self.next_step().await;
-        // No actor's id is longer than this, with its quotes.
-        let bytes = 160 * relations.map(|it| guard.view().count_related(it)).iter().sum::<usize>();
-        if bytes > SMALL_BYTES {
-            drop(guard);
-            self.reserve(bytes).await?;
-            guard = self.next_step().await;
-        }
-        let [mut follows, mut blocks] = relations.map(|it| guard.view().related(it));
-        drop(guard);
-        follows.sort_unstable();
-        blocks.sort_unstable();
-        let reply = serde_json::to_vec(&RelationsReply { reading: "relations", follows, blocks })
-            .map_err(io::Error::from)?;
-        Ok(self.reply(vec![reply.into()]))
-    }
-
     async fn page(
         mut self,
         lists: Vec<List>,
@@ -177,20 +180,10 @@ impl Read {
         if lists == [List::Held] {
             tail = format!(r#","total":{}"#, self.count(&page_request, List::Held).await?);
         }
-        let start = |list| match list {
-            List::Held => &cursor.held,
-            List::Claims(Claims::NotLetIn) => &cursor.not_let_in,
-            _ => &cursor.claims,
-        };
-        let streams = lists.iter().map(|list| Stream::new(*list, start(*list).clone())).collect();
-        let mut streams = self.fill(&page_request, streams).await?;
+        let streams = lists.iter().map(|list| Stream::new(*list, cursor.place(*list).clone()));
+        let mut streams = self.fill(&page_request, streams.collect()).await?;
 
-        let next = |list| streams.iter().find(|it| it.list == list).unwrap_or(&streams[0]).next();
-        let next = Cursor {
-            claims: next(lists[0]),
-            held: next(List::Held),
-            not_let_in: next(List::Claims(Claims::NotLetIn)),
-        };
+        let next = Cursor::of(&streams.iter().map(|it| (it.list, it.next())).collect::<Vec<_>>());
         if next != Cursor::END {
             tail += &format!(r#","next":"{}""#, next.encode());
             if cursor == Cursor::START && page_request.limit == usize::MAX {

@@ -138,10 +138,15 @@ impl WriteTransaction<'_> {
     }
 
     async fn stale(&self, event: &Event) -> Result<Vec<Arc<str>>> {
-        // A Create has no live version before it.
-        let EventKind::Wrote { action: Action::Updated, .. } = event.kind else {
-            return Ok(Vec::new());
+        let may_correct = match event.kind {
+            EventKind::Wrote { action: Action::Updated, .. } => true,
+            // A Create has no live version before it, unless the human's agent wrote that.
+            EventKind::Wrote { action: Action::Published, .. } => self.caller.is_human(),
+            _ => false,
         };
+        if !may_correct {
+            return Ok(Vec::new());
+        }
         // The line is on disk, so the write must not fail because the tenant is folded again.
         let index = match self.tenant.index().await {
             Ok(index) => index,

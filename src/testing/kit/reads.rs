@@ -157,7 +157,9 @@ impl World {
         };
         notes.extend(match &shown.form {
             Form::Held { shared_by } => vec![list("shared-by", shared_by)],
-            Form::Pending { scope } => vec![list("scope", std::slice::from_ref(scope))],
+            Form::Pending { scope, is_flagged } => {
+                vec![list("scope", std::slice::from_ref(scope)), when(*is_flagged, "flagged")]
+            }
             Form::Flagged { flagged_by } => vec![list("flagged-by", flagged_by)],
             Form::Claim(claim) => vec![
                 when(claim.evidence > 0, &format!("likes={}", claim.evidence)),

@@ -127,13 +127,28 @@ impl History {
         said
     }
 
+    /// Answers with all that the reader was told.
+    fn check_ids(&self, random: &mut Rng, naive: &Naive) -> String {
+        let ids = naive.entries().map(|it| it.object("id"));
+        let mut said = String::new();
+        for id in random.choose_multiple(ids.filter(|it| it.starts_with("mangrove:obj:")), 12) {
+            let reply = naive.reader.ask(id);
+            said += &reply.to_string();
+            let mut claim = entries(&[reply], "claims").pop();
+            claim.iter_mut().for_each(|it| drop(it.as_object_mut().unwrap().remove("text")));
+            assert_eq!(claim, naive.claim_by_id(id), "{}: {id}", self.context(naive.reader));
+        }
+        said
+    }
+
     fn check(&mut self, reader: &Caller) {
         let mut random = self.random.fork();
         let naive = self.naive(reader);
         let readings = ["received", "published", "pending", "history"];
         let said =
             readings.map(|reading| self.check_reading(&mut random, &naive, reading)).concat();
-        let leaked = &markers(&(said + &self.check_files(&naive))) - &permitted_markers(&naive);
+        let said = said + &self.check_files(&naive) + &self.check_ids(&mut random, &naive);
+        let leaked = &markers(&said) - &permitted_markers(&naive);
         assert!(leaked.is_empty(), "{} was shown {leaked:?}", self.context(reader));
         // It alone may show what the reader has blocked.
         self.check_reading(&mut random, &naive, "flagged");

@@ -4,11 +4,16 @@ use std::{io, net::SocketAddr};
 
 use serde_json::{Value, json};
 
-use super::{Connection, Reply, http};
+use super::{Connection, Reply, go_escaped, http};
 
 pub fn merged(mut base: Value, fields: Value) -> Value {
     base.as_object_mut().unwrap().extend(fields.as_object().cloned().unwrap_or_default());
     base
+}
+
+/// One list, across several replies.
+pub fn entries(replies: &[Value], list: &str) -> Vec<Value> {
+    replies.iter().flat_map(|reply| reply[list].as_array().cloned().unwrap_or_default()).collect()
 }
 
 /// Each entry's content, or its action if it is a tombstone. Sorted.
@@ -179,7 +184,30 @@ impl Caller {
         self.call("search", fields).ok()["results"].as_array().unwrap().clone()
     }
 
-    pub fn pages(&self, route: &str, mut fields: Value) -> Vec<Value> {
+    /// A timeline call as the proxy makes it. An agent must be able to see the reply.
+    #[track_caller]
+    pub fn ask(&self, reading: &str) -> Value {
+        let reply = self.call("timeline", json!({ "reading": reading }));
+        let bytes = go_escaped(reply.text()).len();
+        assert!(self.is_human || bytes <= 8000, "{reading:.80}: {bytes} bytes at the agent");
+        reply.ok()
+    }
+
+    /// The reply to a reading, and to each `nextReading` after it.
+    #[track_caller]
+    pub fn ask_all(&self, reading: &str) -> Vec<Value> {
+        let mut replies = vec![self.ask(reading)];
+        while let Some(next) = replies.last().unwrap()["nextReading"].as_str() {
+            let reply = self.ask(next);
+            assert_ne!(reply["nextReading"], next, "no progress");
+            replies.push(reply);
+        }
+        replies
+    }
+
+    /// As a program reads them, which sends `limit`.
+    pub fn pages(&self, route: &str, fields: Value) -> Vec<Value> {
+        let mut fields = merged(json!({ "limit": u32::MAX }), fields);
         let mut pages = vec![self.call(route, fields.clone()).ok()];
         while let Some(next) = pages.last().unwrap().get("next") {
             fields["cursor"] = next.clone();
@@ -190,8 +218,7 @@ impl Caller {
 
     /// One list, across all pages.
     pub fn list(&self, name: &str, fields: Value) -> Vec<Value> {
-        let pages = self.pages(if name == "versions" { "history" } else { "timeline" }, fields);
-        pages.iter().flat_map(|page| page[name].as_array().cloned().unwrap_or_default()).collect()
+        entries(&self.pages(if name == "versions" { "history" } else { "timeline" }, fields), name)
     }
 
     pub fn claims(&self) -> Vec<Value> {

@@ -15,12 +15,15 @@ use super::{SHARD, World, fixture};
 const ORDER: &str = "alg value id type actor to cc object cell content mediaType blob fileName size \
                      target inReplyTo published signature undoType";
 
+/// JSON with the escapes that Go adds.
+pub fn go_escaped(json: String) -> String {
+    let escape = |text: String, c: char| text.replace(c, &format!("\\u{:04x}", c as u32));
+    "<>&\u{2028}\u{2029}".chars().fold(json, escape)
+}
+
 /// An activity as Go encodes it.
 pub fn go_json(value: &Value) -> String {
-    let Some(object) = value.as_object() else {
-        let escape = |text: String, c: char| text.replace(c, &format!("\\u{:04x}", c as u32));
-        return "<>&\u{2028}\u{2029}".chars().fold(value.to_string(), escape);
-    };
+    let Some(object) = value.as_object() else { return go_escaped(value.to_string()) };
     let fields = ORDER
         .split(' ')
         .filter_map(|name| Some(format!("\"{name}\":{}", go_json(object.get(name)?))));

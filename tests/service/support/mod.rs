@@ -23,9 +23,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-pub use caller::{Caller, Post, merged, texts};
+pub use caller::{Caller, Post, entries, merged, texts};
 pub use http::{Connection, Reply, TOKEN};
-pub use logs::go_json;
+pub use logs::{go_escaped, go_json};
 pub use memory::Memory;
 use proxy::{Proxy, State};
 

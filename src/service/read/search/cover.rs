@@ -196,8 +196,8 @@ impl Read {
     ) -> Result<usize> {
         let file = match Digest::parse(&object.blob) {
             // It has stopped being the reader's claim meanwhile, and must not be indexed without its text.
-            Some(digest) => match self.file_text(digest).await? {
-                Some(file) => file.text,
+            Some(digest) => match self.searchable_text(digest).await? {
+                Some(text) => text,
                 None => return Ok(0),
             },
             None => String::new(),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 pub use indexes::SearchIndexes;
 pub use results::IfTooSmall;
 
-use super::{Body, Read, Search, Service, count, limit};
+use super::{Body, Encoding, Read, Search, Service, count, limit};
 use crate::{
     activity::Stamp,
     error::{Error, Result},
@@ -39,6 +39,7 @@ struct SearchRequest {
     limit: usize,
     most_bytes: usize,
     if_too_small: IfTooSmall,
+    encoding: Encoding,
     kind: Kind,
 }
 
@@ -48,6 +49,7 @@ impl Service {
         caller: &Caller,
         request: Search,
         if_too_small: IfTooSmall,
+        encoding: Encoding,
     ) -> Result<Body> {
         let author = optional("author", &request.author)?;
         if author.is_some_and(|it| !matches!(Address::parse(it), Some(Address::Actor(account, _)) if Id::parse(account).is_some())) {
@@ -60,6 +62,7 @@ impl Service {
             limit: limit(request.limit)?.unwrap_or(10).min(SEARCH_RESULTS),
             most_bytes: request.max_bytes.map_or(usize::MAX, count).min(PAGE_BYTES - 1),
             if_too_small,
+            encoding,
             kind: caller.kind,
         });
         let _alone = self.search_indexes.searching.lock(caller.member.clone()).await;

@@ -1,17 +1,16 @@
 //! The reply to a search: each of the best claims with its passage, for as long as they fit.
 
-use std::io;
-
 use serde::Serialize;
 
 use super::{
-    super::{Read, item::Parsed},
+    super::{Read, entry::Parsed},
     Recalled, STEP_TEXT_BYTES, SearchRequest,
 };
 use crate::{
     activity::Object,
     error::{Error, Result},
     identity::Digest,
+    limits::SHORT_FIELD_BYTES,
     query::Form,
     search::{Passage, Ranking, slices},
     text::{GraphFields, decoded},
@@ -21,8 +20,8 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfTooSmall {
     Refuse,
-    /// For a caller who cannot choose it.
-    LeaveOut,
+    /// For a caller who cannot choose it. A long cell or id is cut, so that the result fits.
+    Shorten,
 }
 
 #[derive(Serialize)]
@@ -47,10 +46,8 @@ struct Hit {
     other_claims: usize,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     superseded: bool,
-}
-
-fn json(value: &impl Serialize) -> io::Result<Vec<u8>> {
-    Ok(serde_json::to_vec(value)?)
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
 }
 
 impl Read {
@@ -61,11 +58,10 @@ impl Read {
         mut unmatched: &[String],
         request: &SearchRequest,
     ) -> Result<Vec<u8>> {
-        let frame =
-            |unmatched, more| json(&Reply { results: &[], unmatched, more }).map(|it| it.len());
-        while request.if_too_small == IfTooSmall::LeaveOut
-            && frame(unmatched, true)? > request.most_bytes / 2
-        {
+        let encoding = request.encoding;
+        let may_shorten = request.if_too_small == IfTooSmall::Shorten;
+        let frame = |unmatched, more| encoding.size_of(&Reply { results: &[], unmatched, more });
+        while may_shorten && frame(unmatched, true)? > request.most_bytes / 2 {
             unmatched = &unmatched[..unmatched.len() / 2];
         }
         let (mut results, mut bytes, mut passage) = (Vec::new(), 0, Passage::new(ranking));
@@ -100,34 +96,40 @@ impl Read {
                 snippet: passage.snippet(&text, chars),
                 other_claims,
                 superseded,
+                truncated: false,
             };
             let around = bytes + frame(unmatched, more || number < count)?;
-            while results.is_empty() && chars > 0 && around + json(&hit)?.len() > request.most_bytes
+            if may_shorten && around + encoding.size_of(&hit)? > request.most_bytes {
+                for text in [&mut hit.cell, &mut hit.object_id] {
+                    hit.truncated |= encoding.truncate(text, SHORT_FIELD_BYTES);
+                }
+            }
+            while results.is_empty()
+                && chars > 0
+                && around + encoding.size_of(&hit)? > request.most_bytes
             {
                 chars = chars * 7 / 8;
                 hit.snippet = passage.snippet(&text, chars);
             }
-            let len = json(&hit)?.len();
-            if around + len <= request.most_bytes {
-                bytes += len + ",".len();
-                results.push(hit);
-                continue;
+            let len = encoding.size_of(&hit)?;
+            if around + len > request.most_bytes {
+                if results.is_empty() && !may_shorten {
+                    return Err(too_small(around + len));
+                }
+                more = true;
+                break;
             }
-            more = true;
-            match request.if_too_small {
-                _ if !results.is_empty() => break,
-                IfTooSmall::Refuse => return Err(too_small(around + len)),
-                IfTooSmall::LeaveOut => {}
-            }
+            bytes += len + ",".len();
+            results.push(hit);
         }
-        let reply = json(&Reply { results: &results, unmatched, more })?;
+        let reply = encoding.encode(&Reply { results: &results, unmatched, more })?;
         if reply.len() > request.most_bytes { Err(too_small(reply.len())) } else { Ok(reply) }
     }
 
     /// The content and the file's text or, where there is neither, the file's name or the cell.
     async fn text_to_quote(&mut self, object: &Object) -> Result<String> {
         let file = match Digest::parse(&object.blob) {
-            Some(digest) => self.file_text(digest).await?.unwrap_or_default().text,
+            Some(digest) => self.searchable_text(digest).await?.unwrap_or_default(),
             None => String::new(),
         };
         Ok(match (object.content.trim(), file.trim()) {

@@ -69,6 +69,9 @@ impl<'a> Naive<'a> {
         let fields = match list {
             "held" if shared_by.is_empty() => json!({ "from": author }),
             "held" => json!({ "from": author, "sharedBy": shared_by }),
+            "pending" if self.reader.is_human && self.has_open_flag(version) => {
+                json!({ "author": author, "scope": self.scope(version), "flagged": true })
+            }
             "pending" => json!({ "author": author, "scope": version.group() }),
             _ => json!({ "author": author, "flaggedBy": self.flagged_by(version) }),
         };
@@ -79,11 +82,16 @@ impl<'a> Naive<'a> {
         )
     }
 
-    pub fn is_flagged(&self, entry: &'a Line) -> bool {
+    /// The group that a version is addressed to or, failing that, the narrowest that it is shared to.
+    fn scope(&self, version: &'a Line) -> Option<&'a str> {
+        let shared_to = self.shares(version).into_iter().map(|share| share.to);
+        version.group().or(shared_to.filter(|to| is_group(to)).min())
+    }
+
+    fn has_open_flag(&self, entry: &'a Line) -> bool {
         self.is_local(entry)
             && !self.flagged_by(entry).is_empty()
             && self.is_live(entry)
-            && self.sees_with(entry, Blocks::Ignored)
             && self.ways(entry).iter().any(|way| is_group(way.to))
     }
 
@@ -96,8 +104,11 @@ impl<'a> Naive<'a> {
             "held" => self.is_held_for_agent(entry).then_some("held"),
             "received" => (!self.owns(slot) && is(self.claim(slot))).then_some("claims"),
             "published" => (self.owns(slot) && is(self.claim(slot))).then_some("claims"),
-            "pending" => self.is_pending(entry).then_some("pending"),
-            "flagged" => self.is_flagged(entry).then_some("flagged"),
+            "pending" => (self.is_pending(entry)
+                || self.reader.is_human && self.has_open_flag(entry) && self.sees(entry))
+            .then_some("pending"),
+            "flagged" => (self.has_open_flag(entry) && self.sees_with(entry, Blocks::Ignored))
+                .then_some("flagged"),
             _ => (self.owns(slot)
                 || is(self.claim(slot))
                 || self.seen_versions(slot).into_iter().any(is_or_withdrew))
@@ -112,7 +123,8 @@ impl<'a> Naive<'a> {
         if list == "claims" && self.is_live(line) {
             if self.owns(slot) && !self.stale(line).is_empty() {
                 entry["stale"] = json!(self.stale(line));
-            } else if self.in_slot(slot).last().is_some_and(|it| it.order() > line.order()) {
+            }
+            if self.is_superseded(line) {
                 entry["superseded"] = true.into();
             }
         }
@@ -122,6 +134,21 @@ impl<'a> Naive<'a> {
         let earlier_ids =
             earlier.into_iter().filter(|it| !self.is_live(it)).map(|it| it.object("id"));
         Listed { list, entry, is_waiting, earlier_ids: earlier_ids.collect() }
+    }
+
+    /// The claim that has this object id, or that has replaced a version with it that the reader sees.
+    pub fn claim_by_id(&self, id: &str) -> Option<Value> {
+        let claims = self
+            .entries()
+            .filter(|it| self.claim(self.slot(it)).is_some_and(|claim| std::ptr::eq(claim, *it)));
+        let mut claims: Vec<_> = claims.map(|it| (it, self.listed("claims", it).entry)).collect();
+        claims.sort_by_key(|(line, _)| line.order());
+        let replaces = |claim: &'a Line| {
+            let seen = self.seen_versions(self.slot(claim));
+            seen.iter().any(|it| it.object("id") == id && it.order() < claim.order())
+        };
+        let with_id = claims.iter().rfind(|(_, entry)| entry["object"]["id"] == id);
+        with_id.or(claims.iter().rfind(|(line, _)| replaces(line))).map(|(_, entry)| entry.clone())
     }
 
     /// Newest first.

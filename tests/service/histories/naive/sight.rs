@@ -144,18 +144,46 @@ impl<'a> Naive<'a> {
         agent.claim(agent.slot(entry)).is_some_and(|claim| std::ptr::eq(claim, entry))
     }
 
-    /// Whom an earlier live version reaches, and the slot's newest does not.
+    /// Whether a version goes to an address, or to a group that covers it.
+    fn covers(&self, version: &'a Line, to: &str) -> bool {
+        self.ways(version).iter().any(|way| {
+            party(way.to) == party(to)
+                || way.to.contains(":tenant:")
+                || way.to.contains(":subscription:") && !to.contains(":tenant:")
+        })
+    }
+
+    /// The live versions that one of the author's actors has on an entry's cell, oldest first.
+    fn live_versions_by(&self, kind: &str, entry: &'a Line) -> Vec<&'a Line> {
+        let [subscription, cell, author] = self.slot(entry);
+        let author = format!("mangrove:actor:{}:{kind}", party(author));
+        let entries = self.in_slot([subscription, cell, &author]);
+        entries.into_iter().filter(|it| self.is_live(it)).collect()
+    }
+
+    /// Its author has a later version on that cell, or their human has.
+    pub fn is_superseded(&self, version: &'a Line) -> bool {
+        let by_human = self.live_versions_by("person", version);
+        let mut others = self.in_slot(self.slot(version)).into_iter().chain(by_human);
+        others.any(|it| it.order() > version.order())
+    }
+
+    /// Whom an earlier live version by the author or their agent reaches, and neither the slot's
+    /// newest does, nor a still later one by the actor who wrote the earlier.
     pub fn stale(&self, newest: &'a Line) -> BTreeSet<&'a str> {
-        let reached: Vec<_> = self.ways(newest).iter().map(|way| party(way.to)).collect();
-        let has_group = |kind| reached.iter().any(|it| is_group(it) && it.contains(kind));
-        let is_covered = |to: &str| {
-            self.is_mine(to)
-                || reached.contains(&party(to))
-                || has_group(":tenant:")
-                || has_group(":subscription:") && !to.contains(":tenant:")
-        };
+        let mut versions = self.live_versions_by("service", newest);
+        if newest.actor().ends_with(":person") {
+            versions.extend(self.live_versions_by("person", newest));
+        }
+        versions.sort_by_key(|it| it.order());
+        let (earlier, later) =
+            versions.split_at(versions.partition_point(|it| it.order() < newest.order()));
         let mut left = BTreeMap::new();
-        for version in self.in_slot(self.slot(newest)).into_iter().filter(|it| self.is_live(it)) {
+        for version in earlier {
+            let updates = || later.iter().copied().filter(|it| it.actor() == version.actor());
+            let is_covered = |to: &str| {
+                self.is_mine(to) || updates().chain([newest]).any(|it| self.covers(it, to))
+            };
             let addresses: BTreeSet<_> = self.ways(version).iter().map(|way| way.to).collect();
             left.extend(
                 addresses.into_iter().rev().filter(|to| !is_covered(to)).map(|to| (party(to), to)),
