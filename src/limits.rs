@@ -45,7 +45,8 @@ pub const REQUEST_BUDGET: usize = 64 * MIB;
 pub const REPLY_BUDGET: usize = 160 * MIB;
 /// What one search is expected to hold while it builds a large segment.
 pub const SEARCH_WORKING_BYTES: usize = 24 * MIB;
-/// How much of a posted file is searched, and decides whether it is text. It is more than the default lets anybody post.
+/// How much of a posted file is searched, and decides whether it is text. It is more than the default
+/// lets anybody post.
 pub const FILE_TEXT_BYTES: usize = 16 * MIB;
 /// An agent's context is small, and each result costs a pass over its claim.
 pub const SEARCH_RESULTS: usize = 100;

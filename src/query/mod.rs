@@ -30,7 +30,7 @@ mod tests;
 
 pub use changes::Change;
 pub use changes_cursor::ChangesCursor;
-pub use item::{Form, Item};
+pub use item::{Claim, Form, Item};
 pub use lists::{Amount, Batch, Claims, Filter, List};
 pub use post::Post;
 pub use searchable::{Audience, EntrySet, LiveClaims, SearchFilter};

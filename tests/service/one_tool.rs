@@ -211,9 +211,10 @@ fn each_part_of_a_list_is_decided_afresh() {
 fn a_next_reading_with_any_slip_is_refused_by_name() {
     let w = World::started(false);
     let [alice, bob, ..] = w.people();
-    let posts =
-        (0..30).map(|it| alice.publish(&it.to_string(), &"x".repeat(9000), &[SUBSCRIPTION]));
-    for reading in [&posts.last().unwrap().object_id, "received"] {
+    let publish =
+        |number: usize| alice.publish(&number.to_string(), &"x".repeat(9000), &[SUBSCRIPTION]);
+    let posts: Vec<_> = (0..30).map(publish).collect();
+    for reading in [&posts[0].object_id, "received"] {
         let next = bob.agent().ask(reading)["nextReading"].as_str().unwrap().to_owned();
         assert_eq!(bob.agent().ask(&format!(" {next}\n")), bob.agent().ask(&next));
         for at in "next:".len()..next.len() {

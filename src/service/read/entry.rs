@@ -8,18 +8,18 @@ use serde::Serialize;
 use super::encoding::Encoding;
 use crate::{
     activity::{Action, Object, is_default},
-    query::{Form, Item},
+    query::{Claim, Form, Item},
     store::LogReader,
     visibility::Text,
 };
 
-/// The type parameters let a page borrow an entry's JSON from its line, in place of parsing it.
+/// [`super::item`] writes the same JSON without parsing the line, so a new field goes there too.
 #[derive(Serialize)]
-pub struct Entry<Str = String, Obj = Object> {
+pub struct Entry {
     #[serde(flatten)]
-    pub details: Details<Str>,
-    pub object: Obj,
-    pub published: Str,
+    pub details: Details,
+    pub object: Object,
+    pub published: String,
     /// A text file's text.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub text: Option<String>,
@@ -30,18 +30,18 @@ pub struct Entry<Str = String, Obj = Object> {
 /// The fields that depend on the list that an entry is in.
 #[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
-pub enum Details<Str> {
+pub enum Details {
     Claim {
-        cell: Str,
-        author: Str,
+        cell: String,
+        author: String,
         deleted: bool,
         action: &'static str,
         evidence: usize,
-        audience: Vec<Str>,
+        audience: Vec<String>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        read_by: Vec<Str>,
+        read_by: Vec<String>,
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        stale: Vec<Str>,
+        stale: Vec<String>,
         #[serde(skip_serializing_if = "is_default")]
         read: bool,
         #[serde(skip_serializing_if = "is_default")]
@@ -53,35 +53,35 @@ pub enum Details<Str> {
     },
     Held {
         activity_id: String,
-        from: Str,
+        from: String,
         #[serde(skip_serializing_if = "Vec::is_empty")]
-        shared_by: Vec<Str>,
+        shared_by: Vec<String>,
     },
     Pending {
         activity_id: String,
-        author: Str,
-        scope: Str,
+        author: String,
+        scope: String,
         #[serde(skip_serializing_if = "is_default")]
         flagged: bool,
     },
     Flagged {
         activity_id: String,
-        author: Str,
-        flagged_by: Vec<Str>,
+        author: String,
+        flagged_by: Vec<String>,
     },
 }
 
-impl<'a, Str: From<&'a str>> Details<Str> {
+impl Details {
     /// `cell` and `to` come from the item's line.
-    pub fn new(item: &'a Item, cell: Str, to: Vec<Str>) -> Self {
-        let author = Str::from(&item.author);
+    pub fn new(item: &Item, cell: &str, to: Vec<String>) -> Self {
+        let author = item.author.to_string();
         let activity_id = || item.position.id.to_string();
         match &item.form {
             Form::Claim(claim) => {
                 let mut audience = to;
-                audience.extend(sorted(claim.shared_to.iter().filter(|it| claim.discloses(it))));
+                audience.extend(shared_to(claim));
                 Self::Claim {
-                    cell,
+                    cell: cell.to_owned(),
                     author,
                     deleted: claim.action == Action::Revoked,
                     action: match claim.action {
@@ -107,7 +107,7 @@ impl<'a, Str: From<&'a str>> Details<Str> {
             Form::Pending { scope, is_flagged } => Self::Pending {
                 activity_id: activity_id(),
                 author,
-                scope: Str::from(scope),
+                scope: scope.to_string(),
                 flagged: *is_flagged,
             },
             Form::Flagged { flagged_by } => {
@@ -117,9 +117,14 @@ impl<'a, Str: From<&'a str>> Details<Str> {
     }
 }
 
+/// The part of a claim's audience that its line does not name.
+pub fn shared_to(claim: &Claim) -> Vec<String> {
+    sorted(claim.shared_to.iter().filter(|address| claim.discloses(address)))
+}
+
 /// Each name once.
-fn sorted<'a, Str: From<&'a str>>(names: impl IntoIterator<Item = &'a Arc<str>>) -> Vec<Str> {
-    names.into_iter().sorted_unstable().dedup().map(|name| Str::from(name)).collect()
+pub fn sorted<'a>(names: impl IntoIterator<Item = &'a Arc<str>>) -> Vec<String> {
+    names.into_iter().sorted_unstable().dedup().map(|name| name.to_string()).collect()
 }
 
 /// What the reader may have of an item's line.
@@ -162,7 +167,7 @@ impl Parsed {
 
 impl Entry {
     pub fn new(item: &Item, Parsed { to, object, published }: Parsed) -> Self {
-        let details = Details::new(item, object.cell.clone(), to);
+        let details = Details::new(item, &object.cell, to);
         Self { details, object, published, text: None, truncated: false }
     }
 

@@ -3,7 +3,13 @@
 use std::{io, ops::Range};
 
 use super::Read;
-use crate::{error::Result, identity::Digest, limits::FILE_TEXT_BYTES, rules, text::FileDecoder};
+use crate::{
+    error::{Error, Result},
+    identity::Digest,
+    limits::{FILE_TEXT_BYTES, STEP_BYTES},
+    rules,
+    text::FileDecoder,
+};
 
 pub enum FileText {
     /// The part that was asked for, and whether more follows it.
@@ -22,10 +28,12 @@ impl Read {
     /// Whatever the range, it reads as much of the file as decides whether it is text. So every part
     /// gets the same verdict, and a file of the usual size is checked against its digest each time.
     pub(super) async fn file_text(
-        &self,
+        &mut self,
         digest: Digest,
         range: Range<usize>,
-    ) -> io::Result<FileText> {
+    ) -> Result<FileText> {
+        // The file stays open between steps, so it counts as a download.
+        let _place = self.service.downloads.take(self.requester, 1).await?;
         let Ok(grant) = rules::fetch(self.next_step().await.view(), digest, None) else {
             return Ok(FileText::Unseen);
         };
@@ -45,22 +53,22 @@ impl Read {
             if reader.is_done() || decoder.has_decided() && decoded > range.end {
                 return Ok(FileText::Text { part, has_more: decoded > range.end });
             }
-            self.next_step().await;
+            self.pace(chunk.len(), STEP_BYTES).await;
         }
     }
 
     /// `None` if the reader may not fetch it. A lost or damaged file is logged, and has no text.
-    pub(super) async fn searchable_text(&self, digest: Digest) -> Result<Option<String>> {
+    pub(super) async fn searchable_text(&mut self, digest: Digest) -> Result<Option<String>> {
         match self.file_text(digest, 0..FILE_TEXT_BYTES).await {
             Ok(FileText::Text { part, .. }) => Ok(Some(part)),
             Ok(FileText::Binary) => Ok(Some(String::new())),
             Ok(FileText::Unseen) => Ok(None),
             // One file must not end every search of those who have it. An error of the system may pass.
-            Err(error) if error.kind() == io::ErrorKind::Other => {
+            Err(Error::Storage(error)) if error.kind() == io::ErrorKind::Other => {
                 tracing::error!(%error, "could not read a posted file; run `verify`");
                 Ok(Some(String::new()))
             }
-            Err(error) => Err(error.into()),
+            Err(error) => Err(error),
         }
     }
 }

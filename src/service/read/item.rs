@@ -3,14 +3,13 @@
 
 use std::io;
 
-use serde::{Serialize, Serializer};
-use serde_json::ser::Formatter;
+use serde::Serialize;
 
-use super::entry::{Details, Entry, Parsed};
+use super::entry::{Details, Entry, Parsed, shared_to, sorted};
 use crate::{
-    activity::{Layout, Object},
+    activity::{Action, Layout, Object},
     limits::FIELD_BYTES,
-    query::Item,
+    query::{Claim, Form, Item},
     reduce::Span,
     store::LogReader,
     text::Words,
@@ -45,7 +44,7 @@ pub fn write(
         if is_whole
             && line.len() <= options.content_bytes.unwrap_or(allowed)
             && let Some(layout) = Layout::of(&line)
-            && append(&copied(item, layout), allowed, out)?
+            && append_copy(item, &layout, allowed, out)?
         {
             return Ok(true);
         }
@@ -68,59 +67,83 @@ pub fn write(
 }
 
 /// Appends an entry unless it has more than `allowed` bytes.
-fn append(entry: &impl Serialize, allowed: usize, out: &mut Vec<u8>) -> io::Result<bool> {
+fn append(entry: &Entry, allowed: usize, out: &mut Vec<u8>) -> io::Result<bool> {
     let start = out.len();
-    entry.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, BytesAreJson))?;
+    serde_json::to_writer(&mut *out, entry)?;
+    Ok(keep_if_within(allowed, start, out))
+}
+
+/// The same for an entry that is copied from its line. The JSON is that of [`Entry`].
+fn append_copy(item: &Item, line: &Layout, allowed: usize, out: &mut Vec<u8>) -> io::Result<bool> {
+    let start = out.len();
+    if let Form::Claim(claim) = &item.form {
+        write_claim_fields(&item.author, claim, line, out)?;
+    } else {
+        serde_json::to_writer(&mut *out, &Details::new(item, "", Vec::new()))?;
+        // The object stays open for the last two fields.
+        out.pop();
+    }
+    for json in [br#","object":"#, line.object, br#","published":"#, line.published, b"}"] {
+        out.extend_from_slice(json);
+    }
+    Ok(keep_if_within(allowed, start, out))
+}
+
+/// Takes back what was appended since `start`, if it has more than `allowed` bytes.
+fn keep_if_within(allowed: usize, start: usize, out: &mut Vec<u8>) -> bool {
     let fits = out.len() - start <= allowed;
     if !fits {
         out.truncate(start);
     }
-    Ok(fits)
+    fits
 }
 
-fn copied<'a>(item: &'a Item, line: Layout<'a>) -> Entry<Borrowed<'a>, Borrowed<'a>> {
-    // One element stands for all of the line's addresses, with their commas.
-    let to = if line.to.trim_ascii().is_empty() { vec![] } else { vec![Borrowed::Json(line.to)] };
-    Entry {
-        details: Details::new(item, Borrowed::Json(line.cell), to),
-        object: Borrowed::Json(line.object),
-        published: Borrowed::Json(line.published),
-        text: None,
-        truncated: false,
+/// With these fields left to serde, a full page of notes costs a fifth more.
+fn write_claim_fields(
+    author: &str,
+    claim: &Claim,
+    line: &Layout,
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
+    out.extend_from_slice(br#"{"cell":"#);
+    out.extend_from_slice(line.cell);
+    write_field(r#","author":"#, author, out)?;
+    let up_to_evidence = match claim.action {
+        Action::Published => r#","deleted":false,"action":"published","evidence":"#,
+        Action::Updated => r#","deleted":false,"action":"updated","evidence":"#,
+        Action::Revoked => r#","deleted":true,"action":"revoked","evidence":"#,
+    };
+    write_field(up_to_evidence, &claim.evidence, out)?;
+    out.extend_from_slice(br#","audience":["#);
+    out.extend_from_slice(line.to.trim_ascii());
+    for address in shared_to(claim) {
+        write_field(if out.ends_with(b"[") { "" } else { "," }, &address, out)?;
     }
-}
-
-/// A value in a copied entry.
-enum Borrowed<'a> {
-    Text(&'a str),
-    /// A part of a line that is known to parse. `serde_json`'s `RawValue` would check it again.
-    Json(&'a [u8]),
-}
-
-impl<'a> From<&'a str> for Borrowed<'a> {
-    fn from(text: &'a str) -> Self {
-        Self::Text(text)
-    }
-}
-
-impl Serialize for Borrowed<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self {
-            Self::Text(text) => serializer.serialize_str(text),
-            Self::Json(json) => serializer.serialize_bytes(json),
+    out.push(b']');
+    for (name, names) in [(r#","readBy":"#, &claim.read_by), (r#","stale":"#, &claim.stale)] {
+        if !names.is_empty() {
+            write_field(name, &sorted(names), out)?;
         }
     }
+    for (field, is_set) in [
+        (r#","read":true"#, claim.is_read),
+        (r#","withdrawn":true"#, claim.is_withdrawn),
+        (r#","rejected":true"#, claim.is_rejected),
+        (r#","superseded":true"#, claim.is_superseded),
+    ] {
+        if is_set {
+            out.extend_from_slice(field.as_bytes());
+        }
+    }
+    Ok(())
 }
 
-/// Compact JSON in which [`Borrowed::Json`] is written as it is.
-struct BytesAreJson;
-
-impl Formatter for BytesAreJson {
-    fn write_byte_array<W: io::Write + ?Sized>(
-        &mut self,
-        out: &mut W,
-        json: &[u8],
-    ) -> io::Result<()> {
-        out.write_all(json)
-    }
+/// `before` is all the JSON that comes before the value.
+fn write_field(
+    before: &str,
+    value: &(impl Serialize + ?Sized),
+    out: &mut Vec<u8>,
+) -> io::Result<()> {
+    out.extend_from_slice(before.as_bytes());
+    Ok(serde_json::to_writer(out, value)?)
 }
