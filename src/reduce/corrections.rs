@@ -26,7 +26,7 @@ impl Facts {
     pub fn partner_slots(&self, slot: SlotNo, kind: Kind) -> impl Iterator<Item = SlotNo> {
         let home = self.slot_key(slot);
         let partner = self.names.member(home.author).map(|member| self.names.actor(member, kind));
-        let partner = partner.filter(|actor| *actor != home.author);
+        let partner = partner.filter(|actor| *actor != home.author && !self.is_alone_on_cell(slot));
         partner
             .into_iter()
             .flat_map(move |actor| self.slots_by(actor, home.subscription, self.normal_cell(slot)))

@@ -29,7 +29,7 @@ pub(super) struct Slots {
 struct Slot {
     key: SlotKey,
     newest: EntryNo,
-    /// The next slot on the same cell.
+    /// The next slot on the same cell, if there are several. The last one leads back to the first.
     sibling: Option<SlotNo>,
     /// Most slots have one entry, and need none.
     history: Option<HistoryNo>,
@@ -84,8 +84,19 @@ impl Facts {
     /// The slots on a cell in any spelling.
     pub fn slots_on(&self, normal_cell: TextHash) -> impl Iterator<Item = SlotNo> {
         let first = self.slots.by_cell.get(&self.slots.rows, &normal_cell);
-        std::iter::successors(first, |no| self.slots.rows[*no].sibling)
-            .chain(self.respelled_slots_on(normal_cell))
+        let next = move |no: &SlotNo| self.slots.rows[*no].sibling.filter(|it| Some(*it) != first);
+        std::iter::successors(first, next).chain(self.respelled_slots_on(normal_cell))
+    }
+
+    /// Whether a slot is the only one on its cell, in any spelling. Most are, and this tells so
+    /// without a look into the large tables.
+    pub(super) fn is_alone_on_cell(&self, slot: SlotNo) -> bool {
+        let Slot { key, sibling, .. } = &self.slots.rows[slot];
+        let normal_cell = self.normal_cell(slot);
+        if key.cell != normal_cell {
+            return self.slots_on(normal_cell).all(|other| other == slot);
+        }
+        sibling.is_none() && self.respelled_slots_on(normal_cell).next().is_none()
     }
 
     /// One author's slots on a cell in any spelling, NFC first.
@@ -230,7 +241,7 @@ impl Facts {
         if normal_cell == key.cell {
             match by_cell.first_or_insert(rows, no) {
                 first if first == no => return no,
-                first => rows[no].sibling = rows[first].sibling.replace(no),
+                first => rows[no].sibling = rows[first].sibling.replace(no).or(Some(first)),
             }
         } else {
             by_normal_cell.insert((normal_cell, no));

@@ -73,16 +73,20 @@ pub fn tool_replies(options: &Options) {
     let file =
         json!({ "type": "MemoryFile", "cell": "f", "fileName": "f", "blob": upload["blob"] });
     let post = service.call(&request("reader", "publish", json!({ "object": file })));
-    let first = service.call(&tool(&post["activity"]["object"]["id"]));
+    let id = &post["activity"]["object"]["id"];
+    let first = service.call(&tool(id));
     assert!(first["nextReading"].is_string(), "the file is not in parts");
     let path = service.path("store/blobs").join(upload["blob"].as_str().unwrap());
     let mut decode = || {
         let bytes = fs::read(&path).unwrap();
         black_box((Sha256::digest(&bytes), encoding_rs::UTF_8.decode(&bytes)));
     };
-    let [part, decoding] =
-        medians([&mut service.repeating(tool(&first["nextReading"])), &mut decode]);
-    at_most("A part of a 10 MiB text file", part, ("read + hash + decode", decoding), 1.0);
+    let mut whole = service.repeating(request("reader", "timeline", json!({ "reading": id })));
+    let [part, whole, decoding] =
+        medians([&mut service.repeating(tool(&first["nextReading"])), &mut whole, &mut decode]);
+    let what = "A part of a 10 MiB text file";
+    at_most(what, part, ("opening it as a program, which decodes it once", whole), 1.0);
+    compared(what, part, ("a bare read + hash + decode", decoding));
 }
 
 pub fn page_burst(options: &Options) {

@@ -115,6 +115,13 @@ fn a_correction_counts_whatever_the_clock_says_and_however_the_cell_is_spelled()
     alice.publish("caf\u{e9}", "2.5", &[]);
     let claims = alice.published();
     assert_eq!((&claims[1]["object"]["id"], &claims[1]["superseded"]), (&json!("o"), &json!(true)));
+
+    alice.agent().publish("ma\u{e7}a", "5", &[]);
+    alice.publish("mac\u{327}a", "2.5", &[]);
+    assert_eq!(
+        alice.list("claims", json!({ "reading": "published", "cell": "ma\u{e7}a" }))[1]["superseded"],
+        true
+    );
 }
 
 in_both_modes!(
