@@ -208,7 +208,12 @@ impl<'a> View<'a> {
                 Some((it.way.to, self.facts.superseded_since(it.entry, later.length(log))?))
             }),
         ];
-        let record = records.into_iter().flatten().find(|&(party, seq)| {
+        // A correction by the agent's human is recorded for a group, whoever has the claim.
+        let by_human = new.into_iter().flat_map(|it| {
+            let group = it.way.to.max(Party::Subscription);
+            self.facts.human_entries_after(slot, floor).map(move |seq| (group, seq))
+        });
+        let record = records.into_iter().flatten().chain(by_human).find(|&(party, seq)| {
             (floor < seq && seq <= later.length(log))
                 && self.candidates.changes.of(log, party).binary_search(&(seq, slot)).is_ok()
         });

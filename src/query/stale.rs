@@ -36,11 +36,16 @@ impl View<'_> {
             return Vec::new();
         }
         let own_slot = (!facts.has_one_entry(entry.slot)).then_some(entry.slot);
+        let slots =
+            own_slot.into_iter().chain(facts.partner_slots(entry.slot, Kind::Agent)).collect_vec();
+        if slots.is_empty() {
+            return Vec::new();
+        }
+        // This spares a look at each member, all of whom a group covers.
+        let is_group_reached = Party::GROUPS.into_iter().any(&is_reached);
+        let first = if is_group_reached { Party::Tenant } else { Party::FIRST };
         let mut left = Vec::new();
-        for slot in own_slot.into_iter().chain(facts.partner_slots(entry.slot, Kind::Agent)) {
-            // This spares a look at each member, all of whom a group covers.
-            let is_group_reached = Party::GROUPS.into_iter().any(&is_reached);
-            let first = if is_group_reached { Party::Tenant } else { Party::FIRST };
+        for slot in slots {
             let versions = self.newest_reaching(slot, first, at);
             let is_up_to_date = |party| {
                 is_reached(party)

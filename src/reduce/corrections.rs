@@ -21,8 +21,17 @@ impl Facts {
             .any(|later| self.is_live(later, at))
     }
 
+    /// When an agent's human has written or revoked on the cell of the agent's slot, since `start`.
+    pub fn human_entries_after(&self, slot: SlotNo, start: Seq) -> impl Iterator<Item = Seq> {
+        self.partner_slots(slot, Kind::Person).flat_map(move |slot| {
+            let after_start = move |no| Some(self.entries[no].since).filter(|it| *it > start);
+            let tombstones = self.tombstones(slot, None).map_while(after_start);
+            tombstones.chain(self.versions(slot, None).map_while(after_start))
+        })
+    }
+
     /// The slots that the member's other actor has on the same cell, if that actor is of this kind.
-    /// There are several only where an old log spells the cell in several ways.
+    /// There are several only where a log spells the cell in several ways.
     pub fn partner_slots(&self, slot: SlotNo, kind: Kind) -> impl Iterator<Item = SlotNo> {
         let home = self.slot_key(slot);
         let partner = self.names.member(home.author).map(|member| self.names.actor(member, kind));

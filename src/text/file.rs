@@ -25,13 +25,16 @@ impl FileDecoder {
         if self.has_decided() {
             return Some(&self.text);
         }
-        let is_pdf = self.bytes == 0 && self.text.starts_with("%PDF-");
+        let is_first = self.bytes == 0;
+        let is_pdf = is_first && self.text.starts_with("%PDF-");
         self.bytes += chunk.len();
         if had_errors {
             self.unreadable_chars += self.text.matches(char::REPLACEMENT_CHARACTER).count();
         }
-        // A text in an older encoding loses only its accented letters.
-        let is_mostly_readable = self.unreadable_chars * 8 <= self.bytes;
+        // A text in an older encoding loses only its accented letters. The first chunk counts by
+        // itself, which spares reading most binary files, and later ones only as part of the whole.
+        let is_judged = is_first || is_last || self.has_decided();
+        let is_mostly_readable = !is_judged || self.unreadable_chars * 8 <= self.bytes;
         // A fold is vectorised, which `any` is not.
         let has_controls = self.text.bytes().fold(false, |found, byte| found | is_control(byte));
         (is_mostly_readable && !is_pdf && !has_controls).then_some(&self.text)

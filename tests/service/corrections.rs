@@ -105,6 +105,27 @@ fn a_human_corrects_their_agent(w: &World) {
 }
 
 #[test]
+fn changes_tell_of_a_turned_mark_once_however_often_it_turned() {
+    let w = World::started(false);
+    let [alice, bob, _, dave] = w.people();
+    for (cell, to) in [("a", SUBSCRIPTION), ("b", TENANT), ("c", TENANT)] {
+        alice.agent().publish(cell, "5", &[to]);
+    }
+    let mut memories = [&bob, &dave].map(|reader| (reader, Memory::default()));
+    let mut changes = || memories.each_mut().map(|(reader, it)| it.catch_up(reader, Some(1)));
+    changes();
+    for round in 0..4 {
+        for cell in ["a", "b", "c"] {
+            let private = alice.publish(cell, "2.5", &[]);
+            if round < 3 {
+                alice.revoke(&private).ok();
+            }
+        }
+    }
+    assert_eq!(changes(), [3, 2]);
+}
+
+#[test]
 fn a_correction_counts_whatever_the_clock_says_and_however_the_cell_is_spelled() {
     let w = World::started(false);
     let activity = w.alice().agent().publish("other", "", &[]).activity;

@@ -216,7 +216,13 @@ fn a_next_reading_with_any_slip_is_refused_by_name() {
     let posts: Vec<_> = (0..30).map(publish).collect();
     for reading in [&posts[0].object_id, "received"] {
         let next = bob.agent().ask(reading)["nextReading"].as_str().unwrap().to_owned();
-        assert_eq!(bob.agent().ask(&format!(" {next}\n")), bob.agent().ask(&next));
+        for copy in [format!(" {next}\n"), format!("`{next}`"), format!("\"{next}\"")] {
+            assert_eq!(bob.agent().ask(&copy), bob.agent().ask(&next));
+        }
+        let cursor = bob.agent().ask("received")["next"].take();
+        for slip in [json!(format!("nextReading: {next}")), json!(next["next:".len()..]), cursor] {
+            bob.agent().call("timeline", json!({ "reading": slip })).refused(400);
+        }
         for at in "next:".len()..next.len() {
             for slip in [next[..at].to_owned(), format!("{}{}", &next[..at], &next[at + 1..])] {
                 let reply = bob.agent().call("timeline", json!({ "reading": slip }));

@@ -79,6 +79,7 @@ fn a_correction_starts_the_reading_again_and_a_revoke_ends_it() {
     for reading in [next(&first), next(&replies[0])] {
         let reply = agent.ask(reading);
         assert_eq!((&reply["claims"][0]["deleted"], part(&reply)), (&json!(true), ""));
+        assert!(reply["note"].as_str().unwrap().contains("revoked"));
         assert_eq!(reply.get("nextReading"), None);
     }
 }
@@ -111,6 +112,14 @@ fn an_unknown_an_unseen_and_a_held_id_get_one_reply() {
         alice.publish("c", "seen", &[SUBSCRIPTION]);
         assert_eq!(bob.agent().ask(&post.object_id), unknown);
     }
+}
+
+#[test]
+fn a_stretch_in_another_encoding_does_not_hide_a_text() {
+    let w = World::started(false);
+    let bytes = [vec![b'a'; MIB / 8], vec![0xe0; MIB / 20], vec![b'a'; MIB]].concat();
+    let reply = w.alice().agent().ask(&w.alice().publish_file("f", bytes, &[]).object_id);
+    assert!(part(&reply).starts_with("aaa"));
 }
 
 #[test]

@@ -32,8 +32,6 @@ impl Read {
         digest: Digest,
         range: Range<usize>,
     ) -> Result<FileText> {
-        // The file stays open between steps, so it counts as a download.
-        let _place = self.service.downloads.take(self.requester, 1).await?;
         let Ok(grant) = rules::fetch(self.next_step().await.view(), digest, None) else {
             return Ok(FileText::Unseen);
         };

@@ -5,7 +5,7 @@ use std::{mem, ops::Range};
 use super::{
     Read,
     encoding::Encoding,
-    entry::{Entry, Parsed},
+    entry::{Details, Entry, Parsed},
     file_text::FileText,
     item::ItemOptions,
     reading::{Bookmark, checksum, next_part},
@@ -13,15 +13,16 @@ use super::{
 };
 use crate::{
     activity::TextHash,
-    error::Result,
+    error::{Error, Result},
     identity::Digest,
     limits::{KIB, SHORT_FIELD_BYTES, SMALL_BYTES},
     query::Filter,
 };
 
 // An agent acts on these, so they never hold anything that a member typed.
-const UNSEEN: &str = "No post that you can see has this id. If it was sent to you, your human may \
-    have to open the post first.";
+const UNSEEN: &str = "No post that you can see has exactly this id. If it was sent to you, your \
+    human may have to open the post first.";
+const REVOKED: &str = "This post has been revoked. Do not rely on what you have read of it.";
 const REPLACED: &str = "The version with that id has been replaced. This is its author's current \
     claim on the same cell.";
 const CORRECTED: &str = "This post was corrected while you were reading it. This is the new \
@@ -30,6 +31,8 @@ const NO_TEXT: &str = "This file has no text that can be shown. Your human can d
 
 /// What a reply has beside its claim and the claim's text: names, notes and a `nextReading`.
 const FRAME_BYTES: usize = KIB / 2;
+/// A read starts again after it has waited for memory, and if the claim changes under it.
+const TRIES: usize = 8;
 
 pub struct PostRequest {
     pub id: TextHash,
@@ -56,17 +59,19 @@ impl Read {
         let Some(mut part) = self.read_part(request).await? else {
             return Ok(Reply { note: UNSEEN.to_owned(), ..reply });
         };
-        let id = TextHash::of(&part.entry.object.id);
         let change = match request.bookmark {
-            Some(bookmark) if bookmark.version != part.start.version => Some(CORRECTED),
-            _ => (id != request.id).then_some(REPLACED),
+            _ if matches!(part.entry.details, Details::Claim { deleted: true, .. }) => {
+                Some(REVOKED)
+            }
+            Some(bookmark) => (bookmark.version != part.start.version).then_some(CORRECTED),
+            None => (TextHash::of(&part.entry.object.id) != request.id).then_some(REPLACED),
         };
         let notes = change.into_iter().chain(part.is_binary.then_some(NO_TEXT));
         reply.note = notes.collect::<Vec<_>>().join(" ");
         let offset = part.fit(request.reply_bytes - FRAME_BYTES, request.encoding)?;
         if part.has_more {
             part.entry.truncated = true;
-            reply.next_reading = next_part(id, Bookmark { offset, ..part.start });
+            reply.next_reading = next_part(request.id, Bookmark { offset, ..part.start });
         }
         reply.claims.push(part.entry);
         Ok(reply)
@@ -76,7 +81,7 @@ impl Read {
     async fn read_part(&mut self, request: &PostRequest) -> Result<Option<Part>> {
         let most_bytes =
             request.options.content_bytes.unwrap_or(usize::MAX).min(request.reply_bytes);
-        loop {
+        for _ in 0..TRIES {
             let found = self.next_step().await.view().claim_by_id(request.id, &request.filter);
             let Some(item) = found else { return Ok(None) };
             let mut entry = Entry::new(&item, Parsed::read(&item, &mut self.tenant.reader())?);
@@ -97,7 +102,11 @@ impl Read {
             let start = same_version.unwrap_or(Bookmark { version, offset: 0 });
             let range = start.offset..start.offset.saturating_add(most_bytes);
             let file = match Digest::parse(&entry.object.blob) {
-                Some(digest) => Some(self.file_text(digest, range.clone()).await?),
+                Some(digest) => {
+                    // The file stays open between steps, so it counts as a download.
+                    let _place = self.service.downloads.take(self.requester, 1).await?;
+                    Some(self.file_text(digest, range.clone()).await?)
+                }
                 None => None,
             };
             let is_binary = matches!(file, Some(FileText::Binary));
@@ -114,6 +123,7 @@ impl Read {
             };
             return Ok(Some(Part { entry, start, has_more, is_binary }));
         }
+        Err(Error::Busy("changes to that post"))
     }
 }
 

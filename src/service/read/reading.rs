@@ -45,19 +45,19 @@ pub struct Bookmark {
 
 impl Reading {
     pub fn parse(text: &str) -> Result<Self> {
-        let text = text.trim();
+        let text = unquoted(text.trim());
         let (word, rest) = text.split_once([':', '：']).unwrap_or_default();
         if word.trim_end().eq_ignore_ascii_case("search") {
             match bounded("reading", rest.trim())? {
                 "" => Err(Error::invalid("`reading` needs a question after `search:`")),
                 question => Ok(Self::Search(question.to_owned())),
             }
-        } else if word.eq_ignore_ascii_case("next") {
+        } else if text.starts_with(OBJECT_ID_PREFIX) {
+            Ok(Self::Post(TextHash::of(bounded("reading", text)?), None))
+        } else if word.eq_ignore_ascii_case("next") || looks_like_next(text) {
             Self::parse_next(bounded("reading", rest)?).ok_or_else(|| {
                 Error::invalid("`reading` must be a `nextReading` exactly as it was given")
             })
-        } else if text.starts_with(OBJECT_ID_PREFIX) {
-            Ok(Self::Post(TextHash::of(bounded("reading", text)?), None))
         } else if text.eq_ignore_ascii_case("relations") {
             Ok(Self::Relations(None))
         } else {
@@ -82,6 +82,19 @@ impl Reading {
             _ => Self::Entries(Listing::parse(kind)?, Cursor::decode(place).ok()?),
         })
     }
+}
+
+/// A model may put what it copies in quotes.
+fn unquoted(text: &str) -> &str {
+    const QUOTES: [char; 3] = ['"', '\'', '`'];
+    if text.starts_with(QUOTES) { text.trim_matches(QUOTES) } else { text }
+}
+
+/// Whether it is a `nextReading` with a slip at its start, or a page's `next`. Read as `received`,
+/// either would give the first part again and again.
+fn looks_like_next(text: &str) -> bool {
+    let is_checksum = |end: &str| end.len() == 8 && end.bytes().all(|it| it.is_ascii_hexdigit());
+    text.rsplit_once(':').is_some_and(|(_, end)| is_checksum(end)) || Cursor::decode(text).is_ok()
 }
 
 /// The `nextReading` that goes on with a list.

@@ -95,6 +95,7 @@ impl Service {
         bookmark: Option<Bookmark>,
         request: &Timeline,
     ) -> Result<Body> {
+        // The reply has no list but `claims`, so `only` may name no other.
         only(vec![List::OwnAndReceived], request)?;
         if !text(&request.cursor).is_empty() {
             return Err(Error::invalid("`cursor` does not go with one post, which has no pages"));

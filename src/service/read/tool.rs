@@ -115,7 +115,8 @@ impl Queue {
     }
 }
 
-/// A beginning of the id sorts just below it, so it marks the same place.
+/// The beginning of a long id marks the same place, unless another entry of the same nanosecond has
+/// an id that begins alike. No release has written such ids.
 fn with_short_id(position: Position) -> Position {
     let mut id = position.id.to_string();
     Encoding::Go.truncate(&mut id, CURSOR_ID_BYTES);

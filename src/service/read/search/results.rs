@@ -20,7 +20,7 @@ use crate::{
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfTooSmall {
     Refuse,
-    /// For a caller who cannot choose it. A long cell or id is cut, so that the result fits.
+    /// For a caller who cannot choose it. Its cell and its id are cut if they are long.
     Shorten,
 }
 
@@ -99,7 +99,10 @@ impl Read {
                 truncated: false,
             };
             let around = bytes + frame(unmatched, more || number < count)?;
-            if may_shorten && around + encoding.size_of(&hit)? > request.most_bytes {
+            if may_shorten
+                && results.is_empty()
+                && around + encoding.size_of(&hit)? > request.most_bytes
+            {
                 for text in [&mut hit.cell, &mut hit.object_id] {
                     hit.truncated |= encoding.truncate(text, SHORT_FIELD_BYTES);
                 }
