@@ -84,22 +84,14 @@ impl<'a> View<'a> {
     /// The claim, own or received, that has an object id. Failing that, the claim that has replaced
     /// a version with that id, if the reader sees that version.
     pub fn claim_by_id(self, id: TextHash, filter: &Filter) -> Option<Item> {
-        let facts = self.facts;
         let mut cache = ClaimCache::default();
         let claims: Vec<_> = self
             .with_object_id(id)
             .filter_map(|no| self.listed(List::OwnAndReceived, no, &mut cache))
             .filter(self.matcher(filter))
             .collect();
-        let has_replaced_it = |claim: &&Shown| {
-            facts.posts_with_object_id(id).any(|post| {
-                facts.entry(post).slot == facts.entry(claim.entry()).slot
-                    && facts.is_older(post, claim.entry())
-                    && self.seen(post).is_some()
-            })
-        };
         let with_id = claims.iter().find(|claim| self.has_object_id(**claim, id));
-        let claim = with_id.or_else(|| claims.iter().find(has_replaced_it))?;
+        let claim = with_id.or_else(|| claims.iter().find(|claim| self.replaces(**claim, id)))?;
         Some(self.item(List::OwnAndReceived, *claim))
     }
 
@@ -158,12 +150,21 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Whether an entry shows an id, or is a tombstone in the slot of a seen post that had it.
+    /// Whether an entry shows an id, or is the tombstone that has replaced a seen post with it.
     fn has_object_id(self, shown: Shown, id: TextHash) -> bool {
-        let (facts, entry) = (self.facts, self.facts.entry(shown.entry()));
-        let is_seen_here = |post| facts.entry(post).slot == entry.slot && self.seen(post).is_some();
+        let entry = self.facts.entry(shown.entry());
         entry.object_id == id && !matches!(shown.text(), Text::Label { has_id: false, .. })
-            || entry.is_tombstone() && facts.posts_with_object_id(id).any(is_seen_here)
+            || entry.is_tombstone() && self.replaces(shown, id)
+    }
+
+    /// Whether the reader sees an earlier version in an entry's slot that has an id.
+    fn replaces(self, shown: Shown, id: TextHash) -> bool {
+        let (facts, no) = (self.facts, shown.entry());
+        facts.posts_with_object_id(id).any(|post| {
+            facts.entry(post).slot == facts.entry(no).slot
+                && facts.is_older(post, no)
+                && self.seen(post).is_some()
+        })
     }
 }
 

@@ -115,6 +115,16 @@ fn an_unknown_an_unseen_and_a_held_id_get_one_reply() {
 }
 
 #[test]
+fn a_held_version_is_not_taken_for_the_revoked_one_before_it() {
+    let w = World::started(false);
+    let [alice, bob, ..] = w.people();
+    alice.revoke(&alice.publish("c", "old", &[&bob.id])).ok();
+    let held = alice.publish("c", "new", &[&bob.id]);
+    assert_eq!(bob.ask(&held.object_id), bob.ask("mangrove:obj:none"));
+    assert!(bob.list("claims", json!({ "objectId": held.object_id })).is_empty());
+}
+
+#[test]
 fn a_stretch_in_another_encoding_does_not_hide_a_text() {
     let w = World::started(false);
     let bytes = [vec![b'a'; MIB / 8], vec![0xe0; MIB / 20], vec![b'a'; MIB]].concat();
