@@ -13,6 +13,11 @@ pub fn random_text(random: &mut Rng, most_chars: usize) -> String {
     (0..random.usize(..=most_chars)).map(|_| random.choice(alphabet).unwrap()).collect()
 }
 
+/// The same text on so many cells.
+fn publish_many(author: &Caller, count: usize, text: &str, to: &str) -> Vec<Post> {
+    (0..count).map(|number| author.publish(&number.to_string(), text, &[to])).collect()
+}
+
 /// Whether every text and list in `cut` begins the same one in `whole`, and all else is equal.
 fn begins(cut: &Value, whole: &Value) -> bool {
     match (cut, whole) {
@@ -142,12 +147,8 @@ fn every_list_for_the_tool_starts_with_a_hint_and_nothing_else_does() {
 fn held_entries_and_claims_both_get_room() {
     let w = World::started(false);
     let [alice, bob, carol, _] = w.people();
-    for number in 0..40 {
-        alice.publish(&number.to_string(), &"x".repeat(400), &[SUBSCRIPTION]);
-    }
-    for number in 0..200 {
-        carol.publish(&number.to_string(), "unread", &[&bob.id]);
-    }
+    publish_many(&alice, 40, &"x".repeat(400), SUBSCRIPTION);
+    publish_many(&carol, 200, "unread", &bob.id);
     let reply = bob.agent().ask("received");
     let count = |list: &str| reply[list].as_array().unwrap().len();
     assert!(count("claims") >= 6 && count("held") >= 6, "{reply}");
@@ -197,9 +198,7 @@ fn an_entry_fits_however_long_each_of_its_fields_is() {
 fn each_part_of_a_list_is_decided_afresh() {
     let w = World::started(false);
     let [alice, bob, _, dave] = w.people();
-    for number in 0..30 {
-        alice.publish(&number.to_string(), &"secret ".repeat(50), &[SUBSCRIPTION]);
-    }
+    publish_many(&alice, 30, &"secret ".repeat(50), SUBSCRIPTION);
     let next = bob.agent().ask("received")["nextReading"].as_str().unwrap().to_owned();
     let is_shown_to = |reader: &Caller| reader.agent().ask(&next).to_string().contains("secret");
     assert!(is_shown_to(&bob) && !is_shown_to(&dave));
@@ -211,9 +210,7 @@ fn each_part_of_a_list_is_decided_afresh() {
 fn a_next_reading_with_any_slip_is_refused_by_name() {
     let w = World::started(false);
     let [alice, bob, ..] = w.people();
-    let publish =
-        |number: usize| alice.publish(&number.to_string(), &"x".repeat(9000), &[SUBSCRIPTION]);
-    let posts: Vec<_> = (0..30).map(publish).collect();
+    let posts = publish_many(&alice, 30, &"x".repeat(9000), SUBSCRIPTION);
     for reading in [&posts[0].object_id, "received"] {
         let next = bob.agent().ask(reading)["nextReading"].as_str().unwrap().to_owned();
         for copy in [format!(" {next}\n"), format!("`{next}`"), format!("\"{next}\"")] {

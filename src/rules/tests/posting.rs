@@ -99,7 +99,7 @@ fn an_object_must_have_the_shape_of_its_type() {
         (&note, "blob", json!(blob), "a MemoryNote has no"),
         (&note, "fileName", json!("f"), "a MemoryNote has no"),
         (&note, "size", json!(1), "a MemoryNote has no"),
-        (&file, "content", json!("text"), "use MemoryNote for text"),
+        (&file, "content", json!("text"), "a MemoryFile has no `content`; use MemoryNote for text"),
         (&file, "blob", json!(""), "`object.blob` is required"),
         (&file, "blob", json!("not a digest"), "no file of yours"),
         (&file, "fileName", json!(""), "`object.fileName` is required"),

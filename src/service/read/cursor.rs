@@ -55,20 +55,17 @@ impl Cursor {
     pub const END: Self = Self { claims: Place::End, held: Place::End, not_let_in: Place::End };
 
     /// From the place of each list of a reply. A list that the reply lacks takes the first one's.
-    pub fn of(places: &[(List, Place)]) -> Self {
-        let first = places.first().map_or(&Place::End, |(_, place)| place);
-        let place_of = |wanted| {
-            places
-                .iter()
-                .find(|(list, _)| *list == wanted)
-                .map_or(first, |(_, place)| place)
-                .clone()
-        };
-        Self {
-            claims: first.clone(),
-            held: place_of(List::Held),
-            not_let_in: place_of(List::Claims(Claims::NotLetIn)),
+    pub fn of(mut places: impl Iterator<Item = (List, Place)>) -> Self {
+        let Some((_, first)) = places.next() else { return Self::END };
+        let mut cursor = Self { claims: first.clone(), held: first.clone(), not_let_in: first };
+        for (list, place) in places {
+            match list {
+                List::Held => cursor.held = place,
+                List::Claims(Claims::NotLetIn) => cursor.not_let_in = place,
+                _ => {}
+            }
         }
+        cursor
     }
 
     pub fn place(&self, list: List) -> &Place {

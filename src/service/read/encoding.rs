@@ -32,6 +32,15 @@ impl Encoding {
         text.chars().map(|character| self.size_of_char(character)).sum()
     }
 
+    /// A test for `retain`, which passes the first texts of a list for as long as they fit in `bytes`.
+    pub fn fitting_in(self, bytes: usize) -> impl FnMut(&str) -> bool {
+        let mut used = 0;
+        move |text| {
+            used += self.size_of_text(text) + r#""","#.len();
+            used <= bytes
+        }
+    }
+
     /// Cuts a text so that it takes at most `bytes` between its quotes. It answers with whether
     /// anything was cut.
     pub fn truncate(self, text: &mut String, bytes: usize) -> bool {

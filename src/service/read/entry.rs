@@ -202,19 +202,10 @@ impl Entry {
             self.truncated |= Encoding::Go.truncate(text, bytes);
         }
         for names in lists {
-            self.truncated |= keep_first_names(names, bytes);
+            let count = names.len();
+            let mut fits = Encoding::Go.fitting_in(bytes);
+            names.retain(|name| fits(name));
+            self.truncated |= names.len() < count;
         }
     }
-}
-
-/// Keeps the whole names that fit in `bytes`. It answers with whether any was left out.
-fn keep_first_names(names: &mut Vec<String>, bytes: usize) -> bool {
-    let mut used = 0;
-    let first_too_many = names.iter().position(|name| {
-        used += Encoding::Go.size_of_text(name) + r#""","#.len();
-        used > bytes
-    });
-    let Some(count) = first_too_many else { return false };
-    names.truncate(count);
-    true
 }

@@ -115,7 +115,7 @@ impl Read {
                 Some(FileText::Unseen) => continue,
                 Some(FileText::Text { part, has_more }) => {
                     entry.text = Some(part);
-                    // Only a file from an old log has any.
+                    // A file from an old log may have `content` beside its text.
                     entry.cut_content(most_bytes);
                     has_more
                 }

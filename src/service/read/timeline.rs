@@ -13,7 +13,7 @@ use super::{
     limit,
     page::{PageRequest, Stream},
     post::PostRequest,
-    reading::{Bookmark, Reading},
+    reading::{Bookmark, Listing, Reading},
     reply::Reply,
 };
 use crate::{
@@ -35,7 +35,7 @@ impl Service {
         match reading {
             Reading::Entries(listing, start) => {
                 let lists = listing.lists(caller, request.governs.unwrap_or_default())?;
-                self.page(caller, &only(lists, &request)?, start, &request).await
+                self.page(caller, Some(listing), &only(lists, &request)?, start, &request).await
             }
             Reading::Relations(after) => {
                 self.read(caller, |mut read| {
@@ -57,7 +57,7 @@ impl Service {
         required("cell", text(&cell))?;
         let request =
             Timeline { cell, author, limit, cursor, max_content_bytes, ..Timeline::default() };
-        self.page(caller, &[List::History], Cursor::START, &request).await
+        self.page(caller, None, &[List::History], Cursor::START, &request).await
     }
 
     async fn search_by_reading(
@@ -120,10 +120,11 @@ impl Service {
         .await
     }
 
-    /// It begins at the request's cursor or, without one, at `start`.
+    /// It begins at the request's cursor or, without one, at `start`. `history` has no listing.
     async fn page(
         self: &Arc<Self>,
         caller: &Caller,
+        listing: Option<Listing>,
         lists: &[List],
         start: Cursor,
         request: &Timeline,
@@ -133,8 +134,10 @@ impl Service {
             "" => start,
             cursor => Cursor::decode(cursor)?,
         };
-        self.read(caller, |read| read.page(lists.to_vec(), page_request.clone(), cursor.clone()))
-            .await
+        self.read(caller, |read| {
+            read.page(listing, lists.to_vec(), page_request.clone(), cursor.clone())
+        })
+        .await
     }
 }
 
@@ -173,6 +176,7 @@ fn only(mut lists: Vec<List>, request: &Timeline) -> Result<Vec<List>> {
 impl Read {
     async fn page(
         mut self,
+        listing: Option<Listing>,
         lists: Vec<List>,
         page_request: Arc<PageRequest>,
         cursor: Cursor,
@@ -184,7 +188,7 @@ impl Read {
         let streams = lists.iter().map(|list| Stream::new(*list, cursor.place(*list).clone()));
         let mut streams = self.fill(&page_request, streams.collect()).await?;
 
-        let next = Cursor::of(&streams.iter().map(|it| (it.list, it.next())).collect::<Vec<_>>());
+        let next = Cursor::of(streams.iter().map(|it| (it.list, it.next())));
         if next != Cursor::END {
             tail += &format!(r#","next":"{}""#, next.encode());
             if cursor == Cursor::START && page_request.limit == usize::MAX {
@@ -201,20 +205,14 @@ impl Read {
             ];
             a.entries = Entries::merged(lists)?;
         }
-        let mut parts = vec![Bytes::from(opening(lists[0]))];
+        let opening = match listing {
+            Some(listing) => format!(r#"{{"reading":"{}""#, listing.name()),
+            None => "{".to_owned(),
+        };
+        let mut parts = vec![Bytes::from(opening)];
         streams.into_iter().for_each(|stream| append_list(stream, &mut parts));
         parts.push((tail + "}").into());
         Ok(self.reply(parts))
-    }
-}
-
-fn opening(list: List) -> &'static str {
-    match list {
-        List::Claims(_) | List::OwnAndReceived | List::Held => r#"{"reading":"received""#,
-        List::Published => r#"{"reading":"published""#,
-        List::Pending => r#"{"reading":"pending""#,
-        List::Flagged(_) => r#"{"reading":"flagged""#,
-        List::History => "{",
     }
 }
 

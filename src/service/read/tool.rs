@@ -17,7 +17,7 @@ use super::{
     reply::Reply,
 };
 use crate::{
-    activity::{ActivityId, Relation, Whole},
+    activity::{ActivityId, Relation, Whole, canonical},
     error::Result,
     identity::Caller,
     limits::{SHORT_FIELD_BYTES, STEP_BYTES, TOOL_REPLY_BYTES},
@@ -135,8 +135,7 @@ impl Read {
             queues.push(self.queue(list, cursor.place(list), Length::Shortened).await?);
         }
         share_room(&mut queues);
-        let next =
-            Cursor::of(&queues.iter().map(|it| (it.list, it.next.clone())).collect::<Vec<_>>());
+        let next = Cursor::of(queues.iter().map(|it| (it.list, it.next.clone())));
         let mut reply = list_reply(listing, queues);
         if next != Cursor::END {
             reply.next = next.encode();
@@ -157,7 +156,7 @@ impl Read {
             queues.push(queue);
         }
         let reply = list_reply(listing, queues);
-        Ok((Encoding::Go.size_of(&reply)? <= TOOL_REPLY_BYTES).then_some(reply))
+        Ok(canonical::fits(&reply, TOOL_REPLY_BYTES).then_some(reply))
     }
 
     /// Reads a list from a place on, until it ends or has more bytes than a reply.
@@ -198,14 +197,10 @@ impl Read {
 
     async fn tool_relations(mut self, after: Option<(Relation, Arc<str>)>) -> Result<Body> {
         let mut reply = Reply { hint: HINT, ..self.relations(after).await? };
-        if Encoding::Go.size_of(&reply)? > TOOL_REPLY_BYTES {
-            let mut used = 0;
-            let mut fits = |actor: &Arc<str>| {
-                used += Encoding::Go.size_of_text(actor) + r#""","#.len();
-                used <= ENTRIES_BYTES
-            };
-            reply.follows.retain(&mut fits);
-            reply.blocks.retain(&mut fits);
+        if !canonical::fits(&reply, TOOL_REPLY_BYTES) {
+            let mut fits = Encoding::Go.fitting_in(ENTRIES_BYTES);
+            reply.follows.retain(|actor| fits(actor));
+            reply.blocks.retain(|actor| fits(actor));
             let last_follow = reply.follows.last().map(|it| next_relations(Relation::Follow, it));
             let last_block = reply.blocks.last().map(|it| next_relations(Relation::Block, it));
             reply.next_reading = last_block.or(last_follow).unwrap_or_default();
