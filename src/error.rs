@@ -26,10 +26,10 @@ pub enum Refusal {
     )]
     OverQuota { adds: u64, used: u64, quota: u64 },
     #[error(
-        "with this, you and your agent would hold {would_hold} bytes, which is more than remains free on the \
+        "with this, you and your agent would hold {would_hold} {unit}, which is more than remains free on the \
          disk; revoke what you no longer need, and ask the operator to erase old versions or to make room"
     )]
-    OverShare { would_hold: u64 },
+    OverShare { would_hold: u64, unit: &'static str },
     #[error("there is no such file among those that you can see")]
     NoSuchFile,
 }

@@ -61,6 +61,8 @@ pub const STEP_ENTRIES: usize = 2048;
 pub const SIGNATURE_WEIGHT: usize = 8 * KIB;
 /// Kept free for writes that narrow, or a twentieth of the disk if that is less.
 pub const RESERVE_BYTES: u64 = 64 * MIB as u64;
+/// The same for inodes. A revoke may be its member's first write, which makes their keys.
+pub const RESERVE_INODES: u64 = 1024;
 
 /// How long a request waits for its share of a budget before it gets a 503. The proxy waits 15 s.
 pub const QUEUE_WAIT: Duration = Duration::from_secs(12);

@@ -20,11 +20,12 @@ use crate::{
     error::{about, bail},
     http::{Api, Authenticator},
     limits::Capacity,
+    maintenance::{Serving, Site},
     membership::Membership,
     metrics::Metrics,
     net::{Client, Listener},
     service::{Options, Service},
-    store::{Files, Lease, Store, blocking, layout::ERASING, transaction},
+    store::{Files, Lease, Store, blocking, layout::ERASING, room::keep_spare_room, transaction},
 };
 
 /// With the listener's grace, these keep a shutdown under the ten seconds that Docker allows.
@@ -77,9 +78,11 @@ impl Server {
             );
         }
         let files = Files::open(store.at(""), key)?;
+        let mut site = Site::of(environment)?;
         if let Some(marker) = Marker::read(&control_folder, STOP)? {
             bail!("the mangrove was stopped on purpose; remove {} to start it", marker.path);
         }
+        site.require_store_not_behind(&files)?;
         let bind = |name: &str, address: &str| {
             Listener::bind(address)
                 .map_err(|error| about(format!("{name}: cannot listen on {address:?}"), error))
@@ -91,16 +94,14 @@ impl Server {
             .map(|it| bind("MANGROVE_METRICS_LISTEN", it))
             .transpose()?;
         files.prepare()?;
+        keep_spare_room(&store);
 
         let (metrics, stop, mut listeners) =
             (Arc::new(Metrics::new()), watch::Sender::new(false), JoinSet::new());
         let service = assemble(files, &settings, capacity, &metrics);
-        let control = Control::new(
-            control_folder.at(""),
-            service.clone(),
-            settings.backup_dir.clone(),
-            stop.clone(),
-        );
+        let serving = Serving { store: service.store.clone(), runtime: runtime.handle().clone() };
+        site.serving = Some(serving);
+        let control = Control::new(site, service.clone(), stop.clone());
         control.apply_pause_marker()?;
         // The control holds the metrics, so they must not keep it alive in turn.
         let measured = Arc::downgrade(&control);
@@ -182,8 +183,7 @@ impl Server {
         self.runtime.block_on(async {
             listeners.join_all().await;
             let workers = blocking(move || {
-                control.jobs.cancel_all();
-                control.workers.stop_all();
+                control.jobs.stop_all();
                 io::Result::Ok(())
             });
             let _ = timeout(LAST_WRITES, async {

@@ -15,7 +15,7 @@ mod stub;
 
 use serde::{Deserialize, Serialize};
 
-pub use damage::{Damage, Suspicion};
+pub use damage::{Damage, Narrowing, SuspectedRelation, Suspicion, id_of_damaged};
 pub use envelope::{Envelope, SealingRefused};
 pub use event::{
     Action, Decision, Event, EventKind, Label, ObjectKind, PostRef, Reaction, Relation, Stance,
@@ -26,9 +26,9 @@ pub use intent::Intent;
 pub use json::{Whole, nullable};
 pub use layout::Layout;
 use signature::Signature;
-pub use signature::{is_signed_by, signed_line, take_apart};
+pub use signature::{is_signed_by, signed_len, signed_line, take_apart};
 pub use stamp::{Published, Stamp};
-pub use stub::{Renaming, StandIn};
+pub use stub::{Erasing, StandIn};
 
 pub const NOTE: &str = "MemoryNote";
 pub const FILE: &str = "MemoryFile";

@@ -33,6 +33,12 @@ pub fn signed_line(activity: &mut Activity, key: &SigningKey) -> io::Result<Vec<
     Ok([head, MEMBER_START, value.as_bytes(), MEMBER_END, tail].concat())
 }
 
+/// The length of the line that [`signed_line`] would give.
+pub fn signed_len(activity: &Activity) -> io::Result<usize> {
+    let unsigned = canonical::encode(&activity.clone().without_signature())?;
+    Ok(unsigned.len() + MEMBER_START.len() + VALUE_BYTES + MEMBER_END.len())
+}
+
 /// The signature in a line from [`signed_line`], and the bytes that it covers.
 pub fn take_apart(line: &[u8]) -> Option<(ed25519_dalek::Signature, Vec<u8>)> {
     static FINDER: LazyLock<FinderRev> = LazyLock::new(|| FinderRev::new(MEMBER_START));

@@ -10,23 +10,34 @@ use crate::identity::Address;
 
 const ERASED_CELL_PREFIX: &str = "erased:";
 
-/// What a version or a tombstone loses beside its content.
+/// What an erasure takes from one line, beside any content.
 #[derive(Clone, Copy, Default)]
-pub struct Renaming {
+pub struct Erasing {
     /// The same for a whole slot. `None` while a version on the cell survives.
     pub cell: Option<StandIn>,
-    /// Only for a tombstone whose object id is that of no post.
-    pub object_id: Option<StandIn>,
+    /// A tombstone or a reaction then loses what was typed in place of a post's id.
+    pub loses_text: bool,
+}
+
+impl Erasing {
+    pub const TEXT: Self = Self { cell: None, loses_text: true };
 }
 
 /// A replacement for an erased name. It is derived from a line's id, so erasing twice gives the same
 /// one.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StandIn(TextHash);
 
 impl StandIn {
     pub fn for_line(id: impl ToString) -> Self {
         Self(TextHash::of(id.to_string()))
+    }
+
+    /// A member can choose such a cell too, so this alone does not show that a line was erased.
+    pub fn of_cell(cell: &str) -> Option<Self> {
+        let (digits, mut bytes) = (cell.strip_prefix(ERASED_CELL_PREFIX)?, [0; 12]);
+        base16ct::lower::decode(digits, &mut bytes).ok()?;
+        is_hex_id(digits).then_some(Self(TextHash(bytes)))
     }
 
     pub fn cell(self) -> String {
@@ -69,28 +80,26 @@ impl Activity {
         all.filter(|it| !it.is_empty()).map(String::as_str).unique().collect()
     }
 
-    /// For a version or a tombstone.
-    pub fn without_content(&self, renaming: Renaming) -> Self {
-        let object = self.object.as_ref().map(|Object { id, cell, .. }| {
-            let id_stand_in = renaming.object_id.filter(|_| !is_minted_object_id(id));
-            Object {
-                id: id_stand_in.map_or_else(|| id.clone(), StandIn::object_id),
-                kind: NOTE.to_owned(),
-                cell: renaming.cell.map_or_else(|| cell.clone(), StandIn::cell),
-                ..Object::default()
-            }
-        });
-        let named = object.as_ref().filter(|_| !self.in_reply_to.is_empty());
-        self.with(object.clone(), named.map(|object| object.id.clone()).unwrap_or_default())
+    /// What an erasure makes of the line. It may be that already. The signature is still the old one.
+    pub fn stub(&self, erasing: Erasing) -> Self {
+        let stand_in = || StandIn::for_line(&self.id).object_id();
+        let loses_subject = erasing.loses_text && !self.is_version() && self.has_typed_subject();
+        let subject = if loses_subject { stand_in() } else { self.subject().to_owned() };
+        let Some(Object { cell, .. }) = &self.object else { return self.with(None, subject) };
+        let object = Object {
+            id: subject.clone(),
+            kind: NOTE.to_owned(),
+            cell: erasing.cell.map_or_else(|| cell.clone(), StandIn::cell),
+            ..Object::default()
+        };
+        self.with(Some(object), if self.in_reply_to.is_empty() { String::new() } else { subject })
     }
 
-    /// For any other line. A reaction may name any text, and `is_post` knows which name a post.
-    pub fn without_free_text(&self, is_post: impl Fn(&str) -> bool) -> Self {
-        let about = &self.in_reply_to;
-        let is_id =
-            is_minted_object_id(about) || ActivityId::hex(about).is_some() || is_post(about);
-        let stand_in = || StandIn::for_line(&self.id).object_id();
-        self.with(None, if is_id || about.is_empty() { about.clone() } else { stand_in() })
+    /// Whether it names its post by a text that somebody chose.
+    pub fn has_typed_subject(&self) -> bool {
+        let subject = self.subject();
+        let is_activity_id = self.object.is_none() && ActivityId::hex(subject).is_some();
+        !subject.is_empty() && !is_minted_object_id(subject) && !is_activity_id
     }
 
     /// A copy with another object and reference. Text that the Go service stored in place of an
@@ -120,17 +129,15 @@ impl Activity {
         self.object.as_ref().is_some_and(|it| !it.content.is_empty() || !it.blob.is_empty())
     }
 
-    /// A member can choose such a cell too, so this alone does not show that a line was erased.
-    pub fn has_stand_in_cell(&self) -> bool {
-        self.object
-            .as_ref()
-            .is_some_and(|it| it.cell.strip_prefix(ERASED_CELL_PREFIX).is_some_and(is_hex_id))
+    pub fn stand_in_cell(&self) -> Option<StandIn> {
+        StandIn::of_cell(&self.object.as_ref()?.cell)
     }
 
-    /// Whether an erasure could have made this of `original`.
-    pub fn is_stub_of(&self, original: &Self) -> bool {
+    /// Whether the two are one line, of which either or both may have been erased.
+    pub fn is_same_line_as(&self, other: &Self) -> bool {
         let unchanged = |it: &Self| it.with(None, String::new()).without_signature();
-        !self.has_content() && unchanged(self) == unchanged(original)
+        self == other
+            || !(self.has_content() && other.has_content()) && unchanged(self) == unchanged(other)
     }
 
     pub fn without_signature(self) -> Self {

@@ -56,12 +56,15 @@ pub enum Invocation {
     Backup {
         /// [default: MANGROVE_BACKUP_DIR]
         dir: Option<PathBuf>,
+        /// Begin again in MANGROVE_BACKUP_DIR although the backup that it held is gone
+        #[arg(long)]
+        new: bool,
     },
-    /// Mend the store from a backup, undoing nothing; the service must be stopped
+    /// Give the store all that it or its backup has, undoing nothing; the service must be stopped
     Restore {
         /// [default: MANGROVE_BACKUP_DIR]
         dir: Option<PathBuf>,
-        /// Give up the lines that neither the store nor the backup has whole
+        /// Give up what neither the store nor the backup has whole; it needs no backup
         #[arg(long)]
         drop_damaged: bool,
     },

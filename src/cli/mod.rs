@@ -18,15 +18,15 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
     config::Environment,
-    control::{client, markers::record_backup, protocol::Request},
+    control::{client, protocol::Request},
     demo,
     error::bail,
     logging::Logging,
-    maintenance::{self, Against, Conversion, OnLoss, Progress, Report, require_store},
+    maintenance::{self, Conversion, Job, OnLoss, Progress, Site, require_store},
     random,
     server::Server,
     store::{
-        Files, Lease,
+        Lease,
         cipher::StoreKey,
         durable,
         layout::{MANIFEST, ledger_path},
@@ -99,86 +99,71 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
     for warning in environment.warnings() {
         let _ = writeln!(io::stderr(), "warning: {warning}");
     }
-    let store = environment.store()?;
-    let lease = || require_store(&store).and_then(|()| Lease::take(&store));
+    let folder = |dir: PathBuf| Ok(environment.store()?.at(std::path::absolute(dir)?));
+    let folder = |dir: Option<PathBuf>| -> io::Result<_> { dir.map(folder).transpose() };
+    let site = || Site::of(environment);
     let key = || match environment.store_key()? {
         Some(key) => Ok(Some(key)),
         None => bail!("set MANGROVE_STORE_KEY_FILE to the store's key; `keygen` makes a new one"),
     };
     let convert = |name, from, to| {
-        let _lease = lease()?;
-        job(name, |progress| maintenance::convert(&store, Conversion { from, to }, progress))
-    };
-    let backup_folder = |dir: Option<PathBuf>| match dir.or(environment.backup_dir()?) {
-        Some(dir) => Ok(store.at(std::path::absolute(dir)?)),
-        None => bail!("name the backup's folder, or set MANGROVE_BACKUP_DIR"),
+        let site = site()?;
+        let _lease = require_store(&site.store).and_then(|()| Lease::take(&site.store))?;
+        run_job(name, &site, Job::Convert(Conversion { from, to }))
     };
     match command {
         Invocation::Demo { .. } => Ok(true),
         Invocation::Ctl { op, worker, worker_flag, id, json } => {
             let id = id.map_or_else(random::name, Ok)?;
-            ctl(
-                environment,
-                &Request { worker: worker.or(worker_flag), ..Request::new(id, op) },
-                Audience::of_json_flag(json),
-            )
+            let request = Request { worker: worker.or(worker_flag), ..Request::new(id, op) };
+            ctl(environment, &request, Audience::of_json_flag(json))
         }
         Invocation::Verify { dir, against } => {
-            let folder = dir
-                .as_deref()
-                .map(std::path::absolute)
-                .transpose()?
-                .map_or(store.at(""), |it| store.at(it));
-            require_store(&folder)?;
             // A backup is checked against its own manifest, which shows whether a log was cut short.
-            let own = dir.map(|it| it.join(MANIFEST)).filter(|it| it.exists());
-            let against = against.or(own).map(|path| Against::read(&store, &path)).transpose()?;
-            let files = Files::open(folder, environment.store_key()?)?;
-            job("verify", |progress| maintenance::verify(&files, against.as_ref(), progress))
+            let own = dir.as_ref().map(|it| it.join(MANIFEST)).filter(|it| it.exists());
+            let site =
+                Site { store: folder(dir)?.map_or_else(|| environment.store(), Ok)?, ..site()? };
+            run_job("verify", &site, Job::Verify { against: against.or(own) })
         }
         Invocation::Restore { dir, drop_damaged } => {
-            let (backup, key) = (backup_folder(dir)?, environment.store_key()?);
-            require_store(&backup)?;
-            if store.contains(backup.root()) || backup.contains(store.root()) {
+            let (site, dir) = (site()?, folder(dir)?);
+            let (store, backup) = (&site.store, dir.as_ref().or(site.backup.as_ref()));
+            if let Some(backup) =
+                backup.filter(|it| store.contains(it.root()) || it.contains(store.root()))
+            {
                 bail!(
                     "{} and the store must be folders apart from each other",
                     backup.root().display()
                 );
             }
-            let (_lease, on_loss) =
-                (Lease::take(&store)?, if drop_damaged { OnLoss::Drop } else { OnLoss::Keep });
-            job("restore", |progress| maintenance::restore(&store, &backup, key, on_loss, progress))
+            let on_loss = if drop_damaged { OnLoss::GiveUp } else { OnLoss::Keep };
+            let dir = site.backup_to_restore(dir, on_loss)?;
+            let _lease = Lease::take(store)?;
+            run_job("restore", &site, Job::Restore { dir, on_loss })
         }
-        Invocation::Backup { dir } => {
-            let copy = backup_folder(dir)?;
-            let control = environment.control()?;
-            // It can do without the key, but a wrong one must not pass for none.
-            let source = match environment.store_key()? {
-                None => Files::unchecked(store, None),
-                key => Files::open(store, key)?,
-            };
-            job("backup", |progress| {
-                maintenance::backup(&source, &copy, progress)
-                    .inspect(|report| record_backup(&control, report))
-            })
+        Invocation::Backup { dir, new } => {
+            run_job("backup", &site()?, Job::Backup { dir: folder(dir)?, is_new: new })
         }
-        Invocation::Gc { ignore_damage } => upkeep::gc(environment, ignore_damage),
+        Invocation::Gc { ignore_damage } => upkeep::gc(&site()?, ignore_damage),
         Invocation::Inspect { id, json } => {
-            let (files, asked) = (environment.files()?, (&*id, environment.admission()?));
-            let found = with_progress("inspect", |it| maintenance::inspect(&files, asked, it))?;
-            Audience::of_json_flag(json).show(&found)
+            let (site, asked) = (site()?, (&*id, environment.admission()?));
+            let inspect =
+                |progress: &_| site.read(|files| maintenance::inspect(files, asked, progress));
+            Audience::of_json_flag(json).show(&with_progress("inspect", inspect)?)
         }
         Invocation::Export { account, dir } => {
-            let (files, out) = (environment.files()?, store.at(std::path::absolute(dir)?));
-            job("export", |progress| maintenance::export(&files, (&account, &out), progress))
+            let dir = environment.store()?.at(std::path::absolute(dir)?);
+            run_job("export", &site()?, Job::Export { account, dir })
         }
-        Invocation::Erase { options, dry_run: true } => {
-            upkeep::dry_run_erase(environment, &options)
+        Invocation::Erase { options, dry_run } => {
+            let order = options.order(environment.admission()?).map_err(io::Error::other)?;
+            match dry_run {
+                true => run_job("erase", &site()?, Job::DryRunErase(order)),
+                false => upkeep::erase(&site()?, options, order),
+            }
         }
-        Invocation::Erase { options, dry_run: false } => upkeep::erase(environment, options),
         Invocation::Ledger => {
-            require_store(&store)?;
-            for (number, erasure) in ledger(&environment.files()?)? {
+            for (number, erasure) in (1..).zip(site()?.read(ledger)?) {
                 let Some(erasure) = erasure else {
                     bail!("{} is missing or damaged; run `restore`", ledger_path(number))
                 };
@@ -187,10 +172,10 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             Ok(true)
         }
         Invocation::Usage { json } => {
-            let (files, admission) = (environment.files()?, environment.admission()?);
+            let (site, admission) = (site()?, environment.admission()?);
             let usage =
-                with_progress("usage", |progress| maintenance::usage(&files, admission, progress))?;
-            Audience::of_json_flag(json).show(&usage)
+                |progress: &_| site.read(|files| maintenance::usage(files, admission, progress));
+            Audience::of_json_flag(json).show(&with_progress("usage", usage)?)
         }
         Invocation::Keygen { path } => keygen(&path).map(|()| true),
         Invocation::Seal => convert("seal", None, key()?),
@@ -217,9 +202,9 @@ fn keygen(path: &Path) -> io::Result<()> {
     writeln!(io::stdout(), "wrote {}; {advice}", printable(&path.display().to_string()))
 }
 
-/// Runs maintenance, and prints its report.
-fn job(name: &str, work: impl FnOnce(&Progress) -> io::Result<Report>) -> io::Result<bool> {
-    let report = with_progress(name, work)?;
+/// Runs a job, and prints its report.
+fn run_job(name: &str, site: &Site, job: Job) -> io::Result<bool> {
+    let report = with_progress(name, |progress| site.run(job, progress))?;
     write!(io::stdout(), "{report}")?;
     Ok(report.faults() == 0)
 }

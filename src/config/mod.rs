@@ -23,7 +23,7 @@ use crate::{
     limits::KIB,
     logging::LogFormat,
     reduce::Admission,
-    store::{Files, Folder, cipher::StoreKey, disk::RealDisk},
+    store::{Folder, cipher::StoreKey, disk::RealDisk},
 };
 use variables::*;
 
@@ -162,11 +162,6 @@ impl Environment {
             bail!("{name}: {} is inside the store that it protects; move it", path.display());
         }
         Ok(key)
-    }
-
-    /// The store, with its key checked.
-    pub fn files(&self) -> io::Result<Files> {
-        Files::open(self.store()?, self.store_key()?)
     }
 
     pub fn log_format(&self) -> io::Result<LogFormat> {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     activity::Stamp,
     identity::Id,
-    maintenance::{OnObstacle, Order, Target},
+    maintenance::{OnLoss, Order, Target},
     reduce::Admission,
 };
 
@@ -35,7 +35,7 @@ pub struct Erase {
     /// Why, for the ledger. Do not repeat what is erased
     #[arg(long, required_unless_present = "dry_run", value_parser = checked(reason))]
     reason: Option<String>,
-    /// Empty damaged lines that may hold the text, and go on where a signing key is lost
+    /// Give up damaged lines that may hold the text, and go on where a signing key is lost
     #[arg(long)]
     #[serde(default)]
     force: bool,
@@ -55,13 +55,8 @@ impl Erase {
             .flatten()
             .exactly_one()
             .map_err(|_| "name exactly one thing to erase")??;
-        let on_obstacle = if self.force { OnObstacle::Force } else { OnObstacle::Refuse };
-        Ok(Order {
-            target,
-            reason: self.reason.clone().unwrap_or_default(),
-            on_obstacle,
-            admission,
-        })
+        let on_loss = if self.force { OnLoss::GiveUp } else { OnLoss::Keep };
+        Ok(Order { target, reason: self.reason.clone().unwrap_or_default(), on_loss, admission })
     }
 }
 

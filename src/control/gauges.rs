@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Control, markers::last_backup};
+use super::Control;
 use crate::{metrics::Gauges, store::listing::Listing};
 
 /// After listing the store, wait this many times as long before listing it again.
@@ -25,10 +25,10 @@ impl Control {
 
     fn measure_disk(&self, gauges: &Gauges) -> io::Result<()> {
         // With no backup at all, an alert on the age must fire.
-        let age = last_backup(&self.folder)?.map(|at| at.elapsed().unwrap_or(Duration::ZERO));
+        let age = self.site.last_backup()?.map(|at| at.elapsed().unwrap_or(Duration::ZERO));
         gauges.last_backup_age_seconds.set(age.map_or(f64::INFINITY, |age| age.as_secs_f64()));
         let folder = &self.service.store.files.folder;
-        let space = folder.space()?;
+        let space = folder.space()?.bytes;
         gauges.disk_free_bytes.set(space.free as f64);
         gauges.disk_bytes.set(space.total as f64);
 

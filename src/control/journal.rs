@@ -5,7 +5,7 @@ use std::io;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::protocol::{Failure, Request, reply};
+use super::protocol::{Failure, Op, Request, reply};
 use crate::store::Folder;
 
 /// Answers with the reply's line. It blocks, and no two may run at once.
@@ -15,6 +15,9 @@ pub fn dispatch(
     act: impl FnOnce() -> Result<Value, Failure>,
 ) -> Vec<u8> {
     let fail = |code, message: String| reply(Some(&request.id), Err(Failure::new(code, message)));
+    let makes_room = |error: &io::Error| {
+        matches!(request.op, Op::Erase | Op::Gc) && error.kind() == io::ErrorKind::StorageFull
+    };
     let receipt_path = format!("journal/{}.receipt", request.id);
     match reserve(control, request, &receipt_path) {
         Ok(Reservation::New) => {}
@@ -26,11 +29,14 @@ pub fn dispatch(
             let advice = "it may or may not have run, and will not run again; look at `status`";
             return fail("uncertain", format!("that id has no receipt, so {advice}"));
         }
+        // These two make room, so they must work where there is none. The job's id then stands in.
+        Err(error) if makes_room(&error) => return reply(Some(&request.id), act()),
         Err(error) => return fail("journal_unavailable", format!("nothing was done: {error}")),
     }
     let receipt = reply(Some(&request.id), act());
     match control.put(&receipt_path, &receipt) {
         Ok(()) => receipt,
+        Err(error) if makes_room(&error) => receipt,
         Err(error) => fail("uncertain", format!("it ran, but its receipt was not stored: {error}")),
     }
 }

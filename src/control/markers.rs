@@ -1,22 +1,15 @@
 //! Marker files in the control folder, such as `PAUSE`. Only their presence matters. They outlive
 //! the process, and anybody may make or remove one.
 
-use std::{io, time::SystemTime};
+use std::io;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{
-    clock,
-    error::about,
-    maintenance::Report,
-    store::{Folder, disk::Mode},
-};
+use crate::{clock, error::about, store::Folder};
 
 pub const PAUSE: &str = "PAUSE";
 pub const STOP: &str = "STOP";
-/// An empty file, as old as the last backup that had no fault.
-pub const LAST_BACKUP: &str = "last-backup";
 /// The owner of the markers that the control socket writes.
 const OWNER: &str = "mangrove-control";
 
@@ -60,21 +53,4 @@ impl Marker {
     pub fn is_ours(&self) -> bool {
         self.owner == OWNER
     }
-}
-
-/// Records the time of a backup for the metrics. A backup may see the store read-only, so a failure
-/// here is only a note.
-pub fn record_backup(control: &Folder, report: &Report) {
-    // It is made anew, since another user may have made the last one.
-    if report.faults() == 0
-        && let Err(error) =
-            control.discard(LAST_BACKUP).and_then(|()| control.open(LAST_BACKUP, Mode::Append))
-        && error.kind() != io::ErrorKind::NotFound
-    {
-        report.note(LAST_BACKUP, 0, format!("the metrics will not show this backup: {error}"));
-    }
-}
-
-pub fn last_backup(control: &Folder) -> io::Result<Option<SystemTime>> {
-    Ok(control.stat(LAST_BACKUP)?.map(|stat| stat.modified))
 }

@@ -11,11 +11,9 @@ pub mod protocol;
 mod schedule;
 mod socket;
 mod status;
-mod workers;
 
 use std::{
     io,
-    path::PathBuf,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -27,21 +25,21 @@ use tokio::{runtime::Handle, sync::watch};
 pub use socket::Socket;
 
 use crate::{
+    maintenance::{Job, Site, Sweep},
     service::Service,
-    store::{Folder, blocking},
+    store::blocking,
 };
+use jobs::{IfRunning, Jobs, Name};
 use markers::{Marker, PAUSE, STOP};
 use protocol::{Failure, Op, Request, Worker, reply};
-use workers::{IfRunning, Workers};
 
 /// How soon a `PAUSE` that was made or removed by hand takes effect.
 const MARKER_POLL: Duration = Duration::from_millis(250);
 
 pub struct Control {
-    folder: Arc<Folder>,
+    site: Arc<Site>,
     service: Arc<Service>,
-    pub workers: Workers,
-    pub jobs: jobs::Jobs,
+    pub jobs: Jobs,
     stop: watch::Sender<bool>,
     started: Instant,
     /// One operation changes things at a time.
@@ -53,21 +51,15 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn new(
-        folder: Folder,
-        service: Arc<Service>,
-        backup_dir: Option<PathBuf>,
-        stop: watch::Sender<bool>,
-    ) -> Arc<Self> {
-        let folder = Arc::new(folder);
-        let workers = Workers::new(service.store.clone(), folder.clone(), backup_dir);
+    pub fn new(site: Site, service: Arc<Service>, stop: watch::Sender<bool>) -> Arc<Self> {
+        let site = Arc::new(site);
+        let jobs = Jobs::new(site.clone(), service.clone());
         let (one_at_a_time, checking_marker) = Default::default();
         let (started, next_listing) = (Instant::now(), Instant::now().into());
         Arc::new(Self {
-            folder,
+            site,
             service,
-            workers,
-            jobs: Default::default(),
+            jobs,
             stop,
             started,
             one_at_a_time,
@@ -79,7 +71,7 @@ impl Control {
     /// Makes the service follow the `PAUSE` marker. One that cannot be checked pauses it. It blocks.
     pub fn apply_pause_marker(&self) -> io::Result<Option<Marker>> {
         let (_checking, pause) = (self.checking_marker.lock(), &self.service.store.pause);
-        let marker = Marker::read(&self.folder, PAUSE);
+        let marker = Marker::read(&self.site.control, PAUSE);
         match (&marker, pause.is_paused()) {
             (Err(error), false) => tracing::error!(%error, "paused: writes are refused"),
             (Ok(Some(marker)), false) => {
@@ -113,13 +105,15 @@ impl Control {
         }
         let _alone = self.one_at_a_time.lock().await;
         blocking(move || {
-            Ok(journal::dispatch(&control.folder, &request, || control.act(&request, &runtime)))
+            Ok(journal::dispatch(&control.site.control, &request, || {
+                control.act(&request, &runtime)
+            }))
         })
         .await
     }
 
     /// It blocks.
-    fn act(self: &Arc<Self>, request: &Request, runtime: &Handle) -> Result<Value, Failure> {
+    fn act(&self, request: &Request, runtime: &Handle) -> Result<Value, Failure> {
         if !request.op.is_observation() {
             tracing::info!(op = ?request.op, id = request.id, "a control operation");
         }
@@ -128,27 +122,37 @@ impl Control {
         match request.op {
             Op::Status => Ok(self.status()?),
             Op::Pause => {
-                Marker::set(&self.folder, PAUSE, &request.id)?;
+                Marker::set(&self.site.control, PAUSE, &request.id)?;
                 let marker = self.apply_pause_marker()?;
                 runtime.block_on(self.service.store.pause.drained());
                 Ok(json!({ "paused": marker.is_some(), "marker": marker }))
             }
             Op::Resume => self.resume(),
             Op::Stop => {
-                Marker::set(&self.folder, STOP, &request.id)?;
+                Marker::set(&self.site.control, STOP, &request.id)?;
                 self.stop.send_replace(true);
-                Ok(json!({ "stopping": true, "marker": Marker::read(&self.folder, STOP)? }))
+                Ok(json!({ "stopping": true, "marker": Marker::read(&self.site.control, STOP)? }))
             }
-            Op::WorkerStart => self.workers.start(worker()?, IfRunning::GoOn),
-            Op::WorkerRestart => self.workers.start(worker()?, IfRunning::Restart),
-            Op::WorkerStop => Ok(self.workers.stop(worker()?)),
-            Op::WorkerStatus => Ok(self.workers.status(worker()?)),
-            Op::Erase => self.start_erase(request, runtime),
-            Op::Gc => self.start_gc(request),
+            Op::WorkerStart => self.jobs.start_worker(worker()?, IfRunning::GoOn),
+            Op::WorkerRestart => self.jobs.start_worker(worker()?, IfRunning::Restart),
+            Op::WorkerStop => Ok(self.jobs.stop_worker(worker()?)),
+            Op::WorkerStatus => Ok(self.jobs.worker_status(worker()?)),
+            Op::Erase | Op::Gc => {
+                let job = match &request.erase {
+                    Some(options) => {
+                        let order = options.order(self.service.store.admission);
+                        let order = order.and_then(|it| erase::reason(&it.reason).map(|()| it));
+                        Job::Erase(order.map_err(|why| Failure::new("invalid_request", why))?)
+                    }
+                    None => Job::Gc(Sweep::ordered(request.ignore_damage)),
+                };
+                self.jobs.start(Name::Request(request.id.clone()), job, IfRunning::GoOn)?;
+                Ok(json!({ "job": request.id, "intent": "start" }))
+            }
             Op::JobStatus => self.jobs.status(request.job.as_deref().unwrap_or_default()),
             Op::ReadReports => {
                 let report =
-                    |worker: Worker| Ok((worker.name().into(), self.workers.report(worker)?));
+                    |worker: Worker| Ok((worker.name().into(), self.jobs.last_report(worker)?));
                 Ok(Worker::ALL.into_iter().map(report).collect::<io::Result<Map<_, _>>>()?.into())
             }
         }
@@ -157,7 +161,7 @@ impl Control {
     fn resume(&self) -> Result<Value, Failure> {
         let blocked = |why: String| Err(Failure::new("blocked", why));
         let pause = self.apply_pause_marker()?;
-        if let Some(stop) = Marker::read(&self.folder, STOP)? {
+        if let Some(stop) = Marker::read(&self.site.control, STOP)? {
             return blocked(format!("{} exists; remove it first", stop.path));
         } else if let Some(Marker { path, owner, .. }) = pause.filter(|marker| !marker.is_ours()) {
             return blocked(format!("{path} was made by {owner}, who must remove it"));
@@ -168,7 +172,7 @@ impl Control {
                 return blocked(format!("{path} has not recovered from a storage failure"));
             }
         }
-        self.folder.remove(PAUSE)?;
+        self.site.control.remove(PAUSE)?;
         Ok(json!({ "paused": self.apply_pause_marker()?.is_some() }))
     }
 }

@@ -6,12 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::runtime::Handle;
-
-use super::{Control, markers::last_backup, protocol::Worker, workers::IfRunning};
+use super::{
+    Control,
+    jobs::{IfRunning, Name},
+    protocol::Worker,
+};
 use crate::{
     clock,
-    maintenance::{OnObstacle, Order, Progress, Report, Sweep, Target, gc, is_old},
+    maintenance::{Job, OnLoss, Order, Sweep, Target, is_old},
     store::blocking,
 };
 
@@ -19,28 +21,8 @@ const HOUR: Duration = Duration::from_secs(3600);
 const POLL: Duration = Duration::from_secs(1);
 /// A first backup waits this long after the start, so that it does not slow the opening of tenants.
 const FIRST_BACKUP: Duration = Duration::from_secs(60);
-
 /// After looking for old uploads, rest this many times as long as that took.
 const REST_PER_SWEEP: u32 = 100;
-
-/// Answers with whether the job succeeded.
-fn log(job: &str, outcome: io::Result<Report>) -> bool {
-    match outcome {
-        Ok(report) if report.faults() == 0 => {
-            if !report.summary.is_empty() {
-                tracing::info!(job, summary = report.summary, "a scheduled job ended");
-            }
-            return true;
-        }
-        Ok(report) => tracing::error!(
-            job,
-            summary = report.summary,
-            "a scheduled job failed; run it by hand to see why"
-        ),
-        Err(error) => tracing::error!(job, %error, "a scheduled job failed"),
-    }
-    false
-}
 
 impl Control {
     pub async fn close_idle_tenants(self: Arc<Self>, idle: Duration) {
@@ -51,35 +33,42 @@ impl Control {
         }
     }
 
+    /// Answers with whether the job succeeded.
+    async fn run(&self, name: &'static str, job: Job) -> bool {
+        let jobs = self.jobs.clone();
+        let outcome = blocking(move || {
+            let run = jobs.start(Name::Scheduled(name), job, IfRunning::GoOn)?;
+            io::Result::Ok(run.is_some_and(|it| it.end.wait().state == "succeeded"))
+        });
+        outcome
+            .await
+            .inspect_err(|error| tracing::error!(name, %error, "could not start a job"))
+            .unwrap_or(false)
+    }
+
     /// Only the logs show which uploads an earlier process left unnamed, so the first look reads them.
     pub async fn remove_old_uploads(self: Arc<Self>) {
         let (mut rest, mut knows_uploads) = (POLL, false);
         loop {
             self.rest(rest).await;
             let (control, started) = (self.clone(), Instant::now());
-            knows_uploads = log("gc", blocking(move || control.sweep(knows_uploads)).await);
-            rest = if knows_uploads {
-                (started.elapsed() * REST_PER_SWEEP).clamp(POLL, HOUR / 6)
-            } else {
-                HOUR
-            };
+            if !knows_uploads || blocking(move || control.has_old_upload()).await.unwrap_or(true) {
+                knows_uploads = self.run("scheduled gc", Job::Gc(Sweep::Scheduled)).await;
+            }
+            let after_success = (started.elapsed() * REST_PER_SWEEP).clamp(POLL, HOUR / 6);
+            rest = if knows_uploads { after_success } else { HOUR };
         }
     }
 
-    fn sweep(&self, knows_uploads: bool) -> io::Result<Report> {
-        let (store, mut is_due) = (&self.service.store, !knows_uploads);
+    fn has_old_upload(&self) -> io::Result<bool> {
+        let (store, mut has_old) = (&self.service.store, false);
         for path in store.unnamed_uploads.paths() {
             match store.files.folder.stat(&path)? {
-                Some(stat) => is_due |= is_old(&stat),
+                Some(stat) => has_old |= is_old(&stat),
                 None => store.unnamed_uploads.remove(&path),
             }
         }
-        let _shared = is_due.then(|| self.workers.logs.read());
-        if is_due {
-            gc(&store.files, Sweep::Scheduled(store), &Progress::default())
-        } else {
-            Ok(Report::default())
-        }
+        Ok(has_old)
     }
 
     /// Erases what was revoked or replaced more than `days` ago, at the start and then daily.
@@ -88,18 +77,17 @@ impl Control {
         loop {
             self.rest(rest).await;
             rest = 24 * HOUR;
-            for target in [Target::RevokedBefore, Target::ReplacedBefore] {
-                let (control, runtime) = (self.clone(), Handle::current());
-                let order = Order {
-                    target: target(clock::now().days_earlier(days)),
-                    reason: format!("MANGROVE_KEEP_DAYS={days}"),
-                    on_obstacle: OnObstacle::Refuse,
-                    admission: self.service.store.admission,
-                };
-                log(
-                    "erase",
-                    blocking(move || control.erase(&order, &runtime, &Progress::default())).await,
-                );
+            let (date, admission) = (clock::now().days_earlier(days), self.service.store.admission);
+            for (name, target) in [
+                ("daily erasure of revoked posts", Target::RevokedBefore(date)),
+                ("daily erasure of replaced versions", Target::ReplacedBefore(date)),
+            ] {
+                let reason = format!("MANGROVE_KEEP_DAYS={days}");
+                self.run(
+                    name,
+                    Job::Erase(Order { target, reason, on_loss: OnLoss::Keep, admission }),
+                )
+                .await;
             }
         }
     }
@@ -112,20 +100,20 @@ impl Control {
         }
     }
 
-    /// Backs up an hour after the last backup, by whomever. One that fails is tried again an hour later.
+    /// Backs up an hour after the last backup there, by whomever. One that fails is tried again an hour later.
     pub async fn back_up_hourly(self: Arc<Self>) {
         let mut last_attempt = None::<Instant>;
         loop {
             tokio::time::sleep(POLL).await;
-            let control = self.clone();
+            let site = self.site.clone();
             // A marker that cannot be read must not stop the backups.
-            let is_due = match blocking(move || last_backup(&control.folder)).await.ok().flatten() {
+            let is_due = match blocking(move || site.last_backup()).await.ok().flatten() {
                 Some(last) => last.elapsed().map_or(true, |age| age >= HOUR),
                 None => self.started.elapsed() >= FIRST_BACKUP,
             };
             if is_due && last_attempt.is_none_or(|it| it.elapsed() >= HOUR) {
                 last_attempt = Some(Instant::now());
-                if let Err(failure) = self.workers.start(Worker::Backup, IfRunning::GoOn) {
+                if let Err(failure) = self.jobs.start_worker(Worker::Backup, IfRunning::GoOn) {
                     tracing::error!(cause = failure.message, "could not start the hourly backup");
                 }
             }

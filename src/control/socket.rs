@@ -18,11 +18,12 @@ use tokio::{
 
 use super::{
     Control,
-    markers::{LAST_BACKUP, PAUSE, STOP},
+    markers::{PAUSE, STOP},
     protocol::{REQUEST_BYTES, Request},
 };
 use crate::{
     error::{about, bail},
+    maintenance::{LAST_BACKUP, REPORTS},
     store::{Folder, disk::if_present, durable::TMP, layout::is_litter},
 };
 
@@ -99,7 +100,7 @@ fn make_private(control: &Folder) -> io::Result<()> {
         return Ok(());
     }
     // Closing a folder that others use, such as /run, would break them.
-    let ours = [SOCKET, PAUSE, STOP, LAST_BACKUP, TMP, "journal", "reports"];
+    let ours = [SOCKET, PAUSE, STOP, LAST_BACKUP, TMP, "journal", REPORTS];
     if !control.list("")?.iter().all(|name| ours.contains(&name.as_str()) || is_litter(name)) {
         bail!("{} is open to others and has other uses; name a folder of its own", root.display());
     }

@@ -5,7 +5,7 @@ use std::{collections::HashSet, io};
 use serde_json::{Map, Value, json};
 
 use super::{Control, protocol::Worker};
-use crate::store::{layout::shard_of, listing::Listing, room::room};
+use crate::store::{checked::Snapshot, layout::shard_of, listing::Listing, lost_lines, room::Room};
 
 const NAMED_SHARDS: usize = 20;
 
@@ -13,13 +13,15 @@ impl Control {
     /// It blocks, and opens no tenant.
     pub(super) fn status(&self) -> io::Result<Value> {
         let (store, pause) = (&self.service.store, self.apply_pause_marker()?);
-        let Listing { logs, blobs, actors, .. } = Listing::of(&store.files.folder)?;
+        let listing = Listing::of(&store.files.folder)?;
+        let Listing { logs, blobs, actors, .. } = &listing;
         let tenants: HashSet<_> =
             logs.iter().filter_map(|log| Some(shard_of(&log.path)?.0)).collect();
         let open = store.open_tenants();
         let failed: Vec<_> =
             open.iter().flat_map(|it| it.failed_shards()).take(NAMED_SHARDS).collect();
-        let workers = Worker::ALL.map(|worker| (worker.name().into(), self.workers.status(worker)));
+        let workers =
+            Worker::ALL.map(|worker| (worker.name().into(), self.jobs.worker_status(worker)));
         let full = open.iter().flat_map(|tenant| {
             tenant
                 .full_members()
@@ -47,14 +49,34 @@ impl Control {
                 "failedShards": failed,
             },
             "room": {
-                "freeBytes": room(&store.files)?,
+                "freeBytes": Room::left_in(&store.files.folder)?.bytes,
                 "unnamedUploadBytes": store.unnamed_uploads.bytes(),
                 "fullMembers": full.take(NAMED_SHARDS).collect::<Vec<_>>(),
             },
-            "backupDir": self.workers.backup_folder()?.map(|it| it.root().display().to_string()),
-            "warnings": store.warnings().iter().take(NAMED_SHARDS).collect::<Vec<_>>(),
+            "backupDir": self.site.backup.as_ref().map(|it| it.root().display().to_string()),
+            "warnings": self.warnings(&listing)?,
             "membership": self.service.membership.last_outcome(),
             "workers": Map::from_iter(workers),
         }))
+    }
+
+    fn warnings(&self, listing: &Listing) -> io::Result<Vec<String>> {
+        let store = &self.service.store;
+        let mut warnings =
+            Vec::from_iter(self.site.present_backup().err().map(|it| it.to_string()));
+        warnings.extend(self.jobs.warnings());
+        warnings.extend(store.warnings());
+        for log in listing.gone_logs() {
+            // The listing may have raced a first write or an erasure.
+            let snapshot = Snapshot::of(&store.files.folder, log)?;
+            if snapshot.is_gone
+                && snapshot.has_record()
+                && !warnings.iter().any(|it| it.contains(&snapshot.path))
+            {
+                warnings.push(lost_lines(&snapshot.path).to_string());
+            }
+        }
+        warnings.truncate(NAMED_SHARDS);
+        Ok(warnings)
     }
 }

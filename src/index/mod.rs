@@ -20,9 +20,9 @@ pub use deliveries::{Deliveries, Delivery};
 pub use feeds::{Feed, Feeds, Source};
 
 use crate::{
-    activity::Event,
+    activity::{Event, Suspicion},
     limits::STEP_ENTRIES,
-    reduce::{Admission, Facts, Span},
+    reduce::{Admission, Facts, ShardNo, Span},
 };
 
 pub struct Index {
@@ -52,6 +52,13 @@ impl Index {
         self.candidates.update(&self.facts, change);
         if self.candidates.has_feeds() && self.facts.has_unresolved() {
             self.resolve_next();
+        }
+    }
+
+    /// Takes in a damaged line, while the tenant is being opened.
+    pub fn apply_damage(&mut self, shard: ShardNo, line: u64, suspicions: &[Suspicion]) {
+        for change in self.facts.apply_damage(shard, line, suspicions) {
+            self.candidates.update(&self.facts, Some(change));
         }
     }
 

@@ -10,14 +10,17 @@ use crate::{
     store::{
         Files, Folder,
         blobs::BlobWriter,
-        checked::{Content, LineChecker, NewRecord, checksum},
-        cipher::StoreKey,
+        checked::{CheckedLine, Content, LineChecker, Snapshot},
+        cipher::{LineCodec, StoreKey},
         disk::{FileKind, Mode},
+        durable::Draft,
         files::Format,
-        layout::{CONVERTING, FORMAT, PROOFS, Part, SEALED},
-        lines::Lines,
+        layout::{BACKUPS, CONVERTING, FORMAT, PROOFS, Part, SEALED},
+        lines::{Line, Lines},
         listing::{FoundBlob, Listing},
-        transaction::{self, Transaction},
+        lost_lines,
+        record::{checksum, put_record},
+        transaction::{self, Step, Transaction},
     },
 };
 
@@ -52,11 +55,13 @@ pub fn convert(
         return Ok(report.saying(format!("the store is {state}; nothing was left to do")));
     }
 
-    let transaction = Transaction::begin(store)?;
+    let mut transaction = Transaction::begin(store)?;
     let old = Files::unchecked(store.at(""), from);
     let new = Files::unchecked(transaction.staged.at(""), to);
     let count = build(&old, &new, progress, &report)?;
-    transaction.commit(CONVERTING, [])?;
+    // No backup in the old form can be brought up to date, so the next begins in an empty folder.
+    transaction.steps.push(Step::Remove(BACKUPS.into()));
+    transaction.commit(CONVERTING)?;
     Ok(report.saying(format!("the store is now {state}; {count} files were converted")))
 }
 
@@ -88,10 +93,18 @@ fn build(old: &Files, new: &Files, progress: &Progress, report: &Report) -> io::
     let sizes = texts.iter().map(|it| it.stat).chain(listing.blobs.iter().map(|it| it.stat));
     progress.expect(sizes.map(|stat| stat.len).sum());
 
+    if let Some(log) = listing.gone_logs().first() {
+        return Err(lost_lines(log));
+    }
     let copies = old.logs(&listing)?.copies;
     for text in &texts {
         let original = copies.iter().find(|copy| copy.path == text.path).map(|it| &*it.original);
-        convert_lines((old, new), &text.path, original, progress, report)?;
+        let mut converter = Converter::new((old, new), &text.path, original, progress, report)?;
+        match Part::of(&text.path) {
+            Some(Part::Log) if original.is_none() => converter.add_log()?,
+            _ => converter.add_text()?,
+        }
+        converter.finish()?;
     }
     for blob in &listing.blobs {
         let advice = "could not convert a blob; if it is damaged, restore it or move it out";
@@ -101,76 +114,116 @@ fn build(old: &Files, new: &Files, progress: &Progress, report: &Report) -> io::
     Ok(texts.len() + listing.blobs.len())
 }
 
-/// Blank, damaged and unfinished lines are converted like any other, so that the way back gives
-/// the same bytes. The lines of a copy may be sealed for its `original`.
-fn convert_lines(
-    (old, new): (&Files, &Files),
-    path: &str,
-    original: Option<&str>,
-    progress: &Progress,
-    report: &Report,
-) -> io::Result<()> {
-    let (file, is_stray) = (old.folder.open(path, Mode::Read)?, Part::of(path).is_none());
-    let (from, from_original) = (old.codec(path), old.codec(original.unwrap_or(path)));
-    let (to, mut draft, mut batch) = (new.codec(path), new.folder.draft()?, Vec::new());
-    // The new log gets a record of its own, and an altered line must not pass for sound in it.
-    let is_log = matches!(Part::of(path), Some(Part::Log)) && original.is_none();
-    let mut check = is_log
-        .then(|| LineChecker::new(old, path))
-        .transpose()?
-        .map(|it| (it, NewRecord::default()));
-    let mut lines = Lines::of(&*file, file.len()?);
-    let next = if is_stray { Lines::next_verbatim } else { Lines::next };
-    while let Some(line) = next(&mut lines).map_err(|error| about(path, error))? {
-        let too_long =
-            || io::Error::other(format!("{path}:{}: longer than any record", line.number));
-        let stored = line.bytes.ok_or_else(too_long)?;
-        let start = batch.len();
-        let checked = check.as_mut().map(|(checker, _)| checker.check(old, &line)).transpose()?;
-        match from.decode(stored).or_else(|_| from_original.decode(stored)) {
-            Ok(plain)
-                if checked
-                    .as_ref()
-                    .is_some_and(|it| matches!(it.content, Content::Damaged(Damage::Altered))) =>
-            {
-                report.note(path, line.number, "was altered, and is kept as a damaged line");
-                batch.extend_from_slice(&to.encode(&[b"damaged: ", &plain[..]].concat())?);
-            }
-            // Nobody was promised it, and its zeros would not show through the other form.
-            _ if checked.as_ref().is_some_and(|it| matches!(it.content, Content::Hole(_))) => {}
-            Ok(plain) => batch.extend_from_slice(&to.encode(&plain)?),
-            Err(_) if is_stray => batch.extend_from_slice(stored),
-            // Anybody could have written it, so it must not come to life in either form.
-            Err(_) => {
-                report.note(path, line.number, "does not open, and is kept as a damaged line");
-                // What it seems to say is kept, so that a post which it took back stays hidden.
-                let text =
-                    String::from_utf8_lossy(&from.salvage(stored)).replace(char::is_control, "?");
-                match text.is_empty() {
-                    true => batch.extend([b"damaged: ", stored].concat()),
-                    false => {
-                        batch.extend_from_slice(&to.encode(format!("damaged: {text}").as_bytes())?)
-                    }
+/// Converts one file. Blank, damaged and unfinished lines are converted like any other, so that the
+/// way back gives the same bytes.
+struct Converter<'a> {
+    old: &'a Files,
+    new: &'a Files,
+    path: &'a str,
+    /// The lines of a copy of a log may be sealed for its original.
+    from: [LineCodec; 2],
+    to: LineCodec,
+    draft: Draft,
+    batch: Vec<u8>,
+    progress: &'a Progress,
+    report: &'a Report,
+}
+
+impl<'a> Converter<'a> {
+    fn new(
+        (old, new): (&'a Files, &'a Files),
+        path: &'a str,
+        original: Option<&str>,
+        progress: &'a Progress,
+        report: &'a Report,
+    ) -> io::Result<Self> {
+        let (from, to) =
+            ([path, original.unwrap_or(path)].map(|it| old.codec(it)), new.codec(path));
+        Ok(Self {
+            old,
+            new,
+            path,
+            from,
+            to,
+            draft: new.folder.draft()?,
+            batch: Vec::new(),
+            progress,
+            report,
+        })
+    }
+
+    fn add_text(&mut self) -> io::Result<()> {
+        let file = self.old.folder.open(self.path, Mode::Read)?;
+        let mut lines = Lines::of(&*file, file.len()?);
+        let next = if Part::of(self.path).is_none() { Lines::next_verbatim } else { Lines::next };
+        while let Some(line) = next(&mut lines).map_err(|error| about(self.path, error))? {
+            self.add(&line, false)?;
+        }
+        Ok(())
+    }
+
+    /// The new log gets a record of its own. No backup could mend a log once it is converted, so it
+    /// must have lost no line.
+    fn add_log(&mut self) -> io::Result<()> {
+        let mut lines = Snapshot::of(&self.old.folder, self.path.into())?.read(&self.old.folder)?;
+        let (mut checker, mut record) = (LineChecker::new(self.old, self.path), Vec::new());
+        while let Some(checked @ CheckedLine { line, .. }) = lines.next()? {
+            match checker.content(&checked)? {
+                Content::Sound(..) => record.push(self.add(&line, false)?),
+                // Nobody was promised it, and its zeros would not show through the other form.
+                Content::Hole => {}
+                Content::Damaged(damage @ Damage::Utf16) => bail!("{}: {damage}", self.path),
+                content => {
+                    _ = self.add(&line, matches!(content, Content::Damaged(Damage::Altered)))?
                 }
             }
         }
-        if batch.len() - start >= STORED_LINE_BYTES {
+        if !lines.gaps().is_empty() {
+            return Err(lost_lines(self.path));
+        }
+        put_record(&self.new.folder, self.path, &record)
+    }
+
+    /// Answers with the checksum of the new line.
+    fn add(&mut self, line: &Line, is_altered: bool) -> io::Result<u64> {
+        let (path, number) = (self.path, line.number);
+        let too_long = || io::Error::other(format!("{path}:{number}: longer than any record"));
+        let stored = line.bytes.ok_or_else(too_long)?;
+        let converted = match self.from.iter().find_map(|codec| codec.decode(stored).ok()) {
+            Some(plain) if is_altered => {
+                self.report.note(path, number, "was altered, and is kept as a damaged line");
+                self.to.encode(&[b"damaged: ", &plain[..]].concat())?.into_owned()
+            }
+            Some(plain) => self.to.encode(&plain)?.into_owned(),
+            None if Part::of(path).is_none() => stored.to_vec(),
+            // Anybody could have written it, so it must not come to life in either form.
+            None => {
+                self.report.note(path, number, "does not open, and is kept as a damaged line");
+                // What it seems to say is kept, so that a post which it took back stays hidden.
+                let text = String::from_utf8_lossy(&self.from[0].salvage(stored))
+                    .replace(char::is_control, "?");
+                match text.is_empty() {
+                    true => [b"damaged: ", stored].concat(),
+                    false => self.to.encode(format!("damaged: {text}").as_bytes())?.into_owned(),
+                }
+            }
+        };
+        if converted.len() >= STORED_LINE_BYTES {
             return Err(too_long());
         }
-        if let Some(((_, record), _)) =
-            check.as_mut().zip(checked).filter(|(_, it)| matches!(it.content, Content::Sound(..)))
-        {
-            record.add(&new.folder, checksum(&batch[start..]))?;
+        self.batch.extend_from_slice(&converted);
+        self.batch.extend(line.has_newline.then_some(b'\n'));
+        self.progress.advance(stored.len() as u64 + 1)?;
+        if self.batch.len() >= MIB {
+            self.draft.write(&std::mem::take(&mut self.batch))?;
         }
-        batch.extend(line.has_newline.then_some(b'\n'));
-        progress.advance(stored.len() as u64 + 1)?;
-        if batch.len() >= MIB {
-            draft.write(&std::mem::take(&mut batch))?;
-        }
+        Ok(checksum(&converted))
     }
-    draft.write(&batch)?;
-    check.map(|(_, record)| record.place(&new.folder, path)).transpose()?;
-    new.folder.place(draft.finish()?, path)
+
+    fn finish(mut self) -> io::Result<()> {
+        self.draft.write(&self.batch)?;
+        self.new.folder.place(self.draft.finish()?, self.path)
+    }
 }
 
 fn convert_blob(

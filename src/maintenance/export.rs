@@ -3,7 +3,7 @@
 
 use std::{collections::HashSet, fmt::Write as _, io};
 
-use super::{Progress, Report, require_store, snapshot::Snapshot};
+use super::{Progress, Report};
 use crate::{
     activity::Activity,
     error::bail,
@@ -12,9 +12,9 @@ use crate::{
     store::{
         Files, Folder,
         actors::document_path,
-        checked::Content,
+        checked::{Content, LineChecker, Snapshot},
         durable::{Draft, TMP},
-        layout::{ACTORS, LOG, is_litter},
+        layout::{ACTORS, LOG, is_litter, shard_of},
         listing::Listing,
     },
     text::printable,
@@ -31,44 +31,49 @@ struct Text {
 /// The index is placed last, so an export without one is unfinished.
 pub fn export(
     files: &Files,
-    (account, out): (&Id, &Folder),
+    account: &Id,
+    out: &Folder,
     progress: &Progress,
 ) -> io::Result<Report> {
-    require_store(&files.folder)?;
     let target = out.root().display();
     if files.folder.contains(out.root()) {
         bail!("{target} is inside the store; export to a folder outside it");
     } else if !out.list("")?.iter().all(|path| is_litter(path)) {
         bail!("{target} is not empty; export to a new folder, so that nothing else is handed over");
     }
-    let (logs, found) = Snapshot::of_every_log(files)?;
-    found.require_decided()?;
-    progress.expect(logs.iter().map(Snapshot::len).sum());
+    let logs = files.logs(&Listing::of_logs(&files.folder, None)?)?;
+    logs.require_decided()?;
     let actors =
         [Kind::Person, Kind::Agent].map(|kind| Address::Actor(account.as_str(), kind).text());
     let (report, mut index) = (Report::default(), None);
     let (mut count, mut digests) = (0, HashSet::new());
-    for log in &logs {
-        let mut lines = None;
-        log.each_checked(files, progress, |line, checked| {
-            let (activity, text) = match checked.content {
+    for path in &logs.real {
+        let (log, mut checker) =
+            (Snapshot::of(&files.folder, path.clone())?, LineChecker::new(files, path));
+        let (mut lines, mut theirs, mut damaged) = (log.read(&files.folder)?, None, Vec::new());
+        progress.expect(log.len());
+        while let Some(checked) = lines.next()? {
+            progress.advance(checked.line.end - checked.line.offset)?;
+            match checker.content(&checked)? {
                 Content::Sound(activity, text)
                     if actors.iter().any(|it| it == activity.actor()) =>
                 {
-                    (activity, text)
+                    count += 1;
+                    digests.extend(activity.object().and_then(|it| Digest::parse(&it.blob)));
+                    Text::add(&mut theirs, out, &[text.trim_ascii(), b"\n"].concat())?;
+                    Text::add(&mut index, out, entry(path, &activity).as_bytes())?;
                 }
                 Content::Damaged(damage) => {
-                    report.note(&log.path, line.number, format!("may be theirs, and is {damage}"));
-                    return Ok(());
+                    let number = *damaged.push_mut(checked.line.number);
+                    report.note(path, number, format!("may be theirs, and is damaged: {damage}"));
                 }
-                _ => return Ok(()),
-            };
-            count += 1;
-            digests.extend(activity.object().and_then(|object| Digest::parse(&object.blob)));
-            Text::add(&mut lines, out, &[text.trim_ascii(), b"\n"].concat())?;
-            Text::add(&mut index, out, entry(log, &activity).as_bytes())
-        })?;
-        lines.map(|lines| lines.place(out, &log.path.replacen(LOG, "lines", 1))).transpose()?;
+                _ => {}
+            }
+        }
+        for gap in lines.gaps() {
+            gap.loss(&damaged).iter().for_each(|loss| report.fault(path, gap.lines.start, loss));
+        }
+        theirs.map(|it| it.place(out, &path.replacen(LOG, "lines", 1))).transpose()?;
     }
     let Some(index) = index else { bail!("the account {account} has written nothing") };
 
@@ -104,9 +109,9 @@ pub fn export(
 }
 
 /// What the index says of one line. Typed text is indented and cannot steer a terminal.
-fn entry(log: &Snapshot, activity: &Activity) -> String {
+fn entry(log: &str, activity: &Activity) -> String {
     let ((stamp, id), actor) = (activity.stamp_and_id(), activity.actor());
-    let (verb, tenant, subscription) = (activity.verb_name(), log.tenant(), log.subscription());
+    let (verb, (tenant, subscription)) = (activity.verb_name(), shard_of(log).unwrap_or_default());
     let mut entry =
         printable(&format!("{stamp}  {verb}  by {actor}  in {tenant}/{subscription}  {id}"));
     let mut field = |name: &str, text: &str| {

@@ -4,20 +4,21 @@
 //! still old at the moment of its removal, no line that the search missed can name it.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashMap,
     io,
     time::{Duration, SystemTime},
 };
 
 use parking_lot::RwLock;
 
-use super::{Progress, Report, require_store, snapshot::Snapshot, survey::Survey};
+use super::{Progress, Report, Serving, survey::Survey};
 use crate::{
     error::bail,
     store::{
-        Files, Store,
+        Files,
+        checked::Snapshot,
         disk::Stat,
-        layout::{BLOBS, LOG, PROOFS, record_path},
+        layout::{BLOBS, LOG, PROOFS},
         ledger::Erased,
         listing::Listing,
     },
@@ -26,20 +27,19 @@ use crate::{
 /// No upload waits this long for its publish.
 const OLD: Duration = Duration::from_secs(3600);
 
-pub enum Sweep<'a> {
-    /// In the service, at the operator's word.
-    Live(&'a Store, OnDamage),
-    /// In the service, by itself. It removes nothing while a log may be lost.
-    Scheduled(&'a Store),
-    /// Under the lease, where no temporary file is in use.
-    Stopped(OnDamage),
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sweep {
+    /// The service's own. It reads no log of a store that has no files.
+    Scheduled,
+    Ordered,
+    /// It goes on although a damaged line may name an upload. A missing line stops it all the same.
+    IgnoringDamage,
 }
 
-/// What to do about uploads while a damaged line may name one.
-#[derive(Clone, Copy, PartialEq)]
-pub enum OnDamage {
-    Keep,
-    Remove,
+impl Sweep {
+    pub fn ordered(ignores_damage: bool) -> Self {
+        if ignores_damage { Self::IgnoringDamage } else { Self::Ordered }
+    }
 }
 
 pub fn is_old(stat: &Stat) -> bool {
@@ -52,16 +52,15 @@ pub fn is_unfinished_upload(path: &str) -> bool {
     (name.starts_with('.') && !name.contains(".sw") || name.contains("tmp")) && !name.contains('/')
 }
 
-pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report> {
-    let folder = &files.folder;
-    require_store(folder)?;
+pub fn gc(
+    files: &Files,
+    serving: Option<&Serving>,
+    sweep: Sweep,
+    progress: &Progress,
+) -> io::Result<Report> {
+    let (folder, serving) = (&files.folder, serving.map(|it| &it.store));
     let (listing, report) = (Listing::of(folder)?, Report::default());
     let (mut removed_bytes, unshared) = (0, RwLock::new(()));
-    let (serving, on_damage) = match sweep {
-        Sweep::Live(store, on_damage) => (Some(store), on_damage),
-        Sweep::Scheduled(store) => (Some(store), OnDamage::Keep),
-        Sweep::Stopped(on_damage) => (None, on_damage),
-    };
     let ages = serving.map_or(&unshared, |store| &store.blob_ages);
     let mut remove_if = |path: &str, is_due: fn(&Stat) -> bool| {
         progress.advance(0)?;
@@ -73,28 +72,18 @@ pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report
 
     folder.discard(PROOFS)?;
     let mut temporary = 0;
+    // Under the lease, no temporary file is in use.
     for draft in folder.drafts()? {
         temporary += remove_if(&draft, if serving.is_some() { is_old } else { |_| true })?;
     }
     for stray in listing.strays.iter().filter(|it| is_unfinished_upload(&it.path)) {
         temporary += remove_if(&stray.path, is_old)?;
     }
+    if listing.blobs.is_empty() && sweep == Sweep::Scheduled {
+        return Ok(report);
+    }
 
-    let records: HashSet<_> = listing.logs.iter().map(|log| record_path(&log.path)).collect();
-    for record in listing.records.iter().filter(|it| !records.contains(&it.path)) {
-        match sweep {
-            Sweep::Scheduled(_) => report.fault(
-                &record.path,
-                0,
-                "belongs to a log that is gone; run `restore`, or `gc` if that was meant",
-            ),
-            _ => _ = remove_if(&record.path, is_old)?,
-        }
-    }
-    if listing.blobs.is_empty() && matches!(sweep, Sweep::Scheduled(_)) {
-        return Ok(Report::default());
-    }
-    let unnamed = unnamed_blobs(files, &listing, on_damage, progress, &report)?;
+    let unnamed = unnamed_blobs(files, &listing, sweep, progress, &report)?;
     let (mut uploads, mut caveat) = (0, "");
     if report.faults() == 0 {
         uploads = unnamed.keys().map(|path| remove_if(path, is_old)).sum::<io::Result<u64>>()?;
@@ -105,7 +94,8 @@ pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report
             }
         }
     } else {
-        caveat = "; a damaged line may name an upload, so run `restore` or `gc --ignore-damage`";
+        caveat = "; a damaged or missing line may name an upload, so run `restore`. If none is \
+                  missing, `gc --ignore-damage` goes on";
     }
     Ok(report.saying(format!(
         "removed {temporary} temporary files and {uploads} uploads, {removed_bytes} bytes in all{caveat}"
@@ -115,7 +105,7 @@ pub fn gc(files: &Files, sweep: Sweep, progress: &Progress) -> io::Result<Report
 /// What a `gc` of the stopped store would remove.
 pub fn collectable_bytes(files: &Files, listing: &Listing, progress: &Progress) -> io::Result<u64> {
     let report = Report::default();
-    let mut unnamed = unnamed_blobs(files, listing, OnDamage::Keep, progress, &report)?;
+    let mut unnamed = unnamed_blobs(files, listing, Sweep::Ordered, progress, &report)?;
     unnamed.retain(|_, _| report.faults() == 0);
     let unfinished = listing.strays.iter().filter(|it| is_unfinished_upload(&it.path));
     let old = unnamed.into_values().chain(unfinished.map(|it| it.stat)).filter(is_old);
@@ -128,37 +118,38 @@ pub fn collectable_bytes(files: &Files, listing: &Listing, progress: &Progress) 
 fn unnamed_blobs<'a>(
     files: &Files,
     listing: &'a Listing,
-    on_damage: OnDamage,
+    sweep: Sweep,
     progress: &Progress,
     report: &Report,
 ) -> io::Result<HashMap<&'a str, Stat>> {
     let mut unnamed: HashMap<_, _> = listing.blobs.iter().map(|it| (it.path(), it.stat)).collect();
-    let (mut logs, found) = Snapshot::of_every_log(files)?;
-    // What only a copy names is kept too, in case the operator means to put the copy back.
-    let real_logs = logs.len();
-    for copy in found.copies {
-        logs.push(Snapshot::of(&files.folder, copy.path)?);
-    }
-    // An unmounted `log/` looks like this, and then every posted file would count as unnamed.
-    let has_lost_logs = logs.is_empty() && !listing.actors.is_empty() && !unnamed.is_empty();
-    if has_lost_logs
-        && on_damage == OnDamage::Keep
-        && Erased::read(files)?.removed_logs().next().is_none()
-    {
+    let (logs, minds_damage) =
+        (files.logs(&Listing::of_logs(&files.folder, None)?)?, sweep != Sweep::IgnoringDamage);
+    // An unmounted `log/` that was never seen looks like this, and then every posted file would go.
+    let may_be_unmounted =
+        logs.real.is_empty() && !listing.actors.is_empty() && !unnamed.is_empty();
+    if may_be_unmounted && minds_damage && Erased::read(files)?.removed_logs().next().is_none() {
         bail!(
             "{} is empty although there are actors; is its disk mounted? If there really are no \
              logs, run `gc --ignore-damage`",
             files.folder.path(LOG).display()
         );
     }
-    progress.expect(logs.iter().map(Snapshot::len).sum());
-    for (number, log) in logs.iter().enumerate() {
+    let survey = |paths: Vec<String>| {
         let mut survey = Survey::default();
-        survey.add(files, log, progress)?;
-        survey.files.iter().for_each(|digest| _ = unnamed.remove(files.blob(*digest).path()));
-        if on_damage == OnDamage::Keep && number < real_logs {
-            survey.damage.iter().for_each(|(path, line, damage)| report.fault(path, *line, damage));
+        for path in paths {
+            survey.add(files, &Snapshot::of(&files.folder, path)?, progress)?;
         }
+        io::Result::Ok(survey)
+    };
+    // What only a copy names is kept too, in case the operator means to put the copy back.
+    let (real, copies) =
+        (survey(logs.real)?, survey(logs.copies.into_iter().map(|it| it.path).collect())?);
+    real.files
+        .union(&copies.files)
+        .for_each(|digest| _ = unnamed.remove(files.blob(*digest).path()));
+    for (path, line, fault) in real.damage.iter().filter(|_| minds_damage).chain(&real.losses) {
+        report.fault(path, *line, fault);
     }
     Ok(unnamed)
 }

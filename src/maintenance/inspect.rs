@@ -7,9 +7,13 @@ use serde::Serialize;
 
 use super::{
     Progress,
-    fold::{Folded, TenantLogs, by_tenant},
-    require_store,
-    snapshot::Snapshot,
+    sides::{
+        Side, Sides,
+        fold::Folded,
+        log::{Log, State},
+        no_backup,
+        scan::Signatures,
+    },
 };
 use crate::{
     activity::{Action, ActivityId, Decision, Event, EventKind, Reaction, Stance, TextHash},
@@ -17,7 +21,7 @@ use crate::{
     identity::{Address, Caller, Id, Kind, Member},
     random,
     reduce::{Admission, EntryNo, Facts, Position, ShardNo},
-    store::{Files, checked::Content, ledger::Erased},
+    store::{Files, layout::tenant_of},
     text::printable,
     visibility::{Purpose, Queue, Reader, Sight, Text, decide},
 };
@@ -84,16 +88,15 @@ pub fn inspect(
     (id, admission): (&str, Admission),
     progress: &Progress,
 ) -> io::Result<Inspection> {
-    require_store(&files.folder)?;
-    let (logs, found) = Snapshot::of_every_log(files)?;
-    found.require_decided()?;
-    progress.expect(logs.iter().map(Snapshot::len).sum());
-    let (mut posts, line_id) = (Vec::new(), ActivityId::parse(id));
-    let erased = Erased::read(files)?;
-    for tenant in by_tenant(&logs) {
-        let mut subject = None;
-        let folded = tenant.fold((files, progress), (admission, &erased), |_, _, activity| {
-            if activity.stamp_and_id().1 == line_id {
+    let (nothing, mut posts) = (no_backup(files), Vec::new());
+    let mut sides = Sides::new(files, &nothing, progress)?;
+    let tenants = sides.tenants()?;
+    progress.expect(tenants.iter().map(|it| it.bytes(Side::Store)).sum());
+    for tenant in &tenants {
+        tenant.in_store.require_decided()?;
+        let (logs, mut subject) = (sides.read_all(tenant, Signatures::AsTheService)?, None);
+        let folded = sides.fold(&logs, admission, |_, _, activity| {
+            if activity.id() == id {
                 subject = Some(activity.subject().to_owned());
             }
         })?;
@@ -102,7 +105,7 @@ pub fn inspect(
             matches.extend(subject.iter().flat_map(|id| folded.facts.posts_known_as(id)));
         }
         for post in matches {
-            posts.push(describe((files, progress), tenant, (&folded, &erased), post)?);
+            posts.push(describe(&logs, &folded, post)?);
         }
     }
     if posts.is_empty() {
@@ -112,17 +115,16 @@ pub fn inspect(
 }
 
 fn describe(
-    (files, progress): (&Files, &Progress),
-    tenant: TenantLogs,
-    (Folded { facts, shards }, erased): (&Folded, &Erased),
+    logs: &[Log],
+    Folded { facts, shards }: &Folded,
     no: EntryNo,
 ) -> io::Result<PostReport> {
     let (entry, names) = (facts.entry(no), facts.names());
     let mut post = PostReport {
-        tenant: tenant.id.to_owned(),
         activity_id: entry.id.to_string(),
         author: names.text(facts.home(no).author).to_string(),
         state: match (facts.is_withdrawn(no), facts.newest(entry.slot) == no) {
+            _ if facts.is_erased(no) => "erased",
             (true, _) => "revoked",
             (false, true) => "live",
             (false, false) => "superseded",
@@ -132,19 +134,16 @@ fn describe(
     let claim = facts.entries(entry.slot, None).map(|it| facts.entry(it));
     let claim: BTreeSet<_> = claim.map(|it| (it.span.shard, it.span.offset)).collect();
     let (mut members, mut events) = (BTreeSet::new(), Vec::new());
-    progress.expect(tenant.logs.iter().map(Snapshot::len).sum());
-    for (log, &shard) in tenant.logs.iter().zip(shards) {
-        log.each_checked(files, progress, |line, checked| {
-            let Content::Sound(activity, _) = checked.content else { return Ok(()) };
-            if (shard, line.offset) == (entry.span.shard, entry.span.offset) {
+    for (log, &shard) in logs.iter().zip(shards) {
+        let mut reader = log.reader();
+        for (place, line) in (0..).zip(&log.lines).filter(|it| it.1.state == State::Sound) {
+            let activity = reader.activity(line)?;
+            if (shard, place) == (entry.span.shard, entry.span.offset) {
+                post.tenant = tenant_of(&log.path).to_owned();
                 post.subscription = log.subscription().to_owned();
                 post.object_id = activity.subject().to_owned();
-                if erased.is_stub(&log.path, line.number, &activity) {
-                    post.state = "erased";
-                }
             }
-            let event = Event::from(activity);
-            let is_in_claim = claim.contains(&(shard, line.offset));
+            let (event, is_in_claim) = (Event::from(activity), claim.contains(&(shard, place)));
             let told = match &event.kind {
                 EventKind::Wrote { .. } if !is_in_claim => None,
                 _ => tell(facts, no, shard, &event),
@@ -160,8 +159,7 @@ fn describe(
                 let line = format!("{}:{}", log.path, line.number);
                 Happening { at, actor: event.actor, what, to, activity_id, line }
             }));
-            Ok(())
-        })?;
+        }
     }
     events.sort_by(|a, b| a.at.cmp(&b.at));
     post.events = events;

@@ -1,31 +1,30 @@
 //! Work on a whole store: checking, copying, tidying, converting it and answering for its data. All of it blocks.
 
+mod backup;
+mod backup_dir;
 mod convert;
 mod erase;
 mod export;
-mod fold;
 mod gc;
 mod inspect;
+mod job;
+mod manifest;
 mod parallel;
-mod recovery;
 mod report;
-mod scan;
-mod snapshot;
+mod restore;
+mod sides;
 mod survey;
 mod usage;
 mod verify;
 
-pub use convert::{Conversion, convert};
-pub use erase::{
-    OnObstacle, Order, Outcome, Target, carry, dry_run_erase, erase, erase_while_serving,
-};
-pub use export::export;
-pub use gc::{OnDamage, Sweep, gc, is_old};
+pub use backup_dir::LAST_BACKUP;
+pub use convert::Conversion;
+pub use erase::{Order, Target};
+pub use gc::{Sweep, is_old};
 pub use inspect::inspect;
-pub use recovery::{Against, OnLoss, backup, restore};
+pub use job::{Job, OnLoss, REPORTS, Serving, Site};
 pub use report::{Progress, Report};
 pub use usage::usage;
-pub use verify::verify;
 
 use std::io;
 
@@ -33,14 +32,14 @@ use crate::{
     error::bail,
     store::{
         Folder,
-        layout::{CONVERTING, DATA, FORMAT, RESTORING},
+        layout::{CHECKED, CONVERTING, DATA, FORMAT, RESTORING},
     },
 };
 
 /// A mistyped path must not pass for an empty store that is in good order.
 pub fn require_store(folder: &Folder) -> io::Result<()> {
     let is_part = |name: &String| {
-        DATA.iter().chain(&[FORMAT, CONVERTING, RESTORING]).any(|part| part == name)
+        DATA.iter().chain(&[FORMAT, CHECKED, CONVERTING, RESTORING]).any(|part| part == name)
     };
     if !folder.list("")?.iter().any(is_part) {
         bail!(

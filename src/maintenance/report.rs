@@ -69,6 +69,21 @@ impl Report {
         self.keep(path, line, what.to_string());
     }
 
+    /// It is only a note once the operator has given the thing up.
+    pub fn fault_unless(&self, is_given_up: bool, path: &str, line: u64, what: impl fmt::Display) {
+        match is_given_up {
+            true => self.note(path, line, format!("{what}, and was given up")),
+            false => self.fault(path, line, what),
+        }
+    }
+
+    /// On one line.
+    pub fn first_faults(&self) -> String {
+        let text = self.to_string();
+        let faults = text.lines().skip(1).filter(|line| !line.contains(": note: "));
+        faults.take(2).collect::<Vec<_>>().join("; ")
+    }
+
     /// Something that the operator may want to know, and that is no fault.
     pub fn note(&self, path: &str, line: u64, what: impl fmt::Display) {
         self.keep(path, line, format!("note: {what}"));

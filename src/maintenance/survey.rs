@@ -4,13 +4,13 @@ use std::{collections::HashSet, io};
 
 use memchr::memmem::Finder;
 
-use super::{Progress, snapshot::Snapshot};
+use super::Progress;
 use crate::{
-    activity::{Activity, Damage, FILE},
+    activity::{Activity, FILE},
     identity::Digest,
     store::{
         Files,
-        checked::{Content, LineChecker},
+        checked::{Content, LineChecker, Snapshot},
     },
 };
 
@@ -18,8 +18,10 @@ use crate::{
 pub struct Survey {
     /// The files that lines name.
     pub files: HashSet<Digest>,
-    /// Each damaged line, by its log and number.
-    pub damage: Vec<(String, u64, Damage)>,
+    /// Each damaged line: its log, its number and what is wrong.
+    pub damage: Vec<(String, u64, String)>,
+    /// The same for lines that are missing, with no damaged one in their place.
+    pub losses: Vec<(String, u64, String)>,
 }
 
 impl Survey {
@@ -27,7 +29,7 @@ impl Survey {
         self.add_and_find(files, log, progress, None, |_| ())
     }
 
-    /// `found` gets each line that has the text: its activity, or `None` if it does not parse.
+    /// `found` gets each line that has the text: its activity, or `None` if it is not sound.
     pub fn add_and_find(
         &mut self,
         files: &Files,
@@ -36,30 +38,41 @@ impl Survey {
         text: Option<&str>,
         mut found: impl FnMut(Option<&Activity>),
     ) -> io::Result<()> {
-        let (mut checker, codec) = (LineChecker::new(files, &log.path)?, files.codec(&log.path));
+        let (mut lines, mut checker) =
+            (log.read(&files.folder)?, LineChecker::new(files, &log.path));
         let (of_files, wanted) = ([r#""blob""#, FILE].map(Finder::new), text.map(Finder::new));
         let has_text = |line: &[u8]| wanted.as_ref().is_some_and(|it| it.find(line).is_some());
-        let is_wanted =
-            |line: &[u8]| has_text(line) || of_files.iter().any(|it| it.find(line).is_some());
-        log.each_line(&files.folder, progress, |line| {
-            match checker.skim(files, line, is_wanted)?.map(|it| it.content) {
-                None | Some(Content::Blank) => {}
-                Some(Content::Sound(activity, plain)) => {
-                    self.files.extend(activity.object().and_then(|it| Digest::parse(&it.blob)));
-                    if has_text(&plain) {
-                        found(Some(&activity));
-                    }
-                }
-                Some(other) => {
-                    if let Content::Damaged(damage) = other {
-                        self.damage.push((log.path.clone(), line.number, damage));
-                    }
-                    if has_text(&codec.salvage(line.bytes.unwrap_or_default())) {
-                        found(None);
-                    }
-                }
+        let may_pass = |line: &[u8]| {
+            matches!(line.trim_ascii(), [b'{', .., b'}'])
+                && !has_text(line)
+                && of_files.iter().all(|it| it.find(line).is_none())
+        };
+        let mut damaged = Vec::new();
+        progress.expect(log.len());
+        while let Some(checked) = lines.next()? {
+            let (number, stored) = (checked.line.number, checked.line.bytes.unwrap_or_default());
+            progress.advance(stored.len() as u64 + 1)?;
+            if checked.is_trusted() && checker.codec.decode(stored).is_ok_and(|it| may_pass(&it)) {
+                continue;
             }
-            Ok(())
-        })
+            let content = checker.content(&checked)?;
+            if let Content::Sound(activity, plain) = &content {
+                self.files.extend(activity.object().and_then(|it| Digest::parse(&it.blob)));
+                if has_text(plain) {
+                    found(Some(activity));
+                }
+            } else if has_text(&checker.codec.salvage(stored)) {
+                found(None);
+            }
+            if let Content::Damaged(damage) = content {
+                damaged.push(number);
+                self.damage.push((log.path.clone(), number, damage.to_string()));
+            }
+        }
+        for gap in lines.gaps() {
+            self.losses
+                .extend(gap.loss(&damaged).map(|it| (log.path.clone(), gap.lines.start, it)));
+        }
+        Ok(())
     }
 }

@@ -3,24 +3,23 @@
 
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{HashMap, HashSet},
     fmt, io,
 };
 
 use serde::Serialize;
 
 use super::{
-    OnObstacle, Order, Progress, Target, dry_run_erase,
-    fold::{TenantLogs, by_tenant},
+    OnLoss, Order, Progress, Target,
+    erase::bytes_freed_by,
     gc::collectable_bytes,
-    require_store,
-    snapshot::Snapshot,
+    sides::{Side::Store, Sides, TenantLogs, no_backup, scan::Signatures},
 };
 use crate::{
     clock,
     identity::{Address, Digest},
     reduce::Admission,
-    store::{Files, ledger::Erased, listing::Listing},
+    store::{Files, listing::Listing},
     text::printable,
 };
 
@@ -54,21 +53,18 @@ struct Row {
 }
 
 pub fn usage(files: &Files, admission: Admission, progress: &Progress) -> io::Result<Usage> {
-    require_store(&files.folder)?;
-    let ((logs, _), listing) = (Snapshot::of_every_log(files)?, Listing::of(&files.folder)?);
-    progress.expect(logs.iter().map(Snapshot::len).sum());
-    let erased = Erased::read(files)?;
-    let tenants = by_tenant(&logs).map(|tenant| measure(files, tenant, &erased, progress));
+    let (nothing, listing) = (no_backup(files), Listing::of(&files.folder)?);
+    let mut sides = Sides::new(files, &nothing, progress)?;
+    let tenants = sides.tenants()?.into_iter().map(|tenant| measure(&mut sides, &tenant));
     let mut tenants = tenants.collect::<io::Result<Vec<_>>>()?;
     tenants.sort_by_key(|tenant| Reverse(tenant.total.bytes));
     let would_free = |target| {
-        let order =
-            Order { target, reason: String::new(), on_obstacle: OnObstacle::Refuse, admission };
-        dry_run_erase(files, &order, progress).map(|(freed, _)| freed)
+        let order = Order { target, reason: String::new(), on_loss: OnLoss::Keep, admission };
+        bytes_freed_by(files, &order, progress)
     };
     Ok(Usage {
         store_bytes: listing.bytes(),
-        disk_free_bytes: files.folder.space()?.free,
+        disk_free_bytes: files.folder.space()?.bytes.free,
         erase_revoked_would_free_bytes: would_free(Target::RevokedBefore(clock::now()))?,
         erase_replaced_would_free_bytes: would_free(Target::ReplacedBefore(clock::now()))?,
         gc_would_free_bytes: collectable_bytes(files, &listing, progress)?,
@@ -76,39 +72,29 @@ pub fn usage(files: &Files, admission: Admission, progress: &Progress) -> io::Re
     })
 }
 
-fn measure(
-    files: &Files,
-    tenant: TenantLogs,
-    erased: &Erased,
-    progress: &Progress,
-) -> io::Result<TenantUsage> {
+fn measure(sides: &mut Sides, tenant: &TenantLogs) -> io::Result<TenantUsage> {
+    sides.progress.expect(tenant.bytes(Store));
+    let logs = sides.read_all(tenant, Signatures::AsTheService)?;
     let row = |id: &str, bytes| Row { id: id.to_owned(), bytes, posts: 0 };
-    let mut total = row(tenant.id, tenant.logs.iter().map(Snapshot::len).sum());
-    let logs = tenant.logs.iter().map(|it| (it.subscription(), row(it.subscription(), it.len())));
-    let (mut subscriptions, mut members) = (logs.collect::<BTreeMap<_, _>>(), HashMap::new());
-    // By subscription, and under `None` for the tenant.
+    let mut total = row(&tenant.id, tenant.bytes(Store));
+    let rows = logs.iter().map(|it| row(it.subscription(), it.found[Store].snapshot.len()));
+    let (mut subscriptions, mut members) = (Vec::from_iter(rows), HashMap::new());
+    // By log, and under `None` for the tenant.
     let mut counted_files = HashSet::new();
-    let folded =
-        tenant.fold((files, progress), (Admission::Hold, erased), |log, line, activity| {
-            let post = activity.object().filter(|_| {
-                activity.is_version() && !erased.is_stub(&log.path, line.number, activity)
-            });
-            let file = post.and_then(|it| Digest::parse(&it.blob).zip(u64::try_from(it.size).ok()));
-            let subscription = subscriptions.get_mut(log.subscription());
-            for (scope, row) in [(Some(log.subscription()), subscription), (None, Some(&mut total))]
-            {
-                let Some(row) = row else { continue };
-                row.posts += u64::from(post.is_some());
-                if let Some((_, size)) =
-                    file.filter(|(digest, _)| counted_files.insert((scope, *digest)))
-                {
-                    row.bytes = row.bytes.saturating_add(size);
-                }
+    let folded = sides.fold(&logs, Admission::Hold, |log, line, activity| {
+        let is_erased = sides.ledgers.erased.of(&logs[log].path, &line.id).is_some();
+        let post = activity.object().filter(|_| activity.is_version() && !is_erased);
+        let file = post.and_then(|it| Digest::parse(&it.blob).zip(u64::try_from(it.size).ok()));
+        for (scope, row) in [(Some(log), &mut subscriptions[log]), (None, &mut total)] {
+            row.posts += u64::from(post.is_some());
+            if let Some((_, size)) = file.filter(|it| counted_files.insert((scope, it.0))) {
+                row.bytes = row.bytes.saturating_add(size);
             }
-            if let Some(Address::Actor(account, _)) = Address::parse(activity.actor()) {
-                *members.entry(account.to_owned()).or_insert(0) += u64::from(post.is_some());
-            }
-        })?;
+        }
+        if let Some(Address::Actor(account, _)) = Address::parse(activity.actor()) {
+            *members.entry(account.to_owned()).or_insert(0) += u64::from(post.is_some());
+        }
+    })?;
     let facts = folded.facts;
     let members = members.into_iter().map(|(id, posts)| Row {
         bytes: facts.bytes_stored_by(facts.names().find_member(&id)),
@@ -117,7 +103,7 @@ fn measure(
     });
     Ok(TenantUsage {
         total,
-        subscriptions: largest_first(subscriptions.into_values()),
+        subscriptions: largest_first(subscriptions.into_iter()),
         members: largest_first(members),
     })
 }

@@ -165,10 +165,6 @@ impl Post<'_> {
         !self.view.facts.entry(self.view.facts.newest(self.slot())).is_tombstone()
     }
 
-    pub fn has_open_flags(self) -> bool {
-        self.view.facts.open_flags(self.no).next().is_some()
-    }
-
     /// When its slot's newest entry was written.
     pub fn slot_last_written(self) -> Stamp {
         self.view.facts.entry(self.view.facts.newest(self.slot())).stamp
@@ -200,6 +196,10 @@ impl Post<'_> {
 
     pub fn last_decided(self) -> Option<Stamp> {
         self.view.facts.last_decided(self.no)
+    }
+
+    pub fn is_decided_by_member(self) -> bool {
+        self.view.facts.has_decided(self.no, self.view.reader.member)
     }
 
     fn party(self, address: &str) -> Option<Party> {

@@ -92,7 +92,7 @@ impl Facts {
                 Some(self.share(self.local_object(*object, here)?, actor, to))
             }
             EventKind::EndedShares { object, target } => {
-                self.end_shares(self.local_object(*object, here)?, actor, target, span)
+                self.end_shares(self.local_object(*object, here)?, actor, target, Some(span))
             }
             EventKind::TookShareBack { object, target } => {
                 self.take_share_back(self.local_object(*object, here)?, actor, target, span)

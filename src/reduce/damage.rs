@@ -1,17 +1,37 @@
-//! The versions that a damaged line may have withdrawn or narrowed. Only their authors see them.
+//! What the fold infers from a damaged line. It takes the line to have narrowed whatever it may have.
+
+use std::{collections::BTreeMap, ops::Range};
 
 use hashbrown::HashSet;
+use itertools::Itertools;
 
-use super::{EntryNo, Facts, ShardNo, SlotKey, SubscriptionNo};
+use super::{Change, EntryNo, Facts, ShardNo, SlotKey, SubscriptionNo};
 use crate::{
-    activity::{ActivityId, Suspicion, TextHash},
+    activity::{ActivityId, Narrowing, SuspectedRelation, Suspicion, TextHash},
     identity::Kind,
 };
 
 #[derive(Default)]
 pub(super) struct Doubts {
+    /// The versions that a damaged line may have withdrawn or narrowed. Only their authors see them.
     versions: HashSet<EntryNo>,
     damaged_logs: HashSet<SubscriptionNo>,
+    /// By the damaged line's number, one for each record in it.
+    inferences: BTreeMap<(ShardNo, u64), Vec<Inference>>,
+}
+
+/// What one damaged record is taken to have done.
+pub enum Inference {
+    Nothing,
+    /// It put some versions in doubt.
+    Doubt,
+    TakeBack {
+        posts: Vec<EntryNo>,
+        target: String,
+    },
+    Relation(SuspectedRelation),
+    /// It may have narrowed something, and nothing shows what.
+    Unknown,
 }
 
 impl Facts {
@@ -19,32 +39,95 @@ impl Facts {
         self.doubts.versions.contains(&version)
     }
 
+    pub fn versions_in_doubt(&self) -> impl Iterator<Item = EntryNo> {
+        self.doubts.versions.iter().copied()
+    }
+
+    /// For the damaged ones among some lines of a shard.
+    pub fn inferences(
+        &self,
+        shard: ShardNo,
+        lines: Range<u64>,
+    ) -> impl Iterator<Item = &Inference> {
+        self.doubts.inferences.range((shard, lines.start)..(shard, lines.end)).flat_map(|it| it.1)
+    }
+
+    /// Whether these lines of a shard show what each of the `lost` lines in their place said.
+    pub fn can_tell(&self, shard: ShardNo, lines: Range<u64>, lost: usize) -> bool {
+        let is_legible = |inference: &Inference| match inference {
+            Inference::Unknown => false,
+            Inference::Relation(relation) => relation.is_actor_known && relation.is_target_known,
+            _ => true,
+        };
+        let inferences = || self.inferences(shard, lines.clone());
+        inferences().count() >= lost && inferences().all(is_legible)
+    }
+
     /// Takes in a damaged line, at its place among the shard's others.
-    pub fn apply_damage(&mut self, shard: ShardNo, suspicion: &Suspicion) {
-        let here = self.logs.shards[shard];
+    pub fn apply_damage(
+        &mut self,
+        shard: ShardNo,
+        line: u64,
+        suspicions: &[Suspicion],
+    ) -> Vec<Change> {
+        let (here, mut changes) = (self.logs.shards[shard], Vec::new());
+        self.logs.now = self.log_length(here);
         self.doubts.damaged_logs.insert(here);
-        for id in &suspicion.posts {
-            let post = self.post_by_object(TextHash::of(id), here);
-            let post = post.or_else(|| self.post_by_activity(&ActivityId::parse(id), here));
-            let Some(post) = post.filter(|it| self.home(*it).subscription == here) else {
-                continue;
+        for suspicion in suspicions {
+            let inference = match suspicion {
+                Suspicion::Nothing => Inference::Nothing,
+                Suspicion::Relation(relation) => self.infer_relation(here, relation),
+                Suspicion::Post { ids, narrowing } => {
+                    self.infer_narrowing(self.posts_named(ids, here), narrowing, &mut changes)
+                }
             };
-            self.doubt(match suspicion.may_be_revoke {
-                true => self.versions(self.entries[post].slot, None).collect(),
-                false => self.versions_of_object(post).collect(),
-            });
+            self.doubts.inferences.entry((shard, line)).or_default().push(inference);
         }
-        for (actor, target, relation, stance) in &suspicion.relations {
-            let (actor, target) = (self.names.intern(actor), self.names.intern(target));
-            let Some(member) = self.names.member(actor) else { continue };
-            self.relations.entry((here, member)).or_default().set(
-                *relation,
-                target,
-                *stance,
-                self.logs.now,
-            );
-            self.logs.amend(here, &ActivityId::parse(self.names.text(target)));
+        changes
+    }
+
+    fn posts_named(&self, ids: &[String], here: SubscriptionNo) -> Vec<EntryNo> {
+        let posts = ids.iter().filter_map(|id| {
+            let by_activity = || self.post_by_activity(&ActivityId::parse(id), here);
+            self.post_by_object(TextHash::of(id), here).or_else(by_activity)
+        });
+        posts.filter(|it| self.home(*it).subscription == here).unique().collect()
+    }
+
+    fn infer_narrowing(
+        &mut self,
+        posts: Vec<EntryNo>,
+        narrowing: &Narrowing,
+        changes: &mut Vec<Change>,
+    ) -> Inference {
+        for &post in &posts {
+            match narrowing {
+                Narrowing::Revoke => {
+                    self.doubt(self.versions(self.entries[post].slot, None).collect())
+                }
+                Narrowing::Other => self.doubt(self.versions_of_object(post).collect()),
+                Narrowing::TakeBack(target) => {
+                    let author = self.names.person_behind(self.home(post).author);
+                    changes.extend(self.end_shares(post, author, target, None));
+                    self.logs.amend(self.home(post).subscription, &self.entries[post].id);
+                }
+            }
         }
+        match narrowing {
+            _ if posts.is_empty() => Inference::Unknown,
+            Narrowing::TakeBack(target) => Inference::TakeBack { posts, target: target.clone() },
+            Narrowing::Revoke | Narrowing::Other => Inference::Doubt,
+        }
+    }
+
+    fn infer_relation(&mut self, here: SubscriptionNo, suspected: &SuspectedRelation) -> Inference {
+        let SuspectedRelation { actor, target, relation, stance, .. } = suspected;
+        let (actor, target) = (self.names.intern(actor), self.names.intern(target));
+        let Some(member) = self.names.member(actor) else { return Inference::Unknown };
+        let relations = self.relations.entry((here, member)).or_default();
+        relations.set(*relation, target, *stance, self.logs.now);
+        self.logs.amend(here, &ActivityId::parse(self.names.text(target)));
+        Inference::Relation(suspected.clone())
     }
 
     /// A revoke whose post is unknown goes to the person's own slot. If that post's line is damaged,

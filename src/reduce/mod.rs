@@ -30,6 +30,7 @@ use std::collections::VecDeque;
 use hashbrown::HashMap;
 
 pub use apply::Change;
+pub use damage::Inference;
 pub use logs::{LogLengths, Moment, Seq};
 pub use names::{Names, Party};
 pub use periods::Periods;
@@ -37,6 +38,7 @@ pub use relations::Relations;
 pub use rows::{Entry, Position, SlotKey, Span};
 pub use shares::Share;
 pub use table::{AddressNo, EntryNo, ListNo, MemberNo, ShardNo, SlotNo, SubscriptionNo};
+pub use usage::size_on_disk;
 
 use crate::identity::Address;
 use table::Rows;

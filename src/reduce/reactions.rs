@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{AddressNo, Admission, Change, EntryNo, Facts, Seq, SubscriptionNo};
-use crate::activity::{Decision, PostRef, Reaction, Stamp, Stance};
+use super::{AddressNo, Admission, Change, EntryNo, Facts, MemberNo, Seq, SubscriptionNo};
+use crate::{
+    activity::{Decision, PostRef, Reaction, Stamp, Stance},
+    identity::Kind,
+};
 
 /// Everything is kept by object.
 #[derive(Default)]
@@ -16,6 +19,8 @@ pub(super) struct Reactions {
     /// Standing Flags that are later than the last decision.
     open_flags: BTreeSet<(EntryNo, AddressNo)>,
     decided: HashMap<EntryNo, Stamp>,
+    /// Who has decided on each version, by their person.
+    deciders: HashSet<(EntryNo, AddressNo)>,
     /// For each version, the decisions that a later one replaced, oldest first.
     earlier_decisions: HashMap<EntryNo, Vec<(Seq, Decision)>>,
 }
@@ -62,6 +67,11 @@ impl Facts {
 
     pub fn last_decided(&self, no: EntryNo) -> Option<Stamp> {
         self.reactions.decided.get(&self.entries[no].object).copied()
+    }
+
+    /// The Accept that comes with a member's own post does not count.
+    pub fn has_decided(&self, version: EntryNo, member: MemberNo) -> bool {
+        self.reactions.deciders.contains(&(version, self.names.actor(member, Kind::Person)))
     }
 
     /// The decision on a version that stood at `at`.
@@ -135,6 +145,9 @@ impl Facts {
         // Every group post has its author's Accept, before anybody could flag it. Leaving those
         // out saves a row for each.
         let is_at_source = earlier.is_none() && self.home(post).author == by;
+        if !is_at_source {
+            self.reactions.deciders.insert((post, self.names.person_behind(by)));
+        }
         if !is_at_source || self.entries[object].has_responses {
             self.reactions
                 .decided

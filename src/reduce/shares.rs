@@ -151,15 +151,16 @@ impl Facts {
         Change::Shares { post, changed }
     }
 
+    /// A damaged line has no span, since it cannot be read back.
     pub(super) fn end_shares(
         &mut self,
         post: EntryNo,
         actor: AddressNo,
         target: &str,
-        line: Span,
+        line: Option<Span>,
     ) -> Option<Change> {
         let (object, (to, _)) = (self.entries[post].object, self.target(post, target)?);
-        self.shares.last_take_backs.insert((object, to, actor), line);
+        self.shares.last_take_backs.extend(line.map(|line| ((object, to, actor), line)));
         if self.names.is_person(actor) {
             self.shares.removed.insert((object, to));
         }

@@ -13,7 +13,15 @@ pub(super) struct Usage {
     /// The bytes of the lines and files that each member has stored, under their person.
     bytes: HashMap<AddressNo, u64>,
     files: HashSet<(AddressNo, TextHash)>,
+    file_counts: HashMap<AddressNo, u64>,
     signers: HashSet<AddressNo>,
+}
+
+/// What a file of this size takes on a disk: whole blocks of 4 KiB, also for what sealing adds.
+pub fn size_on_disk(size: u64) -> u64 {
+    // A line of the Go service may claim any size.
+    let size = size.min(1 << 40);
+    (size + size / 8192 + 128).next_multiple_of(4096)
 }
 
 impl Facts {
@@ -23,6 +31,10 @@ impl Facts {
 
     pub fn bytes_stored_by(&self, member: MemberNo) -> u64 {
         self.usage.bytes.get(&self.names.actor(member, Kind::Person)).copied().unwrap_or(0)
+    }
+
+    pub fn files_stored_by(&self, member: MemberNo) -> u64 {
+        self.usage.file_counts.get(&self.names.actor(member, Kind::Person)).copied().unwrap_or(0)
     }
 
     pub fn has_stored_file(&self, member: MemberNo, digest: TextHash) -> bool {
@@ -62,8 +74,8 @@ impl Facts {
     pub(super) fn charge_file(&mut self, author: AddressNo, digest: TextHash, size: u64) {
         let person = self.names.person_behind(author);
         if self.usage.files.insert((person, digest)) {
-            let bytes = self.usage.bytes.entry(person).or_default();
-            *bytes = bytes.saturating_add(size.min(u32::MAX.into()));
+            *self.usage.bytes.entry(person).or_default() += size_on_disk(size);
+            *self.usage.file_counts.entry(person).or_default() += 1;
         }
     }
 }

@@ -39,14 +39,13 @@ fn decided(view: View, post: Post, decision: Decision) -> Option<Authorized> {
     let (position, group) = (post.position(), post.group_to_decide_for()?);
     // It must be later than the Flags that it settles.
     let floor = post.last_reviewed().max(Some(position.stamp));
-    let changes = post.decision() != Some(decision);
-    // The first decision after the author's own counts even if it agrees, and so does one on a Flag.
-    let is_repeat = !changes && post.last_decided().is_some() && !post.has_open_flags();
+    let narrows =
+        decision == Decision::Reject && post.decision() != Some(decision) && !post.is_withdrawn();
     let write =
         Authorized::new(view, Intent::Decide { post: position.id, group, decision }).after(floor);
     Some(
         write
-            .with_effect_if(!is_repeat, Effect::Answers)
-            .with_effect_if(changes && decision == Decision::Reject, Effect::Narrows),
+            .with_effect_if(!post.is_decided_by_member(), Effect::Answers)
+            .with_effect_if(narrows, Effect::Narrows),
     )
 }

@@ -70,6 +70,12 @@ pub fn key_path(actor: &str) -> String {
     format!("{KEYS}/{}.ed25519", actor.replace(':', "-"))
 }
 
+/// An altered line may name anything as its actor.
+fn is_actors_name(text: &str) -> bool {
+    let is_file_name = |account: &str| !account.contains(['/', '\0']) && account.len() < 200;
+    matches!(Address::parse(text), Some(Address::Actor(account, _)) if is_file_name(account))
+}
+
 impl Files {
     pub fn read_document(&self, path: &str) -> io::Result<Option<Document>> {
         let Some(bytes) = self.folder.read(path)? else { return Ok(None) };
@@ -89,9 +95,7 @@ impl Files {
 
     /// From the actor's document or, if that is lost or damaged, from their key file.
     pub fn public_key(&self, actor: &str) -> io::Result<Option<VerifyingKey>> {
-        // An altered line may name anything as its actor.
-        if !matches!(Address::parse(actor), Some(Address::Actor(account, _)) if !account.contains(['/', '\0']) && account.len() < 200)
-        {
+        if !is_actors_name(actor) {
             return Ok(None);
         }
         let document = self
@@ -101,13 +105,18 @@ impl Files {
         if document.is_some() {
             return Ok(document);
         }
+        Ok(self.key_in_file(actor)?.map(|it| it.verifying_key()))
+    }
+
+    /// `None` if the key is lost or damaged, or is not the one in the actor's document.
+    pub fn signing_key(&self, actor: &str) -> io::Result<Option<SigningKey>> {
+        let Some(public_key) = self.public_key(actor)? else { return Ok(None) };
+        Ok(self.key_in_file(actor)?.filter(|key| key.verifying_key() == public_key))
+    }
+
+    fn key_in_file(&self, actor: &str) -> io::Result<Option<SigningKey>> {
         let path = key_path(actor);
-        Ok(self
-            .folder
-            .read(&path)?
-            .map(Zeroizing::new)
-            .and_then(|it| self.parse_key(&path, &it))
-            .map(|it| it.verifying_key()))
+        Ok(self.folder.read(&path)?.map(Zeroizing::new).and_then(|it| self.parse_key(&path, &it)))
     }
 
     pub fn parse_key(&self, path: &str, stored: &[u8]) -> Option<SigningKey> {

@@ -1,12 +1,13 @@
-//! Tells whether a stored line is still what the service wrote or first read.
+//! The one reader of a log. The service and every command learn here which lines are sound, which
+//! are damaged and which are missing.
 //!
-//! Checking every signature would make opening a log ten times slower. So `checked/` has a record for
-//! each log, with an 8-byte checksum of each line that was found sound. Only the other lines have
-//! their signature checked. A log with no record has never been seen, and is taken as it is.
-//!
-//! A record is derived, and its appends are not synced. Losing some of it only costs signature checks.
+//! A line is sound if it parses, and either the log's [record](super::record) has it or its signature
+//! verifies. A log with no record has never been seen, and is taken as it is.
 
-use std::{borrow::Cow, collections::VecDeque, io};
+use std::{
+    borrow::Cow,
+    io::{self, Chain, Cursor, Read, Take},
+};
 
 use ed25519_dalek::VerifyingKey;
 use hashbrown::HashMap;
@@ -14,131 +15,123 @@ use hashbrown::HashMap;
 use super::{
     Files, Folder,
     cipher::LineCodec,
-    disk::Mode,
-    durable::Draft,
-    layout::record_path,
-    lines::{Line, without_bom},
+    disk::{Mode, if_present},
+    lines::{Line, Lines},
+    record::{Gap, Record, Recorded, checksum, read_record, record_len},
 };
 use crate::{
-    activity::{Activity, Damage, is_signed_by},
-    limits::KIB,
+    activity::{Activity, Damage, Suspicion, is_signed_by},
+    error::about,
+    limits::{KIB, STORED_LINE_BYTES},
 };
 
-const BUFFER_BYTES: usize = 256 * KIB;
-
-/// It ignores what an editor may add around a line. It is never 0, which a power cut can leave.
-pub fn checksum(stored: &[u8]) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(without_bom(stored).trim_ascii()).max(1)
+/// A log and its record as they were at one moment, also beside a running service. A log that is
+/// gone is empty.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub path: String,
+    pub is_gone: bool,
+    /// Up to the last newline. The service never changes these bytes.
+    pub whole_lines: u64,
+    /// What follows, which the service may yet set aside.
+    tail: Vec<u8>,
+    record_len: Option<u64>,
 }
 
-/// What a log's record says of a line.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Recorded {
-    NoRecord,
-    Yes,
-    /// It comes after all that the record has.
-    NotYet,
-    No,
-}
-
-/// Reads a record in step with its log. It holds no descriptor, since many tenants may be opening.
-pub struct Record {
-    path: String,
-    len: Option<u64>,
-    read: u64,
-    upcoming: VecDeque<u64>,
-    /// All of it, once the log has departed from its order.
-    sorted: Option<Vec<u64>>,
-}
-
-impl Record {
-    pub fn of(folder: &Folder, log: &str) -> io::Result<Self> {
-        let path = record_path(log);
-        let len = folder.stat(&path)?.map(|stat| stat.len - stat.len % 8);
-        Ok(Self { path, len, read: 0, upcoming: VecDeque::new(), sorted: None })
-    }
-
-    /// Ask about each line that is not blank, in order.
-    pub fn look_up(&mut self, folder: &Folder, checksum: u64) -> io::Result<Recorded> {
-        let Some(len) = self.len else { return Ok(Recorded::NoRecord) };
-        let read = |offset, bytes| read_checksums(folder, &self.path, offset, bytes);
-        while self.upcoming.is_empty() && self.read < len {
-            let bytes = (len - self.read).min(BUFFER_BYTES as u64);
-            (self.upcoming, self.read) = (read(self.read, bytes)?.into(), self.read + bytes);
-        }
-        if self.upcoming.pop_front_if(|next| *next == checksum).is_some() {
-            return Ok(Recorded::Yes);
-        } else if self.upcoming.is_empty() {
-            return Ok(Recorded::NotYet);
-        }
-        let sorted = match &mut self.sorted {
-            Some(sorted) => sorted,
-            None => {
-                let mut all = read(0, len)?;
-                all.sort_unstable();
-                self.sorted.insert(all)
-            }
+impl Snapshot {
+    pub fn of(folder: &Folder, path: String) -> io::Result<Self> {
+        // The record is measured first, so that it has no line that the log gained later.
+        let record_len = record_len(folder, &path)?;
+        let Some(file) = if_present(folder.open(&path, Mode::Read))? else {
+            return Ok(Self { path, is_gone: true, whole_lines: 0, tail: Vec::new(), record_len });
         };
-        Ok(if sorted.binary_search(&checksum).is_ok() { Recorded::Yes } else { Recorded::No })
-    }
-
-    /// Every checksum of a log's record, sorted.
-    pub fn all(folder: &Folder, log: &str) -> io::Result<Vec<u64>> {
-        let Self { path, len: Some(len), .. } = Self::of(folder, log)? else {
-            return Ok(Vec::new());
-        };
-        let mut all = read_checksums(folder, &path, 0, len)?;
-        all.sort_unstable();
-        Ok(all)
-    }
-
-    pub fn exists(&self) -> bool {
-        self.len.is_some()
-    }
-
-    pub fn append(folder: &Folder, log: &str, checksums: &[u64]) -> io::Result<()> {
-        let path = record_path(log);
-        let mut file = folder.open(&path, Mode::Append).or_else(|_| {
-            folder.make_dir(super::durable::parent(&path))?;
-            folder.open(&path, Mode::Append)
-        })?;
+        // The writer locks the file from its append to its sync, so no batch is seen half-way.
+        file.lock_shared()?;
         let len = file.len()?;
-        if len % 8 != 0 {
-            file.truncate(len - len % 8)?;
+        let mut whole_lines = len;
+        while whole_lines > 0 {
+            let start = whole_lines.saturating_sub(4 * KIB as u64);
+            let block = file.read_exactly(start, (whole_lines - start) as usize)?;
+            let newline = memchr::memrchr(b'\n', &block);
+            whole_lines = start + newline.map_or(0, |at| at as u64 + 1);
+            if newline.is_some() {
+                break;
+            } else if len - whole_lines >= STORED_LINE_BYTES as u64 {
+                // So long a line is damage, and is never set aside.
+                whole_lines = len;
+                break;
+            }
         }
-        file.append(&checksums.iter().flat_map(|it| it.to_le_bytes()).collect::<Vec<_>>())
+        let tail = file.read_exactly(whole_lines, (len - whole_lines) as usize)?;
+        Ok(Self { path, is_gone: false, whole_lines, tail, record_len })
+    }
+
+    pub fn len(&self) -> u64 {
+        self.whole_lines + self.tail.len() as u64
+    }
+
+    pub fn has_record(&self) -> bool {
+        self.record_len.is_some()
+    }
+
+    /// `None` if the log has never been seen.
+    pub fn record(&self, folder: &Folder) -> io::Result<Option<Vec<u64>>> {
+        self.record_len.map(|len| read_record(folder, &self.path, len)).transpose()
+    }
+
+    pub fn read(&self, folder: &Folder) -> io::Result<CheckedLines> {
+        let file = ReopeningReader { folder: folder.at(""), path: self.path.clone(), offset: 0 };
+        let bytes = file.take(self.whole_lines).chain(Cursor::new(self.tail.clone()));
+        let record = self.record(folder)?.map(Record::new);
+        Ok(CheckedLines { path: self.path.clone(), lines: Lines::new(bytes, self.len()), record })
     }
 }
 
-fn read_checksums(folder: &Folder, path: &str, offset: u64, bytes: u64) -> io::Result<Vec<u64>> {
-    let bytes = folder.open(path, Mode::Read)?.read_exactly(offset, bytes as usize)?;
-    Ok(bytes.as_chunks().0.iter().map(|it| u64::from_le_bytes(*it)).filter(|it| *it != 0).collect())
+/// It holds no descriptor between two reads, since many tenants may be opening.
+struct ReopeningReader {
+    folder: Folder,
+    path: String,
+    offset: u64,
 }
 
-/// A record that appears whole or not at all. Half of a first one would cost a log its unsigned lines.
-#[derive(Default)]
-pub struct NewRecord {
-    buffer: Vec<u8>,
-    draft: Option<Draft>,
+impl Read for ReopeningReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.folder.open(&self.path, Mode::Read)?.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
+        Ok(count)
+    }
 }
 
-impl NewRecord {
-    pub fn add(&mut self, folder: &Folder, checksum: u64) -> io::Result<()> {
-        self.buffer.extend(checksum.to_le_bytes());
-        if self.buffer.len() >= BUFFER_BYTES {
-            self.draft = Some(self.flush(folder)?);
-        }
-        Ok(())
+/// A log's lines, each matched with the record.
+pub struct CheckedLines {
+    path: String,
+    lines: Lines<Chain<Take<ReopeningReader>, Cursor<Vec<u8>>>>,
+    record: Option<Record>,
+}
+
+pub struct CheckedLine<'a> {
+    pub line: Line<'a>,
+    pub checksum: u64,
+    pub recorded: Recorded,
+}
+
+impl CheckedLines {
+    pub fn next(&mut self) -> io::Result<Option<CheckedLine<'_>>> {
+        let Some(line) = self.lines.next().map_err(|error| about(&self.path, error))? else {
+            return Ok(None);
+        };
+        let checksum = checksum(line.bytes.unwrap_or_default());
+        let recorded = match &mut self.record {
+            None => Recorded::NoRecord,
+            Some(_) if line.is_blank() => Recorded::No,
+            Some(record) => record.look_up(line.number, checksum),
+        };
+        Ok(Some(CheckedLine { line, checksum, recorded }))
     }
 
-    pub fn place(mut self, folder: &Folder, log: &str) -> io::Result<()> {
-        folder.place(self.flush(folder)?.finish()?, &record_path(log))
-    }
-
-    fn flush(&mut self, folder: &Folder) -> io::Result<Draft> {
-        let mut draft = self.draft.take().map_or_else(|| folder.draft(), Ok)?;
-        draft.write(&std::mem::take(&mut self.buffer))?;
-        Ok(draft)
+    /// The lines that the record has and the log lacks. Call it after the last line.
+    pub fn gaps(self) -> Vec<Gap> {
+        self.record.map(Record::gaps).unwrap_or_default()
     }
 }
 
@@ -148,127 +141,92 @@ pub enum Content<'a> {
     Blank,
     /// With the line as a plain store would have it.
     Sound(Activity, Cow<'a, [u8]>),
-    /// A last line that a crash cut short.
-    Unfinished(Damage),
+    /// A last line that a crash cut short, and that nobody was promised.
+    Unfinished,
     /// Zeros that a power cut left, in lines that nobody was promised.
-    Hole(Damage),
+    Hole,
     Damaged(Damage),
 }
 
-impl<'a> Content<'a> {
-    /// It checks no signature.
-    pub fn of(line: &Line<'a>, codec: &LineCodec, recorded: Recorded) -> Self {
+impl<'a> CheckedLine<'a> {
+    /// Whether the line counts as sound, if it parses, without a look at its signature.
+    pub fn is_trusted(&self) -> bool {
+        matches!(self.recorded, Recorded::Yes | Recorded::NoRecord)
+    }
+
+    /// It checks no signature. [`LineChecker::content`] does.
+    pub fn parse(&self, codec: &LineCodec) -> Content<'a> {
         let parse = |stored| {
             let text = codec.decode(stored)?;
-            Activity::parse(&text).map(|activity| Self::Sound(activity, text))
+            Activity::parse(&text).map(|activity| Content::Sound(activity, text))
         };
-        let Some(stored) = line.bytes else { return Self::Damaged(Damage::TooLong) };
-        match parse(stored) {
-            Ok(sound) => sound,
-            Err(_) if codec.decode(stored).is_ok_and(|text| text.trim_ascii().is_empty()) => {
-                Self::Blank
-            }
-            // A whole record with something else in place of its newline is no crash's work.
-            Err(damage) if !line.has_newline => match stored.split_last() {
-                Some((last, record))
-                    if (*last != 0 || recorded == Recorded::No) && parse(record).is_ok() =>
-                {
-                    Self::Damaged(damage)
-                }
-                _ => Self::Unfinished(damage),
-            },
-            Err(damage)
-                if stored.contains(&0) && matches!(recorded, Recorded::Yes | Recorded::NotYet) =>
-            {
-                Self::Hole(damage)
-            }
-            Err(damage) => Self::Damaged(damage),
+        let Some(stored) = self.line.bytes else { return Content::Damaged(Damage::TooLong) };
+        let damage = match parse(stored) {
+            Ok(sound) => return sound,
+            Err(damage) => damage,
+        };
+        // A whole record with something else in place of its newline is no crash's work.
+        let is_whole = || {
+            stored.split_last().is_some_and(|(last, record)| *last != 0 && parse(record).is_ok())
+        };
+        if codec.decode(stored).is_ok_and(|text| text.trim_ascii().is_empty()) {
+            Content::Blank
+        } else if self.line.is_utf16() {
+            Content::Damaged(Damage::Utf16)
+        } else if self.recorded == Recorded::No {
+            Content::Damaged(damage)
+        } else if !self.line.has_newline && !is_whole() {
+            Content::Unfinished
+        } else if stored.contains(&0) && self.recorded != Recorded::NoRecord {
+            Content::Hole
+        } else {
+            Content::Damaged(damage)
         }
     }
 }
 
-/// Checks the lines of one log, in order.
+/// Tells what each line of one log is.
 pub struct LineChecker {
+    files: Files,
     pub codec: LineCodec,
-    pub record: Record,
     keys: HashMap<String, Option<VerifyingKey>>,
 }
 
-pub struct Checked<'a> {
-    pub content: Content<'a>,
-    pub checksum: u64,
-    pub recorded: Recorded,
-}
-
 impl LineChecker {
-    pub fn new(files: &Files, log: &str) -> io::Result<Self> {
-        Ok(Self {
-            codec: files.codec(log),
-            record: Record::of(&files.folder, log)?,
-            keys: HashMap::new(),
-        })
+    pub fn new(files: &Files, log: &str) -> Self {
+        let own = Files::unchecked(files.folder.at(""), files.key.clone());
+        Self { files: own, codec: files.codec(log), keys: HashMap::new() }
     }
 
-    pub fn check<'a>(&mut self, files: &Files, line: &Line<'a>) -> io::Result<Checked<'a>> {
-        let (checksum, recorded) = self.look_up(files, line)?;
-        self.judge(files, line, checksum, recorded)
-    }
-
-    /// Like `check`, but it passes over a line that seems sound and whose text is not wanted, unparsed.
-    pub fn skim<'a>(
-        &mut self,
-        files: &Files,
-        line: &Line<'a>,
-        is_wanted: impl Fn(&[u8]) -> bool,
-    ) -> io::Result<Option<Checked<'a>>> {
-        let (checksum, recorded) = self.look_up(files, line)?;
-        let may_pass =
-            |text: Cow<[u8]>| matches!(text.trim_ascii(), [b'{', .., b'}']) && !is_wanted(&text);
-        if matches!(recorded, Recorded::Yes | Recorded::NoRecord)
-            && line.bytes.is_some_and(|it| self.codec.decode(it).is_ok_and(may_pass))
-        {
-            return Ok(None);
-        }
-        self.judge(files, line, checksum, recorded).map(Some)
-    }
-
-    fn look_up(&mut self, files: &Files, line: &Line) -> io::Result<(u64, Recorded)> {
-        let checksum = checksum(line.bytes.unwrap_or_default());
-        let recorded = if line.is_blank() {
-            Recorded::No
-        } else {
-            self.record.look_up(&files.folder, checksum)?
-        };
-        Ok((checksum, recorded))
-    }
-
-    fn judge<'a>(
-        &mut self,
-        files: &Files,
-        line: &Line<'a>,
-        checksum: u64,
-        recorded: Recorded,
-    ) -> io::Result<Checked<'a>> {
-        let mut content = Content::of(line, &self.codec, recorded);
+    pub fn content<'a>(&mut self, line: &CheckedLine<'a>) -> io::Result<Content<'a>> {
+        let content = line.parse(&self.codec);
         // A sealed line that opens has not been altered.
-        if let (Content::Sound(activity, text), Recorded::No | Recorded::NotYet, None) =
-            (&content, recorded, &files.key)
+        if let Content::Sound(activity, text) = &content
+            && !line.is_trusted()
+            && self.files.key.is_none()
+            && !self.key_of(activity.actor())?.is_some_and(|key| is_signed_by(activity, text, &key))
         {
-            let actor = activity.actor();
-            if !self.keys.contains_key(actor) {
-                self.keys.insert(actor.to_owned(), files.public_key(actor)?);
-            }
-            if !self.keys[actor].is_some_and(|key| is_signed_by(activity, text, &key)) {
-                content = Content::Damaged(Damage::Altered);
+            return Ok(Content::Damaged(Damage::Altered));
+        }
+        Ok(content)
+    }
+
+    /// What each record in a damaged line may have narrowed.
+    pub fn suspicions(&mut self, stored: &[u8]) -> io::Result<Vec<Suspicion>> {
+        let mut suspicions = Suspicion::of(&self.codec.salvage(stored));
+        for suspicion in &mut suspicions {
+            if let Suspicion::Relation(relation) = suspicion {
+                relation.is_actor_known = self.key_of(&relation.actor)?.is_some();
+                relation.is_target_known = self.key_of(&relation.target)?.is_some();
             }
         }
-        Ok(Checked { content, checksum, recorded })
+        Ok(suspicions)
     }
-}
 
-impl Checked<'_> {
-    /// Whether the line belongs in a record.
-    pub fn is_to_record(&self) -> bool {
-        matches!(self.content, Content::Sound(..) | Content::Hole(_))
+    fn key_of(&mut self, actor: &str) -> io::Result<Option<VerifyingKey>> {
+        if !self.keys.contains_key(actor) {
+            self.keys.insert(actor.to_owned(), self.files.public_key(actor)?);
+        }
+        Ok(self.keys[actor])
     }
 }

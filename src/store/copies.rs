@@ -13,7 +13,7 @@ use hashbrown::{DefaultHashBuilder, HashMap};
 use super::{
     Files,
     actors::document_path,
-    layout::{ACTORS, LOG, shard_of},
+    layout::{ACTORS, shard_of, tenant_of},
     lines::Line,
     listing::{Found, Listing},
 };
@@ -28,8 +28,8 @@ const HEAD_LINES: u64 = 16;
 
 #[derive(Default)]
 pub struct Logs {
-    /// Sorted by path. It includes the undecided.
-    pub real: Vec<Found>,
+    /// Sorted paths. They include the undecided, and those that have a record and are gone.
+    pub real: Vec<String>,
     pub copies: Vec<LogCopy>,
     /// The paths of logs that share lines, where nothing shows which is the original.
     pub undecided: Vec<Vec<String>>,
@@ -60,27 +60,22 @@ impl Logs {
     }
 }
 
-fn tenant_of(log: &Found) -> Option<&str> {
-    Some(shard_of(&log.path)?.0)
-}
-
 impl Files {
     /// A tenant's logs, sorted by path. A copy of a log, or any other stray file, is not one.
     pub fn logs_of(&self, tenant: &Id) -> io::Result<Vec<LogFile>> {
-        let logs = self.logs(&Listing::below(&self.folder, &format!("{LOG}/{tenant}"))?)?;
+        let logs = self.logs(&Listing::of_logs(&self.folder, Some(tenant.as_str()))?)?;
         logs.require_decided()?;
         for copy in &logs.copies {
             tracing::warn!(file = copy.path, of = copy.original, "ignored a copy of a log");
         }
-        let named = |Found { path, .. }| {
-            Some(LogFile { subscription: shard_of(&path)?.1.to_owned(), path })
-        };
+        let named =
+            |path: String| Some(LogFile { subscription: shard_of(&path)?.1.to_owned(), path });
         Ok(logs.real.into_iter().filter_map(named).collect())
     }
 
     pub fn logs(&self, listing: &Listing) -> io::Result<Logs> {
-        let mut logs = Logs::default();
-        for siblings in listing.logs.chunk_by(|a, b| tenant_of(a) == tenant_of(b)) {
+        let mut logs = Logs { real: listing.gone_logs(), ..Logs::default() };
+        for siblings in listing.logs.chunk_by(|a, b| tenant_of(&a.path) == tenant_of(&b.path)) {
             let mut copies = HashMap::new();
             for alike in self.groups_sharing_lines(siblings)? {
                 let originals = self.originals_among(&alike)?;
@@ -93,13 +88,14 @@ impl Files {
             }
             for log in siblings {
                 match copies.get(&log.path) {
-                    None => logs.real.push(log.clone()),
+                    None => logs.real.push(log.path.clone()),
                     Some(&original) => logs
                         .copies
                         .push(LogCopy { path: log.path.clone(), original: original.clone() }),
                 }
             }
         }
+        logs.real.sort_unstable();
         Ok(logs)
     }
 

@@ -44,10 +44,17 @@ pub enum FileKind {
     Special,
 }
 
-/// The size of a file system, in bytes. Some report a total of 0, and then neither number means anything.
+/// The size of a file system.
 #[derive(Clone, Copy, Debug)]
 pub struct Space {
-    /// What this user may still write.
+    pub bytes: Supply,
+    pub inodes: Supply,
+}
+
+/// Some file systems report a total of 0, and then neither number means anything.
+#[derive(Clone, Copy, Debug)]
+pub struct Supply {
+    /// What this user may still take.
     pub free: u64,
     pub total: u64,
 }
@@ -227,7 +234,10 @@ impl Disk for RealDisk {
     fn space(&self, path: &Path) -> io::Result<Space> {
         let found = at(path, rustix::fs::statvfs(path).map_err(io::Error::from))?;
         let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);
-        Ok(Space { free: bytes(found.f_bavail), total: bytes(found.f_blocks) })
+        Ok(Space {
+            bytes: Supply { free: bytes(found.f_bavail), total: bytes(found.f_blocks) },
+            inodes: Supply { free: found.f_favail, total: found.f_files },
+        })
     }
 
     /// Only Linux has this list. Its fifth field is the path, with `\040` for a space and so on.

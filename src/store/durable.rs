@@ -218,14 +218,18 @@ impl Folder {
         self.sync_name(path)
     }
 
-    /// As [`Self::remove`], with one sync for each folder.
+    /// As [`Self::remove`], with one sync for each folder. A tenant's folder goes with its last file.
     pub fn remove_all<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> io::Result<()> {
         let mut one_in_each = BTreeMap::new();
         for path in paths {
             self.discard(path)?;
             one_in_each.insert(parent(path), path);
         }
-        one_in_each.into_values().try_for_each(|path| self.sync_name(path))
+        for (dir, path) in one_in_each {
+            let is_emptied = dir.contains('/') && self.list(dir)?.is_empty();
+            if is_emptied { self.remove(dir)? } else { self.sync_name(path)? }
+        }
+        Ok(())
     }
 
     pub fn touch(&self, path: &str) -> io::Result<()> {

@@ -8,9 +8,11 @@ use super::{
     cipher::{LineCodec, StoreKey, sealed_len},
     disk::Mode,
     durable::Folder,
-    layout::{ACTORS, BLOBS, CONVERTING, ERASING, FORMAT, KEYS, LOG, PROOFS, Part, RESTORING},
+    layout::{
+        ACTORS, BACKUPS, BLOBS, CONVERTING, ERASING, FORMAT, KEYS, LOG, PROOFS, Part, RESTORING,
+    },
     lines::{Line, Lines, without_bom},
-    listing::Listing,
+    listing::{Found, Listing},
 };
 use crate::error::{about, bail};
 
@@ -75,6 +77,11 @@ impl Format {
         })
     }
 
+    pub fn record_if_changed(&self, folder: &Folder) -> io::Result<()> {
+        let wanted = self.is_sealed().then(|| serde_json::to_vec(self)).transpose()?;
+        if folder.read(FORMAT)? == wanted { Ok(()) } else { self.record(folder) }
+    }
+
     pub fn record(&self, folder: &Folder) -> io::Result<()> {
         if self.is_sealed() {
             folder.put(FORMAT, &serde_json::to_vec(self)?)
@@ -113,6 +120,27 @@ impl Files {
         }
     }
 
+    /// As [`Self::open`], where `format.json` may be what is damaged. A key that opens a signing key
+    /// is then the right one.
+    pub fn to_mend(folder: Folder, key: Option<StoreKey>) -> io::Result<Self> {
+        let (listing, format) = (Listing::of(&folder)?, Format::of(key.as_ref()));
+        let is_as_stated = Format::read_or(&folder, &format)? == format;
+        let files = Self::unchecked(folder, key);
+        let opens = |key: &Found| matches!(files.read_key(&key.path), Ok(Some(_)));
+        let is_empty = listing.data().next().is_none();
+        if is_empty || listing.keys.iter().any(opens) || listing.keys.is_empty() && is_as_stated {
+            return Ok(files);
+        }
+        Self::open(files.folder, files.key)
+    }
+
+    /// Readies a backup's folder for a store of this format. The caller holds its lease.
+    pub fn prepare_backup(&self, format: &Format) -> io::Result<()> {
+        format.record_if_changed(&self.folder)?;
+        self.folder.discard_drafts()?;
+        [ACTORS, KEYS, LOG, BLOBS].iter().try_for_each(|dir| self.folder.make_durable_dir(dir))
+    }
+
     /// Readies the store for serving. The caller holds the lease.
     pub fn prepare(&self) -> io::Result<()> {
         if self.key.is_some() && !Format::read(&self.folder)?.is_sealed() {
@@ -122,7 +150,10 @@ impl Files {
         }
         self.folder.discard_drafts()?;
         self.folder.discard(PROOFS)?;
-        match [ACTORS, KEYS, LOG, BLOBS].iter().try_for_each(|dir| self.folder.make_dir(dir)) {
+        match [ACTORS, KEYS, LOG, BLOBS, BACKUPS]
+            .iter()
+            .try_for_each(|dir| self.folder.make_dir(dir))
+        {
             // A full disk must not stop reads. The first write makes what is missing.
             Err(error) if error.kind() == io::ErrorKind::StorageFull => Ok(()),
             result => result,
@@ -133,9 +164,9 @@ impl Files {
         LineCodec::new(self.key.as_ref(), path)
     }
 
-    /// How many bytes a line takes in a log, with its newline.
-    pub fn stored_len(&self, line: &[u8]) -> u64 {
-        1 + if self.key.is_some() { sealed_len(line.len()) } else { line.len() } as u64
+    /// How many bytes a line of this length takes in a log, without its newline.
+    pub fn stored_len(&self, len: usize) -> u64 {
+        (if self.key.is_some() { sealed_len(len) } else { len }) as u64
     }
 
     /// Hands `visit` each line of a file, until it breaks.

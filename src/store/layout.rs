@@ -7,13 +7,13 @@ pub const ACTORS: &str = "actors";
 pub const KEYS: &str = "keys";
 pub const LOG: &str = "log";
 pub const BLOBS: &str = "blobs";
-/// Unfinished last lines that were set aside.
+/// Unfinished last lines, and damaged lines that were given up.
 pub const TORN: &str = "torn";
 /// One file for each erasure.
 pub const LEDGER: &str = "ledger";
 /// What version 1.1 kept of each erased log. They let an erased text be guessed, so they are removed.
 pub const PROOFS: &str = "proofs";
-/// For each log, checksums of the lines that were found sound. It may be deleted.
+/// For each log, checksums of the lines that were found sound.
 pub const CHECKED: &str = "checked";
 pub const DATA: [&str; 6] = [ACTORS, KEYS, LOG, BLOBS, TORN, LEDGER];
 /// What a conversion replaces. Actor documents hold only what is public, so they stay plain.
@@ -27,14 +27,21 @@ pub const ERASING: &str = "erasing";
 pub const RESTORING: &str = "restoring";
 /// An empty file that the one writer of the store keeps locked.
 pub const LEASE: &str = "lease";
+/// An empty file. A command that replaces logs locks it, and those that read them share that lock.
+pub const LOGS_LOCK: &str = "logs.lock";
+/// An empty file for each folder that the store has been backed up to.
+pub const BACKUPS: &str = "backups";
+/// Room that is set aside, so that an erasure can begin on a full disk.
+pub const SPARE: &str = "spare";
 /// Saves a search of the logs, and may be deleted.
 pub const SIGNERS: &str = "signers.json";
 /// In a backup, or in a store that was restored from one.
 pub const MANIFEST: &str = "manifest.json";
 pub const CONTROL: &str = "control";
 /// What else this program keeps at the top of a store.
-pub const OTHER_PARTS: [&str; 11] = [
-    FORMAT, CHECKED, PROOFS, CONVERTING, ERASING, RESTORING, LEASE, SIGNERS, MANIFEST, CONTROL, TMP,
+pub const OTHER_PARTS: [&str; 14] = [
+    FORMAT, CHECKED, PROOFS, CONVERTING, ERASING, RESTORING, LEASE, LOGS_LOCK, BACKUPS, SPARE,
+    SIGNERS, MANIFEST, CONTROL, TMP,
 ];
 
 /// What a file is, by its path.
@@ -121,6 +128,21 @@ pub fn ledger_path(erasure: u64) -> String {
 
 pub fn record_path(log: &str) -> String {
     format!("{CHECKED}{}.sums", log.strip_prefix(LOG).unwrap_or(log))
+}
+
+/// The log that a record belongs to, if `path` is that of a record.
+pub fn recorded_log(path: &str) -> Option<String> {
+    let log = [LOG, path.strip_prefix(CHECKED)?.strip_suffix(".sums")?].concat();
+    shard_of(&log).is_some().then_some(log)
+}
+
+pub fn torn_path(log: &str, offset: u64, random: &str) -> String {
+    format!("{}.{offset}.{random}", log.replacen(LOG, TORN, 1))
+}
+
+/// The tenant that a log, a record or a set-aside line belongs to.
+pub fn tenant_of(path: &str) -> &str {
+    path.split('/').nth(1).unwrap_or_default()
 }
 
 /// If `path` is that of a ledger entry.

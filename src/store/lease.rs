@@ -12,9 +12,9 @@ use rustix::fs::Access;
 
 use super::{
     Folder,
-    disk::if_present,
+    disk::{DiskFile, Mode, if_present},
     durable::{TMP, parent},
-    layout::{DATA, LEASE},
+    layout::{DATA, LEASE, LOGS_LOCK},
     listing::Listing,
 };
 use crate::error::about;
@@ -38,6 +38,8 @@ impl Lease {
         let file = options.append(true).create(true).mode(0o600).open(&path);
         let file = file.map_err(|error| advised(about(path.display(), error)))?;
         held(root, file.try_lock())?;
+        // Readers may see the store read-only, so they cannot make it. A full disk must not stop a boot.
+        let _ = folder.open(LOGS_LOCK, Mode::Append);
         Ok(Self { _locked: [dir, file] })
     }
 
@@ -52,6 +54,26 @@ impl Lease {
             "{error}; this process is uid {uid}, so as root run `chown -R {uid}:{gid} {root} && \
              chmod -R u+rwX {root}` (for a bind, on the host's folder)"
         ))
+    }
+}
+
+/// Keeps the commands that replace logs apart from those that read them, in any process. It waits.
+pub struct LogsLock {
+    _locked: Option<Box<dyn DiskFile>>,
+}
+
+impl LogsLock {
+    pub fn to_read(store: &Folder) -> io::Result<Self> {
+        let file = if_present(store.open(LOGS_LOCK, Mode::Read))?;
+        file.iter().try_for_each(|file| file.lock_shared())?;
+        Ok(Self { _locked: file })
+    }
+
+    /// The caller holds the lease.
+    pub fn to_replace(store: &Folder) -> io::Result<Self> {
+        let file = store.open(LOGS_LOCK, Mode::Append)?;
+        file.lock()?;
+        Ok(Self { _locked: Some(file) })
     }
 }
 

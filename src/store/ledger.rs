@@ -1,22 +1,23 @@
 //! The ledger: one file for each erasure, which says when, why and which lines. It holds nothing
 //! of what was erased, and no hash from which that could be guessed.
+//!
+//! An entry says enough to repeat its erasure on any copy of the log.
 
-use std::{
-    collections::{HashMap, HashSet},
-    fmt, io,
-    ops::ControlFlow,
-};
+use std::{collections::BTreeMap, fmt, io};
 
+use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::{
     Files, Folder,
+    disk::{Mode, if_present},
     layout::{LEDGER, erasure_number, ledger_path},
+    lines::without_bom,
     listing::Listing,
 };
-use crate::activity::{Activity, is_default};
+use crate::activity::{Activity, ActivityId, Erasing, StandIn, is_default};
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Erasure {
     pub number: u64,
@@ -27,19 +28,47 @@ pub struct Erasure {
     pub logs: Vec<ErasedLines>,
     /// How many posted files went.
     pub files: u64,
+    /// What was lost for good, and is no fault any more: the paths of signing keys, and the
+    /// activity ids of posts whose files are gone.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub given_up: Vec<String>,
 }
 
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ErasedLines {
     pub path: String,
-    /// Line numbers, which no erasure changes.
+    /// The numbers that the lines had at the time.
     pub lines: Vec<u64>,
     /// How many tombstones were appended.
     pub added: u64,
     /// The whole log was removed. A later log of that name is a new one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub removed: bool,
+    /// No line of the removed log was stamped later than this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
+    /// Versions 1.1 and 1.2 wrote only `lines`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ids: Option<ErasedIds>,
+}
+
+/// Activity ids. A tombstone may be in both lists.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ErasedIds {
+    /// The lines that lost their text: a version's content, or what was typed in place of an id.
+    pub text: Vec<String>,
+    /// The lines that lost their cell as well as any content, by the cell that stands in for it.
+    pub cell: BTreeMap<String, Vec<String>>,
+}
+
+impl ErasedIds {
+    pub fn add(&mut self, id: &str, erasing: Erasing) {
+        self.text.extend(erasing.loses_text.then(|| id.to_owned()));
+        if let Some(stand_in) = erasing.cell {
+            self.cell.entry(stand_in.cell()).or_default().push(id.to_owned());
+        }
+    }
 }
 
 /// The number of the last erasure, or 0. It needs no key.
@@ -48,41 +77,42 @@ pub fn last_erasure(folder: &Folder) -> io::Result<u64> {
     Ok(entries.iter().filter_map(|entry| erasure_number(&entry.path)).max().unwrap_or(0))
 }
 
-/// Every erasure by its number, oldest first. One whose file is lost or damaged is `None`.
-pub fn ledger(files: &Files) -> io::Result<Vec<(u64, Option<Erasure>)>> {
-    (1..=last_erasure(&files.folder)?)
-        .map(|number| Ok((number, Erasure::read(files, number)?)))
-        .collect()
+/// Every erasure, from number 1 on. One whose file is lost or damaged is `None`.
+pub fn ledger(files: &Files) -> io::Result<Vec<Option<Erasure>>> {
+    (1..=last_erasure(&files.folder)?).map(|number| Erasure::read(files, number)).collect()
 }
 
 impl Erasure {
     fn read(files: &Files, number: u64) -> io::Result<Option<Self>> {
-        let (path, mut erasure) = (ledger_path(number), None::<Self>);
-        if files.folder.stat(&path)?.is_some() {
-            files.each_line(&path, |line| {
-                let text = line.bytes.and_then(|stored| files.codec(&path).decode(stored).ok());
-                erasure = text.and_then(|text| serde_json::from_slice(&text).ok());
-                Ok(ControlFlow::Break(()))
-            })?;
-        }
+        let path = ledger_path(number);
+        let Some(file) = if_present(files.folder.open(&path, Mode::Read))? else { return Ok(None) };
+        let stored = file.read_exactly(0, file.len()? as usize)?;
+        let text = files.codec(&path).decode(without_bom(&stored)).ok();
+        let erasure = text.and_then(|text| serde_json::from_slice::<Self>(&text).ok());
         Ok(erasure.filter(|it| it.number == number))
     }
 
-    /// As its file stores it.
-    pub fn encode(&self, files: &Files) -> io::Result<Vec<u8>> {
-        let text = serde_json::to_vec(self)?;
-        Ok([&files.codec(&ledger_path(self.number)).encode(&text)?[..], b"\n"].concat())
+    /// Writes its file into a store, or into a transaction on one.
+    pub fn put(&self, files: &Files, folder: &Folder) -> io::Result<()> {
+        let (path, text) = (ledger_path(self.number), serde_json::to_vec(self)?);
+        folder.put(&path, &[&files.codec(&path).encode(&text)?[..], b"\n"].concat())
     }
 
-    /// A restore may have given it another number.
+    /// Two copies of one entry may differ in their number, and one may lack the ids.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        (&self.at, &self.what, &self.logs) == (&other.at, &other.what, &other.logs)
+        let is_same_log = |(a, b): (&ErasedLines, &ErasedLines)| {
+            (&a.path, &a.lines, &a.until) == (&b.path, &b.lines, &b.until)
+                && (a.ids.is_none() || b.ids.is_none() || a.ids == b.ids)
+        };
+        (&self.at, &self.what, &self.given_up) == (&other.at, &other.what, &other.given_up)
+            && self.logs.len() == other.logs.len()
+            && self.logs.iter().zip(&other.logs).all(is_same_log)
     }
 }
 
 impl fmt::Display for Erasure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { number, at, what, reason, logs, files } = self;
+        let Self { number, at, what, reason, logs, files, .. } = self;
         let lines: usize = logs.iter().map(|log| log.lines.len()).sum();
         let removed = match logs.iter().filter(|log| log.removed).count() {
             0 => String::new(),
@@ -98,50 +128,88 @@ impl fmt::Display for Erasure {
 /// What some erasures did to each log.
 #[derive(Default)]
 pub struct Erased {
-    /// Sorted.
-    lines: HashMap<String, Vec<u64>>,
-    removed: HashSet<String>,
+    logs: HashMap<String, ErasedLog>,
+    given_up: HashSet<String>,
+}
+
+#[derive(Default)]
+struct ErasedLog {
+    ids: HashMap<ActivityId, Erasing>,
+    /// From entries that name no ids.
+    numbers: HashSet<u64>,
+    was_removed: bool,
 }
 
 impl Erased {
     /// It leaves out a damaged entry, which `verify` names.
     pub fn read(files: &Files) -> io::Result<Self> {
-        Ok(Self::by(ledger(files)?.iter().filter_map(|(_, erasure)| erasure.as_ref())))
+        Ok(Self::by(ledger(files)?.iter().flatten()))
     }
 
-    /// The erasures must come oldest first.
     pub fn by<'a>(erasures: impl IntoIterator<Item = &'a Erasure>) -> Self {
-        let mut erased = Self::default();
-        for log in erasures.into_iter().flat_map(|erasure| &erasure.logs) {
-            let lines = erased.lines.entry(log.path.clone()).or_default();
-            lines.extend(&log.lines);
-            if log.removed {
-                lines.clear();
-                erased.removed.insert(log.path.clone());
-            }
+        let (mut erased, mut erasures) = (Self::default(), Vec::from_iter(erasures));
+        // After a restore, the numbers need not be in the order of time.
+        erasures.sort_by_key(|erasure| &erasure.at);
+        for erasure in erasures {
+            erased.given_up.extend(erasure.given_up.iter().cloned());
+            erasure.logs.iter().for_each(|log| erased.add(log));
         }
-        erased.lines.values_mut().for_each(|lines| lines.sort_unstable());
         erased
     }
 
-    pub fn has_log(&self, path: &str) -> bool {
-        self.lines.contains_key(path)
+    pub fn add(&mut self, lines: &ErasedLines) {
+        let log = self.logs.entry_ref(&lines.path).or_default();
+        if lines.removed {
+            *log = ErasedLog { was_removed: true, ..ErasedLog::default() };
+        }
+        let Some(ids) = &lines.ids else { return log.numbers.extend(&lines.lines) };
+        for id in &ids.text {
+            log.ids.entry(ActivityId::parse(id)).or_default().loses_text = true;
+        }
+        for (cell, ids) in &ids.cell {
+            for id in ids {
+                let erasing = log.ids.entry(ActivityId::parse(id)).or_default();
+                erasing.cell = erasing.cell.max(StandIn::of_cell(cell));
+            }
+        }
     }
 
-    pub fn has_line(&self, path: &str, number: u64) -> bool {
-        self.lines.get(path).is_some_and(|lines| lines.binary_search(&number).is_ok())
+    pub fn has_log(&self, path: &str) -> bool {
+        self.logs.contains_key(path)
+    }
+
+    /// Whether an entry that names no ids has erased from a log.
+    pub fn has_numbered_lines(&self, path: &str) -> bool {
+        self.logs.get(path).is_some_and(|log| !log.numbers.is_empty())
     }
 
     pub fn removed_logs(&self) -> impl Iterator<Item = &str> {
-        self.removed.iter().map(String::as_str)
+        self.logs.iter().filter(|(_, log)| log.was_removed).map(|(path, _)| path.as_str())
     }
 
     pub fn has_removed(&self, path: &str) -> bool {
-        self.removed.contains(path)
+        self.logs.get(path).is_some_and(|log| log.was_removed)
+    }
+
+    /// Answers with whether that is new.
+    pub fn give_up(&mut self, name: &str) -> bool {
+        self.given_up.insert(name.to_owned())
+    }
+
+    pub fn is_given_up(&self, name: &str) -> bool {
+        self.given_up.contains(name)
+    }
+
+    /// What was erased from the line with this id.
+    pub fn of(&self, path: &str, id: &ActivityId) -> Option<Erasing> {
+        self.logs.get(path)?.ids.get(id).copied()
     }
 
     /// A member can write a line that looks like a stub, so only the ledger can tell.
-    pub fn is_stub(&self, path: &str, number: u64, activity: &Activity) -> bool {
-        !activity.has_content() && self.has_line(path, number)
+    pub fn has_line(&self, path: &str, number: u64, activity: &Activity) -> bool {
+        self.logs.get(path).is_some_and(|log| {
+            log.ids.contains_key(&ActivityId::parse(activity.id()))
+                || !activity.has_content() && log.numbers.contains(&number)
+        })
     }
 }

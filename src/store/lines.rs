@@ -8,7 +8,6 @@ use super::{
 };
 use crate::{
     activity::{Activity, Damage},
-    error::bail,
     limits::{KIB, STORED_LINE_BYTES},
 };
 
@@ -18,10 +17,13 @@ pub fn without_bom(text: &[u8]) -> &[u8] {
 }
 
 /// A stored line.
+#[derive(Clone, Copy)]
 pub struct Line<'a> {
     /// The first line is number 1.
     pub number: u64,
     pub offset: u64,
+    /// The offset of the next line.
+    pub end: u64,
     /// Without the newline. `None` if the line is too long to be a record.
     pub bytes: Option<&'a [u8]>,
     pub has_newline: bool,
@@ -42,8 +44,6 @@ impl Line<'_> {
         matches!((self.offset, self.bytes), (0, Some([0xff, 0xfe, _, 0, ..] | [0xfe, 0xff, 0, ..])))
     }
 }
-
-pub const UTF16: &str = "it has the byte order mark of UTF-16; save it as UTF-8";
 
 pub struct Lines<R> {
     reader: BufReader<Take<R>>,
@@ -74,9 +74,7 @@ impl<R: Read> Lines<R> {
     /// The next line, without the byte order mark that an editor may have put in front of it.
     pub fn next(&mut self) -> io::Result<Option<Line<'_>>> {
         let Some(mut line) = self.next_verbatim()? else { return Ok(None) };
-        if line.is_utf16() {
-            bail!("{UTF16}");
-        } else if let Some(bytes) = &mut line.bytes {
+        if let Some(bytes) = &mut line.bytes {
             let text = without_bom(bytes);
             line.offset += (bytes.len() - text.len()) as u64;
             *bytes = text;
@@ -92,12 +90,13 @@ impl<R: Read> Lines<R> {
             return Ok(None);
         }
         self.number += 1;
-        let has_newline = self.line.pop_if(|last| *last == b'\n').is_some();
+        let mut has_newline = self.line.pop_if(|last| *last == b'\n').is_some();
         let is_too_long = self.line.len() == STORED_LINE_BYTES;
         if is_too_long {
             self.reader.skip_until(b'\n')?;
+            has_newline = self.position() < self.len;
         }
         let bytes = (!is_too_long).then_some(&self.line[..]);
-        Ok(Some(Line { number: self.number, offset, bytes, has_newline }))
+        Ok(Some(Line { number: self.number, offset, end: self.position(), bytes, has_newline }))
     }
 }

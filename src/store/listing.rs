@@ -5,12 +5,12 @@
 //! cannot cross file systems and would replace a link, leaving its target behind. So every
 //! command refuses a link or a mount point among the store's own files.
 
-use std::io;
+use std::{collections::HashSet, io};
 
 use super::{
     Folder,
     disk::{FileKind, Stat},
-    layout::{BlobPath, CHECKED, CONTROL, DATA, OTHER_PARTS, Part, is_litter},
+    layout::{BlobPath, CHECKED, CONTROL, DATA, LOG, OTHER_PARTS, Part, is_litter, recorded_log},
 };
 use crate::identity::Id;
 
@@ -60,6 +60,17 @@ impl Listing {
         Self::below(folder, "")
     }
 
+    /// Only the logs and their records, of one tenant or of all.
+    pub fn of_logs(folder: &Folder, tenant: Option<&str>) -> io::Result<Self> {
+        let below = |top: &str| match tenant {
+            Some(tenant) => Self::below(folder, &format!("{top}/{tenant}")),
+            None => Self::below(folder, top),
+        };
+        // A log is made before its record, so in this order a new one never seems to be gone.
+        let records = below(CHECKED)?.records;
+        Ok(Self { records, ..below(LOG)? })
+    }
+
     /// Only what is in one folder of the store. An absent one is empty.
     pub fn below(folder: &Folder, dir: &str) -> io::Result<Self> {
         let mut listing = Self::default();
@@ -104,6 +115,17 @@ impl Listing {
             }
         }
         Ok(())
+    }
+
+    pub fn has_blob(&self, path: &str) -> bool {
+        self.blobs.binary_search_by(|blob| blob.path().cmp(path)).is_ok()
+    }
+
+    /// The logs that have a record and are gone.
+    pub fn gone_logs(&self) -> Vec<String> {
+        let logs: HashSet<_> = self.logs.iter().map(|log| &log.path).collect();
+        let records = self.records.iter().filter(|record| record.stat.len >= 8);
+        records.filter_map(|it| recorded_log(&it.path)).filter(|it| !logs.contains(it)).collect()
     }
 
     /// The path and size of each file that the service wrote.

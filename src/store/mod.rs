@@ -17,6 +17,7 @@ mod opening;
 mod pause;
 mod queue;
 mod reader;
+pub mod record;
 pub mod room;
 mod shard;
 mod signers;
@@ -32,11 +33,12 @@ use parking_lot::{Mutex, RwLock};
 
 pub use durable::Folder;
 pub use files::Files;
-pub use lease::Lease;
+pub use lease::{Lease, LogsLock};
+pub use opening::lost_lines;
 pub use pause::PauseSwitch;
 pub use reader::LogReader;
 pub use tenant::{IndexGuard, Tenant};
-pub use tenants::Writing;
+pub use tenants::{Hold, Writing};
 
 use crate::{
     error::{Error, Result},

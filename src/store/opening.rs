@@ -8,11 +8,11 @@ use super::{
     PauseSwitch, Store, Tenant,
     copies::LogFile,
     ledger::Erased,
+    record::Gap,
     shard::{LineCounts, Parsed, Reading, Shard},
     tenant::Shards,
 };
 use crate::{
-    error::bail,
     identity::Id,
     index::Index,
     limits::{KIB, STEP_BYTES},
@@ -21,6 +21,12 @@ use crate::{
 
 /// Starting on a log syncs it, which counts as much towards a step as reading this many bytes.
 const LOG_BYTES: usize = 32 * KIB;
+
+/// Why a tenant cannot be served. Only this error has the kind `InvalidData`.
+pub fn lost_lines(log: &str) -> io::Error {
+    let sentence = format!("{log} has lost lines that it had; stop the service and run `restore`");
+    io::Error::new(io::ErrorKind::InvalidData, sentence)
+}
 
 impl Store {
     pub(super) async fn open(
@@ -43,8 +49,8 @@ impl Store {
                 for parsed in &events {
                     match parsed {
                         Parsed::Event(event, span) => index.apply(event, *span),
-                        Parsed::Damage(shard, suspicion) => {
-                            index.facts.apply_damage(*shard, suspicion)
+                        Parsed::Damage(shard, line, suspicions) => {
+                            index.apply_damage(*shard, *line, suspicions)
                         }
                     }
                 }
@@ -61,9 +67,16 @@ impl Store {
 
         let (activities, took) = (parser.line_counts.activities, started.elapsed());
         self.metrics.damaged_lines.inc_by(parser.line_counts.damaged_lines);
+        // A lost line may have been a revoke or a block, so serving without it could show too much.
+        for (shard, gap) in parser.gaps {
+            if !index.facts.can_tell(shard.no, gap.lines, gap.checksums.len()) {
+                return Err(lost_lines(&shard.path));
+            }
+        }
         let tenant = Tenant::new(self, id, *index, shards, parser.line_counts);
         if !tenant.failed_shards().is_empty()
-            && let Ok(_writing) = self.pause.enter()
+            && let (Ok(_writing), Some(_unheld)) =
+                (self.pause.enter(), self.try_begin_writing(&tenant.id))
         {
             let torn = tenant.clone();
             let mend = move || {
@@ -96,10 +109,7 @@ impl Store {
             // This also waits for its last writes, which the new fold must see whole.
             for shard in invalidated.shards().iter().filter(|shard| shard.synced_len() > 0) {
                 if self.files.folder.stat(&shard.path)?.is_none_or(|stat| stat.len == 0) {
-                    bail!(
-                        "{} had lines and is now empty or gone; put it back, or restart",
-                        shard.path
-                    );
+                    return Err(lost_lines(&shard.path));
                 }
             }
         }
@@ -117,6 +127,7 @@ impl Store {
                 erased: self.erased()?,
                 pause: self.pause.clone(),
                 line_counts: LineCounts::default(),
+                gaps: Vec::new(),
             },
             index.into(),
         ))
@@ -130,6 +141,7 @@ struct Parser {
     erased: Arc<Erased>,
     pause: PauseSwitch,
     line_counts: LineCounts,
+    gaps: Vec<(Arc<Shard>, Gap)>,
 }
 
 impl Parser {
@@ -154,8 +166,9 @@ impl Parser {
                 continue;
             }
             // A paused store is not written to.
-            if let (Some(reading), Ok(_writing)) = (self.reading.take(), self.pause.enter()) {
-                shard.record(reading);
+            if let (Some(reading), writing) = (self.reading.take(), self.pause.enter()) {
+                let gaps = shard.end_reading(reading, writing.is_ok());
+                self.gaps.extend(gaps.into_iter().map(|gap| (shard.clone(), gap)));
             }
             self.unread.pop();
         }

@@ -1,70 +1,116 @@
 //! The disk's free room, and who may use it.
 
-use std::{
-    io,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
-};
+use std::{io, sync::Arc};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use super::Files;
+use super::{
+    Files, Folder,
+    disk::{Mode, Space, Supply},
+    layout::SPARE,
+};
 use crate::{
     error::Result,
     identity::Address,
-    limits::RESERVE_BYTES,
-    reduce::Facts,
+    limits::{KIB, RESERVE_BYTES, RESERVE_INODES},
+    random,
+    reduce::{Facts, size_on_disk},
     rules::{self, Effect},
     signing::Signed,
 };
 
-/// How many bytes may still be added. The rest is kept so that members can always revoke.
-pub fn room(files: &Files) -> io::Result<u64> {
-    let space = files.folder.space()?;
-    // Some file systems report no size.
-    Ok(if space.total == 0 {
-        u64::MAX
-    } else {
-        space.free.saturating_sub(RESERVE_BYTES.min(space.total / 20))
-    })
+/// An amount of a disk. Either part can run out first.
+#[derive(Clone, Copy, Default)]
+pub struct Room {
+    pub bytes: u64,
+    pub files: u64,
+}
+
+impl Room {
+    /// What may still be added. The rest is kept so that members can always revoke.
+    pub fn left_in(folder: &Folder) -> io::Result<Self> {
+        let Space { bytes, inodes } = folder.space()?;
+        let above = |Supply { free, total }, reserve: u64| match total {
+            0 => u64::MAX,
+            _ => free.saturating_sub(reserve.min(total / 20)),
+        };
+        Ok(Self { bytes: above(bytes, RESERVE_BYTES), files: above(inodes, RESERVE_INODES) })
+    }
+
+    pub fn for_file(size: u64) -> Self {
+        Self { bytes: size_on_disk(size), files: 1 }
+    }
+
+    /// What stays free once this much more is taken.
+    pub fn less(self, taken: Self) -> io::Result<Self> {
+        match (self.bytes.checked_sub(taken.bytes), self.files.checked_sub(taken.files)) {
+            (Some(bytes), Some(files)) => Ok(Self { bytes, files }),
+            _ => Err(full("what is free on the disk is kept for writes that narrow")),
+        }
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { bytes: self.bytes + other.bytes, files: self.files + other.files }
+    }
+
+    fn within_share_of(self, left: Self) -> Result<()> {
+        rules::within_share(self.bytes, left.bytes, "bytes")?;
+        Ok(rules::within_share(self.files, left.files, "files")?)
+    }
 }
 
 fn full(why: &str) -> io::Error {
     io::Error::new(io::ErrorKind::StorageFull, why)
 }
 
-const WITHIN_RESERVE: &str = "what is free on the disk is kept for writes that narrow";
+/// Sets aside enough blocks and inodes for a transaction, or as many as there are. An erasure
+/// removes them when it finds the disk full, whoever has filled it.
+pub fn keep_spare_room(store: &Folder) {
+    const FILES: usize = 16;
+    const BYTES_EACH: usize = 8 * KIB;
+    let fill = |number| {
+        let mut file = store.open(&format!("{SPARE}/{number}"), Mode::Append)?;
+        // A file system that compresses would store zeros in no room.
+        let bytes = random::bytes::<BYTES_EACH>()?;
+        file.append(bytes.get(file.len()? as usize..).unwrap_or_default())
+    };
+    let _ = store.make_dir(SPARE).and_then(|()| (0..FILES).try_for_each(fill));
+}
 
 /// Gives the room to the writes of one batch, in their order.
 pub struct BatchRoom<'a> {
     files: &'a Files,
-    left: u64,
+    left: Room,
     /// What each account has added in this batch.
-    added: HashMap<&'a str, u64>,
+    added: HashMap<&'a str, Room>,
 }
 
 impl<'a> BatchRoom<'a> {
     pub fn new(files: &'a Files) -> io::Result<Self> {
-        Ok(Self { files, left: room(files)?, added: HashMap::new() })
+        Ok(Self { files, left: Room::left_in(&files.folder)?, added: HashMap::new() })
     }
 
     pub fn take(&mut self, facts: &Facts, lines: &'a [Signed]) -> Result<()> {
         let Some(first) = lines.first().filter(|it| it.effect() != Effect::Narrows) else {
             return Ok(());
         };
-        let bytes = lines.iter().map(|it| self.files.stored_len(it.line())).sum();
-        let left = self.left.checked_sub(bytes).ok_or_else(|| full(WITHIN_RESERVE))?;
+        let bytes = lines.iter().map(|it| self.files.stored_len(it.line().len()) + 1).sum();
+        let for_lines = Room { bytes, files: 0 };
+        let left = self.left.less(for_lines)?;
         if let (Effect::Adds, Some(Address::Actor(account, _))) =
             (first.effect(), Address::parse(&first.event().actor))
         {
             let member = facts.names().find_member(account);
             let file = first.event().file().filter(|(it, _)| !facts.has_stored_file(member, *it));
+            let for_file = file.map(|(_, size)| Room::for_file(size)).unwrap_or_default();
             let added = self.added.entry(account).or_default();
-            let adds = *added + bytes + file.map_or(0, |(_, size)| size);
-            rules::within_share(facts.bytes_stored_by(member).saturating_add(adds), left)?;
+            let adds = added.plus(for_lines).plus(for_file);
+            // A note takes no inode, so a member's files never stop one for want of inodes.
+            let files = if file.is_some() { facts.files_stored_by(member) } else { 0 };
+            Room { bytes: facts.bytes_stored_by(member), files }
+                .plus(adds)
+                .within_share_of(left)?;
             *added = adds;
         }
         self.left = left;
@@ -78,18 +124,18 @@ pub struct UnnamedUploads {
     /// By their paths.
     sizes: Mutex<HashMap<String, u64>>,
     /// With those that are still arriving.
-    bytes: AtomicU64,
+    taken: Mutex<Room>,
 }
 
-/// The bytes of an upload that is arriving. They count until this is dropped.
+/// An upload that is arriving. It counts until this is dropped.
 pub struct Arriving {
     all: Arc<UnnamedUploads>,
-    bytes: u64,
+    size: u64,
 }
 
 impl UnnamedUploads {
     pub fn bytes(&self) -> u64 {
-        self.bytes.load(Relaxed)
+        self.taken.lock().bytes
     }
 
     pub fn paths(&self) -> Vec<String> {
@@ -100,37 +146,57 @@ impl UnnamedUploads {
         let mut sizes = self.sizes.lock();
         if !sizes.contains_key(path) {
             sizes.insert(path.to_owned(), size);
-            self.bytes.fetch_add(size, Relaxed);
+            self.take(Room::for_file(size));
         }
     }
 
     pub fn remove(&self, path: &str) {
-        let mut sizes = self.sizes.lock();
-        self.bytes.fetch_sub(sizes.remove(path).unwrap_or(0), Relaxed);
+        if let Some(size) = self.sizes.lock().remove(path) {
+            self.give_back(Room::for_file(size));
+        }
     }
 
-    pub fn begin(self: &Arc<Self>) -> Arriving {
-        Arriving { all: self.clone(), bytes: 0 }
+    /// Takes room for an empty file. It blocks.
+    pub fn begin(self: &Arc<Self>, files: &Files) -> io::Result<Arriving> {
+        let arriving = Arriving { all: self.clone(), size: 0 };
+        self.take_within_share(files, Room::for_file(0)).map(|()| arriving)
+    }
+
+    /// The room is taken even if that fails. Dropping the upload gives it back.
+    fn take_within_share(&self, files: &Files, room: Room) -> io::Result<()> {
+        let taken = self.take(room);
+        taken.within_share_of(Room::left_in(&files.folder)?.less(room)?).map_err(|_| {
+            full("uploads that no post names hold more than remains free; they go after an hour")
+        })
+    }
+
+    fn take(&self, room: Room) -> Room {
+        let mut taken = self.taken.lock();
+        *taken = taken.plus(room);
+        *taken
+    }
+
+    fn give_back(&self, room: Room) {
+        let mut taken = self.taken.lock();
+        *taken = taken.less(room).unwrap_or_default();
     }
 }
 
 impl Arriving {
     pub fn bytes(&self) -> u64 {
-        self.bytes
+        self.size
     }
 
     /// Takes room for the next bytes. It blocks.
     pub fn grow(&mut self, files: &Files, bytes: u64) -> io::Result<()> {
-        let left = room(files)?.checked_sub(bytes).ok_or_else(|| full(WITHIN_RESERVE))?;
-        self.bytes += bytes;
-        rules::within_share(self.all.bytes.fetch_add(bytes, Relaxed) + bytes, left).map_err(|_| {
-            full("uploads that no post names hold more than remains free; they go after an hour")
-        })
+        let more = size_on_disk(self.size + bytes) - size_on_disk(self.size);
+        self.size += bytes;
+        self.all.take_within_share(files, Room { bytes: more, files: 0 })
     }
 }
 
 impl Drop for Arriving {
     fn drop(&mut self) {
-        self.all.bytes.fetch_sub(self.bytes, Relaxed);
+        self.all.give_back(Room::for_file(self.size));
     }
 }

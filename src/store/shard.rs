@@ -13,17 +13,17 @@ use parking_lot::Mutex;
 
 use super::{
     Files,
-    checked::{Content, LineChecker, NewRecord, Record, Recorded, checksum},
+    checked::{CheckedLines, Content, LineChecker, Snapshot},
     cipher::LineCodec,
     disk::{DiskFile, Mode},
     durable,
-    layout::{LOG, TORN},
+    layout::torn_path,
     ledger::Erased,
-    lines::Lines,
     queue::Queue,
+    record::{Gap, Recorded, append_to_record, checksum, put_record},
 };
 use crate::{
-    activity::{Event, Suspicion},
+    activity::{Damage, Event, Suspicion},
     error::{about, bail},
     limits::SIGNATURE_WEIGHT,
     random,
@@ -46,29 +46,18 @@ pub struct Shard {
 /// Why a tenant's index is no longer to be trusted. Once this is set, none of its shards writes.
 pub type Invalidation = Arc<OnceLock<String>>;
 
-/// Reads a log and holds no descriptor between two reads, since many tenants may be opening.
-struct ReopeningReader(Arc<Shard>, u64);
-
-impl io::Read for ReopeningReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.open()?.read_at(buffer, self.1)?;
-        self.1 += count as u64;
-        Ok(count)
-    }
-}
-
 /// A log that is being read from its beginning.
 pub struct Reading {
-    lines: Lines<ReopeningReader>,
+    lines: CheckedLines,
     checker: LineChecker,
-    first_record: Option<NewRecord>,
-    /// Checksums of the sound lines that the log's record lacks.
+    /// Checksums of the lines that the log's record is to gain.
     unrecorded: Vec<u64>,
 }
 
 pub enum Parsed {
     Event(Event, Span),
-    Damage(ShardNo, Suspicion),
+    /// With the line's number.
+    Damage(ShardNo, u64, Vec<Suspicion>),
 }
 
 /// The state of the file's end.
@@ -121,19 +110,19 @@ impl Shard {
     }
 
     /// Starts reading the log. A killed process may have left lines unsynced, so it syncs the file first.
-    pub fn begin_reading(self: &Arc<Self>) -> io::Result<Reading> {
-        let (checker, mut end) = (LineChecker::new(&self.files, &self.path)?, self.end.lock());
-        let file = self.open()?;
-        *end = End { len: file.len()?, lacks_record: !checker.record.exists(), ..End::default() };
-        if let Err(error) = durable::sync_existing(&*file) {
+    pub fn begin_reading(&self) -> io::Result<Reading> {
+        let (folder, mut end) = (&self.files.folder, self.end.lock());
+        let snapshot = Snapshot::of(folder, self.path.clone())?;
+        let lines = snapshot.read(folder)?;
+        *end = End { len: snapshot.len(), lacks_record: !snapshot.has_record(), ..End::default() };
+        if !snapshot.is_gone
+            && let Err(error) = durable::sync_existing(&*self.open()?)
+        {
             tracing::error!(file = self.path, %error, "could not sync a log at open");
             end.sync_failed = true;
         }
-        let (lines, first_record) = (
-            Lines::new(ReopeningReader(self.clone(), 0), end.len),
-            end.lacks_record.then(NewRecord::default),
-        );
-        Ok(Reading { lines, checker, first_record, unrecorded: Vec::new() })
+        let checker = LineChecker::new(&self.files, &self.path);
+        Ok(Reading { lines, checker, unrecorded: Vec::new() })
     }
 
     /// Reads the next line into `parsed`. `None` at the end of the file, and otherwise about how many
@@ -145,60 +134,63 @@ impl Shard {
         counts: &mut LineCounts,
         parsed: &mut Vec<Parsed>,
     ) -> io::Result<Option<usize>> {
-        let mut end = self.end.lock();
-        let Some(line) = reading.lines.next().map_err(|error| about(&self.path, error))? else {
-            self.is_failed.store(end.is_failed(), Relaxed);
-            return Ok(None);
-        };
-        let (stored, checked) =
-            (line.bytes.unwrap_or_default(), reading.checker.check(&self.files, &line)?);
-        let is_unrecorded =
-            matches!(checked.recorded, Recorded::No | Recorded::NotYet) && checked.is_to_record();
-        reading.unrecorded.extend(is_unrecorded.then_some(checked.checksum));
-        if checked.is_to_record() {
-            // On a full disk the log is served without a record, and gets one at a later opening.
-            reading
-                .first_record
-                .take_if(|record| record.add(&self.files.folder, checked.checksum).is_err());
+        let Some(checked) = reading.lines.next()? else { return Ok(None) };
+        let (line, content) = (&checked.line, reading.checker.content(&checked)?);
+        let stored = line.bytes.unwrap_or_default();
+        if checked.recorded != Recorded::Yes
+            && matches!(content, Content::Sound(..) | Content::Hole)
+        {
+            reading.unrecorded.push(checked.checksum);
         }
-        end.lacks_newline = !line.has_newline;
-        match checked.content {
+        if !line.has_newline {
+            self.end.lock().lacks_newline = !matches!(content, Content::Unfinished);
+        }
+        match content {
             Content::Blank => {}
             Content::Sound(activity, _) => {
                 counts.activities += 1;
-                let is_erased = erased.is_stub(&self.path, line.number, &activity);
+                let is_erased = erased.has_line(&self.path, line.number, &activity);
                 let span = self.span(line.offset, stored, checked.checksum);
                 parsed.push(Parsed::Event(Event { is_erased, ..activity.into() }, span));
             }
-            Content::Unfinished(_) => {
+            Content::Unfinished => {
+                let mut end = self.end.lock();
                 (end.len, end.tail) = (line.offset, Tail::Torn { file_len: end.len });
-                end.lacks_newline = false;
             }
-            Content::Hole(_) => tracing::warn!(
+            Content::Hole => tracing::warn!(
                 file = self.path,
                 line = line.number,
                 "skipped what a power cut left of an unanswered write"
             ),
+            Content::Damaged(damage @ Damage::Utf16) => bail!("{}: {damage}", self.path),
             Content::Damaged(damage) => {
                 counts.damaged_lines += 1;
                 tracing::warn!(file = self.path, line = line.number, %damage, "skipped a damaged line");
-                parsed.push(Parsed::Damage(self.no, Suspicion::of(&self.codec.salvage(stored))));
+                let suspicions = reading.checker.suspicions(stored)?;
+                parsed.push(Parsed::Damage(self.no, line.number, suspicions));
             }
         }
-        Ok(Some(stored.len() + 1 + if is_unrecorded { SIGNATURE_WEIGHT } else { 0 }))
+        Ok(Some(stored.len() + 1 + if checked.is_trusted() { 0 } else { SIGNATURE_WEIGHT }))
     }
 
-    /// Records what was found sound, so that the next opening need not check it again.
-    pub fn record(&self, reading: Reading) {
-        let (folder, mut end) = (&self.files.folder, self.end.lock());
-        match reading.first_record {
-            Some(record) => end.lacks_record = self.note_failure(record.place(folder, &self.path)),
-            None if reading.unrecorded.is_empty() => {}
-            None => _ = self.note_failure(Record::append(folder, &self.path, &reading.unrecorded)),
+    /// Answers with the lines that the log has lost. If there are none and the store `may_be_written`,
+    /// it records what was found sound, so that the next opening need not check it again.
+    pub fn end_reading(&self, reading: Reading, may_be_written: bool) -> Vec<Gap> {
+        let (folder, mut end, gaps) = (&self.files.folder, self.end.lock(), reading.lines.gaps());
+        self.is_failed.store(end.is_failed(), Relaxed);
+        // A line that may not be on disk must not be recorded.
+        if may_be_written && gaps.is_empty() && !end.sync_failed {
+            let new = &reading.unrecorded;
+            if end.lacks_record {
+                end.lacks_record = self.note_failure(put_record(folder, &self.path, new));
+            } else if !new.is_empty() {
+                self.note_failure(append_to_record(folder, &self.path, new));
+            }
         }
+        gaps
     }
 
-    /// A record only saves time, so nothing fails for want of one. Answers with whether it failed.
+    /// A full disk must not stop reads, so a later opening records those lines. Answers with whether it failed.
     fn note_failure(&self, outcome: io::Result<()>) -> bool {
         outcome.inspect_err(|error| tracing::warn!(file = self.path, %error, "could not record what was checked")).is_err()
     }
@@ -255,7 +247,7 @@ impl Shard {
             }
             (end.len, end.lacks_newline) = (end.len + batch.len() as u64, false);
             if !end.lacks_record {
-                self.note_failure(Record::append(&self.files.folder, &self.path, &checksums));
+                self.note_failure(append_to_record(&self.files.folder, &self.path, &checksums));
             }
             Ok(spans)
         })
@@ -324,7 +316,7 @@ impl Shard {
     }
 
     fn set_aside(&self, tail: &[u8], offset: u64) -> io::Result<()> {
-        let path = format!("{}.{offset}.{}", self.path.replacen(LOG, TORN, 1), random::name()?);
+        let path = torn_path(&self.path, offset, &random::name()?);
         let tail = self.codec.decode(tail).unwrap_or(tail.into());
         self.files.folder.put(&path, &self.files.codec(&path).encode(&tail)?)?;
         tracing::warn!(file = self.path, kept_in = path, "set aside an unfinished last line");

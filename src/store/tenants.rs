@@ -7,7 +7,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedMutexGuard, OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
+use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 
 use super::{Store, Tenant, layout::ERASING, transaction};
 use crate::{
@@ -22,8 +22,8 @@ pub struct TenantState {
     /// An invalidated tenant stays here until another has been opened in its place.
     tenant: Mutex<Option<Arc<Tenant>>>,
     /// When and why the last try failed, unless one has succeeded since.
-    failure: Mutex<Option<(Instant, String)>>,
-    one_at_a_time: Arc<tokio::sync::Mutex<()>>,
+    failure: Mutex<Option<(Instant, io::Error)>>,
+    one_at_a_time: tokio::sync::Mutex<()>,
     /// Each write shares it, and a [`Hold`] has it alone.
     writing: Arc<RwLock<()>>,
     last_used: Mutex<Option<Instant>>,
@@ -35,9 +35,8 @@ pub struct Writing {
     _state: Arc<TenantState>,
 }
 
-/// While this lasts, the tenant's logs do not change. Its writes wait, and its reads go on if it is open.
+/// While this lasts, the tenant's logs do not change. Its writes wait, and its reads go on.
 pub struct Hold {
-    _opening: OwnedMutexGuard<()>,
     _writing: OwnedRwLockWriteGuard<()>,
     state: Arc<TenantState>,
 }
@@ -56,7 +55,11 @@ impl TenantState {
                 || !it.failed_shards().is_empty()
                 || it.invalidation().is_some() && self.failure.lock().is_some()
         };
+        // `status` goes on naming a tenant that has lost lines, however long nobody asks for it.
+        let has_lost_lines =
+            |(_, error): &(_, io::Error)| error.kind() == io::ErrorKind::InvalidData;
         Arc::strong_count(self) > 1
+            || self.failure.lock().as_ref().is_some_and(has_lost_lines)
             || self
                 .tenant
                 .lock()
@@ -93,8 +96,8 @@ impl Store {
             }
             let invalidated = opening.tenant.lock().clone();
             let opened = store.open(id, invalidated).await;
-            *opening.failure.lock() =
-                opened.as_ref().err().map(|it| (Instant::now(), it.to_string()));
+            let failure = opened.as_ref().err().map(|it| io::Error::new(it.kind(), it.to_string()));
+            *opening.failure.lock() = failure.map(|error| (Instant::now(), error));
             opened.inspect(|tenant| *opening.tenant.lock() = Some(tenant.clone()))
         };
         tokio::spawn(open).await.map_err(io::Error::other)?
@@ -108,7 +111,7 @@ impl Store {
     /// Sentences for the operator about tenants that could not be opened.
     pub fn warnings(&self) -> Vec<String> {
         let warning = |it: &Arc<TenantState>| {
-            it.failure.lock().clone().map(|(_, it)| format!("a tenant cannot be opened: {it}"))
+            it.failure.lock().as_ref().map(|(_, it)| format!("a tenant cannot be opened: {it}"))
         };
         self.tenants.lock().values().filter_map(warning).collect()
     }
@@ -126,21 +129,31 @@ impl Store {
         Ok(Writing { _guard: guard.map_err(|_| Error::Busy("erasures"))?, _state: state })
     }
 
+    /// `None` while an erasure holds the tenant.
+    pub(super) fn try_begin_writing(&self, id: &Id) -> Option<Writing> {
+        let state = self.state_of(id);
+        Some(Writing { _guard: state.writing.clone().try_read_owned().ok()?, _state: state })
+    }
+
     /// Waits for the tenant's writes in flight.
     pub async fn hold(&self, id: &Id) -> Hold {
         let state = self.state_of(id);
-        let _writing = state.writing.clone().write_owned().await;
-        Hold { _opening: state.one_at_a_time.clone().lock_owned().await, _writing, state }
+        Hold { _writing: state.writing.clone().write_owned().await, state }
     }
 
     /// Closes the held tenants, and has `commit` replace their logs. Their next request opens them again. It blocks.
-    pub fn replace_logs<'a>(
+    pub fn replace_logs(
         &self,
-        holds: impl Iterator<Item = &'a Hold>,
+        holds: &[Hold],
         commit: impl FnOnce() -> io::Result<()>,
     ) -> io::Result<()> {
-        for tenant in holds.filter_map(|hold| hold.state.tenant.lock().take()) {
-            tenant.invalidate("an erasure has replaced the tenant's logs");
+        let _not_opening: Vec<_> =
+            holds.iter().map(|hold| hold.state.one_at_a_time.blocking_lock()).collect();
+        for Hold { state, .. } in holds {
+            *state.failure.lock() = None;
+            if let Some(tenant) = state.tenant.lock().take() {
+                tenant.invalidate("an erasure has replaced the tenant's logs");
+            }
         }
         let outcome = commit();
         *self.has_unfinished_erasure.lock() = outcome.is_err();

@@ -32,6 +32,7 @@ pub enum Step {
 pub struct Transaction {
     /// Put each new file here, under the path that it is to have.
     pub staged: Folder,
+    pub steps: Vec<Step>,
     store: Folder,
     path: String,
 }
@@ -39,17 +40,18 @@ pub struct Transaction {
 impl Transaction {
     pub fn begin(store: &Folder) -> io::Result<Self> {
         let path = format!("{TMP}/{}", random::name()?);
-        let transaction = Self { staged: store.at(&path), store: store.at(""), path };
+        let transaction =
+            Self { staged: store.at(&path), steps: Vec::new(), store: store.at(""), path };
         store.make_durable_dir(&transaction.path)?;
         Ok(transaction)
     }
 
     /// Commits as the folder `name`, and finishes. A staged `format.json` needs no steps: it
     /// converts the store, and each staged folder takes the place of the old one.
-    pub fn commit(self, name: &str, steps: impl IntoIterator<Item = Step>) -> io::Result<()> {
+    pub fn commit(self, name: &str) -> io::Result<()> {
         let mut lines = Vec::new();
-        for step in steps {
-            serde_json::to_writer(&mut lines, &step)?;
+        for step in &self.steps {
+            serde_json::to_writer(&mut lines, step)?;
             lines.push(b'\n');
         }
         self.staged.put(STEPS, &lines)?;

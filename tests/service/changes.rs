@@ -114,6 +114,7 @@ fn a_cursor_that_cannot_be_honoured_starts_again(w: &World) {
 
     w.kill();
     fs::write(w.store.join(SHARD), backup).unwrap();
+    w.forget_lines();
     let [alice, ..] = w.restarted();
     assert_reset(&memory, &["kept"]);
     // The restored log grows to the same length, and past it.
@@ -133,6 +134,7 @@ fn a_restore_of_one_subscription_is_noticed_behind_anothers_news(w: &World) {
     memory.catch_up(&bob, None);
     w.kill();
     fs::write(log, backup).unwrap();
+    w.forget_lines();
     memory.catch_up(&w.restarted()[1], None);
     assert_eq!(memory.texts(), ["kept", "newest"]);
 }

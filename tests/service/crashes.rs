@@ -99,6 +99,7 @@ fn a_damaged_line_costs_one_activity(w: &World) {
     let log =
         [&a[..], b"\r\n\n \r\n\0\xffrubbish\n", &wrong_type, b"\n", &c, b"\n", &a, b"\n"].concat();
     fs::write(w.store.join(SHARD), &log).unwrap();
+    w.forget_lines();
     let [alice, ..] = w.restarted();
     alice.publish("d", "d", &[]);
     assert_eq!(texts(alice.published()), ["a", "c", "d"]);

@@ -151,8 +151,10 @@ fn usage_lists_the_largest_first_and_foretells_what_is_freed(w: &World) {
     assert_eq!(rows(&t1["subscriptions"], &["id", "posts"]), ["s2 2", "s1 2"]);
     assert_eq!(rows(&t1["members"], &["id", "posts"]), ["dave 2", "bob 1", "alice 1"]);
     let daves = fs::read(w.store.join("log/t1/s2.jsonl")).unwrap().len() + 90_000;
-    assert_eq!([&t1["members"][0]["bytes"], &t1["subscriptions"][0]["bytes"]], [daves; 2]);
-    assert!(w.run(&["usage"]).ok().contains(&format!("{daves}         2    member dave")));
+    // A member is charged the blocks that a file takes.
+    let charged = daves - 90_000 + 23 * 4096;
+    assert_eq!([&t1["members"][0]["bytes"], &t1["subscriptions"][0]["bytes"]], [charged, daves]);
+    assert!(w.run(&["usage"]).ok().contains(&format!("{charged}         2    member dave")));
 
     let size = || {
         ["log", "blobs"]

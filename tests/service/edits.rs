@@ -32,16 +32,31 @@ fn assert_is_read_again(w: &World, expected: &[&str]) {
     w.run(&["verify"]).ok();
 }
 
-fn a_shortened_log_is_read_again(w: &World) {
+/// The tenant gets 500 until the lines are given up.
+#[track_caller]
+fn assert_loss_is_noticed(w: &World) {
+    for _ in 0..2 {
+        w.alice().call("timeline", json!({ "reading": "published" })).refused(500);
+        w.alice().try_publish("d", "", &[]).refused(500);
+    }
+    assert!(w.run(&["ctl", "status"]).ok().contains(&format!("{SHARD} has lost lines")));
+    w.kill();
+    w.run(&["restore", "--drop-damaged"]).ok();
+    w.start();
+}
+
+fn a_shortened_log_stops_its_tenant(w: &World) {
     let [first, ..] = three_lines(w);
     fs::write(w.store.join(SHARD), first).unwrap();
+    assert_loss_is_noticed(w);
     assert_is_read_again(w, &["one"]);
 }
 
-fn a_replaced_log_is_read_again(w: &World) {
+fn a_replaced_log_stops_its_tenant(w: &World) {
     let [_, bobs, second] = three_lines(w);
     fs::write(w.beside("edited"), bobs + &second).unwrap();
     fs::rename(w.beside("edited"), w.store.join(SHARD)).unwrap();
+    assert_loss_is_noticed(w);
     assert_is_read_again(w, &["two"]);
 }
 
@@ -55,15 +70,14 @@ fn a_log_that_is_edited_to_the_same_length_shows_nobody_anothers_line(w: &World)
 fn a_write_is_the_first_to_find_a_log_changed(w: &World) {
     let [first, ..] = three_lines(w);
     fs::write(w.store.join(SHARD), first).unwrap();
-    let publish = || w.alice().try_publish("c", "three", &[]);
-    let reply = eventually("an answer", || Some(publish()).filter(|reply| reply.status < 500));
-    assert_eq!((&reply.ok()["activity"]["type"], w.log().len()), (&json!("Create"), 2));
-    assert_is_read_again(w, &["one", "three"]);
+    w.alice().try_publish("c", "three", &[]).refused(500);
+    assert_loss_is_noticed(w);
+    assert_is_read_again(w, &["one"]);
 }
 
 in_both_modes!(
-    a_shortened_log_is_read_again,
-    a_replaced_log_is_read_again,
+    a_shortened_log_stops_its_tenant,
+    a_replaced_log_stops_its_tenant,
     a_log_that_is_edited_to_the_same_length_shows_nobody_anothers_line,
     a_write_is_the_first_to_find_a_log_changed,
 );

@@ -58,7 +58,14 @@ fn a_posts_whole_claim_goes_and_leaves_a_tombstone(w: &World) {
         before.lines().zip(after.lines()).enumerate().filter(|(_, (old, new))| old != new);
     let ledger: Value = serde_json::from_str(&w.run(&["ledger"]).ok()).unwrap();
     assert_eq!(changed.map(|it| it.0 + 1).collect::<Vec<_>>(), [1, 2, 5, 6]);
-    assert_eq!(ledger["logs"], json!([{ "path": SHARD, "lines": [1, 2, 5, 6], "added": 1 }]));
+    let entry = &ledger["logs"][0];
+    assert_eq!(
+        json!([entry["path"], entry["lines"], entry["added"]]),
+        json!([SHARD, [1, 2, 5, 6], 1])
+    );
+    let named =
+        (1..).zip(w.log()).filter(|it| entry["ids"].to_string().contains(&it.1["id"].to_string()));
+    assert_eq!(named.map(|it| it.0).collect::<Vec<_>>(), [1, 2, 5, 6]);
     assert_eq!(ledger["reason"], "a password");
     assert_eq!(files_holding(&w.store, "a password").is_empty(), w.is_sealed);
     w.lines_of(SHARD).iter().for_each(|line| w.assert_signed(line));
@@ -172,7 +179,7 @@ fn a_copy_of_a_tenants_folder_stops_the_erasure(w: &World) {
     w.member("t2", "s1", "dave").publish("c", &post.id, &[]);
     fs::create_dir(w.store.join("log/t1.bak")).unwrap();
     fs::copy(w.store.join(SHARD), w.store.join("log/t1.bak/s1.jsonl")).unwrap();
-    erase(w, &["--tenant", "t1"]).failed_with("log/t1.bak/s1.jsonl:1: is a copy");
+    erase(w, &["--tenant", "t1"]).failed_with("log/t1.bak/s1.jsonl: is a copy");
     fs::remove_dir_all(w.store.join("log/t1.bak")).unwrap();
     erase(w, &["--tenant", "t1"]).ok();
 }

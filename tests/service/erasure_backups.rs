@@ -62,6 +62,8 @@ fn an_erasure_does_not_hide_an_earlier_change(w: &World) {
     alice.revoke(&alice.publish("b", "", &[])).ok();
     w.run(&["backup", &w.beside("copy")]).ok();
     without_line(w, 3, || {
+        erase(w, &["--post", &post.id]).failed_with(&format!("{SHARD}:3"));
+        w.forget_lines();
         erase(w, &["--post", &post.id]).ok();
         against(w, "copy").failed_with(SHARD);
         w.run(&["backup", &w.beside("copy")]).failed_with("the copy keeps them");
@@ -128,21 +130,26 @@ fn a_lost_file_does_not_pass_for_an_erased_one(w: &World) {
     assert_eq!(files_in(&Path::new(&copy).join("blobs")).len(), 1);
 }
 
-fn a_copy_with_another_erasure_gets_nothing_back(w: &World) {
+fn an_erasure_of_either_side_applies_to_both(w: &World) {
     let [first, second] = ["a", "b"].map(|it| w.alice().publish_file(it, it, &[]));
     let copy = w.beside("copy");
     w.run(&["backup", &copy]).ok();
     erase(w, &["--post", &first.id]).ok();
     let in_copy = [BINARY, "erase", "--post", &second.id, "--reason", "r"];
     Ran::from(w.command(&in_copy).env("MANGROVE_STORE_DIR", &copy)).ok();
-    let copied = files_in(Path::new(&copy));
     w.run(&["backup", &copy]).failed_with("an erasure that the store lacks");
-    assert!(files_in(Path::new(&copy)) == copied);
+    assert!(files_in(&Path::new(&copy).join("blobs")).is_empty());
+    for words in [&["restore", &copy][..], &["backup", &copy], &["verify", &copy]] {
+        w.run(words).ok();
+    }
+    assert!(files_in(&w.store.join("blobs")).is_empty());
+    assert_eq!(w.run(&["ledger"]).ok().lines().count(), 2);
+    assert_eq!(texts(w.restarted()[0].published()), ["revoked"; 2]);
 }
 
 in_both_modes!(
     a_lost_file_does_not_pass_for_an_erased_one,
-    a_copy_with_another_erasure_gets_nothing_back,
+    an_erasure_of_either_side_applies_to_both,
     every_older_manifest_passes_and_any_other_change_fails,
     an_erasure_does_not_hide_an_earlier_change,
     the_next_backup_carries_the_erasure_and_gives_up_nothing_else,

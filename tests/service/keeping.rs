@@ -224,7 +224,8 @@ fn where_nothing_shows_the_original_log_the_tenant_fails_and_both_are_named() {
     w.restarted()[0].call("timeline", json!({})).refused(500);
     assert!(w.output().contains("log/t1/other.jsonl and log/t1/s1.jsonl hold the same lines"));
     w.run(&["verify"]).failed_with("other.jsonl: holds the same lines");
-    assert!(w.run(&["backup", &w.beside("copy")]).ok().contains("backed up 3 logs"));
+    let said = w.run(&["backup", &w.beside("copy")]).failed_with("holds the same lines");
+    assert!(said.contains("backed up 2 logs") && Path::new(&w.beside("copy")).join(SHARD).exists());
 
     // A name is no evidence.
     fs::rename(w.store.join("log/t1/other.jsonl"), w.store.join("log/t1/old-s1.jsonl")).unwrap();
@@ -240,6 +241,8 @@ fn gc_keeps_posted_files_while_the_logs_folder_is_an_empty_mount_point() {
     w.kill();
     age(&blob);
     fs::remove_dir_all(w.store.join("log/t1")).unwrap();
+    w.run(&["gc", "--ignore-damage"]).failed_with(SHARD);
+    w.forget_lines();
     w.run(&["gc"]).failed_with("is its disk mounted?");
     assert!(blob.exists());
 }
@@ -314,6 +317,7 @@ fn verify_accepts_the_escapes_of_go_before_1_22() {
     post["signature"] = merged(signature, json!({ "value": value }));
     let line = respell(go_json(&post)) + "\n";
     fs::write(w.store.join(SHARD), &line).unwrap();
+    w.forget_lines();
     w.run(&["verify"]).ok();
     fs::write(w.store.join(SHARD), line.replace(r"\u0008", r"\u0009")).unwrap();
     w.run(&["verify"]).failed_with("the signature does not verify");

@@ -115,11 +115,13 @@ fn a_removed_line_is_found_and_never_overwrites_the_backup(w: &World) {
     w.run(&["backup", &copy]).ok();
     alice.publish("b", &"x".repeat(1000), &[]);
     let lines = w.lines_of(SHARD);
+    // Whoever removes a line on purpose can remove the record too.
+    w.forget_lines();
     let assert_found = |fault: &str| {
         w.run(&["verify"]).ok();
         w.run(&["verify", "--against", &manifest]).failed_with(&format!("{SHARD}: {fault}"));
         w.run(&["backup", &copy]).failed_with("lost or changed");
-        assert!(w.run(&["verify", &copy]).ok().starts_with("0 faults in 2 activities"));
+        assert!(w.run(&["verify", &copy]).ok().starts_with("0 faults in 3 activities"));
     };
     rewrite_log(w, &[lines[0].clone(), lines[2].clone()]);
     assert_found("has changed");

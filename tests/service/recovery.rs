@@ -40,7 +40,7 @@ fn a_restore_undoes_no_later_revoke_or_erasure(w: &World) {
     assert!(files_holding(w.scratch.path(), SECRET).is_empty());
 }
 
-fn another_stores_backup_and_a_diverged_one_are_refused(w: &World) {
+fn another_stores_backup_is_refused_and_a_diverged_one_is_merged(w: &World) {
     let other = World::started(w.is_sealed);
     for it in [w, &other] {
         it.alice().publish("a", "", &[]);
@@ -56,8 +56,9 @@ fn another_stores_backup_and_a_diverged_one_are_refused(w: &World) {
     other.run(&["backup", &w.beside("copy")]).ok();
     assert!(files_in(&w.store) == before);
     w.restarted()[0].publish("b", "here", &[]);
-    restore(w).failed_with(&format!("has diverged from the store at {SHARD}:2"));
-    assert_eq!(texts(w.restarted()[0].published()), ["", "here"]);
+    restore(w).ok();
+    let contents: Vec<_> = w.log().iter().map(|it| it["object"]["content"].clone()).collect();
+    assert_eq!(contents[1..], ["there", "here"]);
 }
 
 fn a_backup_mends_its_copy_and_one_tenants_damage_stops_no_other(w: &World) {
@@ -145,7 +146,7 @@ fn the_id_of_a_keyed_write_says_nothing_of_its_text(w: &World) {
 
 in_both_modes!(
     a_restore_undoes_no_later_revoke_or_erasure,
-    another_stores_backup_and_a_diverged_one_are_refused,
+    another_stores_backup_is_refused_and_a_diverged_one_is_merged,
     a_backup_mends_its_copy_and_one_tenants_damage_stops_no_other,
     a_restore_can_be_killed_and_run_again,
     no_valid_id_is_litter_and_no_stray_is_invisible,

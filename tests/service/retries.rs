@@ -68,6 +68,7 @@ fn a_retry_completes_a_group_post_that_lost_its_accept(w: &World) {
     w.kill();
     let log = fs::read(w.store.join(SHARD)).unwrap();
     fs::write(w.store.join(SHARD), &log[..log.len() - 20]).unwrap();
+    w.forget_lines();
     let [alice, bob, ..] = w.restarted();
     assert_eq!(bob.pending().len(), 1);
     assert_eq!(alice.with_key("k").publish("c", "news", &[SUBSCRIPTION]).id, first.id);

@@ -160,7 +160,7 @@ fn the_service_removes_old_uploads_unless_a_log_is_lost(w: &World) {
     w.kill();
     fs::remove_file(w.store.join(SHARD)).unwrap();
     w.start();
-    eventually("the refusal", || w.logged("a scheduled job failed").pop());
+    eventually("the refusal", || w.logged("a job failed").pop());
     assert!(posted.exists());
 }
 
@@ -193,7 +193,7 @@ fn keep_days_erases_only_what_is_older() {
     }
     w.set("MANGROVE_KEEP_DAYS", "30");
     w.start();
-    eventually("both erasures", || w.logged("a scheduled job ended").get(1).cloned());
+    eventually("both erasures", || w.logged("a job ended").get(1).cloned());
     let counts =
         [SECRET, "replaced today", "revoked today"].map(|it| files_holding(&w.store, it).len());
     assert_eq!(

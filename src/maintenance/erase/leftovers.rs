@@ -1,130 +1,147 @@
 //! The whole files that an erasure removes: posted files, set-aside lines, and stray copies.
 
-use std::{
-    collections::{HashMap, HashSet},
-    io,
-    ops::ControlFlow,
-};
+use std::{collections::HashSet, io, ops::ControlFlow};
 
-use super::plan::Eraser;
+use super::{Order, Target, plan::ErasurePlan};
 use crate::{
-    activity::ActivityId,
-    maintenance::gc::is_unfinished_upload,
+    maintenance::{
+        OnLoss, Report,
+        gc::is_unfinished_upload,
+        sides::{Side::Store, Sides},
+        survey::Survey,
+    },
     store::{
-        copies::LogCopy,
-        layout::{CONTROL, MANIFEST, PROOFS, SIGNERS},
+        Files,
+        layout::{MANIFEST, PROOFS, SIGNERS, tenant_of},
         listing::{Found, Listing},
     },
 };
 
-impl Eraser<'_> {
-    pub(super) fn remove_leftovers(
+pub struct Leftover {
+    pub path: String,
+    pub len: u64,
+    pub why: &'static str,
+}
+
+impl ErasurePlan<'_> {
+    pub fn add_leftovers(
         &mut self,
-        listing: &Listing,
-        copies: &[LogCopy],
+        sides: &Sides,
+        order: &Order,
+        report: &Report,
     ) -> io::Result<()> {
-        let files = self.files;
-        let unnamed = self.erased_files.difference(&self.kept_files);
-        let by_path: HashMap<_, _> = unnamed
-            .clone()
-            .map(|digest| (files.blob(*digest).path().to_owned(), *digest))
-            .collect();
-        // In a sealed store, a copy from before `seal` still has the digest for its name.
-        let plain_blobs: HashSet<_> = unnamed.map(|digest| format!("blobs/{digest}")).collect();
-        for blob in &listing.blobs {
-            let Some(digest) = by_path.get(blob.path()) else { continue };
-            self.plan.files.insert(*digest, blob.stat.len);
-            if self.staging.is_none() {
-                self.report.note(blob.path(), 0, "would be removed: no other post names it");
-            }
+        let files = sides.files[Store];
+        self.keep_files_of_other_tenants(sides, order, report)?;
+        for (digest, size) in &mut self.files {
+            let stat = files.folder.stat(files.blob(*digest).path())?;
+            self.erasure.files += u64::from(stat.is_some());
+            *size = stat.map_or(0, |it| it.len);
         }
-        let shared = self.erased_files.len() - by_path.len();
-        if shared > 0 {
-            self.report.note(
-                "blobs",
-                0,
-                format!("{shared} files stay, since other posts name them"),
-            );
+        if let Target::Account(id) = &order.target {
+            self.traces.author = Some(format!(r#""actor":"mangrove:actor:{id}:"#));
         }
+        self.leftovers = find(files, self, report)?;
+        // signers.json has offsets into the old logs. A manifest, or a proof of version 1.1, has their hashes.
+        let outdated = [SIGNERS, MANIFEST, PROOFS].map(String::from);
+        let leftovers = self.leftovers.iter().map(|it| it.path.clone());
+        self.changes.removals = self.file_paths(files).chain(leftovers).chain(outdated).collect();
+        self.changes.erasures = [sides.ledgers.updated(Store), vec![self.erasure.clone()]].concat();
+        Ok(())
+    }
 
-        for Found { path, stat } in &listing.torn {
-            let tenant = path.split('/').nth(1).unwrap_or_default();
-            if self.has_line(path, |text| self.may_be_targets(tenant, text))? {
-                self.remove(path, stat.len, "an unfinished line may hold the text");
+    /// Another tenant may name a file that would go. None is read unless one would.
+    fn keep_files_of_other_tenants(
+        &mut self,
+        sides: &Sides,
+        order: &Order,
+        report: &Report,
+    ) -> io::Result<()> {
+        let mut survey = Survey::default();
+        for id in sides.tenant_ids()?.difference(&self.tenants) {
+            if self.files.is_empty() {
+                break;
             }
+            for snapshots in sides.tenant(id)?.snapshots {
+                survey.add(sides.files[Store], &snapshots[Store], sides.progress)?;
+            }
+            survey.files.drain().for_each(|digest| _ = self.files.remove(&digest));
         }
-        let logs = listing.logs.iter().filter_map(|log| {
-            Some((log, Some(&*copies.iter().find(|it| it.path == log.path)?.original)))
-        });
-        for (Found { path, stat }, original) in
-            logs.chain(listing.strays.iter().map(|it| (it, None)))
-        {
-            // A blob's name has 64 characters, wherever in a stray's path it is.
-            let has_blobs_name = || {
-                let names = path.as_bytes().windows(64).filter_map(|it| str::from_utf8(it).ok());
-                names
-                    .map(|name| format!("blobs/{name}"))
-                    .any(|it| by_path.contains_key(&it) || plain_blobs.contains(&it))
-            };
-            let may_be_the_file =
-                !by_path.is_empty() && (is_unfinished_upload(path) || has_blobs_name());
-            if may_be_the_file || self.traces.are_in(files, path)? {
-                // What was taken for a copy may be a subscription's own log.
-                if let Some(original) = original
-                    && !self.ids_in(path)?.is_subset(&self.ids_in(original)?)
-                {
-                    let what = format!(
-                        "looks like a copy of {original}, but has lines of its own; move \
-                         whichever is the copy out of the store"
-                    );
-                    self.report.fault(path, 0, what);
-                    continue;
-                }
-                self.remove(path, stat.len, "it holds a copy of what is erased");
-            } else {
-                self.report.note(
+        if order.on_loss == OnLoss::Keep && !self.files.is_empty() {
+            for (path, line, _) in survey.damage.iter().chain(&survey.losses) {
+                report.fault(
                     path,
-                    0,
-                    "is no part of the store, and has no erased line that can be read",
+                    *line,
+                    "is damaged or missing, and may name a file that would go",
                 );
-            }
-        }
-
-        // signers.json caches offsets that the rewrite invalidated. A report may name a file by its
-        // digest, and a manifest or a proof of version 1.1 has hashes of the old logs.
-        if !self.plan.logs.is_empty() {
-            for path in [SIGNERS, MANIFEST, PROOFS, &format!("{CONTROL}/reports")].map(String::from)
-            {
-                self.plan.removals.extend(files.folder.stat(&path)?.map(|_| path));
             }
         }
         Ok(())
     }
+}
 
-    pub(super) fn remove(&mut self, path: &str, len: u64, why: &str) {
-        let verb = if self.staging.is_some() { "is removed" } else { "would be removed" };
-        self.report.note(path, 0, format!("{verb}: {why}"));
-        self.plan.freed_bytes += len as i64;
-        self.plan.removals.push(path.to_owned());
+/// The files of a store or a backup that may hold what is erased, beside its logs and posted files.
+pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Vec<Leftover>> {
+    let (listing, mut leftovers) = (Listing::of(&files.folder)?, Vec::new());
+    let mut remove = |Found { path, stat }: &Found, why| {
+        leftovers.push(Leftover { path: path.clone(), len: stat.len, why })
+    };
+    for torn in &listing.torn {
+        if plan.tenants.contains(tenant_of(&torn.path)) || plan.traces.are_in(files, &torn.path)? {
+            remove(torn, "a line that was set aside may hold the text");
+        }
+    }
+    // In a sealed store, a copy from before `seal` still has the digest for its name.
+    let names: HashSet<_> =
+        plan.file_paths(files).chain(plan.files.keys().map(|it| format!("blobs/{it}"))).collect();
+    for stray in &listing.strays {
+        // A blob's name has 64 characters, wherever in a stray's path it is.
+        let mut windows =
+            stray.path.as_bytes().windows(64).filter_map(|it| str::from_utf8(it).ok());
+        let may_be_file = !names.is_empty()
+            && (is_unfinished_upload(&stray.path)
+                || windows.any(|it| names.contains(&format!("blobs/{it}"))));
+        if may_be_file || plan.traces.are_in(files, &stray.path)? {
+            remove(stray, "it holds a copy of what is erased");
+        } else {
+            report.note(
+                &stray.path,
+                0,
+                "is no part of the store, and has no erased line that can be read",
+            );
+        }
     }
 
-    /// `matches` gets each line as it opens, or else as it is stored.
-    fn has_line(&self, path: &str, matches: impl Fn(&[u8]) -> bool) -> io::Result<bool> {
-        let (codec, mut is_found) = (self.files.codec(path), false);
-        self.files.each_line(path, |line| {
-            let stored = line.bytes.unwrap_or_default();
-            is_found = matches(&codec.decode(stored).unwrap_or(stored.into()));
-            Ok(if is_found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
-        Ok(is_found)
+    let copies = files.logs(&listing)?.copies;
+    for log in &listing.logs {
+        let original = copies.iter().find(|it| it.path == log.path).map(|it| &it.original);
+        let is_in_other_tenant = || {
+            Ok(!plan.tenants.contains(tenant_of(&log.path))
+                && plan.traces.begin_alike(files, &log.path)?)
+        };
+        let is_copy: io::Result<bool> =
+            if original.is_some() { Ok(true) } else { is_in_other_tenant() };
+        if !is_copy? || !plan.traces.are_in(files, &log.path)? {
+            continue;
+        }
+        match original {
+            Some(original) if !has_own_lines(files, &log.path, original)? => remove(log, "it holds a copy of what is erased"),
+            // What was taken for a copy may be a subscription's own log.
+            Some(original) => report.fault(&log.path, 0, format!("looks like a copy of {original}, but has lines of its own; move whichever is the copy out of the store")),
+            // A copy of a tenant's folder looks like another tenant, whose lines are not ours to change.
+            None => report.fault(&log.path, 0, "is a copy of a log that is erased from; move whichever is the copy out of the store"),
+        }
     }
+    Ok(leftovers)
+}
 
-    fn ids_in(&self, log: &str) -> io::Result<HashSet<ActivityId>> {
-        let (codec, mut ids) = (self.files.codec(log), HashSet::new());
-        self.files.each_line(log, |line| {
+fn has_own_lines(files: &Files, copy: &str, original: &str) -> io::Result<bool> {
+    let ids_in = |log| {
+        let (codec, mut ids) = (files.codec(log), HashSet::new());
+        files.each_line(log, |line| {
             ids.extend(line.parse(&codec).ok().flatten().map(|it| it.stamp_and_id().1));
             Ok(ControlFlow::Continue(()))
         })?;
-        Ok(ids)
-    }
+        io::Result::Ok(ids)
+    };
+    Ok(!ids_in(copy)?.is_subset(&ids_in(original)?))
 }

@@ -1,41 +1,37 @@
 //! `erase`. Each erased line becomes a stub that its author's key signs again, and each erased
 //! claim ends in a tombstone. The ordinary fold, and the Go service's, do the rest.
 //!
-//! The new logs are built beside the old, which may go on growing. They then catch up, and one
-//! transaction puts them in place.
+//! It finds the tenants, holds their writes, plans, and commits the plan in one transaction. The
+//! backup then follows from the ledger, as it would at the next `backup`.
 
-mod catch_up;
+mod carry;
 mod leftovers;
 mod locate;
 mod plan;
-mod rewrite;
 mod selection;
 mod traces;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    io,
+use std::io;
+
+use super::{
+    OnLoss, Progress, REPORTS, Report, Serving, Site,
+    sides::{Side, Sides, no_backup, write::Writer},
 };
-
-use tokio::runtime::Handle;
-
-use super::{Progress, Report, recovery};
 use crate::{
     activity::Stamp,
-    clock,
     error::bail,
     identity::Id,
     reduce::Admission,
     store::{
-        Files, Folder, Store,
-        cipher::StoreKey,
+        Files, Folder, Hold,
+        disk::Space,
         durable::TMP,
-        layout::{ERASING, ledger_path, record_path},
-        ledger::{Erasure, last_erasure},
-        transaction::{self, Step, Transaction},
+        layout::{ERASING, SPARE},
+        room::keep_spare_room,
     },
 };
-use plan::{Eraser, Plan};
+pub use carry::{carry_after_service, check_backup};
+use plan::ErasurePlan;
 
 #[derive(Clone)]
 pub enum Target {
@@ -47,201 +43,120 @@ pub enum Target {
     ReplacedBefore(Stamp),
 }
 
-/// What to do about a damaged line, which may hold the text, or a signing key that is lost.
-#[derive(Clone, Copy, PartialEq)]
-pub enum OnObstacle {
-    Refuse,
-    /// Empty the line, and leave the stub unsigned.
-    Force,
-}
-
 /// What the operator has asked for.
+#[derive(Clone)]
 pub struct Order {
     pub target: Target,
     pub reason: String,
-    pub on_obstacle: OnObstacle,
+    /// A damaged line may hold the text, and a lost signing key cannot sign its stubs.
+    pub on_loss: OnLoss,
     /// It decides which versions are claims.
     pub admission: Admission,
 }
 
-/// What an erasure did.
-pub struct Outcome {
-    pub report: Report,
-    /// Its ledger entry and the files that it removed, unless it changed nothing.
-    done: Option<(Erasure, Vec<String>)>,
-}
+const REFUSED: &str = "nothing was erased, because of what follows; mend it with `restore`, or add \
+                       --force to give up the damaged lines and leave unsigned the stubs whose key is lost";
 
-/// An erasure whose new logs are staged.
-struct Prepared {
-    transaction: Transaction,
-    plan: Plan,
-    report: Report,
-}
-
-const REFUSED: &str = "nothing was erased, because of what follows; mend it, or add --force to \
-                       empty the damaged lines and leave unsigned the stubs whose key is lost";
-
-/// For a stopped store. The caller holds the lease.
-pub fn erase(
-    store: &Folder,
-    key: Option<StoreKey>,
-    order: &Order,
-    progress: &Progress,
-) -> io::Result<Outcome> {
-    transaction::finish(store, ERASING)?;
-    let files = Files::open(store.at(""), key)?;
+pub fn erase(site: &Site, files: &Files, order: &Order, progress: &Progress) -> io::Result<Report> {
+    let (folder, serving) = (&files.folder, site.serving.as_ref());
     // A draft may hold anything, and so may what somebody else left among them.
-    store.remove(TMP)?;
-    Prepared::new(&files, order, None, progress)?.commit(&files, order, |commit| commit())
+    let in_use = if serving.is_some() { folder.drafts()? } else { Vec::new() };
+    folder.remove_all(
+        folder.list(TMP)?.iter().filter(|it| !in_use.contains(it)).map(String::as_str),
+    )?;
+
+    let (other_side, report) =
+        (carry::side_to_read(site, files, order, progress), Report::default());
+    let mut sides = Sides::new(files, &other_side, progress)?;
+    let tenants = locate::tenants(&mut sides, order, serving.is_some())?;
+    let ids = tenants.ids.iter().filter_map(|it| Id::parse(it));
+    let holds =
+        serving.map(|it| ids.map(|id| it.runtime.block_on(it.store.hold(&id))).collect::<Vec<_>>());
+    let mut plan = ErasurePlan::for_logs(&mut sides, order, tenants, &report)?;
+    // A publish of the same bytes waits, so no line that the search misses can name a file that goes.
+    let lock = |it: &Serving, digest| it.runtime.block_on(it.store.blob_locks.lock(digest));
+    let locks =
+        serving.map(|it| plan.files.keys().map(|digest| lock(it, *digest)).collect::<Vec<_>>());
+    plan.add_leftovers(&sides, order, &report)?;
+
+    let summary = if report.faults() > 0 {
+        return Ok(report.saying(REFUSED.into()));
+    } else if plan.has_work() {
+        site.control.discard(REPORTS)?;
+        let had_spare_room = folder.stat(SPARE)?.is_some();
+        let outcome = commit(&sides, &plan, serving.zip(holds.as_deref()));
+        had_spare_room.then(|| keep_spare_room(folder));
+        outcome?;
+        plan.note_removals(files, "is removed", &report);
+        format!("erased {plan}; it is erasure {} in the ledger", plan.erasure.number)
+    } else {
+        "nothing was left to erase".to_owned()
+    };
+    drop((holds, locks));
+    Ok(carry::carry(site, files, (order, &plan), report.saying(summary), progress))
 }
 
-/// It holds the writes of the tenants that it changes, and only from catching up to the swap. If
-/// what they wrote meanwhile bears on the erasure, it is prepared again while they are held.
-pub fn erase_while_serving(
-    store: &Store,
-    runtime: &Handle,
-    order: &Order,
-    progress: &Progress,
-) -> io::Result<Outcome> {
-    store.finish_erasure()?;
-    let (files, folder) = (&*store.files, &store.files.folder);
-    let (in_tmp, drafts) = (folder.list(TMP)?, folder.drafts()?);
-    folder.remove_all(in_tmp.iter().filter(|it| !drafts.contains(it)).map(String::as_str))?;
-
-    let mut prepared = Prepared::new(files, order, None, progress)?;
-    let tenants = if prepared.has_work() { prepared.plan.tenants() } else { BTreeSet::new() };
-    let ids = tenants.iter().filter_map(|it| Id::parse(it));
-    let holds: BTreeMap<_, _> =
-        ids.map(|id| (id.to_string(), runtime.block_on(store.hold(&id)))).collect();
-    for is_last_try in [false, true] {
-        let _files: Vec<_> = prepared
-            .plan
-            .files
-            .keys()
-            .map(|it| runtime.block_on(store.blob_locks.lock(*it)))
-            .collect();
-        if !prepared.has_work() || prepared.catch_up(files, order, &tenants)? {
-            return prepared
-                .commit(files, order, |commit| store.replace_logs(holds.values(), commit));
-        } else if !is_last_try {
-            drop((_files, prepared));
-            prepared = Prepared::new(files, order, Some(&tenants), progress)?;
-        }
+fn commit(sides: &Sides, plan: &ErasurePlan, held: Option<(&Serving, &[Hold])>) -> io::Result<()> {
+    require_room(&sides.files[Side::Store].folder, plan)?;
+    let mut writer = Writer::new(sides, Side::Store)?;
+    writer.apply(&plan.changes)?;
+    match held {
+        Some((serving, holds)) => serving.store.replace_logs(holds, || writer.commit(ERASING)),
+        None => writer.commit(ERASING),
     }
-    bail!("something else than the service is changing its logs, so nothing was erased")
 }
 
-/// Answers with how many bytes it would free. It only reads, so it is safe beside a running service.
-pub fn dry_run_erase(
+fn require_room(store: &Folder, plan: &ErasurePlan) -> io::Result<()> {
+    /// A transaction makes some folders and files of its own.
+    const INODES: u64 = 16;
+    let needed = plan.room_needed();
+    let is_short = |Space { bytes, inodes }| {
+        bytes.total > 0 && bytes.free < needed || inodes.total > 0 && inodes.free < INODES
+    };
+    if is_short(store.space()?) {
+        store.discard(SPARE)?;
+    }
+    let space = store.space()?;
+    if is_short(space) && !plan.changes.logs.iter().all(|log| log.is_removed()) {
+        bail!(
+            "nothing was erased: it needs {needed} bytes of room for the new logs, and the disk has {} \
+             free; `gc` and `erase --tenant` need none",
+            space.bytes.free
+        );
+    }
+    Ok(())
+}
+
+fn plan_only<'a>(
+    mut sides: Sides<'a>,
+    order: &Order,
+    report: &Report,
+) -> io::Result<ErasurePlan<'a>> {
+    let tenants = locate::tenants(&mut sides, order, false)?;
+    let mut plan = ErasurePlan::for_logs(&mut sides, order, tenants, report)?;
+    plan.add_leftovers(&sides, order, report).map(|()| plan)
+}
+
+/// It only reads, so it is safe beside a running service.
+pub fn dry_run(
+    site: &Site,
     files: &Files,
     order: &Order,
     progress: &Progress,
-) -> io::Result<(u64, Report)> {
-    let report = Report::default();
-    let plan = Eraser::new(files, order, None, progress, &report)?.plan(None)?;
+) -> io::Result<Report> {
+    let (other_side, report) =
+        (carry::side_to_read(site, files, order, progress), Report::default());
+    let plan = plan_only(Sides::new(files, &other_side, progress)?, order, &report)?;
+    plan.note_lines(&report)?;
+    plan.note_removals(files, "would be removed", &report);
     let summary = match report.faults() {
         0 => format!("would erase {plan}, and needs {} bytes of room to do so", plan.room_needed()),
         _ => REFUSED.into(),
     };
-    Ok((plan.freed_bytes(), report.saying(summary)))
+    Ok(report.saying(summary))
 }
 
-/// Takes the store's erasures to its backup. The report has a fault unless the backup then has them all.
-pub fn carry(
-    files: &Files,
-    outcome: Outcome,
-    backup: Option<&Folder>,
-    progress: &Progress,
-) -> Report {
-    let Outcome { mut report, done } = outcome;
-    let Some(backup) = backup.filter(|_| report.faults() == 0) else {
-        report.summary += if done.is_some() { ". Now back up" } else { "" };
-        return report;
-    };
-    let name = backup.root().display().to_string();
-    match recovery::carry_erasures(
-        files,
-        backup,
-        done.as_ref().map(|(it, gone)| (it, &gone[..])),
-        progress,
-    ) {
-        Ok(()) => report.summary += &format!("; the backup in {name} has every erasure"),
-        Err(error) => report.fault(
-            &name,
-            0,
-            format!("still has what was erased: {error}; mend that, and run `backup`"),
-        ),
-    }
-    report
-}
-
-impl Outcome {
-    /// For an erasure that another process made.
-    pub fn elsewhere(report: Report) -> Self {
-        Self { report, done: None }
-    }
-
-    pub fn has_erased(&self) -> bool {
-        self.done.is_some()
-    }
-}
-
-impl Prepared {
-    /// `only` limits it to some tenants.
-    fn new(
-        files: &Files,
-        order: &Order,
-        only: Option<&BTreeSet<String>>,
-        progress: &Progress,
-    ) -> io::Result<Self> {
-        let (transaction, report) = (Transaction::begin(&files.folder)?, Report::default());
-        let plan =
-            Eraser::new(files, order, Some(&transaction.staged), progress, &report)?.plan(only)?;
-        Ok(Self { transaction, plan, report })
-    }
-
-    fn has_work(&self) -> bool {
-        self.report.faults() == 0 && !(self.plan.logs.is_empty() && self.plan.removals.is_empty())
-    }
-
-    /// `swap` runs the commit itself.
-    fn commit(
-        self,
-        files: &Files,
-        order: &Order,
-        swap: impl FnOnce(Box<dyn FnOnce() -> io::Result<()>>) -> io::Result<()>,
-    ) -> io::Result<Outcome> {
-        let has_work = self.has_work();
-        let Self { transaction, plan, report } = self;
-        if !has_work {
-            let summary = if report.faults() > 0 { REFUSED } else { "nothing was left to erase" };
-            return Ok(Outcome { report: report.saying(summary.into()), done: None });
-        }
-        let number = last_erasure(&files.folder)? + 1;
-        let summary = format!("erased {plan}; it is erasure {number} in the ledger");
-        let what = match &order.target {
-            Target::Post(_) => format!("--post {}", plan.posts.first().map_or("", |id| id)),
-            Target::Account(id) => format!("--account {id}"),
-            Target::Tenant(id) => format!("--tenant {id}"),
-            Target::RevokedBefore(stamp) => format!("--revoked-before {}", stamp.coarse()),
-            Target::ReplacedBefore(stamp) => format!("--replaced-before {}", stamp.coarse()),
-        };
-        let gone: Vec<_> = plan.files.keys().map(|it| files.blob(*it).path().to_owned()).collect();
-        gone.iter().for_each(|path| report.note(path, 0, "is removed: no other post names it"));
-        let (at, reason) = (clock::now().coarse(), order.reason.clone());
-        let erasure =
-            Erasure { number, at, what, reason, logs: plan.logs, files: gone.len() as u64 };
-        transaction.staged.put(&ledger_path(number), &erasure.encode(files)?)?;
-
-        let logs = erasure
-            .logs
-            .iter()
-            .filter(|log| !log.removed)
-            .flat_map(|log| [record_path(&log.path), log.path.clone()]);
-        let removals = plan.removals.into_iter().chain(gone.clone()).map(Step::Remove);
-        let steps: Vec<_> =
-            logs.chain([ledger_path(number)]).map(Step::Place).chain(removals).collect();
-        swap(Box::new(|| transaction.commit(ERASING, steps)))?;
-        Ok(Outcome { report: report.saying(summary), done: Some((erasure, gone)) })
-    }
+pub fn bytes_freed_by(files: &Files, order: &Order, progress: &Progress) -> io::Result<u64> {
+    let nothing = no_backup(files);
+    Ok(plan_only(Sides::new(files, &nothing, progress)?, order, &Report::default())?.freed_bytes())
 }

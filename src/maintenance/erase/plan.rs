@@ -1,223 +1,324 @@
-//! Works out what an erasure does, and stages the new logs on the way.
+//! Works out what an erasure does. It neither writes nor signs.
 
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     fmt, io,
 };
 
-use ed25519_dalek::SigningKey;
-
-use super::{Order, Target, catch_up::Watched, selection::Selection, traces::Traces};
+use super::{
+    Order, Target,
+    leftovers::Leftover,
+    locate::Located,
+    selection::{Selection, is_by},
+    traces::Traces,
+};
 use crate::{
+    activity::{ActivityId, Erasing},
+    clock,
     error::bail,
     identity::Digest,
-    limits::{KIB, MIB},
+    limits::KIB,
     maintenance::{
-        Progress, Report,
-        fold::{TenantLogs, by_tenant},
-        require_store,
-        snapshot::Snapshot,
-        survey::Survey,
+        OnLoss, Report,
+        sides::{
+            Side::{Backup, Store},
+            Sides,
+            log::{Line, Log, State},
+            scan::Signatures,
+            write::Plan,
+        },
     },
     store::{
-        Files, Folder,
-        layout::shard_of,
-        ledger::{Erased, ErasedLines},
-        listing::Listing,
+        Files,
+        actors::key_path,
+        layout::tenant_of,
+        ledger::{ErasedIds, ErasedLines, Erasure},
     },
 };
 
 /// What an erasure does, or would do.
 #[derive(Default)]
-pub struct Plan {
-    pub logs: Vec<ErasedLines>,
-    /// For each new log, how many bytes the tombstones at its end have.
-    pub tombstone_bytes: HashMap<String, u64>,
-    pub versions: u64,
+pub struct ErasurePlan<'a> {
+    /// What is written to the store.
+    pub changes: Plan<'a>,
+    /// Its entry in the ledger.
+    pub erasure: Erasure,
+    /// The tenants that hold something of the target, even if only stubs.
+    pub tenants: BTreeSet<String>,
     /// The posted files that go, with their sizes.
     pub files: BTreeMap<Digest, u64>,
-    /// The other files and folders that go.
-    pub removals: Vec<String>,
-    /// Without the posted files. A stub can be longer than a short note.
-    pub freed_bytes: i64,
-    /// The size of the new logs and their records.
-    pub staged_bytes: u64,
-    /// The activity ids of the posts that have the id that was asked for.
-    pub posts: BTreeSet<String>,
-    /// Every log of the store, as it was read.
-    pub snapshots: Vec<Snapshot>,
-    pub watched: Watched,
-}
-
-pub struct Eraser<'a> {
-    pub files: &'a Files,
-    pub order: &'a Order,
-    /// `None` if nothing is to be written.
-    pub staging: Option<&'a Folder>,
-    pub progress: &'a Progress,
-    pub report: &'a Report,
-    pub plan: Plan,
-    pub keys: HashMap<String, Option<SigningKey>>,
-    pub erased_files: HashSet<Digest>,
-    pub kept_files: HashSet<Digest>,
+    pub leftovers: Vec<Leftover>,
     pub traces: Traces,
-    pub erased: Erased,
-    /// Of the tenants that have been searched.
-    pub surveys: HashMap<String, Survey>,
-    /// The tenants that hold something of the target.
-    pub touched: HashSet<String>,
-    has_checked_room: bool,
+    pub takes_from_backup_only: bool,
+    versions: u64,
+    /// The activity ids of the posts that have the id that was asked for.
+    posts: BTreeSet<String>,
+    kept_files: HashSet<String>,
+    /// The actors who must sign a stub or a new line.
+    signers: BTreeSet<String>,
 }
 
-impl<'a> Eraser<'a> {
-    pub fn new(
-        files: &'a Files,
-        order: &'a Order,
-        staging: Option<&'a Folder>,
-        progress: &'a Progress,
-        report: &'a Report,
+impl<'a> ErasurePlan<'a> {
+    /// Afterwards `files` has each file that no line of these tenants keeps.
+    pub fn for_logs(
+        sides: &mut Sides<'a>,
+        order: &Order,
+        located: Located,
+        report: &Report,
     ) -> io::Result<Self> {
-        require_store(&files.folder)?;
-        let (plan, keys, erased_files, kept_files, traces, surveys, touched) = Default::default();
-        let (erased, has_checked_room) = (Erased::read(files)?, staging.is_none());
-        Ok(Self {
-            files,
-            order,
-            staging,
-            progress,
-            report,
-            plan,
-            keys,
-            erased_files,
-            kept_files,
-            traces,
-            erased,
-            surveys,
-            touched,
-            has_checked_room,
-        })
-    }
-
-    pub fn plan(mut self, only: Option<&BTreeSet<String>>) -> io::Result<Plan> {
-        let (files, target) = (self.files, &self.order.target);
-        let (logs, found) = Snapshot::of_every_log(files)?;
-        found.require_decided()?;
-        let listing = Listing::of(&files.folder)?;
-        let tenants: Vec<_> = by_tenant(&logs).collect();
-        let candidates =
-            tenants.iter().copied().filter(|it| only.is_none_or(|only| only.contains(it.id)));
-        let (located, proven) = self.locate(candidates.collect())?;
-        for tenant in located {
-            if let Target::Tenant(_) = target {
-                self.touched.insert(tenant.id.to_owned());
-                self.remove_tenant(tenant)?;
+        let mut plan = Self::default();
+        for id in &located.ids {
+            let tenant = sides.tenant(id)?;
+            tenant.in_store.require_decided()?;
+            sides.progress.expect(tenant.bytes(Store) + tenant.bytes(Backup));
+            let mut logs = sides.read_all(&tenant, Signatures::AsTheService)?;
+            if let Target::Tenant(_) = order.target {
+                logs.iter_mut().try_for_each(|log| plan.remove(log))?;
+            } else if !plan.erase_from(sides, &mut logs, order, located.proven.as_ref(), report)? {
                 continue;
             }
-            let folded = tenant.fold(
-                (files, self.progress),
-                (self.order.admission, &self.erased),
-                |_, _, _| (),
-            )?;
-            let selection = Selection::of(&folded.facts, target, proven.as_ref());
-            // A line that does not parse may be the account's.
-            if !selection.touches_tenant && !matches!(target, Target::Account(_)) {
-                self.progress.advance(tenant.bytes())?;
-                continue;
-            }
-            self.touched.insert(tenant.id.to_owned());
-            self.plan.posts.extend(selection.posts.iter().cloned());
-            self.require_room(tenant, only)?;
-            for (log, shard) in tenant.logs.iter().zip(folded.shards) {
-                self.rewrite(log, shard, &selection)?;
-            }
+            plan.tenants.insert(id.clone());
+            logs.into_iter().try_for_each(|log| plan.add(log))?;
         }
-        self.require_one_match()?;
-        self.report_copies_in_other_tenants(&tenants)?;
-        self.keep_files_of_other_tenants(&tenants)?;
-        self.remove_leftovers(&listing, &found.copies)?;
-        Ok(Plan { snapshots: logs, ..self.plan })
+        plan.files
+            .retain(|digest, _| !plan.kept_files.contains(sides.files[Store].blob(*digest).path()));
+        plan.require_keys(sides, order, report)?;
+        plan.erasure = Erasure {
+            number: sides.ledgers.stored[Store].len() as u64 + 1,
+            at: clock::now().coarse(),
+            what: plan.what(sides, &order.target)?,
+            reason: order.reason.clone(),
+            ..plan.erasure
+        };
+        Ok(plan)
     }
 
-    /// Where room is short, a dry run tells exactly how much is needed, before anything more is written.
-    fn require_room(
+    fn remove(&mut self, log: &mut Log) -> io::Result<()> {
+        let (mut reader, mut until) = (log.reader(), clock::now());
+        for line in log.lines.iter().filter(|it| it.state == State::Sound) {
+            let activity = reader.activity(line)?;
+            until = until.max(activity.stamp());
+            self.versions += u64::from(activity.is_version());
+            self.traces.add(&log.path, line);
+        }
+        self.traces.add_beginning(log)?;
+        log.remove();
+        let (path, until) = (log.path.clone(), Some(until.to_string()));
+        self.erasure.logs.push(ErasedLines {
+            path,
+            removed: true,
+            until,
+            ..ErasedLines::default()
+        });
+        Ok(())
+    }
+
+    /// Answers with whether the tenant holds anything of the target.
+    fn erase_from(
         &mut self,
-        next: TenantLogs,
-        only: Option<&BTreeSet<String>>,
-    ) -> io::Result<()> {
-        let space = self.files.folder.space()?;
-        if self.has_checked_room || space.total == 0 || space.free > 3 * next.bytes() + MIB as u64 {
-            return Ok(());
+        sides: &Sides,
+        logs: &mut [Log],
+        order: &Order,
+        proven: Option<&ActivityId>,
+        report: &Report,
+    ) -> io::Result<bool> {
+        // A reaction may name any text, and so may any line of the Go service's address.
+        let mut other_lines = Vec::new();
+        let folded = sides.fold(logs, order.admission, |log, line, activity| {
+            if matches!(&order.target, Target::Account(id) if is_by(id, activity.actor()))
+                && activity.object().is_none()
+            {
+                let typed = activity.has_typed_subject().then(|| activity.subject().to_owned());
+                other_lines.push((log, line.id.clone(), typed));
+            }
+        })?;
+        let mut selection = Selection::of(&folded.facts, &order.target, proven);
+        if selection.lines.is_empty() && !matches!(order.target, Target::Account(_)) {
+            return Ok(false);
+        } else if order.on_loss == OnLoss::GiveUp
+            && logs.iter().flat_map(|it| &it.lines).any(Line::is_lost)
+        {
+            sides.give_up(logs, report)?;
+            return self.erase_from(sides, logs, order, proven, report).map(|_| true);
         }
-        self.has_checked_room = true;
-        let plan = Eraser::new(self.files, self.order, None, self.progress, &Report::default())?
-            .plan(only)?;
-        let (needed, free) = (plan.room_needed(), space.free + self.plan.staged_bytes);
-        if needed > free {
-            bail!(
-                "nothing was erased: it needs {needed} bytes of room for the new logs, and the disk has {free} free; `gc` and `erase --tenant` need next to none"
-            );
+        for (log, id, typed) in other_lines {
+            if typed.is_none_or(|text| folded.facts.posts_known_as(&text).is_empty()) {
+                selection.lines.insert((folded.shards[log], id), Erasing::TEXT);
+            }
+        }
+        self.posts.extend(selection.posts);
+
+        for (number, (log, &shard)) in logs.iter_mut().zip(&folded.shards).enumerate() {
+            let (mut reader, mut ids) = (log.reader(), ErasedIds::default());
+            let mut entry = ErasedLines { path: log.path.clone(), ..ErasedLines::default() };
+            for line in &mut log.lines {
+                if line.is_lost() && line.is_known_to(Store) {
+                    report.fault(
+                        &log.path,
+                        line.number,
+                        "may hold the text, and is damaged or missing",
+                    );
+                }
+                let erasing = selection.lines.get(&(shard, line.id.clone()));
+                let Some(erasing) = erasing.filter(|_| line.state == State::Sound) else {
+                    continue;
+                };
+                let activity = reader.stored_activity(line)?;
+                let changes = line.erase(&activity, *erasing, sides.files[Store])?;
+                // A copy from before an earlier erasure may have come back.
+                if changes || activity.is_version() {
+                    self.traces.add(&log.path, line);
+                }
+                if changes {
+                    ids.add(activity.id(), *erasing);
+                    entry.lines.extend(line.is_known_to(Store).then_some(line.number));
+                    self.versions += u64::from(activity.is_version());
+                    self.takes_from_backup_only |= !line.is_known_to(Store);
+                }
+            }
+            for &version in selection.to_revoke.iter().filter(|it| folded.places(**it).0 == number)
+            {
+                let is_in_store = |no| log.lines[folded.places(no).1].is_known_to(Store);
+                if folded.facts.versions(folded.facts.entry(version).slot, None).any(is_in_store) {
+                    let stub = reader.activity(&log.lines[folded.places(version).1])?;
+                    log.lines.push(folded.revoke(version, stub, clock::now(), log)?);
+                    entry.added += 1;
+                }
+            }
+            self.traces.add_beginning(log)?;
+            if ids != ErasedIds::default() || entry.added > 0 {
+                self.erasure.logs.push(ErasedLines { ids: Some(ids), ..entry });
+            }
+        }
+        Ok(true)
+    }
+
+    /// The backup's own lines stay there. An unfinished line, a hole or a line that was given up may
+    /// hold the text, so none is kept.
+    fn add(&mut self, mut log: Log<'a>) -> io::Result<()> {
+        self.files.extend(log.erased_files().map(|digest| (digest, 0)));
+        log.given_up.clear();
+        log.lines.retain(|line| line.is_known_to(Store) && line.state != State::Hole);
+        self.kept_files.extend(log.named_files().map(|(_, path)| path));
+        let mut reader = log.reader();
+        for line in log.lines.iter().filter(|it| it.needs_signing()) {
+            self.signers.insert(reader.stored_activity(line)?.actor().to_owned());
+        }
+        let found = &log.found[Store];
+        let is_in_store = !found.snapshot.is_gone || found.snapshot.has_record();
+        if is_in_store && (log.is_removed() || found.is_unfinished || !log.is_unchanged_in(Store)) {
+            self.changes.logs.push(log);
         }
         Ok(())
     }
 
-    /// A mistyped id must not pass for an erasure.
-    fn require_one_match(&self) -> io::Result<()> {
-        let is_unknown = self.touched.is_empty();
-        let was_removed = |tenant| {
-            self.erased.removed_logs().any(|it| shard_of(it).is_some_and(|it| it.0 == tenant))
-        };
-        match &self.order.target {
-            Target::Post(_) if self.plan.posts.len() > 1 => bail!(
+    fn require_keys(&mut self, sides: &Sides, order: &Order, report: &Report) -> io::Result<()> {
+        for actor in &self.signers {
+            let [store, copy] = sides.files.0;
+            let path = key_path(actor);
+            if store.signing_key(actor)?.or(copy.signing_key(actor)?).is_some()
+                || sides.ledgers.erased.is_given_up(&path)
+            {
+                continue;
+            // Without a public key, nothing could check the old signature either.
+            } else if order.on_loss == OnLoss::GiveUp || store.public_key(actor)?.is_none() {
+                report.note(&path, 0, "is missing or wrong, so its stubs are not signed");
+                self.erasure.given_up.push(path);
+            } else {
+                report.fault(&path, 0, "is missing or wrong, and must sign the stubs");
+            }
+        }
+        Ok(())
+    }
+
+    /// The option for the ledger. A mistyped id must not pass for an erasure.
+    fn what(&self, sides: &Sides, target: &Target) -> io::Result<String> {
+        let is_unknown = self.tenants.is_empty();
+        let was_removed = |id| sides.ledgers.erased.removed_logs().any(|it| tenant_of(it) == id);
+        Ok(match (target, self.posts.first()) {
+            (Target::Post(_), _) if self.posts.len() > 1 => bail!(
                 "several posts have that id; `inspect` tells them apart, and --post takes one of \
                  their activity ids: {}",
-                Vec::from_iter(self.plan.posts.iter().take(10).cloned()).join(", ")
+                Vec::from_iter(self.posts.iter().take(10).cloned()).join(", ")
             ),
-            Target::Post(_) if is_unknown => bail!("no post has that object or activity id"),
-            Target::Account(id) if is_unknown => bail!("the account {id} has written nothing"),
-            Target::Tenant(id) if is_unknown && !was_removed(id.as_str()) => {
+            (Target::Post(_), None) => bail!("no post has that object or activity id"),
+            (Target::Post(_), Some(id)) => format!("--post {id}"),
+            (Target::Account(id), _) if is_unknown => bail!("the account {id} has written nothing"),
+            (Target::Account(id), _) => format!("--account {id}"),
+            (Target::Tenant(id), _) if is_unknown && !was_removed(id.as_str()) => {
                 bail!("there is no tenant {id}")
             }
-            _ => Ok(()),
-        }
+            (Target::Tenant(id), _) => format!("--tenant {id}"),
+            (Target::RevokedBefore(stamp), _) => format!("--revoked-before {}", stamp.coarse()),
+            (Target::ReplacedBefore(stamp), _) => format!("--replaced-before {}", stamp.coarse()),
+        })
     }
 
-    /// Whether text that cannot be parsed, in one of a tenant's files, may be the target's.
-    pub fn may_be_targets(&self, tenant: &str, text: &[u8]) -> bool {
-        let has =
-            |id| memchr::memmem::find(text, format!(r#""actor":"mangrove:actor:{id}:"#).as_bytes());
-        self.touched.contains(tenant)
-            || matches!(&self.order.target, Target::Account(id) if has(id).is_some())
+    pub fn has_work(&self) -> bool {
+        !(self.changes.logs.is_empty() && self.erasure.logs.is_empty() && self.leftovers.is_empty())
     }
-}
 
-impl Plan {
+    pub fn file_paths(&self, files: &Files) -> impl Iterator<Item = String> {
+        self.files.keys().map(|digest| files.blob(*digest).path().to_owned())
+    }
+
     pub fn freed_bytes(&self) -> u64 {
-        self.freed_bytes.saturating_add_unsigned(self.files.values().sum()).try_into().unwrap_or(0)
+        let old_logs = self.changes.logs.iter().map(|log| log.found[Store].snapshot.len());
+        let others = self.leftovers.iter().map(|it| it.len).chain(self.files.values().copied());
+        // A stub can be longer than a short note.
+        old_logs
+            .chain(others)
+            .sum::<u64>()
+            .saturating_sub(self.changes.logs.iter().map(Log::bytes).sum())
     }
 
-    /// Beside the logs there are the ledger's entry and some folders, and each file fills whole blocks.
+    /// Beside the logs there are their records, the ledger's entry and some folders, in whole blocks.
     pub fn room_needed(&self) -> u64 {
-        let lines: usize = self.logs.iter().map(|log| log.lines.len()).sum();
-        self.staged_bytes + (12 * lines + 8 * KIB * self.logs.len() + 32 * KIB) as u64
+        let kept = self.changes.logs.iter().filter(|log| !log.is_removed());
+        let logs = kept.map(|log| log.bytes() + (8 * log.lines.len() + 8 * KIB) as u64);
+        let entry = serde_json::to_vec(&self.erasure).map_or(0, |text| 2 * text.len());
+        logs.sum::<u64>() + (entry + 32 * KIB) as u64
     }
 
-    /// The tenants whose logs change.
-    pub fn tenants(&self) -> BTreeSet<String> {
-        self.logs.iter().filter_map(|log| Some(shard_of(&log.path)?.0.to_owned())).collect()
+    pub fn note_lines(&self, report: &Report) -> io::Result<()> {
+        for log in &self.changes.logs {
+            let mut reader = log.reader();
+            for line in log.lines.iter().filter(|it| it.stub.is_some()) {
+                let activity = reader.stored_activity(line)?;
+                let what = if activity.is_version() { "the version" } else { "what was typed in" };
+                report.note(
+                    &log.path,
+                    line.number,
+                    format!("would erase {what} {} by {}", line.id, activity.actor()),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub fn note_removals(&self, files: &Files, verb: &str, report: &Report) {
+        let note = |path: &str, why: &str| report.note(path, 0, format!("{verb}: {why}"));
+        self.changes
+            .logs
+            .iter()
+            .filter(|it| it.is_removed())
+            .for_each(|it| note(&it.path, "its tenant is erased"));
+        self.file_paths(files).for_each(|path| note(&path, "no other post names it"));
+        self.leftovers.iter().for_each(|it| note(&it.path, it.why));
     }
 }
 
-impl fmt::Display for Plan {
+impl fmt::Display for ErasurePlan<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let lines: usize = self.logs.iter().map(|log| log.lines.len()).sum();
-        let (versions, files, logs, freed) =
-            (self.versions, self.files.len(), self.logs.len(), self.freed_bytes());
-        write!(f, "{versions} versions and {files} files (")?;
-        if self.logs.iter().any(|log| log.removed) {
-            write!(f, "all of")?
-        } else {
-            write!(f, "{lines} lines in")?
-        }
-        write!(f, " {logs} logs, {freed} bytes freed)")
+        let (logs, versions, files) = (&self.erasure.logs, self.versions, self.erasure.files);
+        let lines = match logs.iter().any(|log| log.removed) {
+            true => "all of".to_owned(),
+            false => format!("{} lines in", logs.iter().map(|log| log.lines.len()).sum::<usize>()),
+        };
+        let (logs, freed) = (logs.len(), self.freed_bytes());
+        write!(
+            f,
+            "{versions} versions and {files} files ({lines} {logs} logs, {freed} bytes freed)"
+        )
     }
 }

@@ -47,7 +47,8 @@ impl Service {
         let _place = self.uploads.take(requester, 1).await?;
         let store = self.store.clone();
         let begin = threads.run(requester, move || {
-            io::Result::Ok((BlobWriter::new(&store.files)?, store.unnamed_uploads.begin()))
+            let arrived = store.unnamed_uploads.begin(&store.files)?;
+            io::Result::Ok((BlobWriter::new(&store.files)?, arrived))
         });
         let (begun, batch) = tokio::join!(begin, self.receive(file, start, BATCH_BYTES));
         let ((mut writer, mut arrived), mut batch) = (begun?, batch?);

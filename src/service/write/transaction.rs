@@ -206,7 +206,8 @@ impl<'a> WriteTransaction<'a> {
         if let (Effect::Adds, Some(quota)) = (effect, self.service.member_quota_bytes) {
             self.lock(LockKey::Quota(self.caller.member.account.clone())).await;
             let store = &self.service.store;
-            let stored = lines.iter().map(|it| (store.files.stored_len(it.line()), it.event()));
+            let stored =
+                lines.iter().map(|it| (store.files.stored_len(it.line().len()) + 1, it.event()));
             self.rule(|view| rules::within_quota(view, stored, quota)).await?;
         }
         let shard = match shard {

@@ -3,25 +3,26 @@
 use std::{collections::BTreeMap, io};
 
 use super::{
-    SimulatedDisk, aftermaths, each_fault, key,
+    SimulatedDisk, aftermaths, each_fault, key, run_job,
     serving::{assert_intact, used_store},
+    site,
 };
 use crate::{
-    maintenance::{Conversion, Progress, convert},
+    maintenance::{Conversion, Job},
     store::{Files, cipher::StoreKey, disk::FileKind},
 };
 
 fn run(disk: &SimulatedDisk, from: &Option<StoreKey>, to: &Option<StoreKey>) -> io::Result<()> {
     let conversion = Conversion { from: from.clone(), to: to.clone() };
-    convert(&disk.folder(), conversion, &Progress::default()).map(drop)
+    run_job(&site(disk, from), Job::Convert(conversion)).map(drop)
 }
 
-/// Every file but the derived records, by its path.
+/// Every file but the records, the lock and the markers, by its path.
 pub fn contents(disk: &SimulatedDisk) -> BTreeMap<String, Vec<u8>> {
     let (folder, mut files, mut waiting) = (disk.folder(), BTreeMap::new(), vec![String::new()]);
     while let Some(path) = waiting.pop() {
         match folder.stat(&path).unwrap().unwrap().kind {
-            FileKind::Folder if path == "checked" => {}
+            _ if ["checked", "logs.lock", "backups"].contains(&&*path) => {}
             FileKind::Folder => waiting.extend(folder.list(&path).unwrap()),
             _ => drop(files.insert(path.clone(), folder.read(&path).unwrap().unwrap())),
         }

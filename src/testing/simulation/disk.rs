@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use crate::store::{
     Folder,
-    disk::{Disk, DiskFile, FileKind, Mode, Space, Stat},
+    disk::{Disk, DiskFile, FileKind, Mode, Space, Stat, Supply},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -269,7 +269,8 @@ impl Disk for SimulatedDisk {
     }
 
     fn space(&self, _: &Path) -> io::Result<Space> {
-        Ok(Space { free: 1 << 40, total: 1 << 40 })
+        let plenty = Supply { free: 1 << 40, total: 1 << 40 };
+        Ok(Space { bytes: plenty, inodes: plenty })
     }
 }
 

@@ -7,28 +7,24 @@ use serde_json::json;
 use super::{
     SimulatedDisk, aftermaths,
     conversion::contents,
-    each_fault, key,
+    each_fault, key, run_job,
     serving::{MEMBERS, Process, assert_intact, used_store},
+    site,
 };
 use crate::{
     identity::Id,
-    maintenance::{OnObstacle, Order, Progress, Target, erase, erase_while_serving},
+    maintenance::{Job, OnLoss, Order, Serving, Site, Target},
     reduce::Admission,
     store::{Files, cipher::StoreKey, layout::ERASING, ledger::ledger, transaction},
 };
 
 fn order(target: Target) -> Order {
-    Order {
-        target,
-        reason: "a test".into(),
-        on_obstacle: OnObstacle::Refuse,
-        admission: Admission::Receipt,
-    }
+    Order { target, reason: "a test".into(), on_loss: OnLoss::Keep, admission: Admission::Receipt }
 }
 
 fn run(disk: &SimulatedDisk, key: &Option<StoreKey>) -> io::Result<()> {
     let order = order(Target::Account(Id::parse("alice").unwrap()));
-    erase(&disk.folder(), key.clone(), &order, &Progress::default()).map(drop)
+    run_job(&site(disk, key), Job::Erase(order)).map(drop)
 }
 
 /// For each of two logs, a file, a set-aside line and the ledger: whether it is as after the erasure.
@@ -107,11 +103,10 @@ fn while_serving_survives_each_fault(name: &str, key: Option<StoreKey>) {
 
     let act = |disk: &SimulatedDisk, _| {
         let Ok(process) = Process::boot(disk, &key) else { return (false, Vec::new()) };
-        let (store, runtime, progress) =
-            (process.store.clone(), process.runtime.handle().clone(), Progress::default());
+        let (store, runtime) = (process.store.clone(), process.runtime.handle().clone());
+        let site = Site { serving: Some(Serving { store, runtime }), ..site(disk, &key) };
         std::thread::scope(|scope| {
-            let erasing =
-                scope.spawn(|| erase_while_serving(&store, &runtime, &order, &progress).is_ok());
+            let erasing = scope.spawn(|| run_job(&site, Job::Erase(order.clone())).is_ok());
             let mut written: Vec<_> = ["a", "b", "c"]
                 .into_iter()
                 .filter(|it| process.call(MEMBERS[0], "publish", note(it)).is_some())

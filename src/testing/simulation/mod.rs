@@ -14,7 +14,21 @@ use disk::{FAULTS, Fault, SimulatedDisk};
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::store::cipher::StoreKey;
+use crate::{
+    maintenance::{Job, Progress, Report, Site},
+    store::cipher::StoreKey,
+};
+
+fn site(disk: &SimulatedDisk, key: &Option<StoreKey>) -> Site {
+    let store = disk.folder();
+    Site { control: store.at("control"), store, key: key.clone(), backup: None, serving: None }
+}
+
+/// A fault in the report is an error.
+fn run_job(site: &Site, job: Job) -> std::io::Result<Report> {
+    let report = site.run(job, &Progress::default())?;
+    if report.faults() > 0 { Err(std::io::Error::other(report.to_string())) } else { Ok(report) }
+}
 
 fn key(letter: &str) -> Option<StoreKey> {
     StoreKey::parse(format!("{}A=", letter.repeat(42)).as_bytes())

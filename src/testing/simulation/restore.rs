@@ -7,18 +7,18 @@ use serde_json::json;
 use super::{
     SimulatedDisk, aftermaths,
     conversion::contents,
-    each_fault, key,
+    each_fault, key, run_job,
     serving::{MEMBERS, Process, assert_intact, used_store},
+    site,
 };
 use crate::{
-    maintenance::{OnLoss, Progress, restore},
+    maintenance::{Job, OnLoss},
     store::{Files, cipher::StoreKey},
 };
 
 fn run(disk: &SimulatedDisk, backup: &SimulatedDisk, key: &Option<StoreKey>) -> io::Result<()> {
-    let report =
-        restore(&disk.folder(), &backup.folder(), key.clone(), OnLoss::Keep, &Progress::default())?;
-    if report.faults() > 0 { Err(io::Error::other(report.to_string())) } else { Ok(()) }
+    let job = Job::Restore { dir: Some(backup.folder()), on_loss: OnLoss::Keep };
+    run_job(&site(disk, key), job).map(drop)
 }
 
 /// `expected` is the store as it should be afterwards.

@@ -7,13 +7,13 @@ use hyper::Method;
 use serde_json::{Value, json};
 use tokio::{runtime::Runtime, sync::watch};
 
-use super::{Fault, SimulatedDisk, aftermaths, each_fault, key};
+use super::{Fault, SimulatedDisk, aftermaths, each_fault, key, run_job, site};
 use crate::{
     config::Environment,
     http::{Api, Authenticator, routes::PREFIX},
     identity::Id,
     limits::Capacity,
-    maintenance::{Progress, verify},
+    maintenance::Job,
     metrics::Metrics,
     net::{Client, Listener},
     reduce::Admission,
@@ -153,10 +153,7 @@ fn write_and_read(process: &Process, seed: u64, promises: &mut Promises) {
 }
 
 pub fn assert_intact(disk: &SimulatedDisk, key: &Option<StoreKey>) {
-    let report =
-        verify(&Files::open(disk.folder(), key.clone()).unwrap(), None, &Progress::default())
-            .unwrap();
-    assert_eq!(report.faults(), 0, "{report}");
+    run_job(&site(disk, key), Job::Verify { against: None }).unwrap();
 }
 
 /// A store with some posts, a file and a torn last line.
@@ -219,6 +216,9 @@ fn a_line_that_a_killed_process_never_synced_survives_each_fault() {
     let mut file = folder.open(path, Mode::Append).unwrap();
     durable::cut(&mut *file, first_line as u64).unwrap();
     file.append(&log[first_line..]).unwrap();
+    // A line is recorded only once it is synced.
+    let record = &mut *folder.open("checked/t/s1.jsonl.sums", Mode::Append).unwrap();
+    durable::cut(record, 8).unwrap();
     survives_each_fault("store with an unsynced line", &disk, &None);
 }
 

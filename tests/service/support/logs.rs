@@ -103,6 +103,11 @@ impl World {
         key.verify_strict(unsigned(&activity).as_bytes(), &signature).unwrap();
     }
 
+    /// Makes the logs ones that were never seen, so that a test may write them as it likes.
+    pub fn forget_lines(&self) {
+        fs::remove_dir_all(self.store.join("checked")).unwrap();
+    }
+
     /// Stops the service and appends signed lines, as another implementation might have.
     pub fn plant(&self, path: &str, activities: impl IntoIterator<Item = Value>) {
         self.kill();

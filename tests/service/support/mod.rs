@@ -61,18 +61,18 @@ pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-/// Every file below a folder, by its relative path, but the derived records and the two markers.
+/// Every file below a folder, by its relative path, but the records, locks, markers and spare room.
 pub fn files_in(root: &Path) -> BTreeMap<String, Vec<u8>> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(root).into_iter().flatten().flatten() {
         let name = entry.file_name().into_string().unwrap();
-        if name == "checked" {
+        if ["checked", "backups", "spare"].contains(&&*name) {
             continue;
         } else if entry.path().is_dir() {
             let below = files_in(&entry.path()).into_iter();
             files.extend(below.map(|(path, bytes)| (format!("{name}/{path}"), bytes)));
         } else if let Ok(bytes) = fs::read(entry.path())
-            && !["lease", "last-backup"].contains(&&*name)
+            && !["lease", "logs.lock", "last-backup"].contains(&&*name)
         {
             files.insert(name, bytes);
         }

@@ -1,0 +1,219 @@
+//! `backup`: a checked copy of a store that may be being written. The copy of a sealed store is
+//! sealed. It is given nothing that is damaged, and loses only what was erased or swept.
+
+use std::{collections::BTreeSet, fmt::Display, io};
+
+use super::{
+    OnLoss, Progress, Report, Site,
+    backup_dir::{require_same_format, take_lease},
+    manifest::Manifest,
+    sides::{
+        Pair,
+        Side::{Backup, Store},
+        Sides, TenantLogs,
+        inventory::Inventory,
+        log::Log,
+        transfer::Transfer,
+        write::{Plan, Writer},
+    },
+};
+use crate::{
+    error::bail,
+    store::{
+        Files, Folder,
+        files::Format,
+        layout::{PROOFS, ledger_path},
+    },
+};
+
+const NEEDS_THE_KEY: &str =
+    "needs more than appending; set MANGROVE_STORE_KEY_FILE and back up again";
+
+/// What a backup is to do.
+#[derive(Default)]
+pub struct Scope {
+    /// An erasure needs only the tenants that it changed. `None` means all.
+    pub tenants: Option<BTreeSet<String>>,
+    /// The paths of the files that an erasure has just removed.
+    pub erased_files: Vec<String>,
+    pub on_loss: OnLoss,
+}
+
+/// `store` may lack its key.
+pub fn backup(
+    site: &Site,
+    store: &Files,
+    dir: Option<Folder>,
+    is_new: bool,
+    progress: &Progress,
+) -> io::Result<Report> {
+    let Some(dir) = dir.as_ref().or(site.backup.as_ref()) else {
+        bail!("name the backup's folder, or set MANGROVE_BACKUP_DIR")
+    };
+    if site.is_configured(dir) && !is_new {
+        site.present_backup()?;
+    }
+    let (report, _) = back_up(store, dir, &Scope::default(), progress)?;
+    // A backup may see the store read-only. The service then does both when it starts.
+    let _ = store.folder.discard(PROOFS);
+    if let Err(error) = site.note_backup(dir, report.faults() == 0) {
+        report.note("backups", 0, format!("the metrics will not show this backup: {error}"));
+    }
+    Ok(report)
+}
+
+/// Also answers with whether nothing that the store has erased can be left in the copy.
+pub fn back_up(
+    store: &Files,
+    dir: &Folder,
+    scope: &Scope,
+    progress: &Progress,
+) -> io::Result<(Report, bool)> {
+    let _lease = take_lease(&store.folder, dir, progress)?;
+    let (format, name, report) =
+        (Format::read(&store.folder)?, dir.root().display(), Report::default());
+    require_same_format(dir, &format)?;
+    let (copy, has_key) = (
+        Files::unchecked(dir.at(""), store.key.clone()),
+        !format.is_sealed() || store.key.is_some(),
+    );
+    let sides = Sides::new(store, &copy, progress)?;
+    let ids = scope.tenants.clone().map_or_else(|| sides.tenant_ids(), Ok)?;
+    let (mut all, tenants) = Inventory::take(sides, &ids, has_key, &report)?;
+    if let Some(difference) = all.actors.difference() {
+        bail!("{name} is the backup of another store: {difference}; use an empty folder");
+    } else if scope.tenants.is_none() && has_key {
+        all.check_files()?;
+    }
+    all.report_store(&tenants);
+
+    copy.prepare_backup(&format)?;
+    let mut writer = Writer::new(&all.sides, Backup)?;
+    writer.is_erasing = scope.tenants.is_some();
+    let mut planner = Planner {
+        all,
+        transfer: Transfer::to(Backup, scope.on_loss),
+        scope,
+        is_complete: tenants.len() == ids.len(),
+    };
+    writer.apply(&planner.transfer.start(&planner.all, scope.tenants.is_none()))?;
+    for tenant in &tenants {
+        (0..tenant.snapshots.len()).try_for_each(|log| writer.apply(&planner.log(tenant, log)?))?;
+    }
+    writer.apply(&planner.leftovers())?;
+    // The ledger comes last, so that after a kill or a fault the next backup carries its erasures again.
+    let (ledger, erasures) = planner.ledger();
+    writer.apply(&ledger)?;
+    let logs = Manifest::write(&copy, format, scope.tenants.as_ref(), &tenants, &report, progress)?;
+
+    let (listing, new, is_complete) =
+        (&planner.all.listings[Store], writer.new_bytes, planner.is_complete);
+    let others = listing.data().count() - listing.logs.len();
+    let mut summary =
+        format!("backed up {logs} logs and {others} other files to {name}; {new} bytes were new");
+    if erasures > 0 {
+        summary += &format!(", and {erasures} erasures");
+    }
+    if report.faults() > 0 {
+        summary += &format!("; {} faults", report.faults());
+    }
+    if !has_key {
+        summary += "; without MANGROVE_STORE_KEY_FILE it could not check signatures, keys, files or the ledger";
+    }
+    Ok((report.saying(summary), is_complete))
+}
+
+struct Planner<'a> {
+    all: Inventory<'a>,
+    transfer: Transfer,
+    scope: &'a Scope,
+    /// Whether each log of the copy is known, and has had every erasure.
+    is_complete: bool,
+}
+
+impl<'a> Planner<'a> {
+    fn leave_undone(&mut self, path: &str, line: u64, why: impl Display) -> Plan<'a> {
+        self.all.report.fault(path, line, why);
+        self.is_complete = false;
+        Plan::default()
+    }
+
+    fn log(&mut self, tenant: &TenantLogs, number: usize) -> io::Result<Plan<'a>> {
+        let snapshots @ Pair([own, copied]) = &tenant.snapshots[number];
+        // Of two logs with the same lines, only one that the service has opened is sure to be real.
+        let is_undecided = tenant.in_store.undecided.iter().any(|it| it.contains(&own.path));
+        if is_undecided && !own.has_record() && copied.is_gone {
+            return Ok(Plan::default());
+        }
+        match self.all.read(snapshots, Pair::of(|side| side == Backup)) {
+            Ok(log) => self.all.report_log(&log).map(|()| self.merged_log(log)),
+            Err(error) => {
+                self.all.sides.progress.advance(0).map(|()| self.leave_undone(&own.path, 0, error))
+            }
+        }
+    }
+
+    fn merged_log(&mut self, mut log: Log<'a>) -> Plan<'a> {
+        let (path, report) = (log.path.clone(), self.all.report);
+        let only_in_copy = log.lacking_in(Store).count();
+        if let Some(first) = log.lacking_in(Store).next() {
+            let what = "are lost or changed in the store, and the copy keeps them; run `restore`";
+            report.fault(&path, first.number, format!("{only_in_copy} lines from here on {what}"));
+        }
+        let keeps_loss = self.scope.on_loss == OnLoss::Keep;
+        log.lines.retain(|it| !it.is_lost() || it.is_known_to(Backup) && keeps_loss);
+        if !self.all.has_key && (only_in_copy > 0 || log.lines_kept_by(Backup).is_none()) {
+            return self.leave_undone(&path, 0, NEEDS_THE_KEY);
+        } else if let Some(line) = log.lines.iter().find(|it| it.is_lost()) {
+            self.leave_undone(&path, line.number, "is lost on both sides; run `restore`");
+        } else if !log.found[Backup].faults.is_empty() {
+            report.note(&path, 0, "was damaged in the copy, and is mended");
+        }
+        self.transfer.log(&self.all, log)
+    }
+
+    /// Takes out of the copy what `erase` and `gc` took out of the store.
+    fn leftovers(&mut self) -> Plan<'a> {
+        let Pair([store, copy]) = &self.all.listings;
+        let knows_all = self.is_complete && self.all.has_key && self.scope.tenants.is_none();
+        // With any fault, a file that the store lacks may have been lost.
+        let is_whole = knows_all && self.all.report.faults() == 0 && !store.actors.is_empty();
+        self.transfer.erased.extend(self.scope.erased_files.iter().cloned());
+        let plan = self.transfer.leftovers(&self.all, |path| match store.has_blob(path) {
+            true => self.transfer.erased.contains(path) && knows_all,
+            false => self.transfer.erased.contains(path) || is_whole,
+        });
+        let may_be_erased = !self.all.has_key && store.ledger.len() > copy.ledger.len();
+        match copy.blobs.iter().find(|it| may_be_erased && !store.has_blob(it.path())) {
+            Some(file) => self.leave_undone(&String::from(file.path()), 0, NEEDS_THE_KEY),
+            None => plan,
+        }
+    }
+
+    /// Also answers with how many erasures the copy gains.
+    fn ledger(&self) -> (Plan<'a>, usize) {
+        let Inventory { sides: Sides { ledgers, .. }, report, has_key, .. } = &self.all;
+        let [own, copied] = ledgers.stored.0.each_ref().map(|it| it.len() as u64);
+        if ledgers.lacking(Store).next().is_some() || !has_key && copied > own {
+            report.fault(
+                "ledger",
+                0,
+                "the copy has an erasure that the store lacks; run `restore`",
+            );
+        }
+        let mut lost = ledgers.giving_up(Backup, Vec::new());
+        if *has_key && self.scope.on_loss == OnLoss::Keep && !std::mem::take(&mut lost).is_empty() {
+            report.fault("ledger", 0, "the copy has a damaged entry; run `restore --drop-damaged`");
+        }
+        match (self.is_complete, has_key) {
+            (false, _) => (Plan::default(), 0),
+            (true, true) => {
+                (self.transfer.ledger(&self.all, lost), ledgers.lacking(Backup).count())
+            }
+            (true, false) => {
+                let copies = (copied + 1..=own).map(ledger_path).collect();
+                (Plan { copies, ..Plan::default() }, own.saturating_sub(copied) as usize)
+            }
+        }
+    }
+}

@@ -1,0 +1,186 @@
+//! What a store knows of its backup's folder: whether it has been backed up there, when, and whether
+//! the copy there is ahead of it.
+
+use std::{
+    collections::HashSet,
+    io,
+    os::unix::ffi::OsStrExt,
+    path::PathBuf,
+    thread,
+    time::{Duration, SystemTime},
+};
+
+use super::{
+    Progress, Site,
+    sides::{Side, Sides, log::State, scan::Signatures},
+};
+use crate::{
+    activity::TextHash,
+    error::bail,
+    store::{
+        Files, Folder, Lease,
+        disk::Mode,
+        files::{Format, has_data},
+        layout::{BACKUPS, CONTROL, LEASE, LOG, MANIFEST, tenant_of},
+        listing::Listing,
+    },
+};
+
+/// In the control folder: an empty file, as old as the last backup that had no fault.
+pub const LAST_BACKUP: &str = "last-backup";
+
+/// In the store: an empty file, as old as the last backup to that folder that had no fault.
+fn marker_of(dir: &Folder) -> String {
+    let path = PathBuf::from_iter(dir.root().components());
+    let name = TextHash::of(path.as_os_str().as_bytes()).0;
+    format!("{BACKUPS}/{}", base16ct::lower::encode_string(&name))
+}
+
+impl Site {
+    pub(super) fn is_configured(&self, dir: &Folder) -> bool {
+        self.backup.as_ref().is_some_and(|it| it.root() == dir.root())
+    }
+
+    /// `MANGROVE_BACKUP_DIR`, if it holds a backup. It is an error if it did and does not any more.
+    pub fn present_backup(&self) -> io::Result<Option<Folder>> {
+        let Some(dir) = &self.backup else { return Ok(None) };
+        if dir.stat(MANIFEST)?.is_some() || has_data(dir)? {
+            return Ok(Some(dir.at("")));
+        } else if self.store.stat(&marker_of(dir))?.is_some() {
+            bail!(
+                "the backup in {} is gone; is its disk mounted? To start a new one, run `backup --new`",
+                dir.root().display()
+            );
+        }
+        Ok(None)
+    }
+
+    /// When the store was last backed up with no fault, to `MANGROVE_BACKUP_DIR` if that is set.
+    pub fn last_backup(&self) -> io::Result<Option<SystemTime>> {
+        let mut markers = vec![self.control.stat(LAST_BACKUP)?];
+        markers.extend(self.backup.as_ref().map(|it| self.store.stat(&marker_of(it))).transpose()?);
+        Ok(markers.into_iter().map(|stat| Some(stat?.modified)).min().flatten())
+    }
+
+    /// Notes that a folder holds this store's backup. Only a `good` one has its time noted.
+    pub(super) fn note_backup(&self, dir: &Folder, is_good: bool) -> io::Result<()> {
+        // The files are made anew, since another user may have made the last ones.
+        if is_good {
+            self.store.discard(&marker_of(dir))?;
+        }
+        if self.store.stat(&marker_of(dir))?.is_none() {
+            self.store.at("").open_durably(&marker_of(dir))?;
+        }
+        let counts = is_good && (self.backup.is_none() || self.is_configured(dir));
+        if counts && self.control.stat("")?.is_some() {
+            self.control.discard(LAST_BACKUP)?;
+            self.control.open(LAST_BACKUP, Mode::Append)?;
+        }
+        Ok(())
+    }
+
+    /// For the boot. A backup that cannot be read does not stop it.
+    pub fn require_store_not_behind(&self, files: &Files) -> io::Result<()> {
+        let check = |dir: Folder| {
+            let copy = Files::unchecked(dir, files.key.clone());
+            if require_same_format(&copy.folder, &Format::of(files.key.as_ref())).is_err() {
+                // After a conversion the two cannot be compared, but a converted store is not empty.
+                let log = Listing::of_logs(&copy.folder, None)?.logs.pop().map(|it| it.path);
+                return Ok(if has_data(&files.folder)? { None } else { log });
+            }
+            let lead = Sides::new(files, &copy, &Progress::default())?.backups_lead()?;
+            // A full disk must not stop the boot.
+            let _ = lead.is_none().then(|| self.note_backup(&copy.folder, false));
+            io::Result::Ok(lead)
+        };
+        match (self.present_backup().and_then(|dir| dir.map_or(Ok(None), check)), &self.backup) {
+            (Ok(Some(lead)), Some(dir)) => bail!(
+                "the backup in {} has more than the store ({lead}), so the store is empty or was rolled \
+                 back; is its disk mounted? Run `restore` to merge the two. To roll back on purpose, move \
+                 the backup away and run `backup --new`",
+                dir.root().display()
+            ),
+            (Err(error), _) => {
+                tracing::warn!(%error, "could not compare the store with its backup")
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl Sides<'_> {
+    /// Names something that the backup has, that the store has no record of, and that no erasure explains.
+    pub(super) fn backups_lead(&mut self) -> io::Result<Option<String>> {
+        let damaged = self.ledgers.damaged(Side::Store).count();
+        if let Some(erasure) = self.ledgers.lacking(Side::Store).nth(damaged) {
+            return Ok(Some(format!("the erasure at {}", erasure.at)));
+        }
+        let (store, copy) = (&self.files[Side::Store].folder, &self.files[Side::Backup].folder);
+        for found in Listing::of_logs(copy, None)?.logs {
+            // Nearly always the backup's record is a part of the store's, and no log need be read.
+            let snapshots = self.snapshots(&found.path)?;
+            let [own, copied] = &snapshots.0;
+            if let (Some(own_record), Some(record)) = (own.record(store)?, copied.record(copy)?)
+                && copied.len() <= own.len()
+                && !record.is_empty()
+                && (own_record.starts_with(&record)
+                    || HashSet::<_>::from_iter(own_record).is_superset(&HashSet::from_iter(record)))
+            {
+                continue;
+            }
+            let real = self.tenant(tenant_of(&found.path))?.snapshots;
+            if !real.iter().any(|it| it[Side::Store].path == found.path) {
+                continue;
+            }
+            let log = self.read(&snapshots, Signatures::AsTheService)?;
+            let mut own = log
+                .lines
+                .iter()
+                .filter(|it| it.state == State::Sound && !it.is_known_to(Side::Store));
+            if let Some(line) = own.find(|it| self.ledgers.erased.of(&log.path, &it.id).is_none()) {
+                return Ok(Some(format!("{}:{}", log.path, line.number)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+pub fn require_same_format(dir: &Folder, format: &Format) -> io::Result<()> {
+    if Format::read_or(dir, format)? != *format && has_data(dir)? {
+        bail!(
+            "{} holds a copy under another key, or none; use an empty folder",
+            dir.root().display()
+        );
+    }
+    Ok(())
+}
+
+/// Takes the right to write a backup. It waits for another backup that is under way.
+pub fn take_lease(store: &Folder, dir: &Folder, progress: &Progress) -> io::Result<Lease> {
+    let (path, name) = (dir.root(), dir.root().display());
+    if store.contains(path) || dir.contains(store.root()) {
+        bail!("{name} is inside the store, or holds it; back up to a folder apart from it");
+    }
+    let (existing, real) =
+        path.ancestors().find_map(|it| Some((it, it.canonicalize().ok()?))).unzip();
+    for outer in real.iter().flat_map(|it| it.ancestors()).skip(usize::from(existing == Some(path)))
+    {
+        if outer.join(LOG).is_dir() && [MANIFEST, LEASE].iter().any(|it| outer.join(it).is_file()) {
+            let outer = outer.display();
+            bail!("{name} is inside the backup or store {outer}, where no erasure would reach it");
+        }
+    }
+    loop {
+        match Lease::take(dir) {
+            // A service never lets go, and it alone has a control folder.
+            Err(error)
+                if error.kind() == io::ErrorKind::WouldBlock && dir.stat(CONTROL)?.is_none() =>
+            {
+                progress.advance(0)?;
+                thread::sleep(Duration::from_millis(100));
+            }
+            outcome => return outcome,
+        }
+    }
+}

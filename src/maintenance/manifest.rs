@@ -1,0 +1,206 @@
+//! A backup's record of each log's length and hash. Signatures cannot reveal a removed line, such as
+//! a revoke, and this can, even if the log's record was changed with it.
+
+use std::{collections::BTreeSet, io, path::Path};
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::{
+    Progress, Report,
+    sides::{Side, Sides, TenantLogs, scan::Signatures},
+};
+use crate::{
+    activity::{Stamp, is_default},
+    clock,
+    error::{about, bail},
+    store::{
+        Files, Folder,
+        checked::Snapshot,
+        disk::{Mode, name_to_text},
+        files::Format,
+        layout::{MANIFEST, is_litter, ledger_path, shard_of, tenant_of},
+        ledger::{Erased, last_erasure, ledger},
+        lines::without_bom,
+    },
+};
+
+#[derive(Serialize, Deserialize)]
+pub struct Manifest {
+    #[serde(flatten)]
+    pub format: Format,
+    pub created: String,
+    pub shards: Vec<Extent>,
+    /// The number of the last erasure before it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub erasures: u64,
+}
+
+/// The beginning of a log, up to the end of a line.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Extent {
+    pub path: String,
+    pub length: u64,
+    pub sha256: String,
+}
+
+impl Manifest {
+    pub fn read(folder: &Folder, name: &str) -> io::Result<Self> {
+        let (file, path) = (folder.open(name, Mode::Read)?, folder.path(name));
+        let bytes = file.read_exactly(0, file.len()? as usize)?;
+        let not_one = |error: serde_json::Error| {
+            about(format!("{} is not a manifest", path.display()), error.into())
+        };
+        let mut manifest: Self = serde_json::from_slice(without_bom(&bytes)).map_err(not_one)?;
+        // Version 1.0 took a Mac's `._s1.jsonl` for a log.
+        manifest.shards.retain(|shard| !is_litter(&shard.path));
+        if !manifest.shards.iter().all(|it| shard_of(&it.path).is_some()) {
+            bail!("{} names a file that is not a log", path.display());
+        }
+        Ok(manifest)
+    }
+
+    /// Writes it for these tenants of a backup, and keeps what it says of others unless `only` is
+    /// `None`. Its date is that of the last whole backup with no fault. Answers with how many logs it has.
+    pub fn write(
+        copy: &Files,
+        format: Format,
+        only: Option<&BTreeSet<String>>,
+        tenants: &[TenantLogs],
+        report: &Report,
+        progress: &Progress,
+    ) -> io::Result<usize> {
+        let (folder, mut shards) = (&copy.folder, Vec::new());
+        for log in tenants.iter().flat_map(|it| &it.snapshots) {
+            let log = Snapshot::of(folder, log[Side::Backup].path.clone())?;
+            if !log.is_gone {
+                shards.push(Extent::of(folder, &log.path, log.whole_lines, progress)?);
+            }
+        }
+        let (count, erasures) = (shards.len(), last_erasure(folder)?);
+        let created = match Self::read(folder, MANIFEST) {
+            _ if only.is_none() && report.faults() == 0 => clock::now().coarse(),
+            Ok(old) => {
+                let is_left_out =
+                    |it: &Extent| only.is_some_and(|ids| !ids.contains(tenant_of(&it.path)));
+                shards.extend(old.shards.into_iter().filter(is_left_out));
+                old.created
+            }
+            Err(_) => return folder.remove(MANIFEST).map(|()| count),
+        };
+        let manifest = Self { format, created, shards, erasures };
+        folder.put(MANIFEST, &serde_json::to_vec_pretty(&manifest)?).map(|()| count)
+    }
+
+    /// For a store that was restored from nothing but the backup in this folder.
+    pub fn warning_of_age(folder: &Folder) -> String {
+        let manifest = Self::read(folder, MANIFEST).ok();
+        let age = match manifest.and_then(|it| Stamp::parse(&it.created)) {
+            Some(created) => {
+                let age = match clock::now().seconds_since(created).max(0) / 60 {
+                    minutes @ ..120 => format!("{minutes} minutes"),
+                    minutes @ ..2880 => format!("{} hours", minutes / 60),
+                    minutes => format!("{} days", minutes / 1440),
+                };
+                format!("was made at {} and is {age} old", created.coarse())
+            }
+            None => "is unfinished, so its age is unknown".to_owned(),
+        };
+        format!(
+            ", which {age}. Later revokes, take-backs, blocks and erasures are unknown to it, and must be repeated"
+        )
+    }
+}
+
+impl Extent {
+    pub fn of(folder: &Folder, path: &str, length: u64, progress: &Progress) -> io::Result<Self> {
+        let (file, mut hasher) = (folder.open(path, Mode::Read)?, Sha256::new());
+        progress.expect(length);
+        for block in file.blocks(0..length) {
+            let (_, bytes) = block.map_err(|error| about(path, error))?;
+            hasher.update(&bytes);
+            progress.advance(bytes.len() as u64)?;
+        }
+        let sha256 = base16ct::lower::encode_string(&hasher.finalize());
+        Ok(Self { path: path.to_owned(), length, sha256 })
+    }
+
+    /// Why the log in `folder` does not begin with these bytes, if it does not.
+    fn flaw_in(&self, folder: &Folder, progress: &Progress) -> io::Result<Option<String>> {
+        let Self { path, length, .. } = self;
+        Ok(match folder.stat(path)? {
+            None => Some("is in the manifest, and is gone".into()),
+            Some(stat) if stat.len < *length => Some(format!("is shorter than {length} bytes")),
+            Some(_) if Self::of(folder, path, *length, progress)? == *self => None,
+            Some(_) => Some(format!("has changed within its first {length} bytes")),
+        })
+    }
+}
+
+/// A manifest to check a store against, and the folder that it is in.
+pub struct Against {
+    manifest: Manifest,
+    folder: Folder,
+}
+
+impl Against {
+    pub fn read(store: &Folder, path: &Path) -> io::Result<Self> {
+        let path = std::path::absolute(path)?;
+        let (folder, name) =
+            (store.at(path.parent().unwrap_or(&path)), path.file_name().unwrap_or_default());
+        Ok(Self { manifest: Manifest::read(&folder, &name_to_text(name))?, folder })
+    }
+
+    /// Reports each log that is too short on both sides, unless a later erasure may have shortened it.
+    pub fn check_lengths(&self, store: &Files, copy: &Files, report: &Report) -> io::Result<()> {
+        let erased =
+            Erased::by(ledger(store)?.iter().skip(self.manifest.erasures as usize).flatten());
+        for Extent { path, length, .. } in
+            self.manifest.shards.iter().filter(|it| !erased.has_log(&it.path))
+        {
+            let stats = [store.folder.stat(path)?, copy.folder.stat(path)?];
+            if stats.iter().flatten().all(|it| it.len < *length) {
+                report.fault(path, 0, "is shorter than the manifest says, or gone, on both sides");
+            }
+        }
+        Ok(())
+    }
+
+    /// Reports each log that has done anything but gain lines or be erased, and notes each erasure.
+    /// Answers with how many logs it could not check.
+    pub fn check(&self, files: &Files, progress: &Progress, report: &Report) -> io::Result<usize> {
+        let (manifest, copy) =
+            (&self.manifest, Files::unchecked(self.folder.at(""), files.key.clone()));
+        if manifest.format != Format::read(&files.folder)? {
+            bail!("the manifest is from before a `seal`, `unseal` or `rekey`; make a new backup");
+        }
+        let mut sides = Sides::new(files, &copy, progress)?;
+        let ledger = &sides.ledgers.stored[Side::Store];
+        if (ledger.len() as u64) < manifest.erasures {
+            report.fault(&ledger_path(manifest.erasures), 0, "is in the manifest, and is gone");
+        }
+        let later = ledger.iter().skip(manifest.erasures as usize).flatten();
+        later.clone().for_each(|erasure| report.note(&ledger_path(erasure.number), 0, erasure));
+        let (erased_later, mut unchecked) = (Erased::by(later), 0);
+        for extent in manifest.shards.iter().filter(|it| !erased_later.has_removed(&it.path)) {
+            let (path, Some(flaw)) = (&*extent.path, extent.flaw_in(&files.folder, progress)?)
+            else {
+                continue;
+            };
+            // The copy shows whether the log has only been erased from, or merged with another copy.
+            if extent.flaw_in(&copy.folder, progress)?.is_none() {
+                let log = sides.read(&sides.snapshots(path)?, Signatures::AsTheService)?;
+                let is_in_ledger = |id| sides.ledgers.erased.of(path, id).is_some();
+                if !log.is_unchanged_in(Side::Store) || !log.stubbed.iter().all(is_in_ledger) {
+                    report.fault(path, 0, format!("{flaw}, and no erasure explains that"));
+                }
+            } else if erased_later.has_log(path) && files.folder.stat(path)?.is_some() {
+                report.note(path, 0, "was erased from, and cannot be checked without its old copy beside the manifest");
+                unchecked += 1;
+            } else {
+                report.fault(path, 0, flaw);
+            }
+        }
+        Ok(unchecked)
+    }
+}

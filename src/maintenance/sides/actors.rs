@@ -1,0 +1,140 @@
+//! The two sides' signing keys and actor documents: which files are sound, and whose they are.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+};
+
+use ed25519_dalek::VerifyingKey;
+use itertools::Itertools;
+use zeroize::Zeroizing;
+
+use super::{
+    Pair,
+    Side::{self, Backup, Store},
+};
+use crate::store::{
+    Files,
+    actors::{Document, document_path},
+    layout::{ACTORS, KEYS},
+    listing::Listing,
+};
+
+#[derive(Default)]
+pub struct Actors {
+    /// By actor. There are several where the files disagree, and the likeliest comes first.
+    public_keys: HashMap<String, Vec<VerifyingKey>>,
+    /// The files that are missing or damaged on that side, and sound on the other.
+    pub to_mend: Pair<Vec<String>>,
+    /// The files that neither side has whole, or that differ and cannot be checked.
+    pub faults: Vec<(String, &'static str)>,
+    /// Whether both sides have actors, and none has the same key on both.
+    are_strangers: bool,
+    /// The key file of an actor who is somebody else on each side.
+    pub conflict: Option<String>,
+}
+
+/// A key file or a document.
+struct Found {
+    bytes: Zeroizing<Vec<u8>>,
+    /// `None` if it is damaged, or sealed under a key that is not at hand.
+    public_key: Option<VerifyingKey>,
+}
+
+impl Actors {
+    pub fn compare(files: Pair<&Files>, has_key: bool) -> io::Result<Self> {
+        let mut names = Pair::<BTreeSet<_>>::default();
+        for (side, dir) in Side::BOTH.into_iter().cartesian_product([KEYS, ACTORS]) {
+            let Listing { keys, actors, .. } = Listing::below(&files[side].folder, dir)?;
+            let name = |path: &str| Some(path[dir.len() + 1..].rsplit_once('.')?.0.to_owned());
+            names[side].extend(keys.iter().chain(&actors).filter_map(|it| name(&it.path)));
+        }
+        let are_strangers = names.0.iter().all(|it| !it.is_empty());
+        let mut actors = Self { are_strangers, ..Self::default() };
+        names[Store].union(&names[Backup]).try_for_each(|name| actors.add(files, name, has_key))?;
+        Ok(actors)
+    }
+
+    /// Why the two sides seem to be different stores, if they do.
+    pub fn difference(&self) -> Option<String> {
+        let conflict = self.conflict.as_ref().map(|path| format!("its {path} is another key"));
+        conflict.or(self.are_strangers.then(|| "the two have no actor in common".into()))
+    }
+
+    pub fn count(&self) -> usize {
+        self.public_keys.len()
+    }
+
+    pub fn public_keys(&self, actor: &str) -> &[VerifyingKey] {
+        self.public_keys.get(actor).map_or(&[], Vec::as_slice)
+    }
+
+    fn add(&mut self, files: Pair<&Files>, name: &str, has_key: bool) -> io::Result<()> {
+        let (key_path, path) = (format!("{KEYS}/{name}.ed25519"), format!("{ACTORS}/{name}.json"));
+        let read = |path: &str, public_key: &dyn Fn(Side, &[u8]) -> Option<VerifyingKey>| {
+            Pair::try_of(|side| {
+                let bytes = files[side].folder.read(path)?.map(Zeroizing::new);
+                Ok(bytes.map(|bytes| Found { public_key: public_key(side, &bytes), bytes }))
+            })
+        };
+        let keys = read(&key_path, &|side, bytes| {
+            Some(files[side].parse_key(&key_path, bytes)?.verifying_key())
+        })?;
+        let documents = read(&path, &|_, bytes| {
+            Document::parse(bytes).filter(|it| document_path(&it.id) == path)?.public_key()
+        })?;
+        let [in_keys, in_documents] =
+            [&keys, &documents].map(|found| Pair::of(|side| found[side].as_ref()?.public_key));
+
+        // A side vouches for a key if its two files agree on it. Otherwise a key file counts for more,
+        // because it checks itself.
+        let vouched =
+            Pair::of(|side| in_documents[side].filter(|it| !has_key || Some(*it) == in_keys[side]));
+        let likeliest_first = [vouched[Backup], vouched[Store]].into_iter().chain(in_keys.0);
+        let candidates = likeliest_first.chain(in_documents.0).flatten().unique().collect_vec();
+        let known = Pair::of(|side| vouched[side].or(in_keys[side]).or(in_documents[side]));
+        self.are_strangers &= known[Store].is_none() || known[Store] != known[Backup];
+        let bytes =
+            |found: &Pair<Option<Found>>, side| found[side].as_ref().map(|it| it.bytes.clone());
+        if matches!(vouched.0, [Some(a), Some(b)] if a != b)
+            && bytes(&keys, Store) != bytes(&keys, Backup)
+        {
+            self.conflict.get_or_insert(key_path.clone());
+        }
+
+        let right = candidates.first().copied();
+        let is_agreed = in_documents.0.contains(&right) || in_documents.0 == [None; 2];
+        for (path, found, can_check) in [(key_path, keys, has_key), (path, documents, true)] {
+            let is_right = |it: &Found| !can_check || right.is_some() && it.public_key == right;
+            let is_key = path.starts_with(KEYS);
+            let fault = match Pair::of(|side| found[side].as_ref().is_some_and(is_right)).0 {
+                // Nothing shows which of the two files is wrong.
+                [true, _] | [_, true] if can_check && !is_agreed => "is not its actor's key",
+                [false, false] if !is_key && !is_agreed => continue,
+                [true, true] if !can_check && bytes(&found, Store) != bytes(&found, Backup) => {
+                    "differs from its copy, and only the store's key can tell which is right"
+                }
+                [true, true] => continue,
+                [true, false] | [false, true] => {
+                    let lacks_it = |side: &Side| !found[*side].as_ref().is_some_and(is_right);
+                    Side::BOTH
+                        .into_iter()
+                        .filter(lacks_it)
+                        .for_each(|it| self.to_mend[it].push(path.clone()));
+                    continue;
+                }
+                _ if found.0.iter().any(Option::is_some) => "is damaged",
+                _ if is_key => "is missing",
+                // The account's next write makes a missing document.
+                _ => continue,
+            };
+            self.faults.push((path, fault));
+        }
+        if let Some((account, kind)) =
+            name.strip_prefix("mangrove-actor-").and_then(|it| it.rsplit_once('-'))
+        {
+            self.public_keys.insert(format!("mangrove:actor:{account}:{kind}"), candidates);
+        }
+        Ok(())
+    }
+}

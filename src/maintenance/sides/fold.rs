@@ -1,0 +1,100 @@
+//! The service's own fold, run by a command over one tenant's logs.
+
+use std::io;
+
+use itertools::Itertools;
+
+use super::{
+    Side, Sides,
+    log::{Line, Log, Source, State},
+};
+use crate::{
+    activity::{Activity, Event, Intent, Stamp, StandIn, TextHash},
+    identity::Address,
+    random,
+    reduce::{Admission, EntryNo, Facts, ShardNo, Span},
+    store::{checked::LineChecker, layout::tenant_of},
+};
+
+/// In these facts, a line's offset and number are its place in its [`Log`].
+pub struct Folded {
+    pub facts: Facts,
+    /// In the order of the logs.
+    pub shards: Vec<ShardNo>,
+}
+
+impl Sides<'_> {
+    /// `visit` sees each activity on its way into the facts, with the place of its log.
+    pub fn fold(
+        &self,
+        logs: &[Log],
+        admission: Admission,
+        mut visit: impl FnMut(usize, &Line, &Activity),
+    ) -> io::Result<Folded> {
+        let mut facts = Facts::new(logs.first().map_or("", |it| tenant_of(&it.path)), admission);
+        let shards = logs.iter().map(|log| facts.add_shard(log.subscription())).collect_vec();
+        self.progress.expect(logs.iter().map(Log::bytes).sum());
+        for (number, (log, &shard)) in logs.iter().zip(&shards).enumerate() {
+            let mut reader = log.reader();
+            for (place, line) in (0..).zip(&log.lines) {
+                self.progress.advance(line.bytes_to_write())?;
+                match (line.state, &line.source) {
+                    (State::Sound, _) => {
+                        let activity = reader.activity(line)?;
+                        visit(number, line, &activity);
+                        let is_erased = self.ledgers.erased.of(&log.path, &line.id).is_some();
+                        let span = Span { shard, offset: place, len: line.len as u32, checksum: 0 };
+                        facts.apply(&Event { is_erased, ..activity.into() }, span);
+                    }
+                    (State::Damaged, Source::Stored { side, .. }) => {
+                        let mut checker = LineChecker::new(self.files[*side], &log.path);
+                        facts.apply_damage(
+                            shard,
+                            place,
+                            &checker.suspicions(reader.stored(line)?)?,
+                        );
+                    }
+                    (State::Missing, _) => drop(facts.apply_damage(shard, place, &[])),
+                    _ => {}
+                }
+            }
+        }
+        while facts.has_unresolved() {
+            facts.resolve_next();
+        }
+        Ok(Folded { facts, shards })
+    }
+}
+
+impl Folded {
+    /// The place of an entry's log, and of its line in that.
+    pub fn places(&self, entry: EntryNo) -> (usize, usize) {
+        let Span { shard, offset, .. } = self.facts.entry(entry).span;
+        (self.shards.partition_point(|it| *it < shard), offset as usize)
+    }
+
+    /// A Delete of a version, whose line is `post`, and of all before it. It goes wherever a revoke
+    /// would. The author signs it, also if that is an agent, because the Go service withdraws only
+    /// what a Delete's own actor wrote.
+    pub fn revoke(
+        &self,
+        version: EntryNo,
+        post: Activity,
+        at: Stamp,
+        log: &Log,
+    ) -> io::Result<Line> {
+        let (facts, id) = (&self.facts, random::activity_id()?);
+        let (entry, home, object) =
+            (facts.entry(version), facts.home(version), post.into_shown().1);
+        // Where the Go service reused the id, it would lead the Delete to another slot.
+        let meant = facts.post_by_object(TextHash::of(&object.id), home.subscription);
+        let is_reused = meant.map(|post| facts.entry(post).slot) != Some(entry.slot);
+        let object_id = if is_reused { StandIn::for_line(&id).object_id() } else { object.id };
+        let text = |address| facts.names().text(address).to_string();
+        let reached = facts.reached(entry.slot).map(text).filter(|it| Address::parse(it).is_some());
+        let to = reached.sorted().dedup().collect();
+        let intent = Intent::Revoke { object_id, cell: object.cell, to };
+        let revoke = Activity::new(&id, text(home.author), at.after(Some(entry.stamp)), intent);
+        Line::new(revoke, log.files[Side::Store])
+    }
+}

@@ -1,0 +1,123 @@
+//! Giving up the lines that neither side has whole. What the fold inferred from each is written
+//! down as a line of its own, so that nobody sees more than before.
+
+use std::{collections::BTreeMap, io, ops::Range};
+
+use super::{
+    Side, Sides,
+    fold::Folded,
+    log::{Line, Log, State},
+};
+use crate::{
+    activity::{Activity, Intent, Stance},
+    clock,
+    maintenance::Report,
+    random,
+    reduce::{Admission, Inference, Seq},
+};
+
+impl Sides<'_> {
+    /// For one tenant's logs.
+    pub fn give_up(&self, logs: &mut [Log], report: &Report) -> io::Result<()> {
+        if !logs.iter().flat_map(|log| &log.lines).any(Line::is_lost) {
+            return Ok(());
+        }
+        // The admission changes nothing that is inferred.
+        let folded = self.fold(logs, Admission::Hold, |_, _, _| ())?;
+        for (number, log) in logs.iter_mut().enumerate() {
+            let (mut lines, mut start) = (Vec::new(), 0);
+            for run in log.lines.chunk_by(|a, b| a.is_lost() == b.is_lost()) {
+                let places = start..start + run.len();
+                start = places.end;
+                if run[0].is_lost() {
+                    lines.extend(write_down(&folded, number, log, places, report)?);
+                } else {
+                    lines.extend_from_slice(run);
+                }
+            }
+            lines.extend(revoke_what_is_in_doubt(&folded, number, log, report)?);
+            log.given_up = std::mem::replace(&mut log.lines, lines);
+            log.given_up.retain(|line| line.state == State::Damaged);
+        }
+        Ok(())
+    }
+}
+
+/// A take-back, a block or an unfollow takes the damaged line's place, since a later line may undo it.
+fn write_down(
+    folded: &Folded,
+    number: usize,
+    log: &Log,
+    places: Range<usize>,
+    report: &Report,
+) -> io::Result<Vec<Line>> {
+    let (facts, shard, run) = (&folded.facts, folded.shards[number], &log.lines[places.clone()]);
+    let (range, mut reader) = (places.start as u64..places.end as u64, log.reader());
+    let missing = run.iter().filter(|it| it.state == State::Missing).count();
+    let note = |what: &str| report.note(&log.path, run[0].number, what);
+    note(&format!("{} lines were given up", missing.max(run.len() - missing)));
+    if !facts.can_tell(shard, range.clone(), missing) {
+        let mut time_of = |line: Option<&Line>, otherwise: &str| match line {
+            Some(line) => reader.activity(line).map(|it| it.stamp().coarse()),
+            None => Ok(otherwise.to_owned()),
+        };
+        let is_sound = |line: &&Line| line.state == State::Sound;
+        let from = time_of(log.lines[..places.start].iter().rfind(is_sound), "the log's start")?;
+        let to = time_of(log.lines[places.end..].iter().find(is_sound), "now")?;
+        note(&format!(
+            "nothing shows what they said, so any revoke, take-back, rejection, block or unfollow \
+             from {from} to {to} may have been undone, and must be repeated"
+        ));
+    }
+
+    let mut writes = Vec::new();
+    for inference in facts.inferences(shard, range) {
+        match inference {
+            Inference::TakeBack { posts, target } => {
+                for post in posts {
+                    let line = &log.lines[folded.places(*post).1];
+                    let (object_id, target) =
+                        (reader.activity(line)?.subject().into(), target.clone());
+                    let author = facts.names().person_behind(facts.home(*post).author);
+                    let author = facts.names().text(author).to_string();
+                    writes.push((author, Intent::EndShares { object_id, target }, "a take-back"));
+                }
+            }
+            Inference::Relation(it) if it.is_actor_known => {
+                let (relation, target, stance) = (it.relation, it.target.clone(), it.stance);
+                let what = if stance == Stance::Stands { "a block" } else { "an unfollow" };
+                writes.push((it.actor.clone(), Intent::Relate { relation, target, stance }, what));
+            }
+            _ => {}
+        }
+    }
+    let write = |(actor, intent, what): (String, _, _)| {
+        note(&format!("may have been {what} by {actor}, which was written again"));
+        let activity = Activity::new(&random::activity_id()?, actor, clock::now(), intent);
+        Line::new(activity, log.files[Side::Store])
+    };
+    writes.into_iter().map(write).collect()
+}
+
+/// Each revoke is stamped just after its version, so that the claim's later versions stay.
+fn revoke_what_is_in_doubt(
+    folded: &Folded,
+    number: usize,
+    log: &Log,
+    report: &Report,
+) -> io::Result<Vec<Line>> {
+    let (facts, mut newest, mut reader) = (&folded.facts, BTreeMap::new(), log.reader());
+    for version in facts.versions_in_doubt() {
+        if folded.places(version).0 == number && facts.is_live(version, Seq::NOW) {
+            let newest = newest.entry(facts.entry(version).slot).or_insert(version);
+            *newest = std::cmp::max_by_key(*newest, version, |it| facts.entry(*it).position());
+        }
+    }
+    let revoke = |version| {
+        let line = &log.lines[folded.places(version).1];
+        let what = format!("a lost line may have taken {} back, so it was revoked", line.id);
+        report.note(&log.path, line.number, what);
+        folded.revoke(version, reader.activity(line)?, facts.entry(version).stamp, log)
+    };
+    newest.into_values().map(revoke).collect()
+}

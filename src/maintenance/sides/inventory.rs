@@ -1,0 +1,168 @@
+//! All that two sides hold, and the faults of the store. `verify`, `backup` and `restore` start here.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+};
+
+use super::{
+    Pair,
+    Side::{self, Backup, Store},
+    Sides, TenantLogs,
+    actors::Actors,
+    log::{Log, State},
+    scan::Signatures,
+};
+use crate::{
+    maintenance::{Progress, Report, parallel::in_parallel},
+    store::{
+        Files,
+        checked::Snapshot,
+        copies::LogCopy,
+        disk::if_present,
+        layout::{LOG, ledger_path},
+        lines::without_bom,
+        listing::{FoundBlob, Listing},
+    },
+};
+
+pub struct Inventory<'a> {
+    pub sides: Sides<'a>,
+    pub report: &'a Report,
+    /// A sealed store can be backed up without its key.
+    pub has_key: bool,
+    pub actors: Actors,
+    pub listings: Pair<Listing>,
+    /// What is wrong with each damaged file, by its path.
+    pub damaged_files: Pair<HashMap<String, String>>,
+}
+
+impl<'a> Inventory<'a> {
+    /// Also answers with those of the tenants that can be listed. It checks no file yet.
+    pub fn take(
+        sides: Sides<'a>,
+        ids: &BTreeSet<String>,
+        has_key: bool,
+        report: &'a Report,
+    ) -> io::Result<(Self, Vec<TenantLogs>)> {
+        let listed = |id: &String| sides.tenant(id).inspect_err(|it| report.fault(id, 0, it)).ok();
+        let tenants: Vec<_> = ids.iter().filter_map(listed).collect();
+        sides.progress.expect(tenants.iter().map(|it| it.bytes(Store) + it.bytes(Backup)).sum());
+        let actors = Actors::compare(sides.files, has_key)?;
+        let listings = Pair::try_of(|side| Listing::of(&sides.files[side].folder))?;
+        let damaged_files = Pair::default();
+        Ok((Self { sides, report, has_key, actors, listings, damaged_files }, tenants))
+    }
+
+    pub fn check_files(&mut self) -> io::Result<()> {
+        let Self { sides: Sides { files, progress, .. }, listings, .. } = &*self;
+        let check = |side| damaged_files(files[side], &listings[side].blobs, progress);
+        self.damaged_files = Pair::try_of(check)?;
+        Ok(())
+    }
+
+    /// Whether a side has a posted file, and it is not known to be damaged.
+    pub fn has_file(&self, side: Side, path: &str) -> bool {
+        self.listings[side].has_blob(path) && !self.damaged_files[side].contains_key(path)
+    }
+
+    /// It checks each signature, but for the lines in a record that is trusted.
+    pub fn read(&mut self, log: &Pair<Snapshot>, trusts_record: Pair<bool>) -> io::Result<Log<'a>> {
+        let all = Signatures::All { actors: &self.actors, trusts_record };
+        self.sides.read(log, if self.has_key { all } else { Signatures::WithoutKey })
+    }
+
+    /// Reports what is wrong with the store, but for its lines.
+    pub fn report_store(&self, tenants: &[TenantLogs]) {
+        let Self { sides: Sides { ledgers, .. }, report, actors, .. } = self;
+        let listing = &self.listings[Store];
+        for stray in &listing.strays {
+            report.note(&stray.path, 0, "is no part of the store, and is ignored");
+        }
+        if listing.logs.is_empty() && !listing.actors.is_empty() {
+            report.note(LOG, 0, "is empty although there are actors; is its disk mounted?");
+        }
+        for LogCopy { path, original } in tenants.iter().flat_map(|it| &it.in_store.copies) {
+            report.note(path, 0, format!("is a copy of {original}, and is ignored; move it away"));
+        }
+        for path in tenants.iter().flat_map(|it| &it.in_store.undecided).flatten() {
+            let what = "holds the same lines as a log beside it, and nothing shows which is the \
+                        subscription's own; move the copy out of the store";
+            report.fault(path, 0, what);
+        }
+        for (path, fault) in &actors.faults {
+            report.fault_unless(ledgers.erased.is_given_up(path), path, 0, fault);
+        }
+        let entries = ledgers.damaged(Store).filter(|_| self.has_key).map(ledger_path);
+        for path in entries.chain(actors.to_mend[Store].iter().cloned()) {
+            report.fault(&path, 0, "is missing or damaged; run `restore`");
+        }
+        self.damaged_files[Store].iter().for_each(|(path, fault)| report.fault(path, 0, fault));
+    }
+
+    /// Reports what is wrong with the store's copy of a log.
+    pub fn report_log(&self, log: &Log) -> io::Result<()> {
+        let (path, found, report) = (&*log.path, &log.found[Store], self.report);
+        found.faults.iter().for_each(|(number, fault)| report.fault(path, *number, fault));
+        if found.is_unfinished {
+            report.note(
+                path,
+                found.lines.len() as u64 + 1,
+                "unfinished; the service sets it aside",
+            );
+        }
+        for line in log.lines.iter().filter(|it| it.is_known_to(Store)) {
+            let note = |what| report.note(path, line.number, what);
+            if line.stub.is_some() {
+                report.fault(
+                    path,
+                    line.number,
+                    "has text although a ledger says that it was erased",
+                );
+            } else if line.state == State::Hole {
+                note("is what a power cut left of a write that got no answer");
+            } else if line.number == 1
+                && line.state == State::Sound
+                && without_bom(log.reader().stored(line)?).len() as u64 != line.len
+            {
+                note("begins with a byte order mark, which the Go service cannot read");
+            }
+        }
+        for (line, file) in log.named_files().filter(|it| !self.listings[Store].has_blob(&it.1)) {
+            let is_given_up = self.sides.ledgers.erased.is_given_up(&line.id.to_string());
+            let is_in_copy = self.has_file(Backup, &file);
+            let what =
+                if is_in_copy { "only the copy has it; run `restore`" } else { "it is missing" };
+            report.fault_unless(
+                is_given_up,
+                path,
+                line.number,
+                format!("names {file}, and {what}"),
+            );
+        }
+        Ok(())
+    }
+}
+
+/// A file that `gc` has just taken is not damaged.
+fn damaged_files(
+    files: &Files,
+    blobs: &[FoundBlob],
+    progress: &Progress,
+) -> io::Result<HashMap<String, String>> {
+    progress.expect(blobs.iter().map(|it| it.stat.len).sum());
+    let read = |blob: &FoundBlob| {
+        let mut reader = files.open_found(blob)?;
+        while !reader.is_done() {
+            progress.advance(reader.next_chunk()?.len() as u64)?;
+        }
+        Ok(())
+    };
+    let check = |blob: &FoundBlob| {
+        let (path, error) = (blob.path(), if_present(read(blob)).err()?.to_string());
+        Some((path.to_owned(), error.trim_start_matches(&format!("{path}: ")).to_owned()))
+    };
+    let wanted = blobs.iter().take_while(|_| !progress.is_cancelled());
+    let faults = in_parallel(|send| wanted.into_iter().try_for_each(send), check)?;
+    progress.advance(0).map(|()| faults.into_iter().flatten().collect())
+}

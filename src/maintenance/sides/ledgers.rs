@@ -1,0 +1,155 @@
+//! The erasures that either side has had. Each applies to both.
+
+use std::io;
+
+use super::{
+    Pair, Side,
+    log::{Line, LineReader, State},
+};
+use crate::{
+    activity::{Activity, Erasing, Stamp},
+    clock,
+    store::{
+        Files,
+        layout::tenant_of,
+        ledger::{Erased, ErasedIds, Erasure, ledger},
+    },
+};
+
+pub struct Ledgers {
+    /// Each side's entries, from number 1 on. One that is lost or damaged is `None`.
+    pub stored: Pair<Vec<Option<Erasure>>>,
+    /// Each erasure once, with the number that it has on each side.
+    all: Vec<(Erasure, Pair<Option<u64>>)>,
+    pub erased: Erased,
+}
+
+impl Ledgers {
+    pub fn read(files: Pair<&Files>) -> io::Result<Self> {
+        let stored = Pair::try_of(|side| ledger(files[side]))?;
+        let mut all = Vec::<(Erasure, Pair<_>)>::new();
+        for side in Side::BOTH {
+            for erasure in stored[side].iter().flatten() {
+                let place = all.iter().position(|(it, _)| it.is_same_as(erasure));
+                let (known, numbers) = match place {
+                    Some(place) => &mut all[place],
+                    None => all.push_mut((erasure.clone(), Pair::default())),
+                };
+                numbers[side] = Some(erasure.number);
+                for (log, copy) in known.logs.iter_mut().zip(&erasure.logs) {
+                    log.ids = log.ids.take().or_else(|| copy.ids.clone());
+                }
+            }
+        }
+        Ok(Self { erased: Erased::by(all.iter().map(|it| &it.0)), stored, all })
+    }
+
+    /// The erasures that only the other side has had.
+    pub fn lacking(&self, side: Side) -> impl Iterator<Item = &Erasure> {
+        self.all.iter().filter(move |it| it.1[side].is_none()).map(|it| &it.0)
+    }
+
+    /// The numbers of a side's entries that are lost or damaged.
+    pub fn damaged(&self, side: Side) -> impl Iterator<Item = u64> {
+        (1..).zip(&self.stored[side]).filter(|it| it.1.is_none()).map(|it| it.0)
+    }
+
+    /// If only the other side has erased a log's tenant: the latest time of a line that it removed.
+    pub fn removed_until(&self, side: Side, path: &str) -> Option<Stamp> {
+        let logs = self.lacking(side).flat_map(|it| it.logs.iter().map(move |log| (it, log)));
+        let times = logs.filter_map(|(erasure, log)| match &log.until {
+            Some(until) if tenant_of(&log.path) == tenant_of(path) => Stamp::parse(until),
+            // Version 1.2 wrote the time only in whole seconds.
+            None if log.removed && log.path == path => {
+                Stamp::parse(&erasure.at.replace('Z', ".999999999Z"))
+            }
+            _ => None,
+        });
+        times.max()
+    }
+
+    /// Versions 1.1 and 1.2 named lines by their numbers, which a merge may change. A number counts
+    /// only on a side that has had the erasure, and only if the line there is a stub.
+    pub fn name_lines_by_id(
+        &mut self,
+        path: &str,
+        lines: &Pair<Vec<Line>>,
+        reader: &mut LineReader,
+    ) -> io::Result<()> {
+        if !self.erased.has_numbered_lines(path) {
+            return Ok(());
+        }
+        // A missing line has a place of its own only if no damaged one stands for it.
+        let is_damaged = Pair::of(|side| lines[side].iter().any(|it| it.state == State::Damaged));
+        let numbered = Pair::of(|side| {
+            let has_place = |line: &&Line| !is_damaged[side] || line.state != State::Missing;
+            Vec::from_iter(lines[side].iter().filter(has_place))
+        });
+        for (erasure, numbers) in &mut self.all {
+            let is_unnamed = |path_of_log: &str, removed: bool| path_of_log == path && !removed;
+            for log in &mut erasure.logs {
+                if log.ids.is_some() || !is_unnamed(&log.path, log.removed) {
+                    continue;
+                }
+                let mut ids = ErasedIds::default();
+                for number in &log.lines {
+                    for side in Side::BOTH.into_iter().filter(|side| numbers[*side].is_some()) {
+                        let line = numbered[side].get((*number as usize).wrapping_sub(1));
+                        let Some(line) = line.filter(|it| it.state == State::Sound) else {
+                            continue;
+                        };
+                        let activity = reader.stored_activity(line)?;
+                        if let Some(erasing) = erasing_that_left(&activity) {
+                            ids.add(activity.id(), erasing);
+                            break;
+                        }
+                    }
+                }
+                log.ids = Some(ids);
+                self.erased.add(log);
+            }
+        }
+        Ok(())
+    }
+
+    /// The entries that have gained ids since a side wrote them.
+    pub fn updated(&self, side: Side) -> Vec<Erasure> {
+        let own = self.all.iter().filter_map(|(it, numbers)| Some((it, numbers[side]?)));
+        let own = own.map(|(erasure, number)| Erasure { number, ..erasure.clone() });
+        own.filter(|it| self.stored[side][it.number as usize - 1].as_ref() != Some(it)).collect()
+    }
+
+    /// What a side must write to have every erasure, and `new` after them. An entry that it lacks
+    /// takes the place of one that is damaged, since that is most likely the same.
+    pub fn entries_for(&self, side: Side, new: Vec<Erasure>) -> Vec<Erasure> {
+        let numbers = self.damaged(side).chain(self.stored[side].len() as u64 + 1..);
+        let added = self.lacking(side).cloned().chain(new).zip(numbers);
+        let added = added.map(|(erasure, number)| Erasure { number, ..erasure });
+        self.updated(side).into_iter().chain(added).collect()
+    }
+
+    /// Entries that give up these keys and files, and each of a side's entries that neither side has whole.
+    pub fn giving_up(&self, side: Side, given_up: Vec<String>) -> Vec<Erasure> {
+        let entry = |reason: &str, given_up| Erasure {
+            at: clock::now().coarse(),
+            what: "restore --drop-damaged".into(),
+            reason: reason.into(),
+            given_up,
+            ..Erasure::default()
+        };
+        let damaged = self.damaged(side).skip(self.lacking(side).count());
+        let mut entries: Vec<_> =
+            damaged.map(|_| entry("this entry was lost", Vec::new())).collect();
+        entries.extend((!given_up.is_empty()).then(|| entry("keys or files were lost", given_up)));
+        entries
+    }
+}
+
+/// `None` unless the line is a stub.
+fn erasing_that_left(activity: &Activity) -> Option<Erasing> {
+    let erasing = match activity.stand_in_cell() {
+        Some(cell) => Erasing { cell: Some(cell), loses_text: false },
+        None => Erasing::TEXT,
+    };
+    (activity.stub(erasing) == *activity).then_some(erasing)
+}

@@ -1,0 +1,323 @@
+//! One log as a command means it to be. Its lines stay on disk until they are needed.
+
+use std::{collections::HashSet, io};
+
+use super::{Pair, Side};
+use crate::{
+    activity::{Activity, ActivityId, Erasing, Stamp, signed_len},
+    error::bail,
+    identity::Digest,
+    limits::{KIB, STORED_LINE_BYTES},
+    store::{
+        Files,
+        checked::Snapshot,
+        cipher::LineCodec,
+        disk::{DiskFile, Mode},
+        layout::shard_of,
+        lines::without_bom,
+        record::checksum,
+    },
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum State {
+    Sound,
+    Blank,
+    Hole,
+    Damaged,
+    /// Only its checksum is left, in the log's record.
+    Missing,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Presence {
+    #[default]
+    Never,
+    /// The side's record has the line, and its log lacks it.
+    Lost,
+    Present,
+}
+
+#[derive(Clone)]
+pub enum Source {
+    Stored {
+        side: Side,
+        offset: u64,
+    },
+    /// It is signed when it is written.
+    New(Box<Activity>),
+}
+
+#[derive(Clone)]
+pub struct Line {
+    pub state: State,
+    /// Where no id can be read, one is made of the checksum.
+    pub id: ActivityId,
+    pub checksum: u64,
+    pub source: Source,
+    /// In the file that it is stored in.
+    pub number: u64,
+    /// As it is stored, without its newline.
+    pub len: u64,
+    pub presence: Pair<Presence>,
+    /// The service counts it as sound without a look at its signature.
+    pub is_trusted: bool,
+    pub file: Option<Box<Digest>>,
+    /// Set if an erasure names the line, and has yet to be carried out on it.
+    pub stub: Option<Box<Stub>>,
+}
+
+#[derive(Clone)]
+pub struct Stub {
+    pub erasing: Erasing,
+    len: u64,
+}
+
+impl Line {
+    /// A line that one side has, of which nothing more is known yet.
+    pub fn stored(side: Side, state: State, checksum: u64) -> Self {
+        let id = std::array::from_fn(|at| checksum.to_le_bytes()[at % 8]);
+        Self {
+            state,
+            id: ActivityId::new(id),
+            checksum,
+            source: Source::Stored { side, offset: 0 },
+            number: 0,
+            len: 0,
+            presence: Pair::of(|it| if it == side { Presence::Present } else { Presence::Never }),
+            is_trusted: false,
+            file: None,
+            stub: None,
+        }
+    }
+
+    /// A line that the store is to gain.
+    pub fn new(activity: Activity, files: &Files) -> io::Result<Self> {
+        let (id, len) =
+            (ActivityId::parse(activity.id()), files.stored_len(signed_len(&activity)?));
+        let source = Source::New(Box::new(activity));
+        Ok(Self { id, len, source, ..Self::stored(Side::Store, State::Sound, 0) })
+    }
+
+    /// Marks it to become a stub. Answers with `false` if it is that stub already.
+    pub fn erase(&mut self, was: &Activity, erasing: Erasing, files: &Files) -> io::Result<bool> {
+        let stub = was.stub(erasing);
+        if stub != *was {
+            self.stub = Some(Box::new(Stub { erasing, len: files.stored_len(signed_len(&stub)?) }));
+        }
+        Ok(stub != *was)
+    }
+
+    pub fn is_lost(&self) -> bool {
+        matches!(self.state, State::Damaged | State::Missing)
+    }
+
+    pub fn is_known_to(&self, side: Side) -> bool {
+        self.presence[side] != Presence::Never
+    }
+
+    pub fn needs_signing(&self) -> bool {
+        self.stub.is_some() || matches!(self.source, Source::New(_))
+    }
+
+    /// How many bytes it will take, with its newline.
+    pub fn bytes_to_write(&self) -> u64 {
+        let len = self.stub.as_ref().map_or(self.len, |stub| stub.len);
+        if self.state == State::Missing { 0 } else { len + 1 }
+    }
+}
+
+/// What one side's file was found to be.
+pub struct Found {
+    pub snapshot: Snapshot,
+    /// The checksum and length of each line, but for an unfinished last one.
+    pub lines: Vec<(u64, u64)>,
+    pub is_unfinished: bool,
+    /// Each with a line's number.
+    pub faults: Vec<(u64, String)>,
+    /// The actors of sound lines whose public key neither side has.
+    pub unknown_actors: HashSet<String>,
+}
+
+pub struct Log<'a> {
+    pub path: String,
+    pub files: Pair<&'a Files>,
+    pub found: Pair<Found>,
+    pub lines: Vec<Line>,
+    /// The lines that are a stub on one side and not on the other.
+    pub stubbed: Vec<ActivityId>,
+    /// The damaged lines that were given up, and whose bytes are to be kept.
+    pub given_up: Vec<Line>,
+    /// The files that were named by lines which are left out because they were erased.
+    erased_files: Vec<Digest>,
+    was_removed: bool,
+}
+
+impl<'a> Log<'a> {
+    pub fn new(path: &str, files: Pair<&'a Files>, found: Pair<Found>) -> Self {
+        let (path, (lines, stubbed, given_up, erased_files, was_removed)) =
+            (path.to_owned(), Default::default());
+        Self { path, files, found, lines, stubbed, given_up, erased_files, was_removed }
+    }
+
+    pub fn subscription(&self) -> &str {
+        shard_of(&self.path).unwrap_or_default().1
+    }
+
+    pub fn reader(&self) -> LineReader<'a> {
+        LineReader::new(self.files, &self.path)
+    }
+
+    /// The size of the file that it would be.
+    pub fn bytes(&self) -> u64 {
+        self.lines.iter().map(Line::bytes_to_write).sum()
+    }
+
+    /// The sound lines that only the other side has.
+    pub fn lacking_in(&self, side: Side) -> impl Iterator<Item = &Line> {
+        self.lines
+            .iter()
+            .filter(move |it| it.state == State::Sound && it.presence[side] != Presence::Present)
+    }
+
+    pub fn path_of(&self, file: Digest) -> String {
+        self.files[Side::Store].blob(file).path().to_owned()
+    }
+
+    /// The lines that name a file and keep it, each with that file's path.
+    pub fn named_files(&self) -> impl Iterator<Item = (&Line, String)> {
+        let kept = self.lines.iter().filter(|line| line.stub.is_none());
+        kept.filter_map(|line| Some((line, self.path_of(**line.file.as_ref()?))))
+    }
+
+    /// The files that lines named until they were erased. Other lines may name them too.
+    pub fn erased_files(&self) -> impl Iterator<Item = Digest> {
+        let erased = self.lines.iter().filter(|line| line.stub.is_some());
+        erased.filter_map(|line| line.file.as_deref()).chain(&self.erased_files).copied()
+    }
+
+    /// Its tenant was erased, and has not used it since.
+    pub fn is_removed(&self) -> bool {
+        self.was_removed && self.lines.is_empty()
+    }
+
+    /// Erases every line.
+    pub fn remove(&mut self) {
+        self.erased_files.extend(self.lines.drain(..).filter_map(|line| line.file).map(|it| *it));
+        self.was_removed = true;
+    }
+
+    /// How many of the lines a side's file has, if it is a beginning of them.
+    pub fn lines_kept_by(&self, side: Side) -> Option<usize> {
+        let mut stored = self.lines.iter().enumerate().filter(|it| it.1.state != State::Missing);
+        let is_kept = |&(checksum, len): &(u64, u64)| {
+            stored.next().is_some_and(|(_, line)| {
+                !line.needs_signing() && (line.checksum, line.len) == (checksum, len)
+            })
+        };
+        let is_beginning = self.found[side].lines.iter().all(is_kept);
+        is_beginning.then(|| stored.next().map_or(self.lines.len(), |(place, _)| place))
+    }
+
+    pub fn is_unchanged_in(&self, side: Side) -> bool {
+        !self.found[side].snapshot.is_gone && self.lines_kept_by(side) == Some(self.lines.len())
+    }
+
+    /// Leaves out the lines that a tenant's erasure removed. Those after them are a new log.
+    pub(super) fn remove_erased_start(
+        &mut self,
+        lines: &mut Vec<Line>,
+        until: Stamp,
+        reader: &mut LineReader,
+    ) -> io::Result<()> {
+        let mut end = 0;
+        while let Some(line) = lines.get(end)
+            && (line.state != State::Sound || reader.activity(line)?.stamp() <= until)
+        {
+            end += 1;
+        }
+        self.erased_files.extend(lines.drain(..end).filter_map(|line| line.file).map(|it| *it));
+        self.was_removed = true;
+        Ok(())
+    }
+
+    /// Which of two sound lines with one id stands: the more erased, or else the store's. `None` if
+    /// they are different lines, as when a retry key was used again after a rollback.
+    pub(super) fn choose(
+        &mut self,
+        lines: Pair<&Line>,
+        reader: &mut LineReader,
+    ) -> io::Result<Option<Side>> {
+        let [a, b] = &Pair::try_of(|side| reader.stored_activity(lines[side]))?.0;
+        if !a.is_same_line_as(b) {
+            return Ok(None);
+        }
+        let erasedness = |it: &Activity| {
+            (!it.has_content(), it.stand_in_cell().is_some(), !it.has_typed_subject())
+        };
+        let side = if erasedness(b) > erasedness(a) { Side::Backup } else { Side::Store };
+        if a != b {
+            self.stubbed.push(lines[side].id.clone());
+            self.erased_files.extend(lines[side.other()].file.as_deref());
+        }
+        Ok(Some(side))
+    }
+}
+
+/// Reads a log's lines back. It is quickest in their order.
+pub struct LineReader<'a> {
+    files: Pair<&'a Files>,
+    path: String,
+    codec: LineCodec,
+    windows: Pair<Option<Window>>,
+}
+
+struct Window {
+    file: Box<dyn DiskFile>,
+    offset: u64,
+    bytes: Vec<u8>,
+}
+
+impl<'a> LineReader<'a> {
+    pub fn new(files: Pair<&'a Files>, path: &str) -> Self {
+        let codec = files[Side::Store].codec(path);
+        Self { files, path: path.to_owned(), codec, windows: Pair::default() }
+    }
+
+    /// The very bytes that were checked. A new line has none.
+    pub fn stored(&mut self, line: &Line) -> io::Result<&[u8]> {
+        const READ_AHEAD: u64 = 64 * KIB as u64;
+        let Source::Stored { side, offset } = line.source else { return Ok(&[]) };
+        let window = match &mut self.windows[side] {
+            Some(window) => window,
+            none => {
+                let file = self.files[side].folder.open(&self.path, Mode::Read)?;
+                none.insert(Window { file, offset: 0, bytes: Vec::new() })
+            }
+        };
+        if offset < window.offset || offset + line.len > window.offset + window.bytes.len() as u64 {
+            let len = window.file.len()?.saturating_sub(offset).min(READ_AHEAD).max(line.len);
+            (window.bytes, window.offset) =
+                (window.file.read_exactly(offset, len as usize)?, offset);
+        }
+        let stored = &window.bytes[(offset - window.offset) as usize..][..line.len as usize];
+        if stored.len() < STORED_LINE_BYTES && checksum(stored) != line.checksum {
+            bail!("{} changed while it was read", self.path);
+        }
+        Ok(stored)
+    }
+
+    /// What a sound line is to say: its stub, if it is to become one.
+    pub fn activity(&mut self, line: &Line) -> io::Result<Activity> {
+        let activity = self.stored_activity(line)?;
+        Ok(line.stub.as_ref().map(|stub| activity.stub(stub.erasing)).unwrap_or(activity))
+    }
+
+    pub fn stored_activity(&mut self, line: &Line) -> io::Result<Activity> {
+        if let Source::New(activity) = &line.source {
+            return Ok((**activity).clone());
+        }
+        let stored = without_bom(self.stored(line)?).to_vec();
+        self.codec.decode(&stored).and_then(|text| Activity::parse(&text)).map_err(io::Error::other)
+    }
+}

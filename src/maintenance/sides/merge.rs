@@ -1,0 +1,253 @@
+//! The union of two copies of a log, either of which may be damaged, behind, or on a way of its own.
+
+use std::{collections::VecDeque, io};
+
+use hashbrown::{HashMap, HashSet};
+
+use super::{
+    Pair,
+    Side::{self, Backup, Store},
+    log::{Line, Presence, State},
+};
+use crate::activity::ActivityId;
+
+/// Gives each side the lines that it has lost and the other side has, in their old places. What
+/// stays damaged or missing is what neither side has whole.
+pub fn mend(lines: &mut Pair<Vec<Line>>, is_erased: impl Fn(&ActivityId) -> bool) {
+    let mended = Pair::of(|side| {
+        let (own, other) = (&lines[side], &lines[side.other()]);
+        own.iter().any(Line::is_lost).then(|| Mender::new(side, own, other, &is_erased).mended())
+    });
+    for (side, mended) in Side::BOTH.into_iter().zip(mended.0) {
+        lines[side] = mended.unwrap_or_else(|| std::mem::take(&mut lines[side]));
+    }
+}
+
+struct Mender<'a> {
+    side: Side,
+    own: &'a [Line],
+    other: &'a [Line],
+    is_erased: &'a dyn Fn(&ActivityId) -> bool,
+    own_ids: HashSet<&'a ActivityId>,
+    others_by_checksum: HashMap<u64, &'a Line>,
+    places_in_other: HashMap<&'a ActivityId, usize>,
+    record_has_no_line: bool,
+}
+
+fn is_sound(line: &Line) -> bool {
+    line.state == State::Sound
+}
+
+/// A line that is where the side's record expects it.
+fn is_in_place(line: &Line) -> bool {
+    is_sound(line) && line.is_trusted
+}
+
+impl<'a> Mender<'a> {
+    fn new(
+        side: Side,
+        own: &'a [Line],
+        other: &'a [Line],
+        is_erased: &'a dyn Fn(&ActivityId) -> bool,
+    ) -> Self {
+        let whole = || other.iter().enumerate().filter(|(_, line)| !line.is_lost());
+        Self {
+            side,
+            own,
+            other,
+            is_erased,
+            own_ids: own.iter().filter(|it| is_sound(it)).map(|it| &it.id).collect(),
+            others_by_checksum: whole().map(|(_, line)| (line.checksum, line)).collect(),
+            places_in_other: whole().map(|(place, line)| (&line.id, place)).collect(),
+            record_has_no_line: !own.iter().any(is_in_place),
+        }
+    }
+
+    fn mended(&self) -> Vec<Line> {
+        let (mut mended, mut start) = (Vec::new(), 0usize);
+        for run in self.own.chunk_by(|a, b| !is_in_place(a) && !is_in_place(b)) {
+            if run.iter().any(Line::is_lost) {
+                let before = start.checked_sub(1).map(|place| &self.own[place]);
+                mended.extend(
+                    self.mend_run(run, self.between(before, self.own.get(start + run.len()))),
+                );
+            } else {
+                mended.extend_from_slice(run);
+            }
+            start += run.len();
+        }
+        mended
+    }
+
+    /// What the other side has between two of this side's lines, unless it does not reach that far.
+    fn between(&self, before: Option<&Line>, after: Option<&Line>) -> Option<&'a [Line]> {
+        let place = |line: &Line| self.places_in_other.get(&line.id).copied();
+        let start = match before {
+            Some(line) => place(line)? + 1,
+            None => (!self.places_in_other.is_empty()).then_some(0)?,
+        };
+        self.other.get(start..after.and_then(place).unwrap_or(self.other.len()))
+    }
+
+    fn mend_run(&self, run: &[Line], between: Option<&[Line]>) -> Vec<Line> {
+        let supply = |line: &Line| {
+            let found = self.others_by_checksum.get(&line.checksum);
+            let mut found = (*found.filter(|_| line.state == State::Missing)?).clone();
+            found.presence[self.side] = Presence::Lost;
+            Some(found)
+        };
+        let mut lines: Vec<_> = run.iter().map(|it| supply(it).unwrap_or(it.clone())).collect();
+        let is_supplied = |line: &&Line| line.presence[self.side] == Presence::Lost;
+        let supplied: HashSet<_> =
+            lines.iter().filter(is_supplied).map(|it| it.id.clone()).collect();
+        let is_lacking = |it: &&Line| {
+            is_sound(it) && !self.own_ids.contains(&it.id) && !supplied.contains(&it.id)
+        };
+        let lacking = || between.unwrap_or_default().iter().filter(is_lacking);
+
+        let count = |lines: &[Line], state| lines.iter().filter(|it| it.state == state).count();
+        let (missing, unrecorded) = (count(&lines, State::Missing), count(run, State::Sound));
+        let is_explained = if count(run, State::Missing) == 0 {
+            // The record never had these damaged lines, so only their size tells what they were.
+            // A backup is given only sound lines, so in one they are no loss if the store has that part.
+            let damaged_bytes: u64 = run.iter().filter(|it| it.is_lost()).map(|it| it.len).sum();
+            between.is_some()
+                && (self.side == Backup
+                    || lacking().map(|it| it.len + 1).sum::<u64>() > damaged_bytes)
+        } else {
+            // A stub and its line have different checksums.
+            let erased = lacking().filter(|it| (self.is_erased)(&it.id)).count();
+            // Sound lines in place of the missing ones show that it is the record that is damaged.
+            let is_records_fault = count(run, State::Damaged) == 0
+                && (missing <= unrecorded || unrecorded > 0 && self.record_has_no_line);
+            missing <= erased || is_records_fault
+        };
+        lines.retain(|line| !(line.is_lost() && (is_explained || supplied.contains(&line.id))));
+        lines
+    }
+}
+
+/// Each line once. Between two lines that both sides have, the backup's own come before the
+/// store's own. `choose` decides between two sound lines that have one id and different bytes.
+pub fn union(
+    Pair([store, mut backup]): Pair<Vec<Line>>,
+    mut choose: impl FnMut(Pair<&Line>) -> io::Result<Option<Side>>,
+) -> io::Result<Vec<Line>> {
+    // The backup keeps the store's blank lines and holes only so that its bytes are the same.
+    backup.retain(|line| is_sound(line) || line.is_lost());
+    let is_same = |(a, b): &(&Line, &Line)| (a.state, a.checksum) == (b.state, b.checksum);
+    let common_start = store.iter().zip(&backup).take_while(is_same).count();
+    let mut places = HashMap::<_, VecDeque<_>>::new();
+    for (place, line) in backup.iter().enumerate().skip(common_start) {
+        places.entry(line.id.clone()).or_default().push_back(place);
+    }
+
+    // The store's own lines, each with the place of the backup's line that it is to precede.
+    let (mut own, mut waiting, mut next) = (Vec::new(), Vec::new(), 0);
+    for (place, line) in store.into_iter().enumerate() {
+        let mut twin = (place < common_start).then_some((place, Store));
+        if let Some(candidates) = places.get_mut(&line.id).filter(|_| twin.is_none()) {
+            for (at, &candidate) in candidates.iter().enumerate() {
+                let winner = match Pair([&line, &backup[candidate]]) {
+                    Pair([a, b]) if is_same(&(a, b)) => Some(Store),
+                    both if both.0.into_iter().all(is_sound) => choose(both)?,
+                    _ => None,
+                };
+                if let Some(side) = winner {
+                    twin = candidates.remove(at).map(|place| (place, side));
+                    break;
+                }
+            }
+        }
+        let Some((place, winner)) = twin else {
+            waiting.push(line);
+            continue;
+        };
+        let presence = Pair::of(|side| line.presence[side].max(backup[place].presence[side]));
+        if winner == Store {
+            backup[place] = line;
+        }
+        backup[place].presence = presence;
+        if place >= next {
+            own.extend(waiting.drain(..).map(|line| (place, line)));
+            next = place + 1;
+        }
+    }
+
+    let (mut lines, mut own) = (Vec::with_capacity(backup.len()), own.into_iter().peekable());
+    for (place, line) in backup.into_iter().enumerate() {
+        lines.extend(std::iter::from_fn(|| Some(own.next_if(|it| it.0 == place)?.1)));
+        lines.push(line);
+    }
+    lines.append(&mut waiting);
+    Ok(lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+
+    /// `a` is a sound line, `+a` one that the record lacks, and `-a` one that only the record has.
+    /// A number is a damaged line of that many hundred bytes. `E` is an erased line, and `e` its stub.
+    fn log(side: Side, words: &str) -> Vec<Line> {
+        let line = |word: &str| {
+            let (letter, bytes) = (word.as_bytes()[word.len() - 1], word.parse::<u64>());
+            let state = match word {
+                _ if bytes.is_ok() => State::Damaged,
+                _ if word.starts_with('-') => State::Missing,
+                _ => State::Sound,
+            };
+            let mut line = Line::stored(side, state, letter.into());
+            if state == State::Sound {
+                line.id = ActivityId::parse(&char::from(letter).to_lowercase().to_string());
+            }
+            Line { len: bytes.unwrap_or(1) * 100, is_trusted: word.len() == 1, ..line }
+        };
+        words.split_whitespace().map(line).collect()
+    }
+
+    #[test]
+    fn the_union_has_each_sound_line_once_and_keeps_what_is_lost() {
+        for (store, backup, expected) in [
+            ("a b c", "a b", "a b c"),
+            ("a", "a b", "a b"),
+            ("a x", "a y", "a y x"),
+            ("a x c z", "a y c", "a y x c z"),
+            ("a c b x", "a b c y", "a b c y x"),
+            ("a -b c", "a b", "a b c"),
+            ("a -b -c 2 d", "a b c", "a b c d"),
+            ("a b", "a -b 1 c", "a b c"),
+            ("-a 1 b -c", "a -b c", "a b c"),
+            ("a -b -c", "a b", "a b -c"),
+            ("a -b 1", "a -b 1", "a -b 1"),
+            ("a -x 1", "a y", "a y -x 1"),
+            ("", "a -b 1 c", "a -b 1 c"),
+            // A stub and its line.
+            ("a e", "a E", "a e"),
+            ("a -e 1 c", "a E", "a E c"),
+            ("a e", "a -E 1", "a e"),
+            // The record is damaged.
+            ("a -x +b c", "a", "a b c"),
+            ("-x -y -z +a +b", "", "a b"),
+            ("a -x -y +b", "", "a -x -y b"),
+            ("a -x 1 +b", "", "a -x 1 b"),
+            // The record never had the damaged lines.
+            ("a 2 d", "a b c d", "a b c d"),
+            ("a 3", "a b c", "a b c 3"),
+            ("a 1 b", "a b", "a 1 b"),
+            ("a b", "a 1 b 2", "a b"),
+            ("", "a 1", "a 1"),
+        ] {
+            let mut lines = Pair([log(Store, store), log(Backup, backup)]);
+            mend(&mut lines, |id| id.to_string() == "e");
+            let word = |line: Line| {
+                let sign = if line.state == State::Missing { "-" } else { "" };
+                format!("{sign}{}", line.checksum as u8 as char)
+            };
+            let got = union(lines, |_| Ok(Some(Store))).unwrap().into_iter().map(word).join(" ");
+            assert_eq!(got, expected, "`{store}` beside `{backup}`");
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Reads one side's copy of a log on every core, and checks as many signatures as a command needs.
+
+use std::{collections::HashSet, io};
+
+use base64_simd::STANDARD as BASE64;
+use ed25519_dalek::verify_batch;
+use itertools::Itertools;
+
+use super::{
+    Pair, Side,
+    actors::Actors,
+    log::{Found, Line, Source, State},
+};
+use crate::{
+    activity::{Activity, ActivityId, Damage, id_of_damaged, is_signed_by, take_apart},
+    identity::Digest,
+    limits::KIB,
+    maintenance::{Progress, parallel::in_parallel},
+    store::{
+        Files,
+        actors::key_path,
+        checked::{CheckedLine, Content, LineChecker, Snapshot},
+        ledger::Erased,
+        lines,
+        record::Recorded,
+    },
+};
+
+/// How much of a log goes to a core at once. Signatures cost half as much in batches of this size.
+const BATCH_BYTES: usize = 128 * KIB;
+
+/// Which signatures are checked.
+#[derive(Clone, Copy)]
+pub enum Signatures<'a> {
+    AsTheService,
+    /// All of them, but for the lines in a record that is trusted.
+    All {
+        actors: &'a Actors,
+        trusts_record: Pair<bool>,
+    },
+    /// None, since the store is sealed and its key is not at hand. A line is known by its checksum.
+    WithoutKey,
+}
+
+pub struct Scanner<'a> {
+    pub side: Side,
+    pub files: &'a Files,
+    pub check: Signatures<'a>,
+    pub erased: &'a Erased,
+    pub progress: &'a Progress,
+}
+
+/// A line on its way to a core.
+struct Unchecked {
+    line: CheckedLine<'static>,
+    bytes: Option<Vec<u8>>,
+    /// A byte order mark counts as part of the line, so that a copy keeps it.
+    start: u64,
+}
+
+#[derive(Default)]
+struct Scanned {
+    lines: Vec<Line>,
+    faults: Vec<(u64, String)>,
+    unknown_actors: HashSet<String>,
+    is_unfinished: bool,
+}
+
+impl Scanner<'_> {
+    /// `verified` has the checksums of lines whose signatures need no second check.
+    pub fn log(&self, log: &Snapshot, verified: &HashSet<u64>) -> io::Result<(Vec<Line>, Found)> {
+        let mut reader = log.read(&self.files.folder)?;
+        let read = |send: &mut dyn FnMut(Vec<Unchecked>) -> io::Result<()>| {
+            let (mut batch, mut batch_start, mut start) = (Vec::new(), 0, 0);
+            while let Some(CheckedLine { line, checksum, recorded }) = reader.next()? {
+                let (bytes, end) = (line.bytes.map(<[u8]>::to_vec), line.end);
+                let line =
+                    CheckedLine { line: lines::Line { bytes: None, ..line }, checksum, recorded };
+                batch.push(Unchecked { line, bytes, start });
+                start = end;
+                if (end - batch_start) as usize + batch.len() * size_of::<Unchecked>()
+                    >= BATCH_BYTES
+                {
+                    self.progress.advance(end - std::mem::replace(&mut batch_start, end))?;
+                    send(std::mem::take(&mut batch))?;
+                }
+            }
+            self.progress.advance(start - batch_start)?;
+            send(batch)
+        };
+        let mut all = Scanned::default();
+        for part in in_parallel(read, |batch| self.check(&log.path, &batch, verified))? {
+            let part = part?;
+            all.lines.extend(part.lines);
+            all.faults.extend(part.faults);
+            all.unknown_actors.extend(part.unknown_actors);
+            all.is_unfinished |= part.is_unfinished;
+        }
+
+        let Scanned { lines, mut faults, unknown_actors, is_unfinished } = all;
+        let (gaps, stored) =
+            (reader.gaps(), lines.iter().map(|it| (it.checksum, it.len)).collect());
+        let damaged = lines.iter().filter(|it| it.is_lost()).map(|it| it.number).collect_vec();
+        faults.extend(gaps.iter().filter_map(|gap| Some((gap.lines.start, gap.loss(&damaged)?))));
+        let missing = gaps.iter().sorted_by_key(|gap| gap.lines.start).flat_map(|gap| {
+            let missing = |checksum: &u64| Line::stored(self.side, State::Missing, *checksum);
+            gap.checksums.iter().map(move |it| Line { number: gap.lines.start, ..missing(it) })
+        });
+        let lines = missing.merge_by(lines, |a, b| a.number <= b.number).collect();
+        let snapshot = log.clone();
+        Ok((lines, Found { snapshot, lines: stored, is_unfinished, faults, unknown_actors }))
+    }
+
+    fn check(
+        &self,
+        path: &str,
+        batch: &[Unchecked],
+        verified: &HashSet<u64>,
+    ) -> io::Result<Scanned> {
+        let (mut part, mut to_verify) = (Scanned::default(), Vec::new());
+        let mut checker = LineChecker::new(self.files, path);
+        for Unchecked { line: checked, bytes, start } in batch {
+            let stored = lines::Line { bytes: bytes.as_deref(), ..checked.line };
+            let (number, end) = (stored.number, stored.end - u64::from(stored.has_newline));
+            let checked = CheckedLine { line: stored, ..*checked };
+            let mut line = Line {
+                source: Source::Stored { side: self.side, offset: *start },
+                number,
+                len: end - start,
+                ..Line::stored(self.side, State::Sound, checked.checksum)
+            };
+            let content = match self.check {
+                Signatures::AsTheService => checker.content(&checked)?,
+                Signatures::WithoutKey if looks_sealed(&checked) => {
+                    part.lines.push(Line { is_trusted: checked.is_trusted(), ..line });
+                    continue;
+                }
+                _ => checked.parse(&checker.codec),
+            };
+            match content {
+                Content::Unfinished => {
+                    part.is_unfinished = true;
+                    continue;
+                }
+                Content::Blank => line.state = State::Blank,
+                Content::Hole => line.state = State::Hole,
+                Content::Damaged(damage) => {
+                    let text = checker.codec.salvage(bytes.as_deref().unwrap_or_default());
+                    (line.state, line.id) =
+                        (State::Damaged, id_of_damaged(&text).unwrap_or(line.id));
+                    part.faults.push((number, damage.to_string()));
+                }
+                Content::Sound(activity, text) => {
+                    line.is_trusted = checked.is_trusted();
+                    self.describe(path, &mut line, &activity)?;
+                    if let Signatures::All { actors, trusts_record } = self.check
+                        && !(line.is_trusted
+                            && self.erased.is_given_up(&key_path(activity.actor())))
+                    {
+                        let is_vouched_for = verified.contains(&line.checksum)
+                            || trusts_record[self.side] && checked.recorded == Recorded::Yes;
+                        if !is_vouched_for || actors.public_keys(activity.actor()).is_empty() {
+                            to_verify.push((part.lines.len(), activity, text));
+                        }
+                    }
+                }
+            }
+            part.lines.push(line);
+        }
+        if let Signatures::All { actors, .. } = self.check
+            && !all_verify(actors, to_verify.iter().map(|(_, activity, text)| (activity, &**text)))
+        {
+            to_verify.iter().for_each(|(at, it, text)| part.verify(*at, it, text, actors));
+        }
+        Ok(part)
+    }
+
+    fn describe(&self, path: &str, line: &mut Line, activity: &Activity) -> io::Result<()> {
+        line.id = ActivityId::parse(activity.id());
+        // A name that is no digest is that of a file which is missing.
+        let blob = activity.object().map(|it| &it.blob).filter(|it| !it.is_empty());
+        line.file = blob.map(|it| Box::new(Digest::parse(it).unwrap_or(Digest([0; 32]))));
+        if let Some(erasing) = self.erased.of(path, &line.id) {
+            line.erase(activity, erasing, self.files)?;
+        }
+        Ok(())
+    }
+}
+
+impl Scanned {
+    fn verify(&mut self, at: usize, activity: &Activity, text: &[u8], actors: &Actors) {
+        let (line, keys) = (&mut self.lines[at], actors.public_keys(activity.actor()));
+        if keys.iter().any(|key| is_signed_by(activity, text, key)) {
+            return;
+        } else if keys.is_empty() {
+            let fault = "its actor has no usable document, so the signature cannot be checked";
+            self.faults.push((line.number, fault.into()));
+            if line.is_trusted {
+                self.unknown_actors.insert(activity.actor().to_owned());
+                return;
+            }
+        } else {
+            self.faults.push((line.number, Damage::Altered.to_string()));
+        }
+        // The store goes on serving a line that it has been serving. The backup's must not come to life.
+        line.is_trusted &= line.is_known_to(Side::Store);
+        (line.state, line.stub) = (State::Damaged, None);
+    }
+}
+
+fn all_verify<'a>(actors: &Actors, lines: impl Iterator<Item = (&'a Activity, &'a [u8])>) -> bool {
+    let parts = lines.map(|(activity, text)| {
+        let (signature, message) = take_apart(text.trim_ascii())?;
+        Some((message, signature, *actors.public_keys(activity.actor()).first()?))
+    });
+    parts.collect::<Option<Vec<_>>>().is_some_and(|parts| {
+        let (messages, signatures, keys): (Vec<_>, Vec<_>, Vec<_>) = parts
+            .iter()
+            .map(|(message, signature, key)| (&message[..], *signature, *key))
+            .multiunzip();
+        parts.is_empty() || verify_batch(&messages, &signatures, &keys).is_ok()
+    })
+}
+
+fn looks_sealed(checked: &CheckedLine) -> bool {
+    let is_base64 = |stored: &[u8]| BASE64.check(stored.trim_ascii()).is_ok();
+    let is_whole = checked.line.has_newline || checked.recorded == Recorded::Yes;
+    is_whole
+        && checked.recorded != Recorded::No
+        && !checked.line.is_blank()
+        && checked.line.bytes.is_some_and(is_base64)
+}

@@ -1,0 +1,95 @@
+//! Plans what one side must gain and lose to have all that the two have between them. For `backup`
+//! that side is the backup, and for `restore` the store.
+
+use std::collections::HashSet;
+
+use super::{Side, inventory::Inventory, log::Log, write::Plan};
+use crate::{
+    maintenance::OnLoss,
+    store::{
+        layout::{ACTORS, PROOFS, SIGNERS, ledger_path, tenant_of},
+        ledger::Erasure,
+    },
+};
+
+pub struct Transfer {
+    target: Side,
+    pub on_loss: OnLoss,
+    /// The files that the result's lines name, and those that they did until they were erased.
+    pub named: HashSet<String>,
+    pub erased: HashSet<String>,
+    copied: HashSet<String>,
+}
+
+impl Transfer {
+    pub fn to(target: Side, on_loss: OnLoss) -> Self {
+        let (named, erased, copied) = Default::default();
+        Self { target, on_loss, named, erased, copied }
+    }
+
+    /// Keys, and the files that are damaged. With `takes_all`, also those that no line may name.
+    pub fn start(&mut self, all: &Inventory, takes_all: bool) -> Plan<'static> {
+        let (own, other) = (&all.listings[self.target], &all.listings[self.target.other()]);
+        let damaged = &all.damaged_files[self.target];
+        let is_wanted = |it: &&str| takes_all || damaged.contains_key(*it);
+        let files = other.blobs.iter().map(|it| it.path()).filter(is_wanted);
+        let mut copies = all.actors.to_mend[self.target].clone();
+        copies.extend(files.filter(|it| self.must_copy(all, it)).map(String::from));
+        let has: HashSet<_> = own.data().map(|(path, _)| path).collect();
+        let torn = other.torn.iter().filter(|it| takes_all && !has.contains(&*it.path));
+        copies.extend(torn.map(|it| it.path.clone()));
+        for path in copies.iter().filter(|it| has.contains(it.as_str())) {
+            all.report.note(path, 0, "was damaged, and is mended from the other side");
+        }
+        Plan { copies, ..Plan::default() }
+    }
+
+    fn must_copy(&mut self, all: &Inventory, path: &str) -> bool {
+        !all.has_file(self.target, path)
+            && all.has_file(self.target.other(), path)
+            && self.copied.insert(path.to_owned())
+    }
+
+    /// A log, after the files that it names.
+    pub fn log<'a>(&mut self, all: &Inventory, log: Log<'a>) -> Plan<'a> {
+        self.erased.extend(log.erased_files().map(|it| log.path_of(it)));
+        let named: Vec<_> = log.named_files().map(|(_, path)| path).collect();
+        let copies = named.iter().filter(|it| self.must_copy(all, it)).cloned().collect();
+        self.named.extend(named);
+        Plan { copies, logs: vec![log], ..Plan::default() }
+    }
+
+    /// `goes` decides on each posted file that no line names.
+    pub fn leftovers(&self, all: &Inventory, goes: impl Fn(&str) -> bool) -> Plan<'static> {
+        let (own, other) = (&all.listings[self.target], &all.listings[self.target.other()]);
+        let files = own.blobs.iter().map(|it| it.path()).chain(self.copied.iter().map(|it| &**it));
+        let files = files.filter(|path| !self.named.contains(*path) && goes(path));
+        // A line that was set aside before an erasure may hold the text.
+        let erased = all.sides.ledgers.lacking(self.target).flat_map(|it| &it.logs);
+        let tenants: HashSet<_> = erased.map(|log| tenant_of(&log.path)).collect();
+        let kept: HashSet<_> = other.torn.iter().map(|it| &*it.path).collect();
+        let torn = own.torn.iter().map(|it| &*it.path);
+        let torn = torn.filter(|it| tenants.contains(tenant_of(it)) && !kept.contains(it));
+        // An upload mends a file that is given up, and the account's next write a document.
+        let damaged = all.damaged_files[self.target].keys().filter(|it| !self.copied.contains(*it));
+        let documents =
+            all.actors.faults.iter().map(|it| &it.0).filter(|it| it.starts_with(ACTORS));
+        let given_up = damaged.chain(documents).filter(|_| self.on_loss == OnLoss::GiveUp);
+        // The last two describe the logs as they were.
+        let removals = files.chain(torn).chain(given_up.map(|it| &**it)).chain([SIGNERS, PROOFS]);
+        Plan { removals: removals.map(String::from).collect(), ..Plan::default() }
+    }
+
+    /// The other side's erasures, and then the `new` ones.
+    pub fn ledger(&self, all: &Inventory, new: Vec<Erasure>) -> Plan<'static> {
+        let (ledgers, mut plan) = (&all.sides.ledgers, Plan::default());
+        for entry in ledgers.entries_for(self.target, new) {
+            match ledgers.stored[self.target.other()].get(entry.number as usize - 1) {
+                // Sealing it again would give other bytes.
+                Some(Some(other)) if *other == entry => plan.copies.push(ledger_path(entry.number)),
+                _ => plan.erasures.push(entry),
+            }
+        }
+        plan
+    }
+}

@@ -1,0 +1,221 @@
+//! Carries out a plan: copies files and lines, and signs stubs and new lines.
+//!
+//! The store changes in one transaction. The backup gets each part at once, in the order in which
+//! the store did, so it is whole after any crash and keeps what a long backup has copied.
+
+use std::{collections::HashMap, io};
+
+use ed25519_dalek::SigningKey;
+
+use super::{
+    Pair, Side, Sides,
+    log::{Line, Log, State},
+};
+use crate::{
+    activity::{canonical, signed_line},
+    error::about,
+    limits::{MIB, SMALL_BYTES},
+    maintenance::Progress,
+    random,
+    store::{
+        Files, Folder,
+        disk::{Mode, if_present},
+        durable,
+        layout::{ledger_path, record_path, torn_path},
+        ledger::Erasure,
+        record::{checksum, put_record},
+        room::Room,
+        transaction::{Step, Transaction},
+    },
+};
+
+/// What one side is to gain and lose, in this order.
+#[derive(Default)]
+pub struct Plan<'a> {
+    /// The paths of files that the other side has.
+    pub copies: Vec<String>,
+    pub logs: Vec<Log<'a>>,
+    pub removals: Vec<String>,
+    pub erasures: Vec<Erasure>,
+}
+
+pub struct Writer<'a> {
+    files: Pair<&'a Files>,
+    target: Side,
+    /// `None` for the backup.
+    transaction: Option<Transaction>,
+    folder: Folder,
+    progress: &'a Progress,
+    keys: HashMap<String, Option<SigningKey>>,
+    /// An erasure may be what makes room, so its small writes may use the disk's reserve.
+    pub is_erasing: bool,
+    pub new_bytes: u64,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(Sides { files, progress, .. }: &Sides<'a>, target: Side) -> io::Result<Self> {
+        let (files, own) = (*files, &files[target].folder);
+        let transaction = (target == Side::Store).then(|| Transaction::begin(own)).transpose()?;
+        let folder = transaction.as_ref().map_or(own, |it| &it.staged).at("");
+        let (keys, is_erasing, new_bytes) = Default::default();
+        Ok(Self { files, target, transaction, folder, progress, keys, is_erasing, new_bytes })
+    }
+
+    pub fn apply(&mut self, plan: &Plan) -> io::Result<()> {
+        plan.copies.iter().try_for_each(|path| self.copy(path))?;
+        plan.logs.iter().try_for_each(|log| self.write_log(log))?;
+        self.remove(&plan.removals)?;
+        for erasure in &plan.erasures {
+            erasure.put(self.files[self.target], &self.folder)?;
+            self.place(ledger_path(erasure.number));
+        }
+        Ok(())
+    }
+
+    pub fn commit(self, name: &str) -> io::Result<()> {
+        self.transaction.map_or(Ok(()), |transaction| transaction.commit(name))
+    }
+
+    fn place(&mut self, path: String) {
+        self.transaction.iter_mut().for_each(|it| it.steps.push(Step::Place(path.clone())));
+    }
+
+    fn remove(&mut self, paths: &[String]) -> io::Result<()> {
+        let Some(transaction) = &mut self.transaction else {
+            return self.folder.remove_all(paths.iter().map(String::as_str));
+        };
+        transaction.steps.extend(paths.iter().cloned().map(Step::Remove));
+        Ok(())
+    }
+
+    /// A backup leaves the disk's reserve alone, since that disk may be the store's.
+    fn require_room(&self, growth: u64) -> io::Result<()> {
+        let is_exempt = growth == 0 || self.is_erasing && growth <= SMALL_BYTES as u64;
+        if self.target == Side::Store || is_exempt {
+            return Ok(());
+        }
+        let left = Room::left_in(&self.folder)?.less(Room::for_file(growth));
+        left.map(drop).map_err(|error| about(self.folder.root().display(), error))
+    }
+
+    /// `gc` may have taken an upload meanwhile.
+    fn copy(&mut self, path: &str) -> io::Result<()> {
+        let source = self.files[self.target.other()].folder.open(path, Mode::Read);
+        let Some(file) = if_present(source)? else { return Ok(()) };
+        let len = file.len()?;
+        self.require_room(len)?;
+        self.progress.expect(len);
+        let mut draft = self.folder.draft()?;
+        for block in file.blocks(0..len) {
+            let (_, bytes) = block?;
+            draft.write(&bytes)?;
+            self.progress.advance(bytes.len() as u64)?;
+        }
+        self.new_bytes += len;
+        self.place(path.to_owned());
+        self.folder.place(draft.finish()?, path)
+    }
+
+    fn write_log(&mut self, log: &Log) -> io::Result<()> {
+        let (path, found) = (&log.path, &log.found[self.target]);
+        if log.is_removed() {
+            return self.remove(&[record_path(path), path.clone()]);
+        }
+        self.require_room(log.bytes().saturating_sub(found.snapshot.len()))?;
+        self.set_aside(log)?;
+        let mut old_record = found.snapshot.record(&self.files[self.target].folder)?;
+        let record = match log.lines_kept_by(self.target) {
+            _ if log.is_unchanged_in(self.target) && !found.is_unfinished => {
+                self.write_lines(log, log.lines.len(), |_| Ok(()))?
+            }
+            Some(kept) if self.transaction.is_none() => self.append(log, kept)?,
+            _ => {
+                // After a crash, the old record would call the lines that were erased missing.
+                if self.transaction.is_none() && old_record.take().is_some() {
+                    self.folder.remove(&record_path(path))?;
+                }
+                let mut draft = self.folder.draft()?;
+                let record = self.write_lines(log, 0, |block| draft.write(block))?;
+                self.place(path.clone());
+                self.folder.place(draft.finish()?, path).map(|()| record)?
+            }
+        };
+        if old_record.as_ref() != Some(&record) {
+            self.place(record_path(path));
+            put_record(&self.folder, path, &record)?;
+        }
+        Ok(())
+    }
+
+    fn append(&mut self, log: &Log, kept: usize) -> io::Result<Vec<u64>> {
+        let end: u64 = log.lines[..kept].iter().map(Line::bytes_to_write).sum();
+        let mut file = self.folder.open_durably(&log.path)?;
+        let old_end = end.min(file.len()?);
+        let mut append = || {
+            // A whole last line may lack its newline, and a killed backup may have left half a line.
+            if old_end < end { file.append(b"\n") } else { file.truncate(end) }?;
+            let record = self.write_lines(log, kept, |block| file.append(block))?;
+            durable::append(&mut *file, b"").map(|()| record)
+        };
+        append().or_else(|error| durable::cut(&mut *file, old_end).and(Err(error)))
+    }
+
+    /// Keeps the bytes of the lines that were given up, in case a person can still read them.
+    fn set_aside(&mut self, log: &Log) -> io::Result<()> {
+        let Some(first) = log.given_up.first() else { return Ok(()) };
+        let path = torn_path(&log.path, first.number, &random::name()?);
+        let (mut reader, mut draft) = (log.reader(), self.folder.draft()?);
+        let codec = self.files[self.target].codec(&path);
+        for line in &log.given_up {
+            draft.write(&[&codec.encode(reader.stored(line)?)?[..], b"\n"].concat())?;
+        }
+        self.place(path.clone());
+        self.folder.place(draft.finish()?, &path)
+    }
+
+    /// Hands `write` the lines from a place on, in large blocks. Answers with the whole log's record.
+    fn write_lines(
+        &mut self,
+        log: &Log,
+        first: usize,
+        mut write: impl FnMut(&[u8]) -> io::Result<()>,
+    ) -> io::Result<Vec<u64>> {
+        let (mut reader, codec) = (log.reader(), self.files[self.target].codec(&log.path));
+        let (mut block, mut record) = (Vec::new(), Vec::new());
+        self.progress.expect(log.lines[first..].iter().map(Line::bytes_to_write).sum());
+        for (place, line) in log.lines.iter().enumerate() {
+            let (start, mut sum) = (block.len(), line.checksum);
+            if line.needs_signing() {
+                let mut activity = reader.activity(line)?;
+                let text = match self.key_of(activity.actor())? {
+                    Some(key) => signed_line(&mut activity, key)?,
+                    None => canonical::encode(&activity.without_signature())?,
+                };
+                block.extend([&codec.encode(&text)?[..], b"\n"].concat());
+                sum = checksum(&block[start..]);
+            } else if place >= first && line.state != State::Missing {
+                block.extend_from_slice(reader.stored(line)?);
+                block.push(b'\n');
+            }
+            // The record goes on saying that a line is missing, until that line is given up.
+            if line.is_trusted || !matches!(line.state, State::Blank | State::Damaged) {
+                record.push(sum);
+            }
+            if block.len() >= MIB || place + 1 == log.lines.len() {
+                self.new_bytes += block.len() as u64;
+                self.progress.advance(block.len() as u64)?;
+                write(&std::mem::take(&mut block))?;
+            }
+        }
+        Ok(record)
+    }
+
+    /// A line stays unsigned only if neither side has its author's key.
+    fn key_of(&mut self, actor: &str) -> io::Result<Option<&SigningKey>> {
+        if !self.keys.contains_key(actor) {
+            let Pair([own, copy]) = Pair::try_of(|side| self.files[side].signing_key(actor))?;
+            self.keys.insert(actor.to_owned(), own.or(copy));
+        }
+        Ok(self.keys[actor].as_ref())
+    }
+}
