@@ -22,7 +22,7 @@ use crate::{
     demo,
     error::bail,
     logging::Logging,
-    maintenance::{self, Conversion, Job, OnLoss, Progress, Site, require_store},
+    maintenance::{Conversion, Job, OnLoss, Progress, Site, Task, require_store},
     random,
     server::Server,
     store::{
@@ -131,10 +131,7 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             if let Some(backup) =
                 backup.filter(|it| store.contains(it.root()) || it.contains(store.root()))
             {
-                bail!(
-                    "{} and the store must be folders apart from each other",
-                    backup.root().display()
-                );
+                bail!("{backup} and the store must be folders apart from each other");
             }
             let on_loss = if drop_damaged { OnLoss::GiveUp } else { OnLoss::Keep };
             let dir = site.backup_to_restore(dir, on_loss)?;
@@ -146,9 +143,10 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
         }
         Invocation::Gc { ignore_damage } => upkeep::gc(&site()?, ignore_damage),
         Invocation::Inspect { id, json } => {
-            let (site, asked) = (site()?, (&*id, environment.admission()?));
-            let inspect =
-                |progress: &_| site.read(|files| maintenance::inspect(files, asked, progress));
+            let (site, admission) = (site()?, environment.admission()?);
+            let inspect = |progress: &_| {
+                site.read(|it| Task::new(&site, it, progress).inspect(&id, admission))
+            };
             Audience::of_json_flag(json).show(&with_progress("inspect", inspect)?)
         }
         Invocation::Export { account, dir } => {
@@ -163,7 +161,7 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             }
         }
         Invocation::Ledger => {
-            for (number, erasure) in (1..).zip(site()?.read(ledger)?) {
+            for (number, erasure) in (1..).zip(site()?.read(|files| ledger(&files))?) {
                 let Some(erasure) = erasure else {
                     bail!("{} is missing or damaged; run `restore`", ledger_path(number))
                 };
@@ -174,7 +172,7 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
         Invocation::Usage { json } => {
             let (site, admission) = (site()?, environment.admission()?);
             let usage =
-                |progress: &_| site.read(|files| maintenance::usage(files, admission, progress));
+                |progress: &_| site.read(|it| Task::new(&site, it, progress).usage(admission));
             Audience::of_json_flag(json).show(&with_progress("usage", usage)?)
         }
         Invocation::Keygen { path } => keygen(&path).map(|()| true),

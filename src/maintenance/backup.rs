@@ -4,26 +4,13 @@
 use std::{collections::BTreeSet, fmt::Display, io};
 
 use super::{
-    OnLoss, Progress, Report, Site,
-    backup_dir::{require_same_format, take_lease},
-    manifest::Manifest,
-    sides::{
-        Pair,
-        Side::{Backup, Store},
-        Sides, TenantLogs,
-        inventory::Inventory,
-        log::Log,
-        transfer::Transfer,
-        write::{Plan, Writer},
-    },
+    OnLoss, Task,
+    backup_dir::require_same_format,
+    sides::{Backup, Inventory, Log, Pair, Plan, Sides, Store, TenantLogs, Transfer, Writer},
 };
 use crate::{
     error::bail,
-    store::{
-        Files, Folder,
-        files::Format,
-        layout::{PROOFS, ledger_path},
-    },
+    store::{Folder, Snapshot, files::Format, layout},
 };
 
 const NEEDS_THE_KEY: &str =
@@ -39,88 +26,70 @@ pub struct Scope {
     pub on_loss: OnLoss,
 }
 
-/// `store` may lack its key.
-pub fn backup(
-    site: &Site,
-    store: &Files,
-    dir: Option<Folder>,
-    is_new: bool,
-    progress: &Progress,
-) -> io::Result<Report> {
-    let Some(dir) = dir.as_ref().or(site.backup.as_ref()) else {
-        bail!("name the backup's folder, or set MANGROVE_BACKUP_DIR")
-    };
-    if site.is_configured(dir) && !is_new {
-        site.present_backup()?;
+impl Task<'_> {
+    /// It may lack the store's key.
+    pub fn backup(&self, dir: Option<Folder>, is_new: bool) -> io::Result<String> {
+        let Some(dir) = dir.as_ref().or(self.site.backup.as_ref()) else {
+            bail!("name the backup's folder, or set MANGROVE_BACKUP_DIR")
+        };
+        if self.site.is_configured(dir) && !is_new {
+            self.site.present_backup()?;
+        }
+        let (summary, _) = self.back_up(dir, &Scope::default())?;
+        // A backup may see the store read-only. The service then does both when it starts.
+        let _ = self.files.folder.discard(layout::PROOFS);
+        if let Err(error) = self.site.note_backup(dir, self.report.faults() == 0) {
+            self.report.note("backups", 0, format!("the metrics will not show this one: {error}"));
+        }
+        Ok(summary)
     }
-    let (report, _) = back_up(store, dir, &Scope::default(), progress)?;
-    // A backup may see the store read-only. The service then does both when it starts.
-    let _ = store.folder.discard(PROOFS);
-    if let Err(error) = site.note_backup(dir, report.faults() == 0) {
-        report.note("backups", 0, format!("the metrics will not show this backup: {error}"));
-    }
-    Ok(report)
-}
 
-/// Also answers with whether nothing that the store has erased can be left in the copy.
-pub fn back_up(
-    store: &Files,
-    dir: &Folder,
-    scope: &Scope,
-    progress: &Progress,
-) -> io::Result<(Report, bool)> {
-    let _lease = take_lease(&store.folder, dir, progress)?;
-    let (format, name, report) =
-        (Format::read(&store.folder)?, dir.root().display(), Report::default());
-    require_same_format(dir, &format)?;
-    let (copy, has_key) = (
-        Files::unchecked(dir.at(""), store.key.clone()),
-        !format.is_sealed() || store.key.is_some(),
-    );
-    let sides = Sides::new(store, &copy, progress)?;
-    let ids = scope.tenants.clone().map_or_else(|| sides.tenant_ids(), Ok)?;
-    let (mut all, tenants) = Inventory::take(sides, &ids, has_key, &report)?;
-    if let Some(difference) = all.actors.difference() {
-        bail!("{name} is the backup of another store: {difference}; use an empty folder");
-    } else if scope.tenants.is_none() && has_key {
-        all.check_files()?;
-    }
-    all.report_store(&tenants);
+    /// Also answers with whether nothing that the store has erased can be left in the copy.
+    pub(super) fn back_up(&self, dir: &Folder, scope: &Scope) -> io::Result<(String, bool)> {
+        let _lease = self.take_lease(dir)?;
+        let (format, copy) = (Format::read(&self.files.folder)?, self.files.at(dir));
+        require_same_format(dir, &format)?;
+        let sides = self.beside(&copy)?;
+        let ids = scope.tenants.clone().map_or_else(|| sides.tenant_ids(), Ok)?;
+        let (mut all, tenants) = Inventory::take(sides, &ids)?;
+        if let Some(difference) = all.actors.difference() {
+            bail!("{dir} is the backup of another store: {difference}; use an empty folder");
+        } else if scope.tenants.is_none() && all.has_key {
+            all.check_files()?;
+        }
+        all.report_store(&tenants);
 
-    copy.prepare_backup(&format)?;
-    let mut writer = Writer::new(&all.sides, Backup)?;
-    writer.is_erasing = scope.tenants.is_some();
-    let mut planner = Planner {
-        all,
-        transfer: Transfer::to(Backup, scope.on_loss),
-        scope,
-        is_complete: tenants.len() == ids.len(),
-    };
-    writer.apply(&planner.transfer.start(&planner.all, scope.tenants.is_none()))?;
-    for tenant in &tenants {
-        (0..tenant.snapshots.len()).try_for_each(|log| writer.apply(&planner.log(tenant, log)?))?;
-    }
-    writer.apply(&planner.leftovers())?;
-    // The ledger comes last, so that after a kill or a fault the next backup carries its erasures again.
-    let (ledger, erasures) = planner.ledger();
-    writer.apply(&ledger)?;
-    let logs = Manifest::write(&copy, format, scope.tenants.as_ref(), &tenants, &report, progress)?;
+        copy.prepare_backup(&format)?;
+        let mut writer = Writer::new(&all.sides, Backup)?;
+        writer.is_erasing = scope.tenants.is_some();
+        let transfer = Transfer::to(Backup, scope.on_loss);
+        let mut planner = Planner { all, transfer, scope, is_complete: tenants.len() == ids.len() };
+        writer.apply(&planner.transfer.start(&planner.all, scope.tenants.is_none()))?;
+        for tenant in &tenants {
+            tenant.snapshots.iter().try_for_each(|log| writer.apply(&planner.log(tenant, log)?))?;
+        }
+        writer.apply(&planner.leftovers())?;
+        // The ledger comes last, so that after a kill the next backup carries its erasures again.
+        let (ledger, erasures) = planner.ledger();
+        writer.apply(&ledger)?;
+        let logs = self.write_manifest(dir, scope.tenants.as_ref(), &tenants)?;
 
-    let (listing, new, is_complete) =
-        (&planner.all.listings[Store], writer.new_bytes, planner.is_complete);
-    let others = listing.data().count() - listing.logs.len();
-    let mut summary =
-        format!("backed up {logs} logs and {others} other files to {name}; {new} bytes were new");
-    if erasures > 0 {
-        summary += &format!(", and {erasures} erasures");
+        let (listing, new) = (&planner.all.listings[Store], writer.new_bytes);
+        let others = listing.data().count() - listing.logs.len();
+        let mut summary = format!("backed up {logs} logs and {others} other files to {dir}");
+        summary += &format!("; {new} bytes were new");
+        if erasures > 0 {
+            summary += &format!(", and {erasures} erasures");
+        }
+        if self.report.faults() > 0 {
+            summary += &format!("; {} faults", self.report.faults());
+        }
+        if !planner.all.has_key {
+            summary += "; without MANGROVE_STORE_KEY_FILE it could not check signatures, keys, \
+                        files or the ledger";
+        }
+        Ok((summary, planner.is_complete))
     }
-    if report.faults() > 0 {
-        summary += &format!("; {} faults", report.faults());
-    }
-    if !has_key {
-        summary += "; without MANGROVE_STORE_KEY_FILE it could not check signatures, keys, files or the ledger";
-    }
-    Ok((report.saying(summary), is_complete))
 }
 
 struct Planner<'a> {
@@ -138,8 +107,8 @@ impl<'a> Planner<'a> {
         Plan::default()
     }
 
-    fn log(&mut self, tenant: &TenantLogs, number: usize) -> io::Result<Plan<'a>> {
-        let snapshots @ Pair([own, copied]) = &tenant.snapshots[number];
+    fn log(&mut self, tenant: &TenantLogs, snapshots: &Pair<Snapshot>) -> io::Result<Plan<'a>> {
+        let Pair([own, copied]) = snapshots;
         // Of two logs with the same lines, only one that the service has opened is sure to be real.
         let is_undecided = tenant.in_store.undecided.iter().any(|it| it.contains(&own.path));
         if is_undecided && !own.has_record() && copied.is_gone {
@@ -194,16 +163,13 @@ impl<'a> Planner<'a> {
     fn ledger(&self) -> (Plan<'a>, usize) {
         let Inventory { sides: Sides { ledgers, .. }, report, has_key, .. } = &self.all;
         let [own, copied] = ledgers.stored.0.each_ref().map(|it| it.len() as u64);
+        let fault = |what| report.fault("ledger", 0, what);
         if ledgers.lacking(Store).next().is_some() || !has_key && copied > own {
-            report.fault(
-                "ledger",
-                0,
-                "the copy has an erasure that the store lacks; run `restore`",
-            );
+            fault("the copy has an erasure that the store lacks; run `restore`");
         }
         let mut lost = ledgers.giving_up(Backup, Vec::new());
         if *has_key && self.scope.on_loss == OnLoss::Keep && !std::mem::take(&mut lost).is_empty() {
-            report.fault("ledger", 0, "the copy has a damaged entry; run `restore --drop-damaged`");
+            fault("the copy has a damaged entry; run `restore --drop-damaged`");
         }
         match (self.is_complete, has_key) {
             (false, _) => (Plan::default(), 0),
@@ -211,7 +177,7 @@ impl<'a> Planner<'a> {
                 (self.transfer.ledger(&self.all, lost), ledgers.lacking(Backup).count())
             }
             (true, false) => {
-                let copies = (copied + 1..=own).map(ledger_path).collect();
+                let copies = (copied + 1..=own).map(layout::ledger_path).collect();
                 (Plan { copies, ..Plan::default() }, own.saturating_sub(copied) as usize)
             }
         }

@@ -6,23 +6,21 @@ use std::{
     io,
     os::unix::ffi::OsStrExt,
     path::PathBuf,
-    thread,
     time::{Duration, SystemTime},
 };
 
 use super::{
-    Progress, Site,
-    sides::{Side, Sides, log::State, scan::Signatures},
+    Progress, Site, Task,
+    sides::{Backup, Sides, Signatures, Store},
 };
 use crate::{
     activity::TextHash,
     error::bail,
     store::{
-        Files, Folder, Lease,
+        Files, Folder, Lease, Listing,
         disk::Mode,
         files::{Format, has_data},
         layout::{BACKUPS, CONTROL, LEASE, LOG, MANIFEST, tenant_of},
-        listing::Listing,
     },
 };
 
@@ -47,10 +45,8 @@ impl Site {
         if dir.stat(MANIFEST)?.is_some() || has_data(dir)? {
             return Ok(Some(dir.at("")));
         } else if self.store.stat(&marker_of(dir))?.is_some() {
-            bail!(
-                "the backup in {} is gone; is its disk mounted? To start a new one, run `backup --new`",
-                dir.root().display()
-            );
+            let advice = "is its disk mounted? To start a new one, run `backup --new`";
+            bail!("the backup in {dir} is gone; {advice}");
         }
         Ok(None)
     }
@@ -82,23 +78,25 @@ impl Site {
     /// For the boot. A backup that cannot be read does not stop it.
     pub fn require_store_not_behind(&self, files: &Files) -> io::Result<()> {
         let check = |dir: Folder| {
-            let copy = Files::unchecked(dir, files.key.clone());
+            let copy = files.at(&dir);
             if require_same_format(&copy.folder, &Format::of(files.key.as_ref())).is_err() {
                 // After a conversion the two cannot be compared, but a converted store is not empty.
                 let log = Listing::of_logs(&copy.folder, None)?.logs.pop().map(|it| it.path);
                 return Ok(if has_data(&files.folder)? { None } else { log });
             }
-            let lead = Sides::new(files, &copy, &Progress::default())?.backups_lead()?;
+            let progress = Progress::default();
+            let lead = Task::new(self, files.at(&files.folder), &progress)
+                .beside(&copy)?
+                .backups_lead()?;
             // A full disk must not stop the boot.
             let _ = lead.is_none().then(|| self.note_backup(&copy.folder, false));
             io::Result::Ok(lead)
         };
         match (self.present_backup().and_then(|dir| dir.map_or(Ok(None), check)), &self.backup) {
             (Ok(Some(lead)), Some(dir)) => bail!(
-                "the backup in {} has more than the store ({lead}), so the store is empty or was rolled \
-                 back; is its disk mounted? Run `restore` to merge the two. To roll back on purpose, move \
-                 the backup away and run `backup --new`",
-                dir.root().display()
+                "the backup in {dir} has more than the store ({lead}), so the store is empty or was \
+                 rolled back; is its disk mounted? Run `restore` to merge the two. To roll back on \
+                 purpose, move the backup away and run `backup --new`"
             ),
             (Err(error), _) => {
                 tracing::warn!(%error, "could not compare the store with its backup")
@@ -112,11 +110,11 @@ impl Site {
 impl Sides<'_> {
     /// Names something that the backup has, that the store has no record of, and that no erasure explains.
     pub(super) fn backups_lead(&mut self) -> io::Result<Option<String>> {
-        let damaged = self.ledgers.damaged(Side::Store).count();
-        if let Some(erasure) = self.ledgers.lacking(Side::Store).nth(damaged) {
+        let damaged = self.ledgers.damaged(Store).count();
+        if let Some(erasure) = self.ledgers.lacking(Store).nth(damaged) {
             return Ok(Some(format!("the erasure at {}", erasure.at)));
         }
-        let (store, copy) = (&self.files[Side::Store].folder, &self.files[Side::Backup].folder);
+        let (store, copy) = (&self.files[Store].folder, &self.files[Backup].folder);
         for found in Listing::of_logs(copy, None)?.logs {
             // Nearly always the backup's record is a part of the store's, and no log need be read.
             let snapshots = self.snapshots(&found.path)?;
@@ -130,14 +128,11 @@ impl Sides<'_> {
                 continue;
             }
             let real = self.tenant(tenant_of(&found.path))?.snapshots;
-            if !real.iter().any(|it| it[Side::Store].path == found.path) {
+            if !real.iter().any(|it| it[Store].path == found.path) {
                 continue;
             }
             let log = self.read(&snapshots, Signatures::AsTheService)?;
-            let mut own = log
-                .lines
-                .iter()
-                .filter(|it| it.state == State::Sound && !it.is_known_to(Side::Store));
+            let mut own = log.sound_lines().filter(|it| !it.is_known_to(Store));
             if let Some(line) = own.find(|it| self.ledgers.erased.of(&log.path, &it.id).is_none()) {
                 return Ok(Some(format!("{}:{}", log.path, line.number)));
             }
@@ -148,39 +143,40 @@ impl Sides<'_> {
 
 pub fn require_same_format(dir: &Folder, format: &Format) -> io::Result<()> {
     if Format::read_or(dir, format)? != *format && has_data(dir)? {
-        bail!(
-            "{} holds a copy under another key, or none; use an empty folder",
-            dir.root().display()
-        );
+        bail!("{dir} holds a copy under another key, or none; use an empty folder");
     }
     Ok(())
 }
 
-/// Takes the right to write a backup. It waits for another backup that is under way.
-pub fn take_lease(store: &Folder, dir: &Folder, progress: &Progress) -> io::Result<Lease> {
-    let (path, name) = (dir.root(), dir.root().display());
-    if store.contains(path) || dir.contains(store.root()) {
-        bail!("{name} is inside the store, or holds it; back up to a folder apart from it");
-    }
-    let (existing, real) =
-        path.ancestors().find_map(|it| Some((it, it.canonicalize().ok()?))).unzip();
-    for outer in real.iter().flat_map(|it| it.ancestors()).skip(usize::from(existing == Some(path)))
-    {
-        if outer.join(LOG).is_dir() && [MANIFEST, LEASE].iter().any(|it| outer.join(it).is_file()) {
-            let outer = outer.display();
-            bail!("{name} is inside the backup or store {outer}, where no erasure would reach it");
+impl Task<'_> {
+    /// Takes the right to write a backup. It waits for another backup that is under way.
+    pub(super) fn take_lease(&self, dir: &Folder) -> io::Result<Lease> {
+        let (path, store) = (dir.root(), &self.files.folder);
+        if store.contains(path) || dir.contains(store.root()) {
+            bail!("{dir} is inside the store, or holds it; back up to a folder apart from it");
         }
-    }
-    loop {
-        match Lease::take(dir) {
-            // A service never lets go, and it alone has a control folder.
-            Err(error)
-                if error.kind() == io::ErrorKind::WouldBlock && dir.stat(CONTROL)?.is_none() =>
+        let (existing, real) =
+            path.ancestors().find_map(|it| Some((it, it.canonicalize().ok()?))).unzip();
+        let outer = real.iter().flat_map(|it| it.ancestors());
+        for outer in outer.skip(usize::from(existing == Some(path))) {
+            if outer.join(LOG).is_dir()
+                && [MANIFEST, LEASE].iter().any(|it| outer.join(it).is_file())
             {
-                progress.advance(0)?;
-                thread::sleep(Duration::from_millis(100));
+                let outer = outer.display();
+                bail!(
+                    "{dir} is inside the backup or store {outer}, where no erasure would reach it"
+                );
             }
-            outcome => return outcome,
+        }
+        loop {
+            let lease = Lease::take(dir);
+            let is_held = lease.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock);
+            // A service never lets go, and it alone has a control folder.
+            if !is_held || dir.stat(CONTROL)?.is_some() {
+                return lease;
+            }
+            self.progress.advance(0)?;
+            std::thread::sleep(Duration::from_millis(100));
         }
     }
 }

@@ -1,111 +1,99 @@
 //! `export`: all that one member and their agent wrote, in the clear, and nothing of anybody
 //! else's. It only reads the store, so it is safe beside a running service.
 
-use std::{collections::HashSet, fmt::Write as _, io};
+use std::{
+    collections::HashSet,
+    fmt::Write as _,
+    io::{self, BufWriter, Write},
+};
 
-use super::{Progress, Report};
+use super::{Task, survey::Survey};
 use crate::{
     activity::Activity,
     error::bail,
     identity::{Address, Digest, Id, Kind},
     limits::MIB,
     store::{
-        Files, Folder,
+        Folder, Listing, Snapshot,
         actors::document_path,
-        checked::{Content, LineChecker, Snapshot},
         durable::{Draft, TMP},
         layout::{ACTORS, LOG, is_litter, shard_of},
-        listing::Listing,
     },
     text::printable,
 };
 
 const INDEX: &str = "index.txt";
 
-/// A draft that is written in large pieces.
-struct Text {
-    draft: Draft,
-    buffer: Vec<u8>,
-}
-
-/// The index is placed last, so an export without one is unfinished.
-pub fn export(
-    files: &Files,
-    account: &Id,
-    out: &Folder,
-    progress: &Progress,
-) -> io::Result<Report> {
-    let target = out.root().display();
-    if files.folder.contains(out.root()) {
-        bail!("{target} is inside the store; export to a folder outside it");
-    } else if !out.list("")?.iter().all(|path| is_litter(path)) {
-        bail!("{target} is not empty; export to a new folder, so that nothing else is handed over");
-    }
-    let logs = files.logs(&Listing::of_logs(&files.folder, None)?)?;
-    logs.require_decided()?;
-    let actors =
-        [Kind::Person, Kind::Agent].map(|kind| Address::Actor(account.as_str(), kind).text());
-    let (report, mut index) = (Report::default(), None);
-    let (mut count, mut digests) = (0, HashSet::new());
-    for path in &logs.real {
-        let (log, mut checker) =
-            (Snapshot::of(&files.folder, path.clone())?, LineChecker::new(files, path));
-        let (mut lines, mut theirs, mut damaged) = (log.read(&files.folder)?, None, Vec::new());
-        progress.expect(log.len());
-        while let Some(checked) = lines.next()? {
-            progress.advance(checked.line.end - checked.line.offset)?;
-            match checker.content(&checked)? {
-                Content::Sound(activity, text)
-                    if actors.iter().any(|it| it == activity.actor()) =>
-                {
-                    count += 1;
-                    digests.extend(activity.object().and_then(|it| Digest::parse(&it.blob)));
-                    Text::add(&mut theirs, out, &[text.trim_ascii(), b"\n"].concat())?;
-                    Text::add(&mut index, out, entry(path, &activity).as_bytes())?;
-                }
-                Content::Damaged(damage) => {
-                    let number = *damaged.push_mut(checked.line.number);
-                    report.note(path, number, format!("may be theirs, and is damaged: {damage}"));
-                }
-                _ => {}
+impl Task<'_> {
+    /// The index is placed last, so an export without one is unfinished.
+    pub fn export(&self, account: &Id, out: &Folder) -> io::Result<String> {
+        let Self { files, report, .. } = self;
+        if files.folder.contains(out.root()) {
+            bail!("{out} is inside the store; export to a folder outside it");
+        } else if !out.list("")?.iter().all(|path| is_litter(path)) {
+            bail!(
+                "{out} is not empty; export to a new folder, so that nothing else is handed over"
+            );
+        }
+        let logs = files.logs(&Listing::of_logs(&files.folder, None)?)?;
+        logs.require_decided()?;
+        let actors =
+            [Kind::Person, Kind::Agent].map(|it| Address::Actor(account.as_str(), it).text());
+        let (mut survey, mut index) = (Survey::new(self.progress), None);
+        let (mut count, mut digests) = (0, HashSet::new());
+        for path in &logs.real {
+            let (log, mut theirs) = (Snapshot::of(&files.folder, path.clone())?, None);
+            survey.search(files, &log, Some(&format!("mangrove:actor:{account}:")), |line| {
+                let line = line.filter(|(it, _)| actors.iter().any(|actor| actor == it.actor()));
+                let Some((activity, text)) = line else { return Ok(()) };
+                count += 1;
+                digests.extend(activity.object().and_then(|it| Digest::parse(&it.blob)));
+                append(&mut theirs, out, &[text.trim_ascii(), b"\n"].concat())?;
+                append(&mut index, out, entry(path, activity).as_bytes())
+            })?;
+            if let Some(theirs) = theirs {
+                out.place(theirs.into_inner()?.finish()?, &path.replacen(LOG, "lines", 1))?;
             }
         }
-        for gap in lines.gaps() {
-            gap.loss(&damaged).iter().for_each(|loss| report.fault(path, gap.lines.start, loss));
+        for (path, line, damage) in survey.damage {
+            report.note(&path, line, format!("may be theirs, and is damaged: {damage}"));
         }
-        theirs.map(|it| it.place(out, &path.replacen(LOG, "lines", 1))).transpose()?;
-    }
-    let Some(index) = index else { bail!("the account {account} has written nothing") };
+        survey.losses.iter().for_each(|(path, line, loss)| report.fault(path, *line, loss));
+        let Some(index) = index else { bail!("the account {account} has written nothing") };
 
-    let blobs = Listing::of(&files.folder)?.blobs;
-    for digest in &digests {
-        let place = files.blob(*digest);
-        let copy = || {
-            let at = blobs.binary_search_by(|blob| blob.path().cmp(place.path()));
-            let mut reader =
-                files.open_found(&blobs[at.map_err(|_| io::Error::other("is missing"))?])?;
-            let mut draft = out.draft()?;
-            while !reader.is_done() {
-                draft.write(&reader.next_chunk()?)?;
+        self.export_files(&digests, out)?;
+        for path in actors.map(|actor| document_path(&actor)) {
+            match files.folder.read(&path)? {
+                Some(document) => out.put(&path.replacen(ACTORS, "public-keys", 1), &document)?,
+                None => report.fault(&path, 0, "is missing"),
             }
-            // A member chose the file's name, so it is only in the index.
-            out.place(draft.finish()?, &format!("files/{digest}"))
-        };
-        copy().unwrap_or_else(|error| report.fault(place.path(), 0, error));
-    }
-    for path in actors.map(|actor| document_path(&actor)) {
-        match files.folder.read(&path)? {
-            Some(document) => out.put(&path.replacen(ACTORS, "public-keys", 1), &document)?,
-            None => report.fault(&path, 0, "is missing"),
         }
+        out.place(index.into_inner()?.finish()?, INDEX)?;
+        out.remove(TMP)?;
+        Ok(format!(
+            "exported {count} lines and {} files to {out}; read {INDEX} first",
+            digests.len()
+        ))
     }
-    index.place(out, INDEX)?;
-    out.remove(TMP)?;
-    let summary = format!(
-        "exported {count} lines and {} files to {target}; read {INDEX} first",
-        digests.len()
-    );
-    Ok(report.saying(summary))
+
+    /// A member chose each file's name, so that is only in the index.
+    fn export_files(&self, digests: &HashSet<Digest>, out: &Folder) -> io::Result<()> {
+        let blobs = Listing::of(&self.files.folder)?.blobs;
+        for digest in digests {
+            let place = self.files.blob(*digest);
+            let copy = || {
+                let at = blobs.binary_search_by(|blob| blob.path().cmp(place.path()));
+                let blob = &blobs[at.map_err(|_| io::Error::other("is missing"))?];
+                let (mut reader, mut draft) = (self.files.open_found(blob)?, out.draft()?);
+                while !reader.is_done() {
+                    draft.write_all(&reader.next_chunk()?)?;
+                }
+                out.place(draft.finish()?, &format!("files/{digest}"))
+            };
+            copy().unwrap_or_else(|error| self.report.fault(place.path(), 0, error));
+        }
+        Ok(())
+    }
 }
 
 /// What the index says of one line. Typed text is indented and cannot steer a terminal.
@@ -125,34 +113,18 @@ fn entry(log: &str, activity: &Activity) -> String {
     if let Some(object) = activity.object() {
         field("cell", &object.cell);
         field("name", &object.file_name);
-        field(
-            "file",
-            &Digest::parse(&object.blob).map(|it| format!("files/{it}")).unwrap_or_default(),
-        );
+        let file = Digest::parse(&object.blob).map(|it| format!("files/{it}"));
+        field("file", &file.unwrap_or_default());
         field("text", &object.content);
     }
     entry + "\n\n"
 }
 
-impl Text {
-    /// It begins with its first bytes, so that an unknown account leaves nothing behind.
-    fn add(text: &mut Option<Self>, out: &Folder, bytes: &[u8]) -> io::Result<()> {
-        let text = match text {
-            Some(text) => text,
-            None => {
-                out.create()?;
-                text.insert(Self { draft: out.draft()?, buffer: Vec::new() })
-            }
-        };
-        text.buffer.extend_from_slice(bytes);
-        if text.buffer.len() >= MIB {
-            text.draft.write(&std::mem::take(&mut text.buffer))?;
-        }
-        Ok(())
+/// A file begins with its first bytes, so that an unknown account leaves nothing behind.
+fn append(file: &mut Option<BufWriter<Draft>>, out: &Folder, bytes: &[u8]) -> io::Result<()> {
+    if file.is_none() {
+        out.create()?;
+        *file = Some(BufWriter::with_capacity(MIB, out.draft()?));
     }
-
-    fn place(mut self, out: &Folder, path: &str) -> io::Result<()> {
-        self.draft.write(&self.buffer)?;
-        out.place(self.draft.finish()?, path)
-    }
+    file.iter_mut().try_for_each(|it| it.write_all(bytes))
 }

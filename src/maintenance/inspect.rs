@@ -6,14 +6,8 @@ use std::{collections::BTreeSet, fmt, io};
 use serde::Serialize;
 
 use super::{
-    Progress,
-    sides::{
-        Side, Sides,
-        fold::Folded,
-        log::{Log, State},
-        no_backup,
-        scan::Signatures,
-    },
+    Task,
+    sides::{Folded, Log},
 };
 use crate::{
     activity::{Action, ActivityId, Decision, Event, EventKind, Reaction, Stance, TextHash},
@@ -21,7 +15,7 @@ use crate::{
     identity::{Address, Caller, Id, Kind, Member},
     random,
     reduce::{Admission, EntryNo, Facts, Position, ShardNo},
-    store::{Files, layout::tenant_of},
+    store::layout::tenant_of,
     text::printable,
     visibility::{Purpose, Queue, Reader, Sight, Text, decide},
 };
@@ -82,43 +76,35 @@ enum Access {
     Flagged,
 }
 
-/// `id` is a post's, or that of any line about one.
-pub fn inspect(
-    files: &Files,
-    (id, admission): (&str, Admission),
-    progress: &Progress,
-) -> io::Result<Inspection> {
-    let (nothing, mut posts) = (no_backup(files), Vec::new());
-    let mut sides = Sides::new(files, &nothing, progress)?;
-    let tenants = sides.tenants()?;
-    progress.expect(tenants.iter().map(|it| it.bytes(Side::Store)).sum());
-    for tenant in &tenants {
-        tenant.in_store.require_decided()?;
-        let (logs, mut subject) = (sides.read_all(tenant, Signatures::AsTheService)?, None);
-        let folded = sides.fold(&logs, admission, |_, _, activity| {
-            if activity.id() == id {
-                subject = Some(activity.subject().to_owned());
+impl Task<'_> {
+    /// `id` is a post's, or that of any line about one.
+    pub fn inspect(&self, id: &str, admission: Admission) -> io::Result<Inspection> {
+        let (mut sides, mut posts) = (self.alone()?, Vec::new());
+        for tenant in &sides.tenants()? {
+            tenant.in_store.require_decided()?;
+            let (logs, mut subject) = (sides.read_all(tenant)?, None);
+            let folded = sides.fold(&logs, admission, |_, _, activity| {
+                if activity.id() == id {
+                    subject = Some(activity.subject().to_owned());
+                }
+            })?;
+            let mut matches = folded.facts.posts_known_as(id);
+            if matches.is_empty() {
+                matches.extend(subject.iter().flat_map(|id| folded.facts.posts_known_as(id)));
             }
-        })?;
-        let mut matches = folded.facts.posts_known_as(id);
-        if matches.is_empty() {
-            matches.extend(subject.iter().flat_map(|id| folded.facts.posts_known_as(id)));
+            for post in matches {
+                posts.push(describe(&logs, &folded, post)?);
+            }
         }
-        for post in matches {
-            posts.push(describe(&logs, &folded, post)?);
+        if posts.is_empty() {
+            bail!("no post has that object or activity id");
         }
+        Ok(Inspection { posts })
     }
-    if posts.is_empty() {
-        bail!("no post has that object or activity id");
-    }
-    Ok(Inspection { posts })
 }
 
-fn describe(
-    logs: &[Log],
-    Folded { facts, shards }: &Folded,
-    no: EntryNo,
-) -> io::Result<PostReport> {
+fn describe(logs: &[Log], folded: &Folded, no: EntryNo) -> io::Result<PostReport> {
+    let Folded { facts, shards } = folded;
     let (entry, names) = (facts.entry(no), facts.names());
     let mut post = PostReport {
         activity_id: entry.id.to_string(),
@@ -136,7 +122,7 @@ fn describe(
     let (mut members, mut events) = (BTreeSet::new(), Vec::new());
     for (log, &shard) in logs.iter().zip(shards) {
         let mut reader = log.reader();
-        for (place, line) in (0..).zip(&log.lines).filter(|it| it.1.state == State::Sound) {
+        for (place, line) in (0..).zip(&log.lines).filter(|it| it.1.is_sound()) {
             let activity = reader.activity(line)?;
             if (shard, place) == (entry.span.shard, entry.span.offset) {
                 post.tenant = tenant_of(&log.path).to_owned();
@@ -194,11 +180,8 @@ fn tell(
         }
         EventKind::Admitted { post } if is_it(post) => ("admitted", &[][..]),
         EventKind::Dismissed { post } if is_it(post) => ("dismissed", &[][..]),
-        EventKind::Decided { post, decision: Decision::Accept } if is_it(post) => {
-            ("accepted", &[][..])
-        }
-        EventKind::Decided { post, decision: Decision::Reject } if is_it(post) => {
-            ("rejected", &[][..])
+        EventKind::Decided { post, decision } if is_it(post) => {
+            (if *decision == Decision::Accept { "accepted" } else { "rejected" }, &[][..])
         }
         EventKind::Reacted { reaction, post, stance }
             if post.object == entry.object_id || post.activity.as_ref() == Some(id) =>
@@ -252,11 +235,8 @@ fn add_readers(
             let access = access(subscription, &account, kind);
             if access.is_some() || reaches_all_of(subscription) {
                 let actor = Address::Actor(&account, kind).text();
-                post.readers.push(ReaderReport {
-                    subscription: subscription.to_owned(),
-                    actor,
-                    access,
-                });
+                let subscription = subscription.to_owned();
+                post.readers.push(ReaderReport { subscription, actor, access });
             }
         }
     }
@@ -280,16 +260,15 @@ impl fmt::Display for Inspection {
             say("who can see it now:".into())?;
             post.groups.iter().try_for_each(|group| say(format!("  everybody in {group}")))?;
             for ReaderReport { subscription, actor, access } in &post.readers {
-                say(match access {
-                    Some(Access::Own) => format!("  {actor} in {subscription}, as their own"),
-                    Some(Access::Visible) => format!("  {actor} in {subscription}"),
-                    Some(Access::Held) => format!("  {actor} in {subscription}, as a held post"),
-                    Some(Access::Pending) => format!("  {actor} in {subscription}, in `pending`"),
-                    Some(Access::Flagged) => {
-                        format!("  {actor} in {subscription}, in `flagged` if they govern")
-                    }
-                    None => format!("  but not {actor} in {subscription}"),
-                })?;
+                let (start, end) = match access {
+                    Some(Access::Own) => ("", ", as their own"),
+                    Some(Access::Visible) => ("", ""),
+                    Some(Access::Held) => ("", ", as a held post"),
+                    Some(Access::Pending) => ("", ", in `pending`"),
+                    Some(Access::Flagged) => ("", ", in `flagged` if they govern"),
+                    None => ("but not ", ""),
+                };
+                say(format!("  {start}{actor} in {subscription}{end}"))?;
             }
         }
         Ok(())

@@ -1,27 +1,14 @@
 //! The one runner of jobs. The command line, the control socket and the schedule all come here.
 
-use std::{
-    io,
-    panic::{AssertUnwindSafe, catch_unwind},
-    path::PathBuf,
-    sync::Arc,
-};
+use std::{io, panic, path::PathBuf, sync::Arc};
 
 use tokio::runtime::Handle;
 
-use super::{
-    Conversion, Order, Progress, Report, Sweep, backup::backup, convert::convert, erase,
-    export::export, gc::gc, manifest::Against, require_store, restore::restore, verify::verify,
-};
+use super::{Conversion, Order, Progress, Report, Sweep, require_store};
 use crate::{
     config::Environment,
     identity::Id,
-    store::{
-        Files, Folder, LogsLock, Store,
-        cipher::StoreKey,
-        layout::{ERASING, RESTORING},
-        transaction,
-    },
+    store::{Files, Folder, LogsLock, Store, cipher::StoreKey, durable::TMP, layout, transaction},
 };
 
 /// In the control folder: the last report of each worker.
@@ -51,31 +38,41 @@ pub enum OnLoss {
     GiveUp,
 }
 
+/// A backup with no folder goes to `MANGROVE_BACKUP_DIR`, and a restore with none has no backup.
 pub enum Job {
-    Verify {
-        against: Option<PathBuf>,
-    },
-    /// With no `dir`, it goes to `MANGROVE_BACKUP_DIR`.
-    Backup {
-        dir: Option<Folder>,
-        is_new: bool,
-    },
-    /// With no `dir`, there is no backup.
-    Restore {
-        dir: Option<Folder>,
-        on_loss: OnLoss,
-    },
+    Verify { against: Option<PathBuf> },
+    Backup { dir: Option<Folder>, is_new: bool },
+    Restore { dir: Option<Folder>, on_loss: OnLoss },
     Gc(Sweep),
     Erase(Order),
     DryRunErase(Order),
-    /// For a backup that the running service does not know: before it erases, and after.
+    // These two are for a backup that the running service does not know.
     CheckBackupBefore(Order),
     CarryErasures(Order),
-    Export {
-        account: Id,
-        dir: Folder,
-    },
+    Export { account: Id, dir: Folder },
     Convert(Conversion),
+}
+
+/// A job under way. Each command is one of its methods, and answers with the report's summary.
+pub struct Task<'a> {
+    pub site: &'a Site,
+    pub files: Files,
+    /// An empty second side. Its folder never exists.
+    pub no_backup: Files,
+    pub progress: &'a Progress,
+    pub report: Report,
+}
+
+impl<'a> Task<'a> {
+    pub fn new(site: &'a Site, files: Files, progress: &'a Progress) -> Self {
+        let no_backup = files.at(&files.folder.at(format!("{TMP}/no-backup")));
+        Self { site, files, no_backup, progress, report: Report::default() }
+    }
+
+    /// A task with a report of its own, on the same store or on its backup.
+    pub fn on(&self, files: &Files) -> Self {
+        Self::new(self.site, files.at(&files.folder), self.progress)
+    }
 }
 
 impl Site {
@@ -88,64 +85,59 @@ impl Site {
 
     /// A panic fails its own job, and nothing else.
     pub fn run(&self, job: Job, progress: &Progress) -> io::Result<Report> {
-        catch_unwind(AssertUnwindSafe(|| self.dispatch(job, progress)))
+        panic::catch_unwind(panic::AssertUnwindSafe(|| self.carry_out(job, progress)))
             .unwrap_or_else(|_| Err(io::Error::other("the job met a fault in this program")))
     }
 
     /// Runs work that reads the logs, while no other command replaces them.
-    pub fn read<T>(&self, work: impl FnOnce(&Files) -> io::Result<T>) -> io::Result<T> {
+    pub fn read<T>(&self, work: impl FnOnce(Files) -> io::Result<T>) -> io::Result<T> {
         require_store(&self.store)?;
         let _shared = LogsLock::to_read(&self.store)?;
-        work(&self.files()?)
+        work(Files::open(self.store.at(""), self.key.clone())?)
     }
 
-    fn files(&self) -> io::Result<Files> {
-        self.serving.iter().try_for_each(|it| it.store.finish_erasure())?;
-        Files::open(self.store.at(""), self.key.clone())
+    fn carry_out(&self, job: Job, progress: &Progress) -> io::Result<Report> {
+        let _lock = match job {
+            Job::Erase(_) | Job::Restore { .. } | Job::Convert(_) => {
+                LogsLock::to_replace(&self.store)?
+            }
+            _ => require_store(&self.store).and_then(|()| LogsLock::to_read(&self.store))?,
+        };
+        let task = Task::new(self, self.open_for(&job)?, progress);
+        let summary = match job {
+            Job::Verify { against } => task.verify(against.as_deref()),
+            Job::Backup { dir, is_new } => task.backup(dir, is_new),
+            Job::Restore { dir, on_loss } => task.restore(dir, on_loss),
+            Job::Gc(sweep) => task.gc(sweep),
+            Job::Erase(order) => task.erase(&order),
+            Job::DryRunErase(order) => task.dry_run(&order),
+            Job::CheckBackupBefore(order) => task.check_backup(&order),
+            Job::CarryErasures(order) => task.carry_after_service(order),
+            Job::Export { account, dir } => task.export(&account, &dir),
+            Job::Convert(conversion) => task.convert(conversion),
+        }?;
+        Ok(task.report.saying(summary))
     }
 
-    fn dispatch(&self, job: Job, progress: &Progress) -> io::Result<Report> {
-        let store = &self.store.at("");
-        match job {
-            Job::Verify { against } => self.read(|files| {
-                let against = against.map(|path| Against::read(store, &path)).transpose()?;
-                verify(files, against.as_ref(), progress)
-            }),
+    /// First it finishes a transaction that was cut short, if it is this job's to finish.
+    fn open_for(&self, job: &Job) -> io::Result<Files> {
+        let (store, key) = (self.store.at(""), self.key.clone());
+        match (job, &self.serving) {
+            (_, Some(serving)) => serving.store.finish_erasure()?,
+            (Job::Erase(_), _) => transaction::finish(&store, layout::ERASING)?,
+            (Job::Restore { .. }, _) => {
+                transaction::finish(&store, layout::ERASING)?;
+                transaction::finish(&store, layout::RESTORING)?;
+                return Files::to_mend(store, key);
+            }
+            (Job::Convert(Conversion { from, .. }), _) => {
+                transaction::finish(&store, layout::CONVERTING)?;
+                return Ok(Files::unchecked(store, from.clone()));
+            }
             // It can do without the key, but a wrong one must not pass for none.
-            Job::Backup { dir, is_new } if self.key.is_none() && self.serving.is_none() => {
-                require_store(store)?;
-                let (_shared, files) =
-                    (LogsLock::to_read(store)?, Files::unchecked(store.at(""), None));
-                backup(self, &files, dir, is_new, progress)
-            }
-            Job::Backup { dir, is_new } => self.read(|it| backup(self, it, dir, is_new, progress)),
-            Job::Gc(sweep) => self.read(|files| gc(files, self.serving.as_ref(), sweep, progress)),
-            Job::DryRunErase(order) => self.read(|it| erase::dry_run(self, it, &order, progress)),
-            Job::CheckBackupBefore(order) => {
-                self.read(|files| erase::check_backup(self, files, &order, progress))
-            }
-            Job::CarryErasures(order) => {
-                self.read(|files| erase::carry_after_service(self, files, &order, progress))
-            }
-            Job::Export { account, dir } => self.read(|it| export(it, &account, &dir, progress)),
-            Job::Erase(order) => {
-                let _alone = LogsLock::to_replace(store)?;
-                if self.serving.is_none() {
-                    transaction::finish(store, ERASING)?;
-                }
-                erase::erase(self, &self.files()?, &order, progress)
-            }
-            Job::Restore { dir, on_loss } => {
-                let _alone = LogsLock::to_replace(store)?;
-                [ERASING, RESTORING]
-                    .iter()
-                    .try_for_each(|name| transaction::finish(store, name))?;
-                restore(self, dir, on_loss, progress)
-            }
-            Job::Convert(conversion) => {
-                let _alone = LogsLock::to_replace(store)?;
-                convert(store, conversion, progress)
-            }
+            (Job::Backup { .. }, _) if key.is_none() => return Ok(Files::unchecked(store, None)),
+            _ => {}
         }
+        Files::open(store, key)
     }
 }

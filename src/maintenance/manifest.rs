@@ -7,16 +7,15 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Progress, Report,
-    sides::{Side, Sides, TenantLogs, scan::Signatures},
+    Progress, Task,
+    sides::{Backup, Signatures, Store, TenantLogs},
 };
 use crate::{
     activity::{Stamp, is_default},
     clock,
     error::{about, bail},
     store::{
-        Files, Folder,
-        checked::Snapshot,
+        Folder, Snapshot,
         disk::{Mode, name_to_text},
         files::Format,
         layout::{MANIFEST, is_litter, ledger_path, shard_of, tenant_of},
@@ -60,38 +59,6 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// Writes it for these tenants of a backup, and keeps what it says of others unless `only` is
-    /// `None`. Its date is that of the last whole backup with no fault. Answers with how many logs it has.
-    pub fn write(
-        copy: &Files,
-        format: Format,
-        only: Option<&BTreeSet<String>>,
-        tenants: &[TenantLogs],
-        report: &Report,
-        progress: &Progress,
-    ) -> io::Result<usize> {
-        let (folder, mut shards) = (&copy.folder, Vec::new());
-        for log in tenants.iter().flat_map(|it| &it.snapshots) {
-            let log = Snapshot::of(folder, log[Side::Backup].path.clone())?;
-            if !log.is_gone {
-                shards.push(Extent::of(folder, &log.path, log.whole_lines, progress)?);
-            }
-        }
-        let (count, erasures) = (shards.len(), last_erasure(folder)?);
-        let created = match Self::read(folder, MANIFEST) {
-            _ if only.is_none() && report.faults() == 0 => clock::now().coarse(),
-            Ok(old) => {
-                let is_left_out =
-                    |it: &Extent| only.is_some_and(|ids| !ids.contains(tenant_of(&it.path)));
-                shards.extend(old.shards.into_iter().filter(is_left_out));
-                old.created
-            }
-            Err(_) => return folder.remove(MANIFEST).map(|()| count),
-        };
-        let manifest = Self { format, created, shards, erasures };
-        folder.put(MANIFEST, &serde_json::to_vec_pretty(&manifest)?).map(|()| count)
-    }
-
     /// For a store that was restored from nothing but the backup in this folder.
     pub fn warning_of_age(folder: &Folder) -> String {
         let manifest = Self::read(folder, MANIFEST).ok();
@@ -109,6 +76,38 @@ impl Manifest {
         format!(
             ", which {age}. Later revokes, take-backs, blocks and erasures are unknown to it, and must be repeated"
         )
+    }
+}
+
+impl Task<'_> {
+    /// Writes it for these tenants of a backup, and keeps what it says of others unless `only` is
+    /// `None`. Its date is that of the last whole backup with no fault. Answers with how many logs it has.
+    pub(super) fn write_manifest(
+        &self,
+        dir: &Folder,
+        only: Option<&BTreeSet<String>>,
+        tenants: &[TenantLogs],
+    ) -> io::Result<usize> {
+        let mut shards = Vec::new();
+        for log in tenants.iter().flat_map(|it| &it.snapshots) {
+            let log = Snapshot::of(dir, log[Backup].path.clone())?;
+            if !log.is_gone {
+                shards.push(Extent::of(dir, &log.path, log.whole_lines, self.progress)?);
+            }
+        }
+        let (count, erasures) = (shards.len(), last_erasure(dir)?);
+        let is_left_out = |it: &Extent| only.is_some_and(|ids| !ids.contains(tenant_of(&it.path)));
+        let created = match Manifest::read(dir, MANIFEST) {
+            _ if only.is_none() && self.report.faults() == 0 => clock::now().coarse(),
+            Ok(old) => {
+                shards.extend(old.shards.into_iter().filter(is_left_out));
+                old.created
+            }
+            Err(_) => return dir.remove(MANIFEST).map(|()| count),
+        };
+        let manifest =
+            Manifest { format: Format::read(&self.files.folder)?, created, shards, erasures };
+        dir.put(MANIFEST, &serde_json::to_vec_pretty(&manifest)?).map(|()| count)
     }
 }
 
@@ -152,13 +151,13 @@ impl Against {
     }
 
     /// Reports each log that is too short on both sides, unless a later erasure may have shortened it.
-    pub fn check_lengths(&self, store: &Files, copy: &Files, report: &Report) -> io::Result<()> {
-        let erased =
-            Erased::by(ledger(store)?.iter().skip(self.manifest.erasures as usize).flatten());
+    pub fn check_lengths(&self, Task { files, report, .. }: &Task) -> io::Result<()> {
+        let Self { manifest, folder } = self;
+        let erased = Erased::by(ledger(files)?.iter().skip(manifest.erasures as usize).flatten());
         for Extent { path, length, .. } in
-            self.manifest.shards.iter().filter(|it| !erased.has_log(&it.path))
+            manifest.shards.iter().filter(|it| !erased.has_log(&it.path))
         {
-            let stats = [store.folder.stat(path)?, copy.folder.stat(path)?];
+            let stats = [files.folder.stat(path)?, folder.stat(path)?];
             if stats.iter().flatten().all(|it| it.len < *length) {
                 report.fault(path, 0, "is shorter than the manifest says, or gone, on both sides");
             }
@@ -168,14 +167,13 @@ impl Against {
 
     /// Reports each log that has done anything but gain lines or be erased, and notes each erasure.
     /// Answers with how many logs it could not check.
-    pub fn check(&self, files: &Files, progress: &Progress, report: &Report) -> io::Result<usize> {
-        let (manifest, copy) =
-            (&self.manifest, Files::unchecked(self.folder.at(""), files.key.clone()));
+    pub fn check(&self, task @ Task { files, progress, report, .. }: &Task) -> io::Result<usize> {
+        let (manifest, copy) = (&self.manifest, files.at(&self.folder));
         if manifest.format != Format::read(&files.folder)? {
             bail!("the manifest is from before a `seal`, `unseal` or `rekey`; make a new backup");
         }
-        let mut sides = Sides::new(files, &copy, progress)?;
-        let ledger = &sides.ledgers.stored[Side::Store];
+        let mut sides = task.beside(&copy)?;
+        let ledger = &sides.ledgers.stored[Store];
         if (ledger.len() as u64) < manifest.erasures {
             report.fault(&ledger_path(manifest.erasures), 0, "is in the manifest, and is gone");
         }
@@ -183,15 +181,13 @@ impl Against {
         later.clone().for_each(|erasure| report.note(&ledger_path(erasure.number), 0, erasure));
         let (erased_later, mut unchecked) = (Erased::by(later), 0);
         for extent in manifest.shards.iter().filter(|it| !erased_later.has_removed(&it.path)) {
-            let (path, Some(flaw)) = (&*extent.path, extent.flaw_in(&files.folder, progress)?)
-            else {
-                continue;
-            };
+            let Some(flaw) = extent.flaw_in(&files.folder, progress)? else { continue };
+            let path = &*extent.path;
             // The copy shows whether the log has only been erased from, or merged with another copy.
             if extent.flaw_in(&copy.folder, progress)?.is_none() {
                 let log = sides.read(&sides.snapshots(path)?, Signatures::AsTheService)?;
                 let is_in_ledger = |id| sides.ledgers.erased.of(path, id).is_some();
-                if !log.is_unchanged_in(Side::Store) || !log.stubbed.iter().all(is_in_ledger) {
+                if !log.is_unchanged_in(Store) || !log.stubbed.iter().all(is_in_ledger) {
                     report.fault(path, 0, format!("{flaw}, and no erasure explains that"));
                 }
             } else if erased_later.has_log(path) && files.folder.stat(path)?.is_some() {

@@ -21,31 +21,22 @@ pub use backup_dir::LAST_BACKUP;
 pub use convert::Conversion;
 pub use erase::{Order, Target};
 pub use gc::{Sweep, is_old};
-pub use inspect::inspect;
-pub use job::{Job, OnLoss, REPORTS, Serving, Site};
+pub use job::{Job, OnLoss, REPORTS, Serving, Site, Task};
 pub use report::{Progress, Report};
-pub use usage::usage;
 
 use std::io;
 
 use crate::{
     error::bail,
-    store::{
-        Folder,
-        layout::{CHECKED, CONVERTING, DATA, FORMAT, RESTORING},
-    },
+    store::{Folder, layout},
 };
 
 /// A mistyped path must not pass for an empty store that is in good order.
 pub fn require_store(folder: &Folder) -> io::Result<()> {
-    let is_part = |name: &String| {
-        DATA.iter().chain(&[FORMAT, CHECKED, CONVERTING, RESTORING]).any(|part| part == name)
-    };
+    let markers = [layout::FORMAT, layout::CHECKED, layout::CONVERTING, layout::RESTORING];
+    let is_part = |name: &String| layout::DATA.iter().chain(&markers).any(|part| part == name);
     if !folder.list("")?.iter().any(is_part) {
-        bail!(
-            "there is no store at {}; name its folder, or set MANGROVE_STORE_DIR",
-            folder.root().display()
-        );
+        bail!("there is no store at {folder}; name its folder, or set MANGROVE_STORE_DIR");
     }
     Ok(())
 }

@@ -3,21 +3,15 @@
 use std::io;
 
 use super::{
-    OnLoss, Progress, Report, Site,
-    backup::{Scope, back_up},
+    OnLoss, Site, Task,
+    backup::Scope,
     manifest::{Against, Manifest},
     require_store,
     sides::{
-        Pair,
-        Side::{Backup, Store},
-        Sides, TenantLogs,
-        inventory::Inventory,
-        log::{Log, Presence, State},
-        no_backup,
-        transfer::Transfer,
-        write::{Plan, Writer},
+        Backup, Inventory, Log, Pair, Plan, Presence, Sides, State, Store, TenantLogs, Transfer,
+        Writer,
     },
-    verify::{self, Depth},
+    verify::Depth,
 };
 use crate::{
     error::bail,
@@ -48,81 +42,71 @@ impl Site {
     }
 }
 
-pub fn restore(
-    site: &Site,
-    dir: Option<Folder>,
-    on_loss: OnLoss,
-    progress: &Progress,
-) -> io::Result<Report> {
-    let (store, report) = (Files::to_mend(site.store.at(""), site.key.clone())?, Report::default());
-    let copy = dir.as_ref().map(|it| Files::to_mend(it.at(""), site.key.clone())).transpose()?;
-    let (copy, was_empty) = (copy.unwrap_or_else(|| no_backup(&store)), !has_data(&store.folder)?);
-    let mut summary = mend(Sides::new(&store, &copy, progress)?, on_loss, was_empty, &report)?;
-
-    if let Some(dir) = &dir {
-        summary += &format!(" from {}", dir.root().display());
-        summary += &if was_empty { Manifest::warning_of_age(dir) } else { String::new() };
-        site.note_backup(dir, false)?;
-        let manifest = || Against::read(dir, &dir.path(MANIFEST)).ok();
-        // The backup gives up the same, or else each later backup would report that loss again.
-        if on_loss == OnLoss::GiveUp
-            && !verify::verify(&copy, manifest().as_ref(), progress)
-                .is_ok_and(|it| it.faults() == 0)
-        {
-            let outcome = back_up(&store, dir, &Scope { on_loss, ..Scope::default() }, progress);
-            report.note(MANIFEST, 0, outcome.map_or_else(|it| it.to_string(), |it| it.0.summary));
+impl Task<'_> {
+    pub fn restore(&self, dir: Option<Folder>, on_loss: OnLoss) -> io::Result<String> {
+        let copy = dir.map(|it| Files::to_mend(it, self.files.key.clone())).transpose()?;
+        let was_empty = !has_data(&self.files.folder)?;
+        let sides = self.beside(copy.as_ref().unwrap_or(&self.no_backup))?;
+        let mut summary = mend(sides, on_loss, was_empty)?;
+        if let Some(copy @ Files { folder: dir, .. }) = &copy {
+            summary += &format!(" from {dir}");
+            summary += &if was_empty { Manifest::warning_of_age(dir) } else { String::new() };
+            self.site.note_backup(dir, false)?;
+            if on_loss == OnLoss::GiveUp {
+                self.give_up_in_backup(copy);
+            }
+            // Where a log has lost its record with its end, only the manifest tells of that.
+            if let Ok(manifest) = Against::read(dir, &dir.path(MANIFEST)) {
+                manifest.check_lengths(self)?;
+            }
         }
-        // Where a log has lost its record with its end, only the manifest tells of that.
-        manifest().map(|it| it.check_lengths(&store, &copy, &report)).transpose()?;
+        summary += &format!("; {}", self.check(Depth::Quick)?);
+        if self.report.faults() > 0 {
+            summary += "; neither side has these whole, and `restore --drop-damaged` gives them up";
+        }
+        Ok(summary)
     }
-    summary += &format!("; {}", verify::check(&store, Depth::Quick, progress, &report)?);
-    if report.faults() > 0 {
-        summary += "; neither side has these whole, and `restore --drop-damaged` gives them up";
+
+    /// Otherwise each later backup would report the loss again.
+    fn give_up_in_backup(&self, copy: &Files) {
+        let (check, manifest) = (self.on(copy), copy.folder.path(MANIFEST));
+        let outcome = check
+            .verify(Some(&*manifest).filter(|_| Manifest::read(&copy.folder, MANIFEST).is_ok()));
+        if outcome.is_err() || check.report.faults() > 0 {
+            let scope = Scope { on_loss: OnLoss::GiveUp, ..Scope::default() };
+            let outcome = self.on(&self.files).back_up(&copy.folder, &scope);
+            self.report.note(MANIFEST, 0, outcome.map_or_else(|it| it.to_string(), |it| it.0));
+        }
     }
-    Ok(report.saying(summary))
 }
 
 /// Answers with a summary.
-fn mend(sides: Sides, on_loss: OnLoss, was_empty: bool, report: &Report) -> io::Result<String> {
+fn mend(sides: Sides, on_loss: OnLoss, was_empty: bool) -> io::Result<String> {
     let (Pair([store, copy]), ids) = (sides.files, sides.tenant_ids()?);
-    let (mut all, tenants) = Inventory::take(sides, &ids, true, report)?;
-    let refuse = |why| {
-        bail!(
-            "{} is the backup of another store: {why}; nothing was changed",
-            copy.folder.root().display()
-        )
+    let (mut all, tenants) = Inventory::take(sides, &ids)?;
+    let require_same_store = |all: &Inventory, is_decided: bool| match all.actors.difference() {
+        Some(why) if is_decided => {
+            bail!("{} is the backup of another store: {why}; nothing was changed", copy.folder)
+        }
+        _ => Ok(()),
     };
     if tenants.len() < ids.len() {
-        bail!("nothing was changed: {}", report.first_faults());
-    } else if let Some(difference) =
-        all.actors.difference().filter(|_| all.actors.conflict.is_some())
-    {
-        return refuse(difference);
+        bail!("nothing was changed: {}", all.report.first_faults());
     }
+    require_same_store(&all, all.actors.conflict.is_some())?;
     all.check_files()?;
 
     store.folder.discard_drafts()?;
     let mut writer = Writer::new(&all.sides, Store)?;
-    let (lost, lines, files, has_common_line) = Default::default();
-    let mut planner = Planner {
-        all,
-        transfer: Transfer::to(Store, on_loss),
-        on_loss,
-        lost,
-        lines,
-        files,
-        has_common_line,
-    };
+    let transfer = Transfer::to(Store, on_loss);
+    let mut planner =
+        Planner { all, transfer, lost: Vec::new(), lines: 0, files: 0, is_akin: false };
     writer.apply(&planner.start(was_empty))?;
     for tenant in &tenants {
         planner.tenant(tenant)?.iter().try_for_each(|plan| writer.apply(plan))?;
     }
     let have_logs = planner.all.listings.0.iter().all(|it| !it.logs.is_empty());
-    if let Some(difference) =
-        planner.all.actors.difference().filter(|_| have_logs && !planner.has_common_line)
-    {
-        return refuse(difference);
-    }
+    require_same_store(&planner.all, have_logs && !planner.is_akin)?;
     writer.apply(&planner.leftovers())?;
     writer.apply(&planner.ledger())?;
     Format::of(store.key.as_ref()).record_if_changed(&store.folder)?;
@@ -134,18 +118,18 @@ fn mend(sides: Sides, on_loss: OnLoss, was_empty: bool, report: &Report) -> io::
 struct Planner<'a> {
     all: Inventory<'a>,
     transfer: Transfer,
-    on_loss: OnLoss,
     /// The keys, and the posts whose files are given up.
     lost: Vec<String>,
     /// How many the store gains.
     lines: usize,
     files: usize,
-    has_common_line: bool,
+    /// Whether the two sides have a line in common.
+    is_akin: bool,
 }
 
 impl<'a> Planner<'a> {
     fn give_up(&mut self, name: String) {
-        if self.on_loss == OnLoss::GiveUp && self.all.sides.ledgers.erased.give_up(&name) {
+        if self.transfer.on_loss == OnLoss::GiveUp && self.all.sides.ledgers.erased.give_up(&name) {
             self.lost.push(name);
         }
     }
@@ -161,41 +145,35 @@ impl<'a> Planner<'a> {
 
     fn tenant(&mut self, tenant: &TenantLogs) -> io::Result<Vec<Plan<'a>>> {
         let logs = tenant.snapshots.iter().map(|it| self.all.read(it, Pair::default()));
-        let (mut logs, report) = (logs.collect::<io::Result<Vec<_>>>()?, self.all.report);
-        if self.on_loss == OnLoss::GiveUp {
-            self.all.sides.give_up(&mut logs, report)?;
+        let mut logs = logs.collect::<io::Result<Vec<_>>>()?;
+        if self.transfer.on_loss == OnLoss::GiveUp {
+            self.all.sides.give_up(&mut logs)?;
         }
-        let plan = |log: Log<'a>| {
-            let (found, restored) = (&log.found[Store], log.lacking_in(Store).count());
-            if !self.all.listings[Store].actors.is_empty()
-                && (restored > 0 || !found.faults.is_empty() && !log.is_unchanged_in(Store))
-            {
-                report.note(
-                    &log.path,
-                    0,
-                    format!("was mended, with {restored} lines from the backup"),
-                );
+        Ok(logs.into_iter().map(|log| self.log(log)).collect())
+    }
+
+    fn log(&mut self, log: Log<'a>) -> Plan<'a> {
+        let (report, restored) = (self.all.report, log.lacking_in(Store).count());
+        let was_damaged = !log.found[Store].faults.is_empty() && !log.is_unchanged_in(Store);
+        if !self.all.listings[Store].actors.is_empty() && (restored > 0 || was_damaged) {
+            report.note(&log.path, 0, format!("was mended, with {restored} lines from the backup"));
+        }
+        for line in log.lines.iter().filter(|it| it.state == State::Damaged && it.is_trusted) {
+            report.fault(&log.path, line.number, "the signature does not verify");
+        }
+        for actor in log.found.0.iter().flat_map(|it| &it.unknown_actors) {
+            self.give_up(key_path(actor));
+        }
+        for (line, path) in log.named_files() {
+            if !self.all.has_file(Store, &path) && !self.all.has_file(Backup, &path) {
+                self.give_up(line.id.to_string());
             }
-            for line in log.lines.iter().filter(|it| it.state == State::Damaged && it.is_trusted) {
-                report.fault(&log.path, line.number, "the signature does not verify");
-            }
-            log.found
-                .0
-                .iter()
-                .flat_map(|it| &it.unknown_actors)
-                .for_each(|it| self.give_up(key_path(it)));
-            for (line, path) in log.named_files() {
-                if !self.all.has_file(Store, &path) && !self.all.has_file(Backup, &path) {
-                    self.give_up(line.id.to_string());
-                }
-            }
-            self.has_common_line |=
-                log.lines.iter().any(|it| it.presence == Pair([Presence::Present; 2]));
-            let plan = self.transfer.log(&self.all, log);
-            (self.lines, self.files) = (self.lines + restored, self.files + plan.copies.len());
-            plan
-        };
-        Ok(logs.into_iter().map(plan).collect())
+        }
+        self.is_akin |= log.lines.iter().any(|it| it.presence == Pair([Presence::Present; 2]));
+        let plan = self.transfer.log(&self.all, log);
+        self.lines += restored;
+        self.files += plan.copies.len();
+        plan
     }
 
     fn leftovers(&self) -> Plan<'a> {
@@ -213,7 +191,7 @@ impl<'a> Planner<'a> {
     fn ledger(&self) -> Plan<'a> {
         let Inventory { sides: Sides { ledgers, .. }, report, .. } = &self.all;
         ledgers.lacking(Store).for_each(|it| report.note("ledger", 0, format!("gains {it}")));
-        if self.on_loss == OnLoss::Keep {
+        if self.transfer.on_loss == OnLoss::Keep {
             return self.transfer.ledger(&self.all, Vec::new());
         }
         for number in ledgers.damaged(Store).skip(ledgers.lacking(Store).count()) {

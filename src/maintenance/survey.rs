@@ -8,14 +8,11 @@ use super::Progress;
 use crate::{
     activity::{Activity, FILE},
     identity::Digest,
-    store::{
-        Files,
-        checked::{Content, LineChecker, Snapshot},
-    },
+    store::{Content, Files, LineChecker, Snapshot},
 };
 
-#[derive(Default)]
-pub struct Survey {
+pub struct Survey<'a> {
+    progress: &'a Progress,
     /// The files that lines name.
     pub files: HashSet<Digest>,
     /// Each damaged line: its log, its number and what is wrong.
@@ -24,19 +21,22 @@ pub struct Survey {
     pub losses: Vec<(String, u64, String)>,
 }
 
-impl Survey {
-    pub fn add(&mut self, files: &Files, log: &Snapshot, progress: &Progress) -> io::Result<()> {
-        self.add_and_find(files, log, progress, None, |_| ())
+impl<'a> Survey<'a> {
+    pub fn new(progress: &'a Progress) -> Self {
+        Self { progress, files: HashSet::new(), damage: Vec::new(), losses: Vec::new() }
     }
 
-    /// `found` gets each line that has the text: its activity, or `None` if it is not sound.
-    pub fn add_and_find(
+    pub fn add(&mut self, files: &Files, log: &Snapshot) -> io::Result<()> {
+        self.search(files, log, None, |_| Ok(()))
+    }
+
+    /// `found` gets each line that has the text, parsed and as it is, or `None` if it is not sound.
+    pub fn search(
         &mut self,
         files: &Files,
         log: &Snapshot,
-        progress: &Progress,
         text: Option<&str>,
-        mut found: impl FnMut(Option<&Activity>),
+        mut found: impl FnMut(Option<(&Activity, &[u8])>) -> io::Result<()>,
     ) -> io::Result<()> {
         let (mut lines, mut checker) =
             (log.read(&files.folder)?, LineChecker::new(files, &log.path));
@@ -48,10 +48,10 @@ impl Survey {
                 && of_files.iter().all(|it| it.find(line).is_none())
         };
         let mut damaged = Vec::new();
-        progress.expect(log.len());
+        self.progress.expect(log.len());
         while let Some(checked) = lines.next()? {
             let (number, stored) = (checked.line.number, checked.line.bytes.unwrap_or_default());
-            progress.advance(stored.len() as u64 + 1)?;
+            self.progress.advance(stored.len() as u64 + 1)?;
             if checked.is_trusted() && checker.codec.decode(stored).is_ok_and(|it| may_pass(&it)) {
                 continue;
             }
@@ -59,10 +59,10 @@ impl Survey {
             if let Content::Sound(activity, plain) = &content {
                 self.files.extend(activity.object().and_then(|it| Digest::parse(&it.blob)));
                 if has_text(plain) {
-                    found(Some(activity));
+                    found(Some((activity, plain)))?;
                 }
             } else if has_text(&checker.codec.salvage(stored)) {
-                found(None);
+                found(None)?;
             }
             if let Content::Damaged(damage) = content {
                 damaged.push(number);
@@ -70,8 +70,8 @@ impl Survey {
             }
         }
         for gap in lines.gaps() {
-            self.losses
-                .extend(gap.loss(&damaged).map(|it| (log.path.clone(), gap.lines.start, it)));
+            let loss = gap.loss(&damaged);
+            self.losses.extend(loss.map(|it| (log.path.clone(), gap.lines.start, it)));
         }
         Ok(())
     }

@@ -10,16 +10,14 @@ use std::{
 use serde::Serialize;
 
 use super::{
-    OnLoss, Order, Progress, Target,
-    erase::bytes_freed_by,
-    gc::collectable_bytes,
-    sides::{Side::Store, Sides, TenantLogs, no_backup, scan::Signatures},
+    OnLoss, Order, Target, Task,
+    sides::{Sides, Store, TenantLogs},
 };
 use crate::{
     clock,
     identity::{Address, Digest},
     reduce::Admission,
-    store::{Files, listing::Listing},
+    store::Listing,
     text::printable,
 };
 
@@ -52,29 +50,29 @@ struct Row {
     posts: u64,
 }
 
-pub fn usage(files: &Files, admission: Admission, progress: &Progress) -> io::Result<Usage> {
-    let (nothing, listing) = (no_backup(files), Listing::of(&files.folder)?);
-    let mut sides = Sides::new(files, &nothing, progress)?;
-    let tenants = sides.tenants()?.into_iter().map(|tenant| measure(&mut sides, &tenant));
-    let mut tenants = tenants.collect::<io::Result<Vec<_>>>()?;
-    tenants.sort_by_key(|tenant| Reverse(tenant.total.bytes));
-    let would_free = |target| {
-        let order = Order { target, reason: String::new(), on_loss: OnLoss::Keep, admission };
-        bytes_freed_by(files, &order, progress)
-    };
-    Ok(Usage {
-        store_bytes: listing.bytes(),
-        disk_free_bytes: files.folder.space()?.bytes.free,
-        erase_revoked_would_free_bytes: would_free(Target::RevokedBefore(clock::now()))?,
-        erase_replaced_would_free_bytes: would_free(Target::ReplacedBefore(clock::now()))?,
-        gc_would_free_bytes: collectable_bytes(files, &listing, progress)?,
-        tenants,
-    })
+impl Task<'_> {
+    pub fn usage(&self, admission: Admission) -> io::Result<Usage> {
+        let (mut sides, listing) = (self.alone()?, Listing::of(&self.files.folder)?);
+        let tenants = sides.tenants()?.into_iter().map(|tenant| measure(&mut sides, &tenant));
+        let mut tenants = tenants.collect::<io::Result<Vec<_>>>()?;
+        tenants.sort_by_key(|tenant| Reverse(tenant.total.bytes));
+        let would_free = |target| {
+            let order = Order { target, reason: String::new(), on_loss: OnLoss::Keep, admission };
+            self.on(&self.files).plan_erasure(&self.no_backup, &order).map(|it| it.freed_bytes())
+        };
+        Ok(Usage {
+            store_bytes: listing.bytes(),
+            disk_free_bytes: self.files.folder.space()?.bytes.free,
+            erase_revoked_would_free_bytes: would_free(Target::RevokedBefore(clock::now()))?,
+            erase_replaced_would_free_bytes: would_free(Target::ReplacedBefore(clock::now()))?,
+            gc_would_free_bytes: self.collectable_bytes(&listing)?,
+            tenants,
+        })
+    }
 }
 
 fn measure(sides: &mut Sides, tenant: &TenantLogs) -> io::Result<TenantUsage> {
-    sides.progress.expect(tenant.bytes(Store));
-    let logs = sides.read_all(tenant, Signatures::AsTheService)?;
+    let logs = sides.read_all(tenant)?;
     let row = |id: &str, bytes| Row { id: id.to_owned(), bytes, posts: 0 };
     let mut total = row(&tenant.id, tenant.bytes(Store));
     let rows = logs.iter().map(|it| row(it.subscription(), it.found[Store].snapshot.len()));
@@ -101,17 +99,11 @@ fn measure(sides: &mut Sides, tenant: &TenantLogs) -> io::Result<TenantUsage> {
         id,
         posts,
     });
-    Ok(TenantUsage {
-        total,
-        subscriptions: largest_first(subscriptions.into_iter()),
-        members: largest_first(members),
-    })
-}
-
-fn largest_first(rows: impl Iterator<Item = Row>) -> Vec<Row> {
-    let mut rows: Vec<_> = rows.collect();
-    rows.sort_by(|a, b| (b.bytes, &a.id).cmp(&(a.bytes, &b.id)));
-    rows
+    let mut members = Vec::from_iter(members);
+    for rows in [&mut subscriptions, &mut members] {
+        rows.sort_by(|a, b| (b.bytes, &a.id).cmp(&(a.bytes, &b.id)));
+    }
+    Ok(TenantUsage { total, subscriptions, members })
 }
 
 impl fmt::Display for Usage {
@@ -129,18 +121,14 @@ impl fmt::Display for Usage {
                 }
             }
         }
-        writeln!(f)?;
-        for (bytes, what) in [
-            (self.store_bytes, "in the store"),
-            (self.disk_free_bytes, "free on its disk"),
-            (self.erase_revoked_would_free_bytes, "would be freed by `erase --revoked-before` now"),
-            (
-                self.erase_replaced_would_free_bytes,
-                "would be freed by `erase --replaced-before` now",
-            ),
-            (self.gc_would_free_bytes, "would be freed by `gc`"),
+        writeln!(f, "\n{:>15} in the store", self.store_bytes)?;
+        writeln!(f, "{:>15} free on its disk", self.disk_free_bytes)?;
+        for (bytes, command) in [
+            (self.erase_revoked_would_free_bytes, "`erase --revoked-before` now"),
+            (self.erase_replaced_would_free_bytes, "`erase --replaced-before` now"),
+            (self.gc_would_free_bytes, "`gc`"),
         ] {
-            writeln!(f, "{bytes:>15} {what}")?;
+            writeln!(f, "{bytes:>15} would be freed by {command}")?;
         }
         Ok(())
     }

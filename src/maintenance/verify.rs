@@ -1,13 +1,12 @@
 //! The integrity check. It only reads, so it is safe beside a running service.
 
-use std::io;
+use std::{io, path::Path};
 
 use super::{
-    Progress, Report,
+    Task,
     manifest::Against,
-    sides::{Pair, Side, Sides, inventory::Inventory, log::State, no_backup},
+    sides::{Inventory, Pair, Store},
 };
-use crate::store::Files;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
@@ -17,44 +16,37 @@ pub enum Depth {
     Quick,
 }
 
-pub fn verify(files: &Files, against: Option<&Against>, progress: &Progress) -> io::Result<Report> {
-    let report = Report::default();
-    let unchecked = against.map(|it| it.check(files, progress, &report)).transpose()?;
-    let mut summary = check(files, Depth::Full, progress, &report)?;
-    if let Some(count @ 1..) = unchecked {
-        summary += &format!("; {count} logs could not be checked against the manifest");
+impl Task<'_> {
+    pub fn verify(&self, manifest: Option<&Path>) -> io::Result<String> {
+        let unchecked = manifest.map(|path| Against::read(&self.files.folder, path)?.check(self));
+        let unchecked = unchecked.transpose()?;
+        let mut summary = self.check(Depth::Full)?;
+        if let Some(count @ 1..) = unchecked {
+            summary += &format!("; {count} logs could not be checked against the manifest");
+        }
+        if self.report.faults() > 0 {
+            summary += "; `restore` mends a store, and `backup` mends its copy";
+        }
+        Ok(summary)
     }
-    if report.faults() > 0 {
-        summary += "; `restore` mends a store, and `backup` mends its copy";
-    }
-    Ok(report.saying(summary))
-}
 
-/// Adds what it finds to the report, and answers with a summary.
-pub fn check(
-    files: &Files,
-    depth: Depth,
-    progress: &Progress,
-    report: &Report,
-) -> io::Result<String> {
-    let nothing = no_backup(files);
-    let sides = Sides::new(files, &nothing, progress)?;
-    let ids = sides.tenant_ids()?;
-    let (mut all, tenants) = Inventory::take(sides, &ids, true, report)?;
-    if depth == Depth::Full {
-        all.check_files()?;
+    pub(super) fn check(&self, depth: Depth) -> io::Result<String> {
+        let sides = self.alone()?;
+        let ids = sides.tenant_ids()?;
+        let (mut all, tenants) = Inventory::take(sides, &ids)?;
+        if depth == Depth::Full {
+            all.check_files()?;
+        }
+        all.report_store(&tenants);
+        let (mut lines, mut logs) = (0, 0);
+        for snapshots in tenants.iter().flat_map(|it| &it.snapshots) {
+            let log = all.read(snapshots, Pair([depth == Depth::Quick; 2]))?;
+            all.report_log(&log)?;
+            lines += log.sound_lines().count();
+            logs += 1;
+        }
+        let (actors, blobs) = (all.actors.count(), all.listings[Store].blobs.len());
+        let others = format!("{logs} logs, {actors} actors and {blobs} blobs");
+        Ok(format!("{} faults in {lines} activities, {others}", self.report.faults()))
     }
-    all.report_store(&tenants);
-    let (mut activities, mut logs) = (0, 0);
-    for snapshots in tenants.iter().flat_map(|it| &it.snapshots) {
-        let log = all.read(snapshots, Pair([depth == Depth::Quick; 2]))?;
-        all.report_log(&log)?;
-        activities += log.lines.iter().filter(|line| line.state == State::Sound).count();
-        logs += 1;
-    }
-    let (faults, actors, blobs) =
-        (report.faults(), all.actors.count(), all.listings[Side::Store].blobs.len());
-    Ok(format!(
-        "{faults} faults in {activities} activities, {logs} logs, {actors} actors and {blobs} blobs"
-    ))
 }

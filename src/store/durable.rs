@@ -257,6 +257,12 @@ pub fn sync_existing(file: &dyn DiskFile) -> io::Result<()> {
 /// A long draft is synced as it grows. Every other sync on the disk would wait for one large one.
 const UNSYNCED_BYTES: usize = 12 << 20;
 
+impl std::fmt::Display for Folder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.root().display().fmt(f)
+    }
+}
+
 /// A file being written. Dropping it removes it.
 pub struct Draft {
     file: Box<dyn DiskFile>,
@@ -286,6 +292,17 @@ impl Draft {
     pub fn finish(self) -> io::Result<Finished> {
         self.file.sync()?;
         Ok(Finished(self.name))
+    }
+}
+
+/// So that a `BufWriter` can gather small pieces.
+impl io::Write for Draft {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        Draft::write(self, bytes).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 

@@ -103,6 +103,11 @@ impl Files {
         Self { folder, key }
     }
 
+    /// Another folder under the same key, unchecked.
+    pub fn at(&self, folder: &Folder) -> Self {
+        Self::unchecked(folder.at(""), self.key.clone())
+    }
+
     /// Checks the key against the store, and writes nothing.
     pub fn open(folder: Folder, key: Option<StoreKey>) -> io::Result<Self> {
         let (root, format) = (folder.root().display(), Format::read(&folder)?);

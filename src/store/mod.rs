@@ -31,9 +31,11 @@ use ed25519_dalek::SigningKey;
 use hashbrown::HashMap;
 use parking_lot::{Mutex, RwLock};
 
+pub use checked::{Content, LineChecker, Snapshot};
 pub use durable::Folder;
 pub use files::Files;
 pub use lease::{Lease, LogsLock};
+pub use listing::Listing;
 pub use opening::lost_lines;
 pub use pause::PauseSwitch;
 pub use reader::LogReader;

@@ -2,14 +2,9 @@
 
 use std::{collections::HashSet, io, ops::ControlFlow};
 
-use super::{Order, Target, plan::ErasurePlan};
+use super::{ErasurePlan, OnLoss, Order, Sides, Store, Target};
 use crate::{
-    maintenance::{
-        OnLoss, Report,
-        gc::is_unfinished_upload,
-        sides::{Side::Store, Sides},
-        survey::Survey,
-    },
+    maintenance::{Report, gc::is_unfinished_upload, survey::Survey},
     store::{
         Files,
         layout::{MANIFEST, PROOFS, SIGNERS, tenant_of},
@@ -24,14 +19,9 @@ pub struct Leftover {
 }
 
 impl ErasurePlan<'_> {
-    pub fn add_leftovers(
-        &mut self,
-        sides: &Sides,
-        order: &Order,
-        report: &Report,
-    ) -> io::Result<()> {
+    pub fn add_leftovers(&mut self, sides: &Sides, order: &Order) -> io::Result<()> {
         let files = sides.files[Store];
-        self.keep_files_of_other_tenants(sides, order, report)?;
+        self.keep_files_of_other_tenants(sides, order)?;
         for (digest, size) in &mut self.files {
             let stat = files.folder.stat(files.blob(*digest).path())?;
             self.erasure.files += u64::from(stat.is_some());
@@ -40,7 +30,7 @@ impl ErasurePlan<'_> {
         if let Target::Account(id) = &order.target {
             self.traces.author = Some(format!(r#""actor":"mangrove:actor:{id}:"#));
         }
-        self.leftovers = find(files, self, report)?;
+        self.leftovers = find(files, self, sides.report)?;
         // signers.json has offsets into the old logs. A manifest, or a proof of version 1.1, has their hashes.
         let outdated = [SIGNERS, MANIFEST, PROOFS].map(String::from);
         let leftovers = self.leftovers.iter().map(|it| it.path.clone());
@@ -50,29 +40,20 @@ impl ErasurePlan<'_> {
     }
 
     /// Another tenant may name a file that would go. None is read unless one would.
-    fn keep_files_of_other_tenants(
-        &mut self,
-        sides: &Sides,
-        order: &Order,
-        report: &Report,
-    ) -> io::Result<()> {
-        let mut survey = Survey::default();
+    fn keep_files_of_other_tenants(&mut self, sides: &Sides, order: &Order) -> io::Result<()> {
+        let mut survey = Survey::new(sides.progress);
         for id in sides.tenant_ids()?.difference(&self.tenants) {
             if self.files.is_empty() {
                 break;
             }
             for snapshots in sides.tenant(id)?.snapshots {
-                survey.add(sides.files[Store], &snapshots[Store], sides.progress)?;
+                survey.add(sides.files[Store], &snapshots[Store])?;
             }
             survey.files.drain().for_each(|digest| _ = self.files.remove(&digest));
         }
         if order.on_loss == OnLoss::Keep && !self.files.is_empty() {
             for (path, line, _) in survey.damage.iter().chain(&survey.losses) {
-                report.fault(
-                    path,
-                    *line,
-                    "is damaged or missing, and may name a file that would go",
-                );
+                sides.report.fault(path, *line, "is lost, and may name a file that would go");
             }
         }
         Ok(())
@@ -103,33 +84,30 @@ pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Ve
         if may_be_file || plan.traces.are_in(files, &stray.path)? {
             remove(stray, "it holds a copy of what is erased");
         } else {
-            report.note(
-                &stray.path,
-                0,
-                "is no part of the store, and has no erased line that can be read",
-            );
+            report.note(&stray.path, 0, "is no part of the store, and shows no erased line");
         }
     }
 
     let copies = files.logs(&listing)?.copies;
     for log in &listing.logs {
         let original = copies.iter().find(|it| it.path == log.path).map(|it| &it.original);
-        let is_in_other_tenant = || {
-            Ok(!plan.tenants.contains(tenant_of(&log.path))
-                && plan.traces.begin_alike(files, &log.path)?)
-        };
-        let is_copy: io::Result<bool> =
-            if original.is_some() { Ok(true) } else { is_in_other_tenant() };
-        if !is_copy? || !plan.traces.are_in(files, &log.path)? {
+        let is_copy = original.is_some()
+            || !plan.tenants.contains(tenant_of(&log.path))
+                && plan.traces.begin_alike(files, &log.path)?;
+        if !is_copy || !plan.traces.are_in(files, &log.path)? {
             continue;
         }
-        match original {
-            Some(original) if !has_own_lines(files, &log.path, original)? => remove(log, "it holds a copy of what is erased"),
+        let fault = match original {
+            Some(original) if !has_own_lines(files, &log.path, original)? => {
+                remove(log, "it holds a copy of what is erased");
+                continue;
+            }
             // What was taken for a copy may be a subscription's own log.
-            Some(original) => report.fault(&log.path, 0, format!("looks like a copy of {original}, but has lines of its own; move whichever is the copy out of the store")),
+            Some(original) => format!("looks like a copy of {original}, but has lines of its own"),
             // A copy of a tenant's folder looks like another tenant, whose lines are not ours to change.
-            None => report.fault(&log.path, 0, "is a copy of a log that is erased from; move whichever is the copy out of the store"),
-        }
+            None => "is a copy of a log that is erased from".into(),
+        };
+        report.fault(&log.path, 0, fault + "; move whichever is the copy out of the store");
     }
     Ok(leftovers)
 }

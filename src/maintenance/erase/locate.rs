@@ -8,7 +8,7 @@ use super::{Order, Target, selection::Selection};
 use crate::{
     activity::{Activity, ActivityId},
     maintenance::{
-        sides::{Side, Sides, TenantLogs, scan::Signatures},
+        sides::{Side, Sides, TenantLogs},
         survey::Survey,
     },
 };
@@ -29,18 +29,18 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
             Target::Tenant(id) => tenant.id == id.as_str(),
             Target::RevokedBefore(_) | Target::ReplacedBefore(_) => {
                 !is_serving || {
-                    let logs = sides.read_all(&tenant, Signatures::AsTheService)?;
+                    let logs = sides.read_all(&tenant)?;
                     let folded = sides.fold(&logs, order.admission, |_, _, _| ())?;
                     !Selection::of(&folded.facts, &order.target, None).lines.is_empty()
                 }
             }
             Target::Account(id) => {
                 let (actor, mut is_theirs) = (format!("mangrove:actor:{id}:"), false);
-                let survey = search(sides, &tenant, &actor, |line| {
+                let has_lost_lines = search(sides, &tenant, &actor, |line| {
                     is_theirs |= line.is_none_or(|it| it.actor().starts_with(&actor))
                 })?;
                 // A missing line may be theirs, and `restore` would bring it back.
-                is_theirs || !survey.losses.is_empty()
+                is_theirs || has_lost_lines
             }
             Target::Post(id) => {
                 // Other characters may be escaped in the log.
@@ -67,21 +67,19 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
     Ok(located)
 }
 
+/// Answers with whether a line is missing.
 fn search(
     sides: &Sides,
     tenant: &TenantLogs,
     text: &str,
     mut found: impl FnMut(Option<&Activity>),
-) -> io::Result<Survey> {
-    let mut survey = Survey::default();
+) -> io::Result<bool> {
+    let mut survey = Survey::new(sides.progress);
     for (snapshots, side) in tenant.snapshots.iter().cartesian_product(Side::BOTH) {
-        survey.add_and_find(
-            sides.files[side],
-            &snapshots[side],
-            sides.progress,
-            Some(text),
-            &mut found,
-        )?;
+        survey.search(sides.files[side], &snapshots[side], Some(text), |line| {
+            found(line.map(|(activity, _)| activity));
+            Ok(())
+        })?;
     }
-    Ok(survey)
+    Ok(!survey.losses.is_empty())
 }

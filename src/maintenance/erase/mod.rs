@@ -14,8 +14,8 @@ mod traces;
 use std::io;
 
 use super::{
-    OnLoss, Progress, REPORTS, Report, Serving, Site,
-    sides::{Side, Sides, no_backup, write::Writer},
+    OnLoss, REPORTS, Serving, Task,
+    sides::{Sides, Store, Writer},
 };
 use crate::{
     activity::Stamp,
@@ -30,7 +30,6 @@ use crate::{
         room::keep_spare_room,
     },
 };
-pub use carry::{carry_after_service, check_backup};
 use plan::ErasurePlan;
 
 #[derive(Clone)]
@@ -57,51 +56,78 @@ pub struct Order {
 const REFUSED: &str = "nothing was erased, because of what follows; mend it with `restore`, or add \
                        --force to give up the damaged lines and leave unsigned the stubs whose key is lost";
 
-pub fn erase(site: &Site, files: &Files, order: &Order, progress: &Progress) -> io::Result<Report> {
-    let (folder, serving) = (&files.folder, site.serving.as_ref());
-    // A draft may hold anything, and so may what somebody else left among them.
-    let in_use = if serving.is_some() { folder.drafts()? } else { Vec::new() };
-    folder.remove_all(
-        folder.list(TMP)?.iter().filter(|it| !in_use.contains(it)).map(String::as_str),
-    )?;
+impl Task<'_> {
+    pub fn erase(&self, order: &Order) -> io::Result<String> {
+        let (folder, serving) = (&self.files.folder, self.site.serving.as_ref());
+        // A draft may hold anything, and so may what somebody else left among them.
+        let in_use = if serving.is_some() { folder.drafts()? } else { Vec::new() };
+        let drafts = folder.list(TMP)?;
+        folder.remove_all(drafts.iter().filter(|it| !in_use.contains(it)).map(String::as_str))?;
 
-    let (other_side, report) =
-        (carry::side_to_read(site, files, order, progress), Report::default());
-    let mut sides = Sides::new(files, &other_side, progress)?;
-    let tenants = locate::tenants(&mut sides, order, serving.is_some())?;
-    let ids = tenants.ids.iter().filter_map(|it| Id::parse(it));
-    let holds =
-        serving.map(|it| ids.map(|id| it.runtime.block_on(it.store.hold(&id))).collect::<Vec<_>>());
-    let mut plan = ErasurePlan::for_logs(&mut sides, order, tenants, &report)?;
-    // A publish of the same bytes waits, so no line that the search misses can name a file that goes.
-    let lock = |it: &Serving, digest| it.runtime.block_on(it.store.blob_locks.lock(digest));
-    let locks =
-        serving.map(|it| plan.files.keys().map(|digest| lock(it, *digest)).collect::<Vec<_>>());
-    plan.add_leftovers(&sides, order, &report)?;
+        let backup = self.backup_to_read(order);
+        let mut sides = self.beside(backup.as_ref().unwrap_or(&self.no_backup))?;
+        let tenants = locate::tenants(&mut sides, order, serving.is_some())?;
+        let hold =
+            |id: &String| Some(serving?.runtime.block_on(serving?.store.hold(&Id::parse(id)?)));
+        let holds: Vec<_> = tenants.ids.iter().filter_map(hold).collect();
+        let mut plan = ErasurePlan::for_logs(&mut sides, order, tenants)?;
+        // A publish of the same bytes waits, so no line that the search misses can name a file that goes.
+        let lock = |digest| serving.map(|it| it.runtime.block_on(it.store.blob_locks.lock(digest)));
+        let locks: Vec<_> = plan.files.keys().copied().map(lock).collect();
+        plan.add_leftovers(&sides, order)?;
 
-    let summary = if report.faults() > 0 {
-        return Ok(report.saying(REFUSED.into()));
-    } else if plan.has_work() {
-        site.control.discard(REPORTS)?;
-        let had_spare_room = folder.stat(SPARE)?.is_some();
-        let outcome = commit(&sides, &plan, serving.zip(holds.as_deref()));
-        had_spare_room.then(|| keep_spare_room(folder));
-        outcome?;
-        plan.note_removals(files, "is removed", &report);
-        format!("erased {plan}; it is erasure {} in the ledger", plan.erasure.number)
-    } else {
-        "nothing was left to erase".to_owned()
-    };
-    drop((holds, locks));
-    Ok(carry::carry(site, files, (order, &plan), report.saying(summary), progress))
+        let summary = if self.report.faults() > 0 {
+            return Ok(REFUSED.into());
+        } else if plan.has_work() {
+            self.site.control.discard(REPORTS)?;
+            let had_spare_room = folder.stat(SPARE)?.is_some();
+            let outcome = commit(&sides, &plan, serving, &holds);
+            had_spare_room.then(|| keep_spare_room(folder));
+            outcome?;
+            plan.note_removals(self, "is removed");
+            format!("erased {plan}; it is erasure {} in the ledger", plan.erasure.number)
+        } else {
+            "nothing was left to erase".to_owned()
+        };
+        drop((holds, locks));
+        Ok(summary + &self.carry(order, &plan))
+    }
+
+    /// It only reads, so it is safe beside a running service.
+    pub fn dry_run(&self, order: &Order) -> io::Result<String> {
+        let backup = self.backup_to_read(order);
+        let plan = self.plan_erasure(backup.as_ref().unwrap_or(&self.no_backup), order)?;
+        plan.note_lines(&self.report)?;
+        plan.note_removals(self, "would be removed");
+        Ok(match (self.report.faults(), plan.room_needed()) {
+            (0, bytes) => format!("would erase {plan}, and needs {bytes} bytes of room to do so"),
+            _ => REFUSED.into(),
+        })
+    }
+
+    pub(super) fn plan_erasure<'a>(
+        &'a self,
+        backup: &'a Files,
+        order: &Order,
+    ) -> io::Result<ErasurePlan<'a>> {
+        let mut sides = self.beside(backup)?;
+        let tenants = locate::tenants(&mut sides, order, false)?;
+        let mut plan = ErasurePlan::for_logs(&mut sides, order, tenants)?;
+        plan.add_leftovers(&sides, order).map(|()| plan)
+    }
 }
 
-fn commit(sides: &Sides, plan: &ErasurePlan, held: Option<(&Serving, &[Hold])>) -> io::Result<()> {
-    require_room(&sides.files[Side::Store].folder, plan)?;
-    let mut writer = Writer::new(sides, Side::Store)?;
+fn commit(
+    sides: &Sides,
+    plan: &ErasurePlan,
+    serving: Option<&Serving>,
+    holds: &[Hold],
+) -> io::Result<()> {
+    require_room(&sides.files[Store].folder, plan)?;
+    let mut writer = Writer::new(sides, Store)?;
     writer.apply(&plan.changes)?;
-    match held {
-        Some((serving, holds)) => serving.store.replace_logs(holds, || writer.commit(ERASING)),
+    match serving {
+        Some(serving) => serving.store.replace_logs(holds, || writer.commit(ERASING)),
         None => writer.commit(ERASING),
     }
 }
@@ -125,38 +151,4 @@ fn require_room(store: &Folder, plan: &ErasurePlan) -> io::Result<()> {
         );
     }
     Ok(())
-}
-
-fn plan_only<'a>(
-    mut sides: Sides<'a>,
-    order: &Order,
-    report: &Report,
-) -> io::Result<ErasurePlan<'a>> {
-    let tenants = locate::tenants(&mut sides, order, false)?;
-    let mut plan = ErasurePlan::for_logs(&mut sides, order, tenants, report)?;
-    plan.add_leftovers(&sides, order, report).map(|()| plan)
-}
-
-/// It only reads, so it is safe beside a running service.
-pub fn dry_run(
-    site: &Site,
-    files: &Files,
-    order: &Order,
-    progress: &Progress,
-) -> io::Result<Report> {
-    let (other_side, report) =
-        (carry::side_to_read(site, files, order, progress), Report::default());
-    let plan = plan_only(Sides::new(files, &other_side, progress)?, order, &report)?;
-    plan.note_lines(&report)?;
-    plan.note_removals(files, "would be removed", &report);
-    let summary = match report.faults() {
-        0 => format!("would erase {plan}, and needs {} bytes of room to do so", plan.room_needed()),
-        _ => REFUSED.into(),
-    };
-    Ok(report.saying(summary))
-}
-
-pub fn bytes_freed_by(files: &Files, order: &Order, progress: &Progress) -> io::Result<u64> {
-    let nothing = no_backup(files);
-    Ok(plan_only(Sides::new(files, &nothing, progress)?, order, &Report::default())?.freed_bytes())
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Order, Target,
+    OnLoss, Order, Target, Task,
     leftovers::Leftover,
     locate::Located,
     selection::{Selection, is_by},
@@ -19,14 +19,8 @@ use crate::{
     identity::Digest,
     limits::KIB,
     maintenance::{
-        OnLoss, Report,
-        sides::{
-            Side::{Backup, Store},
-            Sides,
-            log::{Line, Log, State},
-            scan::Signatures,
-            write::Plan,
-        },
+        Report,
+        sides::{Folded, Line, Log, Plan, Sides, State, Store},
     },
     store::{
         Files,
@@ -60,29 +54,23 @@ pub struct ErasurePlan<'a> {
 
 impl<'a> ErasurePlan<'a> {
     /// Afterwards `files` has each file that no line of these tenants keeps.
-    pub fn for_logs(
-        sides: &mut Sides<'a>,
-        order: &Order,
-        located: Located,
-        report: &Report,
-    ) -> io::Result<Self> {
+    pub fn for_logs(sides: &mut Sides<'a>, order: &Order, located: Located) -> io::Result<Self> {
         let mut plan = Self::default();
         for id in &located.ids {
             let tenant = sides.tenant(id)?;
             tenant.in_store.require_decided()?;
-            sides.progress.expect(tenant.bytes(Store) + tenant.bytes(Backup));
-            let mut logs = sides.read_all(&tenant, Signatures::AsTheService)?;
+            let mut logs = sides.read_all(&tenant)?;
             if let Target::Tenant(_) = order.target {
                 logs.iter_mut().try_for_each(|log| plan.remove(log))?;
-            } else if !plan.erase_from(sides, &mut logs, order, located.proven.as_ref(), report)? {
+            } else if !plan.erase_from(sides, &mut logs, order, located.proven.as_ref())? {
                 continue;
             }
             plan.tenants.insert(id.clone());
             logs.into_iter().try_for_each(|log| plan.add(log))?;
         }
-        plan.files
-            .retain(|digest, _| !plan.kept_files.contains(sides.files[Store].blob(*digest).path()));
-        plan.require_keys(sides, order, report)?;
+        let store = sides.files[Store];
+        plan.files.retain(|digest, _| !plan.kept_files.contains(store.blob(*digest).path()));
+        plan.require_keys(sides, order)?;
         plan.erasure = Erasure {
             number: sides.ledgers.stored[Store].len() as u64 + 1,
             at: clock::now().coarse(),
@@ -95,7 +83,7 @@ impl<'a> ErasurePlan<'a> {
 
     fn remove(&mut self, log: &mut Log) -> io::Result<()> {
         let (mut reader, mut until) = (log.reader(), clock::now());
-        for line in log.lines.iter().filter(|it| it.state == State::Sound) {
+        for line in log.sound_lines() {
             let activity = reader.activity(line)?;
             until = until.max(activity.stamp());
             self.versions += u64::from(activity.is_version());
@@ -104,12 +92,8 @@ impl<'a> ErasurePlan<'a> {
         self.traces.add_beginning(log)?;
         log.remove();
         let (path, until) = (log.path.clone(), Some(until.to_string()));
-        self.erasure.logs.push(ErasedLines {
-            path,
-            removed: true,
-            until,
-            ..ErasedLines::default()
-        });
+        let entry = ErasedLines { path, removed: true, until, ..ErasedLines::default() };
+        self.erasure.logs.push(entry);
         Ok(())
     }
 
@@ -120,77 +104,81 @@ impl<'a> ErasurePlan<'a> {
         logs: &mut [Log],
         order: &Order,
         proven: Option<&ActivityId>,
-        report: &Report,
     ) -> io::Result<bool> {
-        // A reaction may name any text, and so may any line of the Go service's address.
+        // The fold keeps no trace of an account's other lines, though a reaction may name any text.
         let mut other_lines = Vec::new();
         let folded = sides.fold(logs, order.admission, |log, line, activity| {
-            if matches!(&order.target, Target::Account(id) if is_by(id, activity.actor()))
-                && activity.object().is_none()
-            {
+            let is_theirs =
+                matches!(&order.target, Target::Account(id) if is_by(id, activity.actor()));
+            if is_theirs && activity.object().is_none() {
                 let typed = activity.has_typed_subject().then(|| activity.subject().to_owned());
                 other_lines.push((log, line.id.clone(), typed));
             }
         })?;
         let mut selection = Selection::of(&folded.facts, &order.target, proven);
+        let has_lost_lines = logs.iter().flat_map(|it| &it.lines).any(Line::is_lost);
         if selection.lines.is_empty() && !matches!(order.target, Target::Account(_)) {
             return Ok(false);
-        } else if order.on_loss == OnLoss::GiveUp
-            && logs.iter().flat_map(|it| &it.lines).any(Line::is_lost)
-        {
-            sides.give_up(logs, report)?;
-            return self.erase_from(sides, logs, order, proven, report).map(|_| true);
+        } else if order.on_loss == OnLoss::GiveUp && has_lost_lines {
+            sides.give_up(logs)?;
+            return self.erase_from(sides, logs, order, proven).map(|_| true);
         }
         for (log, id, typed) in other_lines {
             if typed.is_none_or(|text| folded.facts.posts_known_as(&text).is_empty()) {
                 selection.lines.insert((folded.shards[log], id), Erasing::TEXT);
             }
         }
-        self.posts.extend(selection.posts);
-
-        for (number, (log, &shard)) in logs.iter_mut().zip(&folded.shards).enumerate() {
-            let (mut reader, mut ids) = (log.reader(), ErasedIds::default());
-            let mut entry = ErasedLines { path: log.path.clone(), ..ErasedLines::default() };
-            for line in &mut log.lines {
-                if line.is_lost() && line.is_known_to(Store) {
-                    report.fault(
-                        &log.path,
-                        line.number,
-                        "may hold the text, and is damaged or missing",
-                    );
-                }
-                let erasing = selection.lines.get(&(shard, line.id.clone()));
-                let Some(erasing) = erasing.filter(|_| line.state == State::Sound) else {
-                    continue;
-                };
-                let activity = reader.stored_activity(line)?;
-                let changes = line.erase(&activity, *erasing, sides.files[Store])?;
-                // A copy from before an earlier erasure may have come back.
-                if changes || activity.is_version() {
-                    self.traces.add(&log.path, line);
-                }
-                if changes {
-                    ids.add(activity.id(), *erasing);
-                    entry.lines.extend(line.is_known_to(Store).then_some(line.number));
-                    self.versions += u64::from(activity.is_version());
-                    self.takes_from_backup_only |= !line.is_known_to(Store);
-                }
+        self.posts.extend(selection.posts.drain(..));
+        for (number, log) in logs.iter_mut().enumerate() {
+            for line in log.lines.iter().filter(|it| it.is_lost() && it.is_known_to(Store)) {
+                sides.report.fault(
+                    &log.path,
+                    line.number,
+                    "may hold the text, and is damaged or missing",
+                );
             }
-            for &version in selection.to_revoke.iter().filter(|it| folded.places(**it).0 == number)
-            {
-                let is_in_store = |no| log.lines[folded.places(no).1].is_known_to(Store);
-                if folded.facts.versions(folded.facts.entry(version).slot, None).any(is_in_store) {
-                    let stub = reader.activity(&log.lines[folded.places(version).1])?;
-                    log.lines.push(folded.revoke(version, stub, clock::now(), log)?);
-                    entry.added += 1;
-                }
-            }
-            self.traces.add_beginning(log)?;
-            if ids != ErasedIds::default() || entry.added > 0 {
-                self.erasure.logs.push(ErasedLines { ids: Some(ids), ..entry });
-            }
+            self.erase_from_log(&folded, &selection, number, log)?;
         }
         Ok(true)
+    }
+
+    fn erase_from_log(
+        &mut self,
+        folded: &Folded,
+        selection: &Selection,
+        number: usize,
+        log: &mut Log,
+    ) -> io::Result<()> {
+        let (mut reader, mut ids) = (log.reader(), ErasedIds::default());
+        let mut entry = ErasedLines { path: log.path.clone(), ..ErasedLines::default() };
+        for line in log.lines.iter_mut().filter(|it| it.is_sound()) {
+            let key = (folded.shards[number], line.id.clone());
+            let Some(&erasing) = selection.lines.get(&key) else { continue };
+            let activity = reader.stored_activity(line)?;
+            let changes = line.erase(&activity, erasing, log.files[Store])?;
+            // A copy from before an earlier erasure may have come back.
+            if changes || activity.is_version() {
+                self.traces.add(&log.path, line);
+            }
+            if changes {
+                ids.add(activity.id(), erasing);
+                entry.lines.extend(line.is_known_to(Store).then_some(line.number));
+                self.versions += u64::from(activity.is_version());
+                self.takes_from_backup_only |= !line.is_known_to(Store);
+            }
+        }
+        for &version in selection.to_revoke.iter().filter(|it| folded.places(**it).0 == number) {
+            let is_in_store = |no| log.lines[folded.places(no).1].is_known_to(Store);
+            if folded.facts.versions(folded.facts.entry(version).slot, None).any(is_in_store) {
+                let stub = reader.activity(&log.lines[folded.places(version).1])?;
+                log.lines.push(folded.revoke(version, stub, clock::now(), log)?);
+                entry.added += 1;
+            }
+        }
+        if ids != ErasedIds::default() || entry.added > 0 {
+            self.erasure.logs.push(ErasedLines { ids: Some(ids), ..entry });
+        }
+        self.traces.add_beginning(log)
     }
 
     /// The backup's own lines stay there. An unfinished line, a hole or a line that was given up may
@@ -212,9 +200,9 @@ impl<'a> ErasurePlan<'a> {
         Ok(())
     }
 
-    fn require_keys(&mut self, sides: &Sides, order: &Order, report: &Report) -> io::Result<()> {
+    fn require_keys(&mut self, sides: &Sides, order: &Order) -> io::Result<()> {
+        let ([store, copy], report) = (sides.files.0, sides.report);
         for actor in &self.signers {
-            let [store, copy] = sides.files.0;
             let path = key_path(actor);
             if store.signing_key(actor)?.or(copy.signing_key(actor)?).is_some()
                 || sides.ledgers.erased.is_given_up(&path)
@@ -265,11 +253,9 @@ impl<'a> ErasurePlan<'a> {
     pub fn freed_bytes(&self) -> u64 {
         let old_logs = self.changes.logs.iter().map(|log| log.found[Store].snapshot.len());
         let others = self.leftovers.iter().map(|it| it.len).chain(self.files.values().copied());
+        let new_logs = self.changes.logs.iter().map(Log::bytes);
         // A stub can be longer than a short note.
-        old_logs
-            .chain(others)
-            .sum::<u64>()
-            .saturating_sub(self.changes.logs.iter().map(Log::bytes).sum())
+        old_logs.chain(others).sum::<u64>().saturating_sub(new_logs.sum())
     }
 
     /// Beside the logs there are their records, the ledger's entry and some folders, in whole blocks.
@@ -286,23 +272,17 @@ impl<'a> ErasurePlan<'a> {
             for line in log.lines.iter().filter(|it| it.stub.is_some()) {
                 let activity = reader.stored_activity(line)?;
                 let what = if activity.is_version() { "the version" } else { "what was typed in" };
-                report.note(
-                    &log.path,
-                    line.number,
-                    format!("would erase {what} {} by {}", line.id, activity.actor()),
-                );
+                let note = format!("would erase {what} {} by {}", line.id, activity.actor());
+                report.note(&log.path, line.number, note);
             }
         }
         Ok(())
     }
 
-    pub fn note_removals(&self, files: &Files, verb: &str, report: &Report) {
+    pub fn note_removals(&self, Task { files, report, .. }: &Task, verb: &str) {
         let note = |path: &str, why: &str| report.note(path, 0, format!("{verb}: {why}"));
-        self.changes
-            .logs
-            .iter()
-            .filter(|it| it.is_removed())
-            .for_each(|it| note(&it.path, "its tenant is erased"));
+        let removed = self.changes.logs.iter().filter(|it| it.is_removed());
+        removed.for_each(|it| note(&it.path, "its tenant is erased"));
         self.file_paths(files).for_each(|path| note(&path, "no other post names it"));
         self.leftovers.iter().for_each(|it| note(&it.path, it.why));
     }

@@ -10,7 +10,7 @@ use memchr::memmem;
 
 use crate::{
     activity::{Activity, ActivityId, Stamp},
-    maintenance::sides::log::{Line, Log, State},
+    maintenance::sides::{Line, Log},
     store::{Files, record::checksum},
 };
 
@@ -36,8 +36,7 @@ impl Traces {
     }
 
     pub fn add_beginning(&mut self, log: &Log) -> io::Result<()> {
-        let first = log.lines.iter().find(|it| it.state == State::Sound);
-        let first = first.map(|line| log.reader().activity(line)).transpose()?;
+        let first = log.sound_lines().next().map(|line| log.reader().activity(line)).transpose()?;
         self.beginnings.extend(first.map(|it| it.stamp_and_id()));
         Ok(())
     }
@@ -48,10 +47,8 @@ impl Traces {
             self.author.as_ref().is_some_and(|it| memmem::find(text, it.as_bytes()).is_some())
         };
         self.find_line(files, path, |stored, text| {
-            (self.checksums.contains(&checksum(stored))
-                || self.has_an_id_in(text)
-                || has_author(text))
-            .then_some(true)
+            let is_known = self.checksums.contains(&checksum(stored));
+            (is_known || self.has_an_id_in(text) || has_author(text)).then_some(true)
         })
     }
 
@@ -75,10 +72,8 @@ impl Traces {
             std::cell::LazyCell::new(|| Vec::from_iter(self.logs.iter().map(|it| files.codec(it))));
         files.each_line(path, |line| {
             let stored = line.bytes.unwrap_or_default();
-            let text = own
-                .decode(stored)
-                .ok()
-                .or_else(|| others.iter().find_map(|it| it.decode(stored).ok()));
+            let text = own.decode(stored).ok();
+            let text = text.or_else(|| others.iter().find_map(|it| it.decode(stored).ok()));
             answer = look(stored, text.as_deref().unwrap_or(stored));
             Ok(if answer.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         })?;

@@ -9,15 +9,11 @@ use ed25519_dalek::VerifyingKey;
 use itertools::Itertools;
 use zeroize::Zeroizing;
 
-use super::{
-    Pair,
-    Side::{self, Backup, Store},
-};
+use super::{Backup, Pair, Side, Store};
 use crate::store::{
-    Files,
+    Files, Listing,
     actors::{Document, document_path},
     layout::{ACTORS, KEYS},
-    listing::Listing,
 };
 
 #[derive(Default)]
@@ -107,7 +103,8 @@ impl Actors {
         for (path, found, can_check) in [(key_path, keys, has_key), (path, documents, true)] {
             let is_right = |it: &Found| !can_check || right.is_some() && it.public_key == right;
             let is_key = path.starts_with(KEYS);
-            let fault = match Pair::of(|side| found[side].as_ref().is_some_and(is_right)).0 {
+            let are_right = Pair::of(|side| found[side].as_ref().is_some_and(is_right));
+            let fault = match are_right.0 {
                 // Nothing shows which of the two files is wrong.
                 [true, _] | [_, true] if can_check && !is_agreed => "is not its actor's key",
                 [false, false] if !is_key && !is_agreed => continue,
@@ -116,11 +113,7 @@ impl Actors {
                 }
                 [true, true] => continue,
                 [true, false] | [false, true] => {
-                    let lacks_it = |side: &Side| !found[*side].as_ref().is_some_and(is_right);
-                    Side::BOTH
-                        .into_iter()
-                        .filter(lacks_it)
-                        .for_each(|it| self.to_mend[it].push(path.clone()));
+                    self.to_mend[if are_right[Store] { Backup } else { Store }].push(path);
                     continue;
                 }
                 _ if found.0.iter().any(Option::is_some) => "is damaged",

@@ -4,16 +4,13 @@ use std::io;
 
 use itertools::Itertools;
 
-use super::{
-    Side, Sides,
-    log::{Line, Log, Source, State},
-};
+use super::{Line, Log, Sides, Source, State, Store};
 use crate::{
     activity::{Activity, Event, Intent, Stamp, StandIn, TextHash},
     identity::Address,
     random,
     reduce::{Admission, EntryNo, Facts, ShardNo, Span},
-    store::{checked::LineChecker, layout::tenant_of},
+    store::{LineChecker, layout::tenant_of},
 };
 
 /// In these facts, a line's offset and number are its place in its [`Log`].
@@ -48,11 +45,8 @@ impl Sides<'_> {
                     }
                     (State::Damaged, Source::Stored { side, .. }) => {
                         let mut checker = LineChecker::new(self.files[*side], &log.path);
-                        facts.apply_damage(
-                            shard,
-                            place,
-                            &checker.suspicions(reader.stored(line)?)?,
-                        );
+                        let suspicions = checker.suspicions(reader.stored(line)?)?;
+                        facts.apply_damage(shard, place, &suspicions);
                     }
                     (State::Missing, _) => drop(facts.apply_damage(shard, place, &[])),
                     _ => {}
@@ -95,6 +89,6 @@ impl Folded {
         let to = reached.sorted().dedup().collect();
         let intent = Intent::Revoke { object_id, cell: object.cell, to };
         let revoke = Activity::new(&id, text(home.author), at.after(Some(entry.stamp)), intent);
-        Line::new(revoke, log.files[Side::Store])
+        Line::new(revoke, log.files[Store])
     }
 }

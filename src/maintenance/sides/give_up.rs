@@ -3,22 +3,16 @@
 
 use std::{collections::BTreeMap, io, ops::Range};
 
-use super::{
-    Side, Sides,
-    fold::Folded,
-    log::{Line, Log, State},
-};
+use super::{Folded, Line, Log, Report, Sides, State, Store};
 use crate::{
     activity::{Activity, Intent, Stance},
-    clock,
-    maintenance::Report,
-    random,
+    clock, random,
     reduce::{Admission, Inference, Seq},
 };
 
 impl Sides<'_> {
     /// For one tenant's logs.
-    pub fn give_up(&self, logs: &mut [Log], report: &Report) -> io::Result<()> {
+    pub fn give_up(&self, logs: &mut [Log]) -> io::Result<()> {
         if !logs.iter().flat_map(|log| &log.lines).any(Line::is_lost) {
             return Ok(());
         }
@@ -30,12 +24,12 @@ impl Sides<'_> {
                 let places = start..start + run.len();
                 start = places.end;
                 if run[0].is_lost() {
-                    lines.extend(write_down(&folded, number, log, places, report)?);
+                    lines.extend(write_down(&folded, number, log, places, self.report)?);
                 } else {
                     lines.extend_from_slice(run);
                 }
             }
-            lines.extend(revoke_what_is_in_doubt(&folded, number, log, report)?);
+            lines.extend(revoke_what_is_in_doubt(&folded, number, log, self.report)?);
             log.given_up = std::mem::replace(&mut log.lines, lines);
             log.given_up.retain(|line| line.state == State::Damaged);
         }
@@ -61,7 +55,7 @@ fn write_down(
             Some(line) => reader.activity(line).map(|it| it.stamp().coarse()),
             None => Ok(otherwise.to_owned()),
         };
-        let is_sound = |line: &&Line| line.state == State::Sound;
+        let is_sound = |line: &&Line| line.is_sound();
         let from = time_of(log.lines[..places.start].iter().rfind(is_sound), "the log's start")?;
         let to = time_of(log.lines[places.end..].iter().find(is_sound), "now")?;
         note(&format!(
@@ -94,7 +88,7 @@ fn write_down(
     let write = |(actor, intent, what): (String, _, _)| {
         note(&format!("may have been {what} by {actor}, which was written again"));
         let activity = Activity::new(&random::activity_id()?, actor, clock::now(), intent);
-        Line::new(activity, log.files[Side::Store])
+        Line::new(activity, log.files[Store])
     };
     writes.into_iter().map(write).collect()
 }

@@ -5,24 +5,12 @@ use std::{
     io,
 };
 
-use super::{
-    Pair,
-    Side::{self, Backup, Store},
-    Sides, TenantLogs,
-    actors::Actors,
-    log::{Log, State},
-    scan::Signatures,
-};
+use super::{Backup, Log, Pair, Side, Sides, Signatures, State, Store, TenantLogs, actors::Actors};
 use crate::{
     maintenance::{Progress, Report, parallel::in_parallel},
     store::{
-        Files,
-        checked::Snapshot,
-        copies::LogCopy,
-        disk::if_present,
-        layout::{LOG, ledger_path},
-        lines::without_bom,
-        listing::{FoundBlob, Listing},
+        Files, Listing, Snapshot, copies::LogCopy, disk::if_present, files::Format, layout,
+        lines::without_bom, listing::FoundBlob,
     },
 };
 
@@ -39,12 +27,10 @@ pub struct Inventory<'a> {
 
 impl<'a> Inventory<'a> {
     /// Also answers with those of the tenants that can be listed. It checks no file yet.
-    pub fn take(
-        sides: Sides<'a>,
-        ids: &BTreeSet<String>,
-        has_key: bool,
-        report: &'a Report,
-    ) -> io::Result<(Self, Vec<TenantLogs>)> {
+    pub fn take(sides: Sides<'a>, ids: &BTreeSet<String>) -> io::Result<(Self, Vec<TenantLogs>)> {
+        let (store, report) = (sides.files[Store], sides.report);
+        let has_key =
+            store.key.is_some() || !Format::read_or(&store.folder, &Format::of(None))?.is_sealed();
         let listed = |id: &String| sides.tenant(id).inspect_err(|it| report.fault(id, 0, it)).ok();
         let tenants: Vec<_> = ids.iter().filter_map(listed).collect();
         sides.progress.expect(tenants.iter().map(|it| it.bytes(Store) + it.bytes(Backup)).sum());
@@ -80,7 +66,7 @@ impl<'a> Inventory<'a> {
             report.note(&stray.path, 0, "is no part of the store, and is ignored");
         }
         if listing.logs.is_empty() && !listing.actors.is_empty() {
-            report.note(LOG, 0, "is empty although there are actors; is its disk mounted?");
+            report.note(layout::LOG, 0, "is empty although there are actors; is its disk mounted?");
         }
         for LogCopy { path, original } in tenants.iter().flat_map(|it| &it.in_store.copies) {
             report.note(path, 0, format!("is a copy of {original}, and is ignored; move it away"));
@@ -93,7 +79,7 @@ impl<'a> Inventory<'a> {
         for (path, fault) in &actors.faults {
             report.fault_unless(ledgers.erased.is_given_up(path), path, 0, fault);
         }
-        let entries = ledgers.damaged(Store).filter(|_| self.has_key).map(ledger_path);
+        let entries = ledgers.damaged(Store).filter(|_| self.has_key).map(layout::ledger_path);
         for path in entries.chain(actors.to_mend[Store].iter().cloned()) {
             report.fault(&path, 0, "is missing or damaged; run `restore`");
         }
@@ -105,24 +91,17 @@ impl<'a> Inventory<'a> {
         let (path, found, report) = (&*log.path, &log.found[Store], self.report);
         found.faults.iter().for_each(|(number, fault)| report.fault(path, *number, fault));
         if found.is_unfinished {
-            report.note(
-                path,
-                found.lines.len() as u64 + 1,
-                "unfinished; the service sets it aside",
-            );
+            let number = found.lines.len() as u64 + 1;
+            report.note(path, number, "unfinished; the service sets it aside");
         }
         for line in log.lines.iter().filter(|it| it.is_known_to(Store)) {
             let note = |what| report.note(path, line.number, what);
             if line.stub.is_some() {
-                report.fault(
-                    path,
-                    line.number,
-                    "has text although a ledger says that it was erased",
-                );
+                report.fault(path, line.number, "has text that a ledger says was erased");
             } else if line.state == State::Hole {
                 note("is what a power cut left of a write that got no answer");
             } else if line.number == 1
-                && line.state == State::Sound
+                && line.is_sound()
                 && without_bom(log.reader().stored(line)?).len() as u64 != line.len
             {
                 note("begins with a byte order mark, which the Go service cannot read");
@@ -130,15 +109,11 @@ impl<'a> Inventory<'a> {
         }
         for (line, file) in log.named_files().filter(|it| !self.listings[Store].has_blob(&it.1)) {
             let is_given_up = self.sides.ledgers.erased.is_given_up(&line.id.to_string());
-            let is_in_copy = self.has_file(Backup, &file);
-            let what =
-                if is_in_copy { "only the copy has it; run `restore`" } else { "it is missing" };
-            report.fault_unless(
-                is_given_up,
-                path,
-                line.number,
-                format!("names {file}, and {what}"),
-            );
+            let what = match self.has_file(Backup, &file) {
+                true => format!("names {file}, and only the copy has it; run `restore`"),
+                false => format!("names {file}, and it is missing"),
+            };
+            report.fault_unless(is_given_up, path, line.number, what);
         }
         Ok(())
     }

@@ -2,10 +2,7 @@
 
 use std::io;
 
-use super::{
-    Pair, Side,
-    log::{Line, LineReader, State},
-};
+use super::{Line, LineReader, Pair, Side, State};
 use crate::{
     activity::{Activity, Erasing, Stamp},
     clock,
@@ -86,18 +83,13 @@ impl Ledgers {
             Vec::from_iter(lines[side].iter().filter(has_place))
         });
         for (erasure, numbers) in &mut self.all {
-            let is_unnamed = |path_of_log: &str, removed: bool| path_of_log == path && !removed;
-            for log in &mut erasure.logs {
-                if log.ids.is_some() || !is_unnamed(&log.path, log.removed) {
-                    continue;
-                }
+            let sides = Side::BOTH.into_iter().filter(|side| numbers[*side].is_some());
+            let logs = erasure.logs.iter_mut().filter(|it| it.path == path && !it.removed);
+            for log in logs.filter(|it| it.ids.is_none()) {
                 let mut ids = ErasedIds::default();
-                for number in &log.lines {
-                    for side in Side::BOTH.into_iter().filter(|side| numbers[*side].is_some()) {
-                        let line = numbered[side].get((*number as usize).wrapping_sub(1));
-                        let Some(line) = line.filter(|it| it.state == State::Sound) else {
-                            continue;
-                        };
+                for place in log.lines.iter().map(|number| (*number as usize).wrapping_sub(1)) {
+                    let lines = sides.clone().filter_map(|side| numbered[side].get(place));
+                    for line in lines.filter(|it| it.is_sound()) {
                         let activity = reader.stored_activity(line)?;
                         if let Some(erasing) = erasing_that_left(&activity) {
                             ids.add(activity.id(), erasing);

@@ -9,12 +9,7 @@ use crate::{
     identity::Digest,
     limits::{KIB, STORED_LINE_BYTES},
     store::{
-        Files,
-        checked::Snapshot,
-        cipher::LineCodec,
-        disk::{DiskFile, Mode},
-        layout::shard_of,
-        lines::without_bom,
+        Files, Snapshot, cipher::LineCodec, disk, layout::shard_of, lines::without_bom,
         record::checksum,
     },
 };
@@ -38,13 +33,10 @@ pub enum Presence {
     Present,
 }
 
+/// A new line is signed when it is written.
 #[derive(Clone)]
 pub enum Source {
-    Stored {
-        side: Side,
-        offset: u64,
-    },
-    /// It is signed when it is written.
+    Stored { side: Side, offset: u64 },
     New(Box<Activity>),
 }
 
@@ -108,6 +100,10 @@ impl Line {
         Ok(stub != *was)
     }
 
+    pub fn is_sound(&self) -> bool {
+        self.state == State::Sound
+    }
+
     pub fn is_lost(&self) -> bool {
         matches!(self.state, State::Damaged | State::Missing)
     }
@@ -165,7 +161,8 @@ impl<'a> Log<'a> {
     }
 
     pub fn reader(&self) -> LineReader<'a> {
-        LineReader::new(self.files, &self.path)
+        let (path, codec) = (self.path.clone(), self.files[Side::Store].codec(&self.path));
+        LineReader { files: self.files, path, codec, windows: Pair::default() }
     }
 
     /// The size of the file that it would be.
@@ -173,11 +170,13 @@ impl<'a> Log<'a> {
         self.lines.iter().map(Line::bytes_to_write).sum()
     }
 
+    pub fn sound_lines(&self) -> impl Iterator<Item = &Line> {
+        self.lines.iter().filter(|line| line.is_sound())
+    }
+
     /// The sound lines that only the other side has.
     pub fn lacking_in(&self, side: Side) -> impl Iterator<Item = &Line> {
-        self.lines
-            .iter()
-            .filter(move |it| it.state == State::Sound && it.presence[side] != Presence::Present)
+        self.sound_lines().filter(move |it| it.presence[side] != Presence::Present)
     }
 
     pub fn path_of(&self, file: Digest) -> String {
@@ -224,15 +223,10 @@ impl<'a> Log<'a> {
     }
 
     /// Leaves out the lines that a tenant's erasure removed. Those after them are a new log.
-    pub(super) fn remove_erased_start(
-        &mut self,
-        lines: &mut Vec<Line>,
-        until: Stamp,
-        reader: &mut LineReader,
-    ) -> io::Result<()> {
-        let mut end = 0;
+    pub fn remove_erased_start(&mut self, lines: &mut Vec<Line>, until: Stamp) -> io::Result<()> {
+        let (mut reader, mut end) = (self.reader(), 0);
         while let Some(line) = lines.get(end)
-            && (line.state != State::Sound || reader.activity(line)?.stamp() <= until)
+            && (!line.is_sound() || reader.activity(line)?.stamp() <= until)
         {
             end += 1;
         }
@@ -243,7 +237,7 @@ impl<'a> Log<'a> {
 
     /// Which of two sound lines with one id stands: the more erased, or else the store's. `None` if
     /// they are different lines, as when a retry key was used again after a rollback.
-    pub(super) fn choose(
+    pub fn choose(
         &mut self,
         lines: Pair<&Line>,
         reader: &mut LineReader,
@@ -273,17 +267,12 @@ pub struct LineReader<'a> {
 }
 
 struct Window {
-    file: Box<dyn DiskFile>,
+    file: Box<dyn disk::DiskFile>,
     offset: u64,
     bytes: Vec<u8>,
 }
 
-impl<'a> LineReader<'a> {
-    pub fn new(files: Pair<&'a Files>, path: &str) -> Self {
-        let codec = files[Side::Store].codec(path);
-        Self { files, path: path.to_owned(), codec, windows: Pair::default() }
-    }
-
+impl LineReader<'_> {
     /// The very bytes that were checked. A new line has none.
     pub fn stored(&mut self, line: &Line) -> io::Result<&[u8]> {
         const READ_AHEAD: u64 = 64 * KIB as u64;
@@ -291,7 +280,7 @@ impl<'a> LineReader<'a> {
         let window = match &mut self.windows[side] {
             Some(window) => window,
             none => {
-                let file = self.files[side].folder.open(&self.path, Mode::Read)?;
+                let file = self.files[side].folder.open(&self.path, disk::Mode::Read)?;
                 none.insert(Window { file, offset: 0, bytes: Vec::new() })
             }
         };

@@ -4,11 +4,7 @@ use std::{collections::VecDeque, io};
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{
-    Pair,
-    Side::{self, Backup, Store},
-    log::{Line, Presence, State},
-};
+use super::{Backup, Line, Pair, Presence, Side, State, Store};
 use crate::activity::ActivityId;
 
 /// Gives each side the lines that it has lost and the other side has, in their old places. What
@@ -16,7 +12,18 @@ use crate::activity::ActivityId;
 pub fn mend(lines: &mut Pair<Vec<Line>>, is_erased: impl Fn(&ActivityId) -> bool) {
     let mended = Pair::of(|side| {
         let (own, other) = (&lines[side], &lines[side.other()]);
-        own.iter().any(Line::is_lost).then(|| Mender::new(side, own, other, &is_erased).mended())
+        let whole = || other.iter().enumerate().filter(|(_, line)| !line.is_lost());
+        let mender = || Mender {
+            side,
+            own,
+            other,
+            is_erased: &is_erased,
+            own_ids: own.iter().filter(|it| it.is_sound()).map(|it| &it.id).collect(),
+            others_by_checksum: whole().map(|(_, line)| (line.checksum, line)).collect(),
+            places_in_other: whole().map(|(place, line)| (&line.id, place)).collect(),
+            record_has_no_line: !own.iter().any(is_in_place),
+        };
+        own.iter().any(Line::is_lost).then(|| mender().mended())
     });
     for (side, mended) in Side::BOTH.into_iter().zip(mended.0) {
         lines[side] = mended.unwrap_or_else(|| std::mem::take(&mut lines[side]));
@@ -34,43 +41,19 @@ struct Mender<'a> {
     record_has_no_line: bool,
 }
 
-fn is_sound(line: &Line) -> bool {
-    line.state == State::Sound
-}
-
 /// A line that is where the side's record expects it.
 fn is_in_place(line: &Line) -> bool {
-    is_sound(line) && line.is_trusted
+    line.is_sound() && line.is_trusted
 }
 
 impl<'a> Mender<'a> {
-    fn new(
-        side: Side,
-        own: &'a [Line],
-        other: &'a [Line],
-        is_erased: &'a dyn Fn(&ActivityId) -> bool,
-    ) -> Self {
-        let whole = || other.iter().enumerate().filter(|(_, line)| !line.is_lost());
-        Self {
-            side,
-            own,
-            other,
-            is_erased,
-            own_ids: own.iter().filter(|it| is_sound(it)).map(|it| &it.id).collect(),
-            others_by_checksum: whole().map(|(_, line)| (line.checksum, line)).collect(),
-            places_in_other: whole().map(|(place, line)| (&line.id, place)).collect(),
-            record_has_no_line: !own.iter().any(is_in_place),
-        }
-    }
-
     fn mended(&self) -> Vec<Line> {
         let (mut mended, mut start) = (Vec::new(), 0usize);
         for run in self.own.chunk_by(|a, b| !is_in_place(a) && !is_in_place(b)) {
             if run.iter().any(Line::is_lost) {
                 let before = start.checked_sub(1).map(|place| &self.own[place]);
-                mended.extend(
-                    self.mend_run(run, self.between(before, self.own.get(start + run.len()))),
-                );
+                let between = self.between(before, self.own.get(start + run.len()));
+                mended.extend(self.mend_run(run, between));
             } else {
                 mended.extend_from_slice(run);
             }
@@ -101,7 +84,7 @@ impl<'a> Mender<'a> {
         let supplied: HashSet<_> =
             lines.iter().filter(is_supplied).map(|it| it.id.clone()).collect();
         let is_lacking = |it: &&Line| {
-            is_sound(it) && !self.own_ids.contains(&it.id) && !supplied.contains(&it.id)
+            it.is_sound() && !self.own_ids.contains(&it.id) && !supplied.contains(&it.id)
         };
         let lacking = || between.unwrap_or_default().iter().filter(is_lacking);
 
@@ -134,7 +117,7 @@ pub fn union(
     mut choose: impl FnMut(Pair<&Line>) -> io::Result<Option<Side>>,
 ) -> io::Result<Vec<Line>> {
     // The backup keeps the store's blank lines and holes only so that its bytes are the same.
-    backup.retain(|line| is_sound(line) || line.is_lost());
+    backup.retain(|line| line.is_sound() || line.is_lost());
     let is_same = |(a, b): &(&Line, &Line)| (a.state, a.checksum) == (b.state, b.checksum);
     let common_start = store.iter().zip(&backup).take_while(is_same).count();
     let mut places = HashMap::<_, VecDeque<_>>::new();
@@ -150,7 +133,7 @@ pub fn union(
             for (at, &candidate) in candidates.iter().enumerate() {
                 let winner = match Pair([&line, &backup[candidate]]) {
                     Pair([a, b]) if is_same(&(a, b)) => Some(Store),
-                    both if both.0.into_iter().all(is_sound) => choose(both)?,
+                    both if both.0.into_iter().all(Line::is_sound) => choose(both)?,
                     _ => None,
                 };
                 if let Some(side) = winner {

@@ -6,16 +6,16 @@
 //!
 //! Nothing here writes or signs, except [`write`].
 
-pub mod actors;
-pub mod fold;
-pub mod give_up;
-pub mod inventory;
-pub mod ledgers;
-pub mod log;
+mod actors;
+mod fold;
+mod give_up;
+mod inventory;
+mod ledgers;
+mod log;
 mod merge;
-pub mod scan;
-pub mod transfer;
-pub mod write;
+mod scan;
+mod transfer;
+mod write;
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -23,14 +23,18 @@ use std::{
     ops::{Index, IndexMut},
 };
 
-use super::Progress;
-use crate::store::{
-    Files, checked::Snapshot, copies::Logs, durable::TMP, layout::tenant_of, listing::Listing,
-};
-use Side::{Backup, Store};
+use super::{Progress, Report, Task};
+use crate::store::{Files, Listing, Snapshot, copies::Logs, layout::tenant_of};
+pub use Side::{Backup, Store};
+pub use fold::Folded;
+pub use inventory::Inventory;
 use ledgers::Ledgers;
-use log::{LineReader, Log, State};
-use scan::{Scanner, Signatures};
+pub use log::{Line, Log, Presence, State};
+use log::{LineReader, Source};
+use scan::Scanner;
+pub use scan::Signatures;
+pub use transfer::Transfer;
+pub use write::{Plan, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Side {
@@ -74,11 +78,6 @@ impl<T> IndexMut<Side> for Pair<T> {
     }
 }
 
-/// An empty second side for a store. Its folder never exists.
-pub fn no_backup(store: &Files) -> Files {
-    Files::unchecked(store.folder.at(format!("{TMP}/no-backup")), store.key.clone())
-}
-
 /// One tenant's logs at one moment.
 pub struct TenantLogs {
     pub id: String,
@@ -97,14 +96,21 @@ pub struct Sides<'a> {
     pub files: Pair<&'a Files>,
     pub ledgers: Ledgers,
     pub progress: &'a Progress,
+    pub report: &'a Report,
+}
+
+impl Task<'_> {
+    pub fn beside<'a>(&'a self, backup: &'a Files) -> io::Result<Sides<'a>> {
+        let (files, Self { progress, report, .. }) = (Pair([&self.files, backup]), self);
+        Ok(Sides { files, ledgers: Ledgers::read(files)?, progress, report })
+    }
+
+    pub fn alone(&self) -> io::Result<Sides<'_>> {
+        self.beside(&self.no_backup)
+    }
 }
 
 impl<'a> Sides<'a> {
-    pub fn new(store: &'a Files, backup: &'a Files, progress: &'a Progress) -> io::Result<Self> {
-        let files = Pair([store, backup]);
-        Ok(Self { files, ledgers: Ledgers::read(files)?, progress })
-    }
-
     /// The tenants that have or had a log on either side.
     pub fn tenant_ids(&self) -> io::Result<BTreeSet<String>> {
         let mut ids = BTreeSet::new();
@@ -137,8 +143,9 @@ impl<'a> Sides<'a> {
         Pair::try_of(|side| Snapshot::of(&self.files[side].folder, path.to_owned()))
     }
 
-    pub fn read_all(&mut self, tenant: &TenantLogs, check: Signatures) -> io::Result<Vec<Log<'a>>> {
-        tenant.snapshots.iter().map(|snapshots| self.read(snapshots, check)).collect()
+    pub fn read_all(&mut self, tenant: &TenantLogs) -> io::Result<Vec<Log<'a>>> {
+        self.progress.expect(tenant.bytes(Store) + tenant.bytes(Backup));
+        tenant.snapshots.iter().map(|it| self.read(it, Signatures::AsTheService)).collect()
     }
 
     /// The union of one log's two copies.
@@ -148,14 +155,14 @@ impl<'a> Sides<'a> {
         let scanner = |side| Scanner { side, files: files[side], check, erased, progress };
         let (in_backup, found_in_backup) =
             scanner(Backup).log(&snapshots[Backup], &HashSet::new())?;
-        let verified = in_backup.iter().filter(|it| it.state == State::Sound).map(|it| it.checksum);
+        let verified = in_backup.iter().filter(|it| it.is_sound()).map(|it| it.checksum);
         let (in_store, found) = scanner(Store).log(&snapshots[Store], &verified.collect())?;
 
         let mut log = Log::new(path, files, Pair([found, found_in_backup]));
-        let (mut lines, mut reader) = (Pair([in_store, in_backup]), LineReader::new(files, path));
+        let (mut lines, mut reader) = (Pair([in_store, in_backup]), log.reader());
         for side in Side::BOTH {
             if let Some(until) = self.ledgers.removed_until(side, path) {
-                log.remove_erased_start(&mut lines[side], until, &mut reader)?;
+                log.remove_erased_start(&mut lines[side], until)?;
             }
         }
         merge::mend(&mut lines, |id| erased.of(path, id).is_some());

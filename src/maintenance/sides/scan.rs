@@ -6,23 +6,15 @@ use base64_simd::STANDARD as BASE64;
 use ed25519_dalek::verify_batch;
 use itertools::Itertools;
 
-use super::{
-    Pair, Side,
-    actors::Actors,
-    log::{Found, Line, Source, State},
-};
+use super::{Line, Pair, Side, Source, State, actors::Actors, log::Found};
 use crate::{
     activity::{Activity, ActivityId, Damage, id_of_damaged, is_signed_by, take_apart},
     identity::Digest,
     limits::KIB,
     maintenance::{Progress, parallel::in_parallel},
     store::{
-        Files,
-        actors::key_path,
-        checked::{CheckedLine, Content, LineChecker, Snapshot},
-        ledger::Erased,
-        lines,
-        record::Recorded,
+        Content, Files, LineChecker, Snapshot, actors::key_path, checked::CheckedLine,
+        ledger::Erased, lines, record::Recorded,
     },
 };
 
@@ -67,8 +59,8 @@ struct Scanned {
 }
 
 impl Scanner<'_> {
-    /// `verified` has the checksums of lines whose signatures need no second check.
-    pub fn log(&self, log: &Snapshot, verified: &HashSet<u64>) -> io::Result<(Vec<Line>, Found)> {
+    /// `known` has the checksums of lines whose signatures need no second check.
+    pub fn log(&self, log: &Snapshot, known: &HashSet<u64>) -> io::Result<(Vec<Line>, Found)> {
         let mut reader = log.read(&self.files.folder)?;
         let read = |send: &mut dyn FnMut(Vec<Unchecked>) -> io::Result<()>| {
             let (mut batch, mut batch_start, mut start) = (Vec::new(), 0, 0);
@@ -78,9 +70,8 @@ impl Scanner<'_> {
                     CheckedLine { line: lines::Line { bytes: None, ..line }, checksum, recorded };
                 batch.push(Unchecked { line, bytes, start });
                 start = end;
-                if (end - batch_start) as usize + batch.len() * size_of::<Unchecked>()
-                    >= BATCH_BYTES
-                {
+                let size = (end - batch_start) as usize + batch.len() * size_of::<Unchecked>();
+                if size >= BATCH_BYTES {
                     self.progress.advance(end - std::mem::replace(&mut batch_start, end))?;
                     send(std::mem::take(&mut batch))?;
                 }
@@ -89,7 +80,7 @@ impl Scanner<'_> {
             send(batch)
         };
         let mut all = Scanned::default();
-        for part in in_parallel(read, |batch| self.check(&log.path, &batch, verified))? {
+        for part in in_parallel(read, |batch| self.check(&log.path, &batch, known))? {
             let part = part?;
             all.lines.extend(part.lines);
             all.faults.extend(part.faults);
@@ -111,12 +102,7 @@ impl Scanner<'_> {
         Ok((lines, Found { snapshot, lines: stored, is_unfinished, faults, unknown_actors }))
     }
 
-    fn check(
-        &self,
-        path: &str,
-        batch: &[Unchecked],
-        verified: &HashSet<u64>,
-    ) -> io::Result<Scanned> {
+    fn check(&self, path: &str, batch: &[Unchecked], known: &HashSet<u64>) -> io::Result<Scanned> {
         let (mut part, mut to_verify) = (Scanned::default(), Vec::new());
         let mut checker = LineChecker::new(self.files, path);
         for Unchecked { line: checked, bytes, start } in batch {
@@ -157,7 +143,7 @@ impl Scanner<'_> {
                         && !(line.is_trusted
                             && self.erased.is_given_up(&key_path(activity.actor())))
                     {
-                        let is_vouched_for = verified.contains(&line.checksum)
+                        let is_vouched_for = known.contains(&line.checksum)
                             || trusts_record[self.side] && checked.recorded == Recorded::Yes;
                         if !is_vouched_for || actors.public_keys(activity.actor()).is_empty() {
                             to_verify.push((part.lines.len(), activity, text));
@@ -213,12 +199,10 @@ fn all_verify<'a>(actors: &Actors, lines: impl Iterator<Item = (&'a Activity, &'
         let (signature, message) = take_apart(text.trim_ascii())?;
         Some((message, signature, *actors.public_keys(activity.actor()).first()?))
     });
-    parts.collect::<Option<Vec<_>>>().is_some_and(|parts| {
-        let (messages, signatures, keys): (Vec<_>, Vec<_>, Vec<_>) = parts
-            .iter()
-            .map(|(message, signature, key)| (&message[..], *signature, *key))
-            .multiunzip();
-        parts.is_empty() || verify_batch(&messages, &signatures, &keys).is_ok()
+    let parts: Option<(Vec<_>, Vec<_>, Vec<_>)> = parts.collect();
+    parts.is_some_and(|(messages, signatures, keys)| {
+        let messages = messages.iter().map(|it| &it[..]).collect_vec();
+        keys.is_empty() || verify_batch(&messages, &signatures, &keys).is_ok()
     })
 }
 

@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::{Side, inventory::Inventory, log::Log, write::Plan};
+use super::{Inventory, Log, Plan, Side};
 use crate::{
     maintenance::OnLoss,
     store::{

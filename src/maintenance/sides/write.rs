@@ -7,15 +7,11 @@ use std::{collections::HashMap, io};
 
 use ed25519_dalek::SigningKey;
 
-use super::{
-    Pair, Side, Sides,
-    log::{Line, Log, State},
-};
+use super::{Line, Log, Pair, Progress, Side, Sides, State};
 use crate::{
     activity::{canonical, signed_line},
     error::about,
     limits::{MIB, SMALL_BYTES},
-    maintenance::Progress,
     random,
     store::{
         Files, Folder,
@@ -95,7 +91,7 @@ impl<'a> Writer<'a> {
             return Ok(());
         }
         let left = Room::left_in(&self.folder)?.less(Room::for_file(growth));
-        left.map(drop).map_err(|error| about(self.folder.root().display(), error))
+        left.map(drop).map_err(|error| about(&self.folder, error))
     }
 
     /// `gc` may have taken an upload meanwhile.
