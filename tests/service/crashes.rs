@@ -1,20 +1,22 @@
 //! Kills, torn and damaged lines, and clients that hang up.
 
-use std::{collections::HashSet, fs, net::Shutdown, thread, time::Duration};
+use std::{collections::HashSet, fs, io::ErrorKind, net::Shutdown, thread, time::Duration};
 
 use serde_json::json;
 
 use crate::support::{proxy::Quirk, *};
 
-/// Writes until the service dies, and answers with every object id that was acknowledged or shown.
-fn write_until_killed(caller: &Caller, seed: u64) -> Vec<String> {
-    let mut promised = Vec::new();
+/// Writes until the service dies. Answers with every object id that was acknowledged or shown, and
+/// with whether the service died while it had a write in hand.
+fn write_until_killed(caller: &Caller, seed: u64) -> (Vec<String>, bool) {
+    let (mut promised, mut was_cut_short) = (Vec::new(), false);
     let mut step = |number: u64| {
         let content = "x".repeat((seed * 7919 + number * 104_729) as usize % 20_000);
         let note =
             Caller::licensed(Caller::note(&format!("{seed}.{number}"), &content, &[SUBSCRIPTION]));
-        promised
-            .push(caller.try_call("publish", note).ok()?.ok()["activity"]["object"]["id"].take());
+        let reply = caller.try_call("publish", note);
+        was_cut_short = reply.as_ref().is_err_and(|it| it.kind() != ErrorKind::ConnectionRefused);
+        promised.push(reply.ok()?.ok()["activity"]["object"]["id"].take());
         let page = caller.try_call("timeline", json!({ "limit": 3 })).ok()?.ok();
         promised.extend(
             page["claims"].as_array().into_iter().flatten().map(|it| it["object"]["id"].clone()),
@@ -22,11 +24,12 @@ fn write_until_killed(caller: &Caller, seed: u64) -> Vec<String> {
         Some(())
     };
     (0..10_000).try_for_each(&mut step);
-    promised.iter().map(|id| id.as_str().unwrap().to_owned()).collect()
+    (promised.iter().map(|id| id.as_str().unwrap().to_owned()).collect(), was_cut_short)
 }
 
 fn a_kill_loses_nothing_that_was_acknowledged_or_shown(w: &World) {
     let (mut random, mut promised) = (fastrand::Rng::with_seed(3), HashSet::new());
+    let mut cut_short = 0;
     for round in 0..rounds("MANGROVE_TEST_KILLS", 10) {
         // The open of a growing log would otherwise take up the whole round.
         w.alice().call("timeline", json!({ "limit": 1 })).ok();
@@ -42,7 +45,10 @@ fn a_kill_loses_nothing_that_was_acknowledged_or_shown(w: &World) {
             }
             thread::sleep(Duration::from_micros(random.u64(..80_000)));
             w.kill();
-            promised.extend(writers.into_iter().flat_map(|writer| writer.join().unwrap()));
+            for (ids, was_cut_short) in writers.map(|writer| writer.join().unwrap()) {
+                promised.extend(ids);
+                cut_short += u32::from(was_cut_short);
+            }
         });
         w.start();
     }
@@ -50,6 +56,7 @@ fn a_kill_loses_nothing_that_was_acknowledged_or_shown(w: &World) {
     let shown: HashSet<_> =
         claims.iter().map(|it| it["object"]["id"].as_str().unwrap().to_owned()).collect();
     assert!(!promised.is_empty() && promised.is_subset(&shown));
+    assert!(cut_short > 0, "no kill landed inside a write");
     w.run(&["verify"]).ok();
 }
 

@@ -1,6 +1,6 @@
 //! `restore`, and backups that check their work.
 
-use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt, path::Path, thread, time::Duration};
+use std::{ffi::OsStr, fs, os::unix::ffi::OsStrExt, path::Path};
 
 use serde_json::json;
 
@@ -86,7 +86,7 @@ fn a_backup_mends_its_copy_and_one_tenants_damage_stops_no_other(w: &World) {
 }
 
 fn a_restore_can_be_killed_and_run_again(w: &World) {
-    let mut random = fastrand::Rng::with_seed(5);
+    let (mut random, mut inside) = (fastrand::Rng::with_seed(5), false);
     (0..20).for_each(|number| {
         drop(w.alice().publish_file(&format!("c{number}"), [number; 9000], &[]))
     });
@@ -95,14 +95,11 @@ fn a_restore_can_be_killed_and_run_again(w: &World) {
     let whole = files_in(&w.store);
     for round in 0..rounds("MANGROVE_TEST_KILLS", 10) {
         fs::remove_dir_all(w.store.join(["", "blobs", "log"][round as usize % 3])).unwrap();
-        let mut command = w.command(&[BINARY, "restore", &w.beside("copy")]);
-        let mut process = command.stdout(std::process::Stdio::null()).spawn().unwrap();
-        thread::sleep(Duration::from_micros(random.u64(..40_000)));
-        process.kill().unwrap();
-        process.wait().unwrap();
+        inside |= w.kill_command(&["restore", &w.beside("copy")], kill_delay(&mut random, round));
         restore(w).ok();
         assert!(files_in(&w.store) == whole);
     }
+    assert!(inside, "no kill landed inside the work");
 }
 
 fn no_valid_id_is_litter_and_no_stray_is_invisible(w: &World) {

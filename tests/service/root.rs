@@ -1,6 +1,6 @@
 //! Faults that need root or strace. `scripts/faults.sh` runs these.
 
-use std::{fs, process::Command};
+use std::{fs, io::Write, process::Command};
 
 use serde_json::json;
 
@@ -14,22 +14,33 @@ impl<'a> Tmpfs<'a> {
     }
 
     pub fn sized(w: &'a World, size: &str) -> Self {
+        Self::with_options(w, &format!("size={size}"))
+    }
+
+    fn with_options(w: &'a World, options: &str) -> Self {
         fs::create_dir(&w.store).unwrap();
+        let options = format!("{options},mode=700");
         Ran::from(
-            Command::new("mount")
-                .args(["-t", "tmpfs", "-o", &format!("size={size},mode=700"), "none"])
-                .arg(&w.store),
+            Command::new("mount").args(["-t", "tmpfs", "-o", &options, "none"]).arg(&w.store),
         )
         .ok();
         Self(w)
     }
 
     fn fill(&self) {
-        assert!(fs::write(self.0.store.join("ballast"), vec![1; 3 * MIB]).is_err());
+        let ballast =
+            fs::File::options().create(true).append(true).open(self.0.store.join("ballast"));
+        assert!(ballast.unwrap().write_all(&vec![1; 3 * MIB]).is_err());
     }
 
     fn free(&self) {
         fs::remove_file(self.0.store.join("ballast")).unwrap();
+    }
+
+    /// The share of the blocks, and of the inodes, that is free.
+    fn free_shares(&self) -> [f64; 2] {
+        let disk = rustix::fs::statvfs(&self.0.store).unwrap();
+        [disk.f_bavail as f64 / disk.f_blocks as f64, disk.f_favail as f64 / disk.f_files as f64]
     }
 }
 
@@ -83,6 +94,62 @@ fn on_a_full_disk_reads_go_on_and_writes_resume_without_a_restart() {
         crate::maintenance::age(&unnamed);
         assert!(w.run(&["gc"]).ok().contains("1 uploads"));
     }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn gc_and_a_tenants_erasure_work_on_a_full_disk_live_or_stopped() {
+    for (is_sealed, is_live) in [(false, false), (false, true), (true, false), (true, true)] {
+        let w = World::new(is_sealed);
+        let disk = Tmpfs::under(&w);
+        w.restarted()[0].publish_file("a", "erased", &[]);
+        w.member("t2", "s1", "bob").publish("b", "kept", &[]);
+        let unnamed = w.blob_path(&w.upload("unnamed"));
+        if !is_live {
+            w.kill();
+        }
+        disk.fill();
+        w.run(&["erase", "--tenant", "t1", "--reason", "r"]).ok();
+        disk.fill();
+        crate::maintenance::age(&unnamed);
+        w.run(&["gc"]).ok();
+        assert!(files_in(&w.store.join("blobs")).is_empty() && !w.store.join(SHARD).exists());
+        assert!(w.restarted()[0].published().is_empty());
+        assert_eq!(texts(w.member("t2", "s1", "bob").published()), ["kept"]);
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn one_members_tiny_files_leave_others_blocks_and_inodes() {
+    for options in ["size=2m", "size=64m,nr_inodes=400"] {
+        let w = World::new(false);
+        let disk = Tmpfs::with_options(&w, options);
+        let [alice, bob, ..] = w.restarted();
+        let post = |number: &u32| {
+            let cell = number.to_string();
+            alice.name_blob(&w.upload(&cell), &cell, "a", &[]).status == 200
+        };
+        assert!((0..2000).take_while(post).count() > 50);
+        assert!(disk.free_shares().iter().all(|it| *it > 0.35), "{:?}", disk.free_shares());
+        bob.publish_file("a", "bytes", &[]);
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_backup_on_the_stores_disk_leaves_the_reserve() {
+    let w = World::new(false);
+    let disk = Tmpfs::sized(&w, "8m");
+    w.set("MANGROVE_STORE_DIR", w.store.join("store").to_str().unwrap());
+    let people = w.restarted();
+    let post = people[0].publish("a", "", &[]);
+    for number in 0..90 {
+        people[number % 4].publish_file(&number.to_string(), [number as u8; 50_000], &[]);
+    }
+    w.run(&["backup", w.store.join("copy").to_str().unwrap()]).failed_with("is kept for");
+    assert!(disk.free_shares()[0] > 0.04);
+    people[0].revoke(&post).ok();
 }
 
 /// Makes some system calls of the running service fail, until it is dropped.

@@ -194,18 +194,18 @@ fn a_conversion_can_be_killed_and_run_again() {
     let (w, mut random) = (World::new(false), fastrand::Rng::with_seed(6));
     install_untidy_store(&w);
     let (plain, first, second) = (files_in(&w.store), keygen(&w, "first"), keygen(&w, "second"));
-    for _ in 0..rounds("MANGROVE_TEST_KILLS", 10) {
+    let mut inside = std::collections::HashSet::new();
+    for round in 0..rounds("MANGROVE_TEST_KILLS", 10) {
         for (arguments, key) in
             [(&["seal"][..], &first), (&["rekey", &second], &first), (&["unseal"], &second)]
         {
             w.set(KEY, key);
-            let mut command = w.command(&[&[BINARY], arguments].concat());
-            let mut process = command.stdout(std::process::Stdio::null()).spawn().unwrap();
-            thread::sleep(Duration::from_micros(random.u64(..40_000)));
-            process.kill().unwrap();
-            process.wait().unwrap();
+            if w.kill_command(arguments, kill_delay(&mut random, round)) {
+                inside.insert(arguments[0].to_owned());
+            }
             w.run(arguments).ok();
         }
         assert!(files_in(&w.store) == plain);
     }
+    assert_eq!(inside.len(), 3, "kills landed only inside {inside:?}");
 }

@@ -79,7 +79,7 @@ fn a_claim_that_is_being_rewritten_is_erased_up_to_one_moment(w: &World) {
 }
 
 fn a_kill_during_a_live_erasure_loses_nothing(w: &World) {
-    let (mut random, mut promised) = (fastrand::Rng::with_seed(9), 0);
+    let (mut random, mut promised, mut inside) = (fastrand::Rng::with_seed(9), 0, false);
     for round in 0..rounds("MANGROVE_TEST_KILLS", 10) {
         let (bob, secret) =
             (w.member("t1", "s1", "bob"), w.alice().publish(&round.to_string(), SECRET, &[]));
@@ -88,21 +88,18 @@ fn a_kill_during_a_live_erasure_loses_nothing(w: &World) {
                 .ok()
                 .map(|it| it.ok())
         };
-        let mut command = w.command(&[BINARY, "erase", "--reason", "r", "--post", &secret.id]);
-        let mut erasing = command
-            .stdout(std::process::Stdio::null())
-            .stderr(std::process::Stdio::null())
-            .spawn()
-            .unwrap();
+        let mut erasing = w.spawn(&["erase", "--reason", "r", "--post", &secret.id]);
         let kill = || {
-            thread::sleep(Duration::from_micros(random.u64(..60_000)));
+            w.wait_for_transaction(&mut erasing, kill_delay(&mut random, round));
             w.kill();
+            inside |= w.is_in_transaction();
         };
         promised += beside(write, kill).len();
         erasing.wait().unwrap();
         assert!(w.restarted()[1].published().len() >= promised);
         erase(w, &["--post", &secret.id]).ok();
     }
+    assert!(inside, "no kill landed inside the work");
     assert!(texts(w.alice().published()).iter().all(|it| it == "revoked"));
     w.run(&["verify"]).ok();
 }

@@ -53,7 +53,8 @@ impl ErasurePlan<'_> {
         }
         if order.on_loss == OnLoss::Keep && !self.files.is_empty() {
             for (path, line, _) in survey.damage.iter().chain(&survey.losses) {
-                sides.report.fault(path, *line, "is lost, and may name a file that would go");
+                let fault = "is damaged or missing, and may name a file that would go";
+                sides.report.fault(path, *line, fault);
             }
         }
         Ok(())

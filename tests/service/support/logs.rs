@@ -62,16 +62,17 @@ impl World {
         BASE64.encode_to_string([&sealed[..], &nonce].concat()).into_bytes()
     }
 
+    /// `None` if a stored line does not open.
+    pub fn opened(&self, path: &str, stored: &[u8]) -> Option<String> {
+        let Some(cipher) = self.cipher(path) else { return String::from_utf8(stored.into()).ok() };
+        let record = BASE64.decode_to_vec(stored).ok()?;
+        let (sealed, nonce) = record.split_last_chunk::<12>()?;
+        String::from_utf8(cipher.decrypt(nonce.into(), sealed).ok()?).ok()
+    }
+
     pub fn lines_of(&self, path: &str) -> Vec<String> {
-        let (file, cipher) =
-            (fs::read_to_string(self.store.join(path)).unwrap_or_default(), self.cipher(path));
-        let open = |line: &str| {
-            let Some(cipher) = &cipher else { return line.to_owned() };
-            let record = BASE64.decode_to_vec(line.as_bytes()).unwrap();
-            let (sealed, nonce) = record.split_last_chunk::<12>().unwrap();
-            String::from_utf8(cipher.decrypt(nonce.into(), sealed).unwrap()).unwrap()
-        };
-        file.lines().map(open).collect()
+        let file = fs::read_to_string(self.store.join(path)).unwrap_or_default();
+        file.lines().map(|line| self.opened(path, line.as_bytes()).unwrap()).collect()
     }
 
     /// The first shard's activities.

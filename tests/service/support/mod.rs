@@ -14,7 +14,7 @@ use std::{
     net::SocketAddr,
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
-    process::{Child, Command, ExitStatus},
+    process::{Child, Command, ExitStatus, Stdio},
     thread,
     time::{Duration, Instant},
 };
@@ -78,6 +78,17 @@ pub fn files_in(root: &Path) -> BTreeMap<String, Vec<u8>> {
         }
     }
     files
+}
+
+/// Makes `to` an exact copy of a folder, as a snapshot of its disk would be.
+pub fn copy_folder(from: impl AsRef<Path>, to: impl AsRef<Path>) {
+    let _ = fs::remove_dir_all(&to);
+    Ran::from(Command::new("cp").arg("-a").args([from.as_ref(), to.as_ref()])).ok();
+}
+
+/// The bound shrinks from round to round, so that on any machine some kills come early enough.
+pub fn kill_delay(random: &mut fastrand::Rng, round: u64) -> Duration {
+    Duration::from_micros(random.u64(..=64_000 >> (2 * (round % 5))))
 }
 
 /// In lower-case hex.
@@ -191,20 +202,55 @@ impl World {
 
     /// `wrapper` must end by becoming the binary, which is its last argument.
     pub fn start_under(&self, wrapper: &[&str]) {
+        self.boot(wrapper).unwrap_or_else(|output| panic!("it did not start: {output}"));
+    }
+
+    /// The error is what the service said when it refused to boot.
+    pub fn boot(&self, wrapper: &[&str]) -> Result<(), String> {
         self.kill();
         let output = fs::File::create(self.beside("output")).unwrap();
         let mut process =
             self.command(&[wrapper, &[BINARY]].concat()).stderr(output).spawn().unwrap();
-        let listen = eventually("the service to listen", || {
-            assert!(process.try_wait().unwrap().is_none(), "it did not start: {}", self.output());
-            self.logged("serving").into_iter().find(|line| line["listen"].is_string())
-        });
+        let listen = eventually("the service to listen", || match process.try_wait().unwrap() {
+            Some(_) => Some(Err(self.output())),
+            None => self.logged("serving").into_iter().find(|it| it["listen"].is_string()).map(Ok),
+        })?;
         let mut address: SocketAddr = listen["listen"].as_str().unwrap().parse().unwrap();
         if address.ip().is_unspecified() {
             address.set_ip([127, 0, 0, 1].into());
         }
         self.address.set(Some(address));
         self.process.replace(Some(process));
+        Ok(())
+    }
+
+    pub fn spawn(&self, arguments: &[&str]) -> Child {
+        let mut command = self.command(&[&[BINARY], arguments].concat());
+        command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap()
+    }
+
+    /// Whether a transaction is being staged or carried out in the store.
+    pub fn is_in_transaction(&self) -> bool {
+        let staged = fs::read_dir(self.store.join("tmp")).into_iter().flatten().flatten();
+        let committed = ["erasing", "restoring", "converting"].map(|it| self.store.join(it));
+        staged.map(|it| it.path()).chain(committed).any(|it| it.is_dir())
+    }
+
+    /// Waits until a transaction has begun, or the command has ended, and then for `delay`.
+    pub fn wait_for_transaction(&self, command: &mut Child, delay: Duration) {
+        while !self.is_in_transaction() && command.try_wait().unwrap().is_none() {
+            thread::yield_now();
+        }
+        thread::sleep(delay);
+    }
+
+    /// Kills a command during or after its transaction. Answers with whether it was during.
+    pub fn kill_command(&self, arguments: &[&str], delay: Duration) -> bool {
+        let mut command = self.spawn(arguments);
+        self.wait_for_transaction(&mut command, delay);
+        command.kill().unwrap();
+        command.wait().unwrap();
+        self.is_in_transaction()
     }
 
     pub fn kill(&self) {
