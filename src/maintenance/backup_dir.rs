@@ -143,7 +143,9 @@ impl Sides<'_> {
 
 pub fn require_same_format(dir: &Folder, format: &Format) -> io::Result<()> {
     if Format::read_or(dir, format)? != *format && has_data(dir)? {
-        bail!("{dir} holds a copy under another key, or none; use an empty folder");
+        bail!(
+            "{dir} holds a copy under another key, or none; move it away, and back up to an empty folder"
+        );
     }
     Ok(())
 }

@@ -5,15 +5,17 @@ use std::io;
 use super::{
     OnLoss, Site, Task,
     backup::Scope,
+    backup_dir::require_same_format,
     manifest::{Against, Manifest},
     require_store,
     sides::{
-        Backup, Inventory, Log, Pair, Plan, Presence, Sides, State, Store, TenantLogs, Transfer,
-        Writer,
+        Backup, Inventory, Line, Log, Pair, Plan, Presence, Sides, State, Store, TenantLogs,
+        Transfer, Writer,
     },
     verify::Depth,
 };
 use crate::{
+    activity::Damage,
     error::bail,
     store::{
         Files, Folder,
@@ -33,7 +35,10 @@ impl Site {
         let dir = match (named, &self.backup) {
             (Some(dir), _) => Some(dir),
             _ if on_loss == OnLoss::GiveUp => self.present_backup()?,
-            (None, Some(dir)) => Some(dir.at("")),
+            (None, Some(dir)) => match self.present_backup()? {
+                None => bail!("there is no backup in {dir}; is its disk mounted?"),
+                present => present,
+            },
             (None, None) => bail!(
                 "name the backup's folder, or set MANGROVE_BACKUP_DIR; with no backup, add --drop-damaged"
             ),
@@ -44,8 +49,11 @@ impl Site {
 
 impl Task<'_> {
     pub fn restore(&self, dir: Option<Folder>, on_loss: OnLoss) -> io::Result<String> {
-        let copy = dir.map(|it| Files::to_mend(it, self.files.key.clone())).transpose()?;
         let was_empty = !has_data(&self.files.folder)?;
+        if let Some(dir) = dir.as_ref().filter(|_| !was_empty) {
+            require_same_format(dir, &Format::of(self.files.key.as_ref()))?;
+        }
+        let copy = dir.map(|it| Files::to_mend(it, self.files.key.clone())).transpose()?;
         let sides = self.beside(copy.as_ref().unwrap_or(&self.no_backup))?;
         let mut summary = mend(sides, on_loss, was_empty)?;
         if let Some(copy @ Files { folder: dir, .. }) = &copy {
@@ -154,9 +162,14 @@ impl<'a> Planner<'a> {
 
     fn log(&mut self, log: Log<'a>) -> Plan<'a> {
         let (report, restored) = (self.all.report, log.lacking_in(Store).count());
+        // Its lines are whole, and an editor can bring them back only while they stay together.
+        let is_utf16 = log.found[Store].faults.iter().any(|it| it.1 == Damage::Utf16.to_string());
+        if is_utf16 && log.lines.iter().any(Line::is_lost) {
+            return Plan::default();
+        }
         let was_damaged = !log.found[Store].faults.is_empty() && !log.is_unchanged_in(Store);
         if !self.all.listings[Store].actors.is_empty() && (restored > 0 || was_damaged) {
-            report.note(&log.path, 0, format!("was mended, with {restored} lines from the backup"));
+            report.note(&log.path, 0, format!("was mended, and gained {restored} lines"));
         }
         for line in log.lines.iter().filter(|it| it.state == State::Damaged && it.is_trusted) {
             report.fault(&log.path, line.number, "the signature does not verify");

@@ -45,9 +45,12 @@ pub struct ErasedLines {
     /// The whole log was removed. A later log of that name is a new one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub removed: bool,
-    /// No line of the removed log was stamped later than this.
+    /// The exact time of the erasure, or the latest stamp in a removed log if that is later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<String>,
+    /// The stamp of a removed log's first line, by which that log is known if it is put back.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first: Option<String>,
     /// Versions 1.1 and 1.2 wrote only `lines`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ids: Option<ErasedIds>,
@@ -149,7 +152,7 @@ impl Erased {
     pub fn by<'a>(erasures: impl IntoIterator<Item = &'a Erasure>) -> Self {
         let (mut erased, mut erasures) = (Self::default(), Vec::from_iter(erasures));
         // After a restore, the numbers need not be in the order of time.
-        erasures.sort_by_key(|erasure| &erasure.at);
+        erasures.sort_by_key(|it| (&it.at, it.logs.first().map(|log| &log.until)));
         for erasure in erasures {
             erased.given_up.extend(erasure.given_up.iter().cloned());
             erasure.logs.iter().for_each(|log| erased.add(log));

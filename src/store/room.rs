@@ -46,7 +46,9 @@ impl Room {
     pub fn less(self, taken: Self) -> io::Result<Self> {
         match (self.bytes.checked_sub(taken.bytes), self.files.checked_sub(taken.files)) {
             (Some(bytes), Some(files)) => Ok(Self { bytes, files }),
-            _ => Err(full("what is free on the disk is kept for writes that narrow")),
+            _ => Err(full(
+                "the disk is full but for its reserve, which is kept for writes that narrow",
+            )),
         }
     }
 

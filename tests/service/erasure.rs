@@ -179,7 +179,8 @@ fn a_copy_of_a_tenants_folder_stops_the_erasure(w: &World) {
     w.member("t2", "s1", "dave").publish("c", &post.id, &[]);
     fs::create_dir(w.store.join("log/t1.bak")).unwrap();
     fs::copy(w.store.join(SHARD), w.store.join("log/t1.bak/s1.jsonl")).unwrap();
-    erase(w, &["--tenant", "t1"]).failed_with("log/t1.bak/s1.jsonl: is a copy");
+    erase(w, &["--tenant", "t1"])
+        .failed_with("log/t1.bak/s1.jsonl: has the same lines as a log of t1");
     fs::remove_dir_all(w.store.join("log/t1.bak")).unwrap();
     erase(w, &["--tenant", "t1"]).ok();
 }

@@ -4,7 +4,13 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::{damage::edit_line, erasure::erase, maintenance::age, support::*};
+use crate::{
+    damage::edit_line,
+    erasure::{SECRET, erase},
+    keeping::files_holding,
+    maintenance::age,
+    support::*,
+};
 
 const RECORD: &str = "checked/t1/s1.jsonl.sums";
 
@@ -92,8 +98,9 @@ fn a_cut_last_line_that_was_acknowledged_is_damage(w: &World) {
     w.kill();
     edit_file(w, SHARD, |log| log.truncate(log.len() - 20));
     for round in 0..2 {
-        assert!(!shown_to(&w.restarted()[1]).unwrap().contains(&"secret".into()));
-        w.alice().publish(&round.to_string(), "", &[]);
+        // A sealed line ends in its nonce, so nothing of it can be read.
+        assert_eq!(shown_to(&w.restarted()[1]), (!w.is_sealed).then(Vec::new));
+        w.alice().try_publish(&round.to_string(), "", &[]);
         w.run(&["verify"]).failed_with(&format!("{SHARD}:2"));
     }
 }
@@ -142,13 +149,13 @@ fn giving_up_an_unfollow_does_not_follow_again(w: &World) {
     let [alice, bob, ..] = w.people();
     alice.publish("a", "", &[]);
     bob.relate("follow", &alice.id, false).ok();
-    let following = bob.call("relations", json!({})).ok();
+    let following = bob.ask("relations");
     bob.relate("follow", &alice.id, true).ok();
-    let after = bob.call("relations", json!({})).ok();
+    let after = bob.ask("relations");
     assert_ne!(following, after);
     edit_line(w, 2, |line| line[3] ^= 1);
     assert!(w.run(&["restore", "--drop-damaged"]).ok().contains("an unfollow"));
-    assert_eq!(w.restarted()[1].call("relations", json!({})).ok(), after);
+    assert_eq!(w.restarted()[1].ask("relations"), after);
 }
 
 fn where_nothing_can_be_inferred_the_report_says_what_may_be_undone(w: &World) {
@@ -203,3 +210,34 @@ in_both_modes!(
     a_damaged_record_is_mended_at_the_cost_of_no_line,
     a_lost_ledger_entry_key_or_file_can_be_given_up,
 );
+
+#[test]
+fn a_damaged_post_can_be_erased_before_or_after_it_is_given_up() {
+    for is_given_up in [false, true] {
+        let w = &World::started(false);
+        let post = w.alice().publish("a", SECRET, &[]);
+        edit_line(w, 0, |line| line[3] ^= 1);
+        if is_given_up {
+            w.run(&["restore", "--drop-damaged"]).ok();
+            erase(w, &["--post", &post.object_id]).ok();
+        } else {
+            erase(w, &["--post", &post.id]).failed_with(&format!("{SHARD}:1"));
+            erase(w, &["--post", &post.id, "--force"]).ok();
+        }
+        assert!(files_holding(&w.store, SECRET).is_empty());
+    }
+}
+
+#[test]
+fn restore_leaves_a_log_in_utf_16_for_an_editor_to_mend() {
+    let w = &World::started(false);
+    w.alice().publish("a", "first", &[]);
+    w.run(&["backup", &w.beside("copy")]).ok();
+    w.alice().publish("b", "second", &[]);
+    w.kill();
+    let text = format!("\u{feff}{}", fs::read_to_string(w.store.join(SHARD)).unwrap());
+    let saved = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    fs::write(w.store.join(SHARD), &saved).unwrap();
+    w.run(&["restore", &w.beside("copy")]).failed_with("UTF-8");
+    assert!(fs::read(w.store.join(SHARD)).unwrap() == saved);
+}

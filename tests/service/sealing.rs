@@ -1,6 +1,6 @@
 //! Encryption at rest.
 
-use std::{fs, io::Write, os::unix::fs::PermissionsExt, path::Path, thread, time::Duration};
+use std::{fs, io::Write, os::unix::fs::PermissionsExt, path::Path};
 
 use serde_json::json;
 

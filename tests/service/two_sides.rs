@@ -99,6 +99,46 @@ fn a_tenant_that_was_erased_and_used_again_keeps_its_new_log(w: &World) {
     assert_eq!(texts(w.restarted()[0].published()), ["in the backup", "in the store"]);
 }
 
+/// As a mirror does that deletes nothing.
+fn copy_over(from: &str, to: &str) {
+    Ran::from(std::process::Command::new("cp").args(["-a", &format!("{from}/."), to])).ok();
+}
+
+fn what_was_erased_does_not_come_back_with_old_files(w: &World) {
+    let file = with_backup(w)[0].publish_file("a", SECRET, &[]);
+    w.member("t2", "s1", "bob").publish("b", SECRET, &[]);
+    w.run(&["backup"]).ok();
+    copy_folder(w.beside("copy"), w.beside("old"));
+    erase(w, &["--post", &file.id]).ok();
+    copy_over(&w.beside("old/blobs"), &w.beside("copy/blobs"));
+    erase(w, &["--post", &file.id]).ok();
+    assert!(files_in(Path::new(&w.beside("copy/blobs"))).is_empty());
+
+    erase(w, &["--tenant", "t2"]).ok();
+    for side in ["copy", "store"] {
+        w.kill();
+        copy_over(&w.beside("old/log"), &w.beside(&format!("{side}/log")));
+        w.run(&["verify", &w.beside(side)]).failed_with("is of a tenant that was erased");
+        assert_eq!(restored(w), ["revoked"]);
+        assert!(w.member("t2", "s1", "bob").published().is_empty() && w.log().len() == 2);
+        w.run(&["backup"]).ok();
+        assert!(!Path::new(&w.beside("copy/log/t2")).exists() && !backups_log(w).contains(SECRET));
+    }
+}
+
+fn a_second_key_for_one_actor_is_refused_until_one_is_given_up(w: &World) {
+    w.alice().publish("a", "first", &[]);
+    roll_back(w, |_| drop(w.people()[1].publish("b", "in the backup", &[])));
+    w.people()[1].publish("c", "in the store", &[]);
+    w.kill();
+    w.run(&["restore"]).failed_with("keys/mangrove-actor-bob-person.ed25519 is another key");
+    for path in files_holding(&w.store, "actor-bob-") {
+        fs::remove_file(w.store.join(path)).unwrap();
+    }
+    w.run(&["restore", "--drop-damaged"]).ok();
+    assert_eq!(texts(w.restarted()[1].published()), ["in the backup"]);
+}
+
 fn a_backup_that_is_away_is_an_error_until_it_is_back_or_begun_anew(w: &World) {
     let [alice, ..] = with_backup(w);
     let secret = alice.publish("a", SECRET, &[]);
@@ -176,6 +216,8 @@ in_both_modes!(
     an_erasure_after_a_rollback_takes_only_what_it_names,
     an_erasure_takes_the_versions_that_only_the_backup_has,
     a_tenant_that_was_erased_and_used_again_keeps_its_new_log,
+    what_was_erased_does_not_come_back_with_old_files,
+    a_second_key_for_one_actor_is_refused_until_one_is_given_up,
     a_backup_that_is_away_is_an_error_until_it_is_back_or_begun_anew,
     a_failed_backup_keeps_the_manifests_date,
     a_backup_elsewhere_does_not_postpone_the_hourly_one,

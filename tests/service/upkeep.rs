@@ -5,7 +5,6 @@ use std::{
     path::Path,
     sync::atomic::{AtomicBool, Ordering::SeqCst},
     thread,
-    time::Duration,
 };
 
 use serde_json::json;
@@ -207,7 +206,7 @@ fn a_backup_that_cannot_be_reached_fails_the_erasure_until_it_can() {
     w.run(&["backup"]).ok();
     fs::rename(w.beside("copy"), w.beside("away")).unwrap();
     fs::write(w.beside("copy"), "").unwrap();
-    erase(&w, &["--post", &post.id]).failed_with("still has what was erased");
+    erase(&w, &["--post", &post.id]).failed_with("may still have what was erased");
     fs::remove_file(w.beside("copy")).unwrap();
     fs::rename(w.beside("away"), w.beside("copy")).unwrap();
     erase(&w, &["--post", &post.id]).ok();

@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, io};
 
 use itertools::Itertools;
 
-use super::{ErasurePlan, OnLoss, Order, Task, leftovers};
+use super::{ErasurePlan, OnLoss, Order, Task, empty_tmp, leftovers};
 use crate::{
     error::bail,
     maintenance::{Report, backup::Scope, backup_dir::require_same_format, sides::Backup},
@@ -51,16 +51,15 @@ impl Task<'_> {
     pub(super) fn carry(&self, order: &Order, plan: &ErasurePlan) -> String {
         let name = self.site.backup.as_ref().map(ToString::to_string).unwrap_or_default();
         let carry = |copy: Files| self.on(&self.files).carry_to(&copy, order, plan);
-        match self.open_backup().and_then(|copy| copy.map(carry).transpose()) {
-            Ok(Some(())) => format!("; the backup in {name} has every erasure"),
-            Ok(None) => if plan.has_work() { ". Now back up" } else { "" }.into(),
-            Err(error) => {
-                let fault =
-                    format!("still has what was erased: {error}; mend that, and erase again");
-                self.report.fault(&name, 0, fault);
-                "; the backup was not reached".into()
-            }
-        }
+        let (end, error) = match self.open_backup().map(|copy| copy.map(carry)) {
+            Ok(None) => return if plan.has_work() { ". Now back up" } else { "" }.into(),
+            Ok(Some(Ok(()))) => return format!("; the backup in {name} has every erasure"),
+            Ok(Some(Err(error))) => ("; the backup is not known to be clear of it", error),
+            Err(error) => ("; the backup was not reached", error),
+        };
+        let fault = format!("may still have what was erased: {error}; mend that, and erase again");
+        self.report.fault(&name, 0, fault);
+        end.into()
     }
 
     fn carry_to(&self, copy: &Files, order: &Order, plan: &ErasurePlan) -> io::Result<()> {
@@ -75,13 +74,16 @@ impl Task<'_> {
         // An erasure that was planned without the backup knew nothing of the backup's own lines.
         let earlier = lacking.iter().filter(|it| !plan.erasure.is_same_as(it)).collect_vec();
         let lead = sides.backups_lead()?;
-        let is_partial = lead.is_none() && earlier.iter().all(|it| it.files == 0);
+        // Only a whole backup finds a file that no line names any more.
+        let is_partial =
+            lead.is_none() && !lacking.is_empty() && earlier.iter().all(|it| it.files == 0);
         let scope = Scope {
             tenants: is_partial.then_some(tenants),
             erased_files: plan.file_paths(copy).collect(),
             on_loss: order.on_loss,
         };
         let (_, is_complete) = self.back_up(&copy.folder, &scope)?;
+        empty_tmp(&copy.folder, &copy.folder.drafts()?)?;
         let strays = Report::default();
         copy.folder.remove_all(leftovers::find(copy, plan, &strays)?.iter().map(|it| &*it.path))?;
         match lead {

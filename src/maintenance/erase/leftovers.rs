@@ -2,7 +2,9 @@
 
 use std::{collections::HashSet, io, ops::ControlFlow};
 
-use super::{ErasurePlan, OnLoss, Order, Sides, Store, Target};
+use itertools::Itertools;
+
+use super::{ErasurePlan, OnLoss, Order, Sides, Store};
 use crate::{
     maintenance::{Report, gc::is_unfinished_upload, survey::Survey},
     store::{
@@ -26,9 +28,6 @@ impl ErasurePlan<'_> {
             let stat = files.folder.stat(files.blob(*digest).path())?;
             self.erasure.files += u64::from(stat.is_some());
             *size = stat.map_or(0, |it| it.len);
-        }
-        if let Target::Account(id) = &order.target {
-            self.traces.author = Some(format!(r#""actor":"mangrove:actor:{id}:"#));
         }
         self.leftovers = find(files, self, sides.report)?;
         // signers.json has offsets into the old logs. A manifest, or a proof of version 1.1, has their hashes.
@@ -104,11 +103,18 @@ pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Ve
                 continue;
             }
             // What was taken for a copy may be a subscription's own log.
-            Some(original) => format!("looks like a copy of {original}, but has lines of its own"),
+            Some(original) => format!(
+                "looks like a copy of {original}, but has lines of its own; move whichever is the \
+                 copy out of the store"
+            ),
             // A copy of a tenant's folder looks like another tenant, whose lines are not ours to change.
-            None => "is a copy of a log that is erased from".into(),
+            None => format!(
+                "has the same lines as a log of {}; move whichever tenant's folder is the copy out \
+                 of log/ and checked/, in the store and in its backup",
+                plan.tenants.iter().join(" or ")
+            ),
         };
-        report.fault(&log.path, 0, fault + "; move whichever is the copy out of the store");
+        report.fault(&log.path, 0, fault);
     }
     Ok(leftovers)
 }

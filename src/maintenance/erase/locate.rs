@@ -1,15 +1,19 @@
 //! Finds the tenants that an erasure concerns, and reads as little of the others as it can.
 
-use std::io;
+use std::{collections::BTreeSet, io};
 
 use itertools::Itertools;
 
-use super::{Order, Target, selection::Selection};
+use super::{Order, Target, selection::Selection, traces::Traces};
 use crate::{
     activity::{Activity, ActivityId},
     maintenance::{
         sides::{Side, Sides, TenantLogs},
         survey::Survey,
+    },
+    store::{
+        Listing,
+        layout::{TORN, tenant_of},
     },
 };
 
@@ -18,12 +22,14 @@ pub struct Located {
     pub ids: Vec<String>,
     /// For a post, its activity id, if the id that was given can mean no other.
     pub proven: Option<ActivityId>,
+    /// No sound line has the post, but a damaged one names it, in a log or set aside.
+    pub is_damaged: bool,
 }
 
 /// A tenant's writes are held while it is planned for. So where the service `is_serving`, an erasure
 /// by date first folds each tenant, to leave out those that have nothing to erase.
 pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result<Located> {
-    let mut located = Located::default();
+    let (mut located, mut damaged) = (Located::default(), BTreeSet::new());
     for tenant in sides.tenants()?.into_iter().sorted_by_key(|it| it.bytes(Side::Store)) {
         let is_concerned = match &order.target {
             Target::Tenant(id) => tenant.id == id.as_str(),
@@ -45,8 +51,10 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
             Target::Post(id) => {
                 // Other characters may be escaped in the log.
                 let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || ":._-".contains(c));
-                let mut has_id = false;
-                search(sides, &tenant, if is_plain { id } else { r#""object""# }, |line| {
+                let (text, mut has_id) =
+                    (format!("{:?}", if is_plain { id } else { "object" }), false);
+                search(sides, &tenant, &text, |line| {
+                    damaged.extend((line.is_none() && is_plain).then(|| tenant.id.clone()));
                     let Some(post) = line.filter(|it| it.is_version()) else { return };
                     let own = ActivityId::parse(post.id());
                     has_id |= post.subject() == id;
@@ -62,6 +70,17 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
             return Ok(Located { ids: vec![tenant.id], ..located });
         }
         located.ids.extend(is_concerned.then_some(tenant.id));
+    }
+    if let (Target::Post(id), []) = (&order.target, &located.ids[..]) {
+        let traces = Traces::of_text(format!("{id:?}"));
+        for files in sides.files.0 {
+            for torn in Listing::below(&files.folder, TORN)?.torn {
+                damaged.extend(
+                    traces.are_in(files, &torn.path)?.then(|| tenant_of(&torn.path).into()),
+                );
+            }
+        }
+        return Ok(Located { ids: Vec::from_iter(damaged), proven: None, is_damaged: true });
     }
     located.ids.sort_unstable();
     Ok(located)

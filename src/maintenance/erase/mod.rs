@@ -53,17 +53,13 @@ pub struct Order {
     pub admission: Admission,
 }
 
-const REFUSED: &str = "nothing was erased, because of what follows; mend it with `restore`, or add \
-                       --force to give up the damaged lines and leave unsigned the stubs whose key is lost";
+const REFUSED: &str = "nothing was erased, because of what follows. `restore` mends damaged lines and \
+                       lost keys, and --force gives them up";
 
 impl Task<'_> {
     pub fn erase(&self, order: &Order) -> io::Result<String> {
         let (folder, serving) = (&self.files.folder, self.site.serving.as_ref());
-        // A draft may hold anything, and so may what somebody else left among them.
-        let in_use = if serving.is_some() { folder.drafts()? } else { Vec::new() };
-        let drafts = folder.list(TMP)?;
-        folder.remove_all(drafts.iter().filter(|it| !in_use.contains(it)).map(String::as_str))?;
-
+        empty_tmp(folder, &if serving.is_some() { folder.drafts()? } else { Vec::new() })?;
         let backup = self.backup_to_read(order);
         let mut sides = self.beside(backup.as_ref().unwrap_or(&self.no_backup))?;
         let tenants = locate::tenants(&mut sides, order, serving.is_some())?;
@@ -115,6 +111,11 @@ impl Task<'_> {
         let mut plan = ErasurePlan::for_logs(&mut sides, order, tenants)?;
         plan.add_leftovers(&sides, order).map(|()| plan)
     }
+}
+
+/// A draft may hold anything, and so may what somebody else left among them.
+fn empty_tmp(folder: &Folder, in_use: &[String]) -> io::Result<()> {
+    folder.remove_all(folder.list(TMP)?.iter().filter(|it| !in_use.contains(it)).map(|it| &**it))
 }
 
 fn commit(

@@ -13,7 +13,7 @@ use super::{
     traces::Traces,
 };
 use crate::{
-    activity::{ActivityId, Erasing},
+    activity::Erasing,
     clock,
     error::bail,
     identity::Digest,
@@ -56,13 +56,16 @@ impl<'a> ErasurePlan<'a> {
     /// Afterwards `files` has each file that no line of these tenants keeps.
     pub fn for_logs(sides: &mut Sides<'a>, order: &Order, located: Located) -> io::Result<Self> {
         let mut plan = Self::default();
+        if let Target::Account(id) = &order.target {
+            plan.traces = Traces::of_text(format!(r#""actor":"mangrove:actor:{id}:"#));
+        }
         for id in &located.ids {
             let tenant = sides.tenant(id)?;
             tenant.in_store.require_decided()?;
             let mut logs = sides.read_all(&tenant)?;
             if let Target::Tenant(_) = order.target {
                 logs.iter_mut().try_for_each(|log| plan.remove(log))?;
-            } else if !plan.erase_from(sides, &mut logs, order, located.proven.as_ref())? {
+            } else if !plan.erase_from(sides, &mut logs, order, &located)? {
                 continue;
             }
             plan.tenants.insert(id.clone());
@@ -82,17 +85,18 @@ impl<'a> ErasurePlan<'a> {
     }
 
     fn remove(&mut self, log: &mut Log) -> io::Result<()> {
-        let (mut reader, mut until) = (log.reader(), clock::now());
+        let (mut reader, mut until, mut first) = (log.reader(), clock::now(), None);
         for line in log.sound_lines() {
             let activity = reader.activity(line)?;
             until = until.max(activity.stamp());
+            first.get_or_insert_with(|| activity.stamp().to_string());
             self.versions += u64::from(activity.is_version());
             self.traces.add(&log.path, line);
         }
         self.traces.add_beginning(log)?;
         log.remove();
         let (path, until) = (log.path.clone(), Some(until.to_string()));
-        let entry = ErasedLines { path, removed: true, until, ..ErasedLines::default() };
+        let entry = ErasedLines { path, removed: true, until, first, ..ErasedLines::default() };
         self.erasure.logs.push(entry);
         Ok(())
     }
@@ -103,7 +107,7 @@ impl<'a> ErasurePlan<'a> {
         sides: &Sides,
         logs: &mut [Log],
         order: &Order,
-        proven: Option<&ActivityId>,
+        located: &Located,
     ) -> io::Result<bool> {
         // The fold keeps no trace of an account's other lines, though a reaction may name any text.
         let mut other_lines = Vec::new();
@@ -115,13 +119,14 @@ impl<'a> ErasurePlan<'a> {
                 other_lines.push((log, line.id.clone(), typed));
             }
         })?;
-        let mut selection = Selection::of(&folded.facts, &order.target, proven);
+        let mut selection = Selection::of(&folded.facts, &order.target, located.proven.as_ref());
         let has_lost_lines = logs.iter().flat_map(|it| &it.lines).any(Line::is_lost);
-        if selection.lines.is_empty() && !matches!(order.target, Target::Account(_)) {
+        let is_concerned = located.is_damaged || matches!(order.target, Target::Account(_));
+        if selection.lines.is_empty() && !is_concerned {
             return Ok(false);
         } else if order.on_loss == OnLoss::GiveUp && has_lost_lines {
             sides.give_up(logs)?;
-            return self.erase_from(sides, logs, order, proven).map(|_| true);
+            return self.erase_from(sides, logs, order, located).map(|_| true);
         }
         for (log, id, typed) in other_lines {
             if typed.is_none_or(|text| folded.facts.posts_known_as(&text).is_empty()) {
@@ -176,7 +181,8 @@ impl<'a> ErasurePlan<'a> {
             }
         }
         if ids != ErasedIds::default() || entry.added > 0 {
-            self.erasure.logs.push(ErasedLines { ids: Some(ids), ..entry });
+            let until = Some(clock::now().to_string());
+            self.erasure.logs.push(ErasedLines { ids: Some(ids), until, ..entry });
         }
         self.traces.add_beginning(log)
     }
@@ -229,7 +235,10 @@ impl<'a> ErasurePlan<'a> {
                  their activity ids: {}",
                 Vec::from_iter(self.posts.iter().take(10).cloned()).join(", ")
             ),
-            (Target::Post(_), None) => bail!("no post has that object or activity id"),
+            (Target::Post(_), None) if is_unknown => {
+                bail!("no post has that object or activity id")
+            }
+            (Target::Post(_), None) => "--post of a damaged line".into(),
             (Target::Post(_), Some(id)) => format!("--post {id}"),
             (Target::Account(id), _) if is_unknown => bail!("the account {id} has written nothing"),
             (Target::Account(id), _) => format!("--account {id}"),

@@ -22,11 +22,15 @@ pub struct Traces {
     logs: BTreeSet<String>,
     /// The time and id of each log's first line. The id alone would not do, since a retry key gives it.
     beginnings: BTreeSet<(Stamp, ActivityId)>,
-    /// How the lines of an account that is erased name their actor.
-    pub author: Option<String>,
+    /// Any other text that does, such as how the lines of an erased account name their actor.
+    text: Option<String>,
 }
 
 impl Traces {
+    pub fn of_text(text: String) -> Self {
+        Self { text: Some(text), ..Self::default() }
+    }
+
     pub fn add(&mut self, log: &str, line: &Line) {
         self.ids.insert(line.id.clone());
         self.checksums.insert(line.checksum);
@@ -43,12 +47,12 @@ impl Traces {
 
     /// For a file that is not one of the erased logs, and may have any form.
     pub fn are_in(&self, files: &Files, path: &str) -> io::Result<bool> {
-        let has_author = |text: &[u8]| {
-            self.author.as_ref().is_some_and(|it| memmem::find(text, it.as_bytes()).is_some())
+        let has_text = |text: &[u8]| {
+            self.text.as_ref().is_some_and(|it| memmem::find(text, it.as_bytes()).is_some())
         };
         self.find_line(files, path, |stored, text| {
             let is_known = self.checksums.contains(&checksum(stored));
-            (is_known || self.has_an_id_in(text) || has_author(text)).then_some(true)
+            (is_known || self.has_an_id_in(text) || has_text(text)).then_some(true)
         })
     }
 

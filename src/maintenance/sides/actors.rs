@@ -53,7 +53,9 @@ impl Actors {
 
     /// Why the two sides seem to be different stores, if they do.
     pub fn difference(&self) -> Option<String> {
-        let conflict = self.conflict.as_ref().map(|path| format!("its {path} is another key"));
+        let conflict = self.conflict.as_ref().map(|path| {
+            format!("its {path} is another key (unless that member first wrote after a rollback)")
+        });
         conflict.or(self.are_strangers.then(|| "the two have no actor in common".into()))
     }
 

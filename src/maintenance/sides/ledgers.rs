@@ -9,7 +9,7 @@ use crate::{
     store::{
         Files,
         layout::tenant_of,
-        ledger::{Erased, ErasedIds, Erasure, ledger},
+        ledger::{Erased, ErasedIds, ErasedLines, Erasure, ledger},
     },
 };
 
@@ -51,11 +51,20 @@ impl Ledgers {
         (1..).zip(&self.stored[side]).filter(|it| it.1.is_none()).map(|it| it.0)
     }
 
-    /// If only the other side has erased a log's tenant: the latest time of a line that it removed.
-    pub fn removed_until(&self, side: Side, path: &str) -> Option<Stamp> {
-        let logs = self.lacking(side).flat_map(|it| it.logs.iter().map(move |log| (it, log)));
+    /// If a side's log is from before its tenant's erasure: the latest time of a line that went.
+    /// On a side that has had the erasure, a log is a new one unless it begins as the old one did.
+    pub fn removed_until(&self, side: Side, path: &str, first: Option<Stamp>) -> Option<Stamp> {
+        let first = first.map(|it| it.to_string());
+        let logs = self.all.iter().flat_map(|(erasure, numbers)| {
+            let is_old = |log: &&ErasedLines| {
+                numbers[side].is_none() || first.is_some() && log.first == first
+            };
+            erasure.logs.iter().filter(is_old).map(move |log| (erasure, log))
+        });
         let times = logs.filter_map(|(erasure, log)| match &log.until {
-            Some(until) if tenant_of(&log.path) == tenant_of(path) => Stamp::parse(until),
+            Some(until) if log.removed && tenant_of(&log.path) == tenant_of(path) => {
+                Stamp::parse(until)
+            }
             // Version 1.2 wrote the time only in whole seconds.
             None if log.removed && log.path == path => {
                 Stamp::parse(&erasure.at.replace('Z', ".999999999Z"))

@@ -73,13 +73,21 @@ impl<'a> Mender<'a> {
     }
 
     fn mend_run(&self, run: &[Line], between: Option<&[Line]>) -> Vec<Line> {
-        let supply = |line: &Line| {
-            let found = self.others_by_checksum.get(&line.checksum);
-            let mut found = (*found.filter(|_| line.state == State::Missing)?).clone();
-            found.presence[self.side] = Presence::Lost;
-            Some(found)
+        let in_other = |line: &Line| {
+            let found = self.others_by_checksum.get(&line.checksum).copied();
+            found.filter(|_| line.state == State::Missing)
         };
-        let mut lines: Vec<_> = run.iter().map(|it| supply(it).unwrap_or(it.clone())).collect();
+        // A line that the log has in other bytes is not missing.
+        let is_respelled =
+            |line: &Line| in_other(line).is_some_and(|it| self.own_ids.contains(&it.id));
+        let supply = |line: &Line| {
+            let mut supplied = in_other(line).unwrap_or(line).clone();
+            if in_other(line).is_some() {
+                supplied.presence[self.side] = Presence::Lost;
+            }
+            supplied
+        };
+        let mut lines: Vec<_> = run.iter().filter(|it| !is_respelled(it)).map(supply).collect();
         let is_supplied = |line: &&Line| line.presence[self.side] == Presence::Lost;
         let supplied: HashSet<_> =
             lines.iter().filter(is_supplied).map(|it| it.id.clone()).collect();
@@ -89,7 +97,8 @@ impl<'a> Mender<'a> {
         let lacking = || between.unwrap_or_default().iter().filter(is_lacking);
 
         let count = |lines: &[Line], state| lines.iter().filter(|it| it.state == state).count();
-        let (missing, unrecorded) = (count(&lines, State::Missing), count(run, State::Sound));
+        let missing = count(&lines, State::Missing);
+        let unrecorded = count(run, State::Sound).saturating_sub(run.len() - lines.len());
         let is_explained = if count(run, State::Missing) == 0 {
             // The record never had these damaged lines, so only their size tells what they were.
             // A backup is given only sound lines, so in one they are no loss if the store has that part.
@@ -211,6 +220,8 @@ mod tests {
             ("a e", "a E", "a e"),
             ("a -e 1 c", "a E", "a E c"),
             ("a e", "a -E 1", "a e"),
+            ("a -e +E c", "a e c", "a E c"),
+            ("a -e -x +E", "a e", "a -x E"),
             // The record is damaged.
             ("a -x +b c", "a", "a b c"),
             ("-x -y -z +a +b", "", "a b"),

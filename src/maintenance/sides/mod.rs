@@ -161,8 +161,14 @@ impl<'a> Sides<'a> {
         let mut log = Log::new(path, files, Pair([found, found_in_backup]));
         let (mut lines, mut reader) = (Pair([in_store, in_backup]), log.reader());
         for side in Side::BOTH {
-            if let Some(until) = self.ledgers.removed_until(side, path) {
+            // Without the key no line can be read, and neither can the ledger.
+            let first = lines[side].iter().find(|it| it.is_sound() && erased.has_removed(path));
+            let first = first.map(|it| reader.activity(it)).transpose()?.map(|it| it.stamp());
+            if let Some(until) = self.ledgers.removed_until(side, path, first) {
                 log.remove_erased_start(&mut lines[side], until)?;
+                if side == Store && first.is_some_and(|it| it <= until) {
+                    log.found[Store].faults.push((1, "is of a tenant that was erased".into()));
+                }
             }
         }
         merge::mend(&mut lines, |id| erased.of(path, id).is_some());
