@@ -3,7 +3,10 @@
 use memchr::memmem;
 
 use super::{ActivityId, OBJECT_ID_PREFIX, Relation, Stance};
-use crate::{identity::Address, limits::FIELD_BYTES};
+use crate::{
+    identity::{Address, Digest},
+    limits::FIELD_BYTES,
+};
 
 /// Why a stored line cannot be used. It never quotes the line.
 #[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
@@ -128,6 +131,10 @@ impl Suspicion {
 pub fn id_of_damaged(text: &[u8]) -> Option<ActivityId> {
     let id = text.strip_prefix(br#"{"id":""#)?.split(|byte| *byte == b'"').next()?;
     ActivityId::hex(str::from_utf8(id).ok()?).filter(|_| Suspicion::of(text).len() == 1)
+}
+
+pub fn file_of_damaged(text: &[u8]) -> Option<Digest> {
+    Digest::parse(string_after(&String::from_utf8_lossy(text), r#""blob":"#)?)
 }
 
 /// The JSON string that follows `name`, as it is spelled.

@@ -15,7 +15,7 @@ mod stub;
 
 use serde::{Deserialize, Serialize};
 
-pub use damage::{Damage, Narrowing, SuspectedRelation, Suspicion, id_of_damaged};
+pub use damage::{Damage, Narrowing, SuspectedRelation, Suspicion, file_of_damaged, id_of_damaged};
 pub use envelope::{Envelope, SealingRefused};
 pub use event::{
     Action, Decision, Event, EventKind, Label, ObjectKind, PostRef, Reaction, Relation, Stance,

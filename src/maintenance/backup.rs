@@ -29,10 +29,11 @@ pub struct Scope {
 impl Task<'_> {
     /// It may lack the store's key.
     pub fn backup(&self, dir: Option<Folder>, is_new: bool) -> io::Result<String> {
-        let Some(dir) = dir.as_ref().or(self.site.backup.as_ref()) else {
+        let named = dir.filter(|it| !self.site.is_configured(it));
+        let Some(dir) = named.as_ref().or(self.site.backup.as_ref()) else {
             bail!("name the backup's folder, or set MANGROVE_BACKUP_DIR")
         };
-        if self.site.is_configured(dir) && !is_new {
+        if named.is_none() && !is_new {
             self.site.present_backup()?;
         }
         let (summary, _) = self.back_up(dir, &Scope::default())?;

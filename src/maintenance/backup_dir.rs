@@ -36,7 +36,8 @@ fn marker_of(dir: &Folder) -> String {
 
 impl Site {
     pub(super) fn is_configured(&self, dir: &Folder) -> bool {
-        self.backup.as_ref().is_some_and(|it| it.root() == dir.root())
+        let is_linked = |it: &Folder| it.contains(dir.root()) && dir.contains(it.root());
+        self.backup.as_ref().is_some_and(|it| it.root() == dir.root() || is_linked(it))
     }
 
     /// `MANGROVE_BACKUP_DIR`, if it holds a backup. It is an error if it did and does not any more.

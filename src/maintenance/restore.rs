@@ -160,16 +160,36 @@ impl<'a> Planner<'a> {
         Ok(logs.into_iter().map(|log| self.log(log)).collect())
     }
 
-    fn log(&mut self, log: Log<'a>) -> Plan<'a> {
-        let (report, restored) = (self.all.report, log.lacking_in(Store).count());
+    fn log(&mut self, mut log: Log<'a>) -> Plan<'a> {
+        let (found, restored) = (&log.found[Store], log.lacking_in(Store).count());
+        let (report, is_damaged) = (self.all.report, !found.faults.is_empty());
         // Its lines are whole, and an editor can bring them back only while they stay together.
-        let is_utf16 = log.found[Store].faults.iter().any(|it| it.1 == Damage::Utf16.to_string());
-        if is_utf16 && log.lines.iter().any(Line::is_lost) {
+        if found.faults.iter().any(|it| it.1 == Damage::Utf16.to_string()) && log.has_lost_lines() {
             return Plan::default();
-        }
-        let was_damaged = !log.found[Store].faults.is_empty() && !log.is_unchanged_in(Store);
-        if !self.all.listings[Store].actors.is_empty() && (restored > 0 || was_damaged) {
+        } else if log.is_unchanged_in(Store) && is_damaged && !log.has_lost_lines() {
+            let doubt =
+                "if a line was lost there instead, a revoke or a block may have been undone";
+            report.note(
+                &log.path,
+                found.faults[0].0,
+                format!("its record was taken for damaged, and mended; {doubt}"),
+            );
+        } else if !self.all.listings[Store].actors.is_empty()
+            && (restored > 0 || is_damaged && !log.is_unchanged_in(Store))
+        {
             report.note(&log.path, 0, format!("was mended, and gained {restored} lines"));
+        }
+        // Damage to the backup's record must not stop a tenant that has all that the backup has.
+        if !found.snapshot.is_gone && log.sound_lines().all(|it| it.is_known_to(Store)) {
+            let is_only_in_copy =
+                |it: &mut Line| it.state == State::Missing && !it.is_known_to(Store);
+            for line in log.lines.extract_if(.., is_only_in_copy) {
+                report.fault(
+                    &log.path,
+                    line.number,
+                    "is missing in the backup, and unknown to the store",
+                );
+            }
         }
         for line in log.lines.iter().filter(|it| it.state == State::Damaged && it.is_trusted) {
             report.fault(&log.path, line.number, "the signature does not verify");

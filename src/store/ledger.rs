@@ -3,7 +3,10 @@
 //!
 //! An entry says enough to repeat its erasure on any copy of the log.
 
-use std::{collections::BTreeMap, fmt, io};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt, io,
+};
 
 use hashbrown::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -14,6 +17,7 @@ use super::{
     layout::{LEDGER, erasure_number, ledger_path},
     lines::without_bom,
     listing::Listing,
+    record::checksum,
 };
 use crate::activity::{Activity, ActivityId, Erasing, StandIn, is_default};
 
@@ -45,12 +49,15 @@ pub struct ErasedLines {
     /// The whole log was removed. A later log of that name is a new one.
     #[serde(default, skip_serializing_if = "is_default")]
     pub removed: bool,
-    /// The exact time of the erasure, or the latest stamp in a removed log if that is later.
+    /// The exact time of the erasure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<String>,
     /// The stamp of a removed log's first line, by which that log is known if it is put back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first: Option<String>,
+    /// The stamps after `until` that a wrong clock had left in a removed log.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub later: BTreeSet<String>,
     /// Versions 1.1 and 1.2 wrote only `lines`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ids: Option<ErasedIds>,
@@ -63,6 +70,15 @@ pub struct ErasedIds {
     pub text: Vec<String>,
     /// The lines that lost their cell as well as any content, by the cell that stands in for it.
     pub cell: BTreeMap<String, Vec<String>>,
+}
+
+/// An erasure as it is stored. One changed digit could otherwise make it erase other lines.
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    #[serde(flatten)]
+    erasure: Erasure,
+    /// Versions 1.1 and 1.2 wrote none.
+    checksum: Option<String>,
 }
 
 impl ErasedIds {
@@ -91,23 +107,31 @@ impl Erasure {
         let Some(file) = if_present(files.folder.open(&path, Mode::Read))? else { return Ok(None) };
         let stored = file.read_exactly(0, file.len()? as usize)?;
         let text = files.codec(&path).decode(without_bom(&stored)).ok();
-        let erasure = text.and_then(|text| serde_json::from_slice::<Self>(&text).ok());
-        Ok(erasure.filter(|it| it.number == number))
+        let entry = text.and_then(|text| serde_json::from_slice::<Entry>(&text).ok());
+        let Some(Entry { erasure, checksum }) = entry else { return Ok(None) };
+        let is_intact = checksum.is_none() || checksum == Some(erasure.checksum()?);
+        Ok((is_intact && erasure.number == number).then_some(erasure))
+    }
+
+    fn checksum(&self) -> io::Result<String> {
+        Ok(format!("{:016x}", checksum(&serde_json::to_vec(self)?)))
     }
 
     /// Writes its file into a store, or into a transaction on one.
     pub fn put(&self, files: &Files, folder: &Folder) -> io::Result<()> {
-        let (path, text) = (ledger_path(self.number), serde_json::to_vec(self)?);
+        let entry = Entry { erasure: self.clone(), checksum: Some(self.checksum()?) };
+        let (path, text) = (ledger_path(self.number), serde_json::to_vec(&entry)?);
         folder.put(&path, &[&files.codec(&path).encode(&text)?[..], b"\n"].concat())
     }
 
-    /// Two copies of one entry may differ in their number, and one may lack the ids.
+    /// Two copies of one entry may differ in their number or, through damage, in their time. One may lack the ids.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let is_same_log = |(a, b): (&ErasedLines, &ErasedLines)| {
             (&a.path, &a.lines, &a.until) == (&b.path, &b.lines, &b.until)
                 && (a.ids.is_none() || b.ids.is_none() || a.ids == b.ids)
         };
-        (&self.at, &self.what, &self.given_up) == (&other.at, &other.what, &other.given_up)
+        (self.at == other.at || self.number == other.number)
+            && (&self.what, &self.given_up) == (&other.what, &other.given_up)
             && self.logs.len() == other.logs.len()
             && self.logs.iter().zip(&other.logs).all(is_same_log)
     }

@@ -126,6 +126,57 @@ fn what_was_erased_does_not_come_back_with_old_files(w: &World) {
     }
 }
 
+fn another_stores_ledger_is_never_applied(w: &World) {
+    let post = ["kept", SECRET].map(|it| w.alice().publish(it, it, &[]))[1].clone();
+    let other = World::started(w.is_sealed);
+    other.alice().publish("a", "", &[]);
+    erase(&other, &["--tenant", "t1"]).ok();
+    other.run(&["backup", &w.beside("copy")]).ok();
+    w.set("MANGROVE_BACKUP_DIR", &w.beside("copy"));
+    erase(w, &["--post", &post.id]).failed_with("another store");
+    assert!(w.lines_of(SHARD)[0].contains("kept"));
+}
+
+fn damage_hides_no_text_from_an_erasure_and_costs_no_other_file(w: &World) {
+    let [alice, ..] = with_backup(w);
+    alice.publish_file("a", "common", &[]);
+    w.member("t2", "s1", "bob").publish_file("b", SECRET, &[]);
+    let common = w.member("t2", "s1", "bob").publish_file("c", "common", &[]);
+    w.run(&["backup"]).ok();
+    edit_line(w, 0, |line| line.fill(b'!'));
+    for target in [["--account", "alice"], ["--revoked-before", "2999-01-01"]] {
+        erase(w, &target).failed_with(&format!("{SHARD}:1"));
+    }
+    erase(w, &["--post", &common.id, "--force"]).ok();
+    assert!(w.blob_path(&common.blob).exists());
+    erase(w, &["--tenant", "t1"]).ok();
+    assert_eq!(files_in(Path::new(&w.beside("copy/blobs"))).len(), 1);
+    assert!(!w.blob_path(&common.blob).exists());
+}
+
+fn a_stamp_from_a_wrong_clock_costs_no_line_of_a_new_log(w: &World) {
+    let mut early = w.alice().publish("a", SECRET, &[]).activity;
+    early["id"] = "mangrove:act:000000000000000000000001".into();
+    early["published"] = "2999-01-01T00:00:00Z".into();
+    w.plant(SHARD, [early]);
+    roll_back(w, |_| drop(erase(w, &["--tenant", "t1"]).ok()));
+    w.alice().publish("b", "new", &[]);
+    assert_eq!(restored(w), ["new"]);
+}
+
+fn junk_in_the_backups_record_stops_no_tenant(w: &World) {
+    with_backup(w)[0].publish("a", "kept", &[]);
+    w.run(&["backup"]).ok();
+    let record = w.beside("copy/checked/t1/s1.jsonl.sums");
+    fs::write(&record, [fs::read(&record).unwrap(), vec![7; 8]].concat()).unwrap();
+    w.kill();
+    w.run(&["restore"]).failed_with("is missing in the backup");
+    assert_eq!(texts(w.restarted()[0].published()), ["kept"]);
+    w.kill();
+    w.run(&["restore", "--drop-damaged"]).ok();
+    w.run(&["backup"]).ok();
+}
+
 fn a_second_key_for_one_actor_is_refused_until_one_is_given_up(w: &World) {
     w.alice().publish("a", "first", &[]);
     roll_back(w, |_| drop(w.people()[1].publish("b", "in the backup", &[])));
@@ -217,12 +268,32 @@ in_both_modes!(
     an_erasure_takes_the_versions_that_only_the_backup_has,
     a_tenant_that_was_erased_and_used_again_keeps_its_new_log,
     what_was_erased_does_not_come_back_with_old_files,
+    another_stores_ledger_is_never_applied,
+    damage_hides_no_text_from_an_erasure_and_costs_no_other_file,
+    a_stamp_from_a_wrong_clock_costs_no_line_of_a_new_log,
+    junk_in_the_backups_record_stops_no_tenant,
     a_second_key_for_one_actor_is_refused_until_one_is_given_up,
     a_backup_that_is_away_is_an_error_until_it_is_back_or_begun_anew,
     a_failed_backup_keeps_the_manifests_date,
     a_backup_elsewhere_does_not_postpone_the_hourly_one,
     backups_beside_live_erasures_leave_a_sound_copy,
 );
+
+#[test]
+fn a_changed_digit_in_a_ledger_entry_erases_nothing() {
+    let w = &World::started(false);
+    with_backup(w)[0].publish("a", SECRET, &[]);
+    w.run(&["backup"]).ok();
+    erase(w, &["--tenant", "t1"]).ok();
+    w.restarted()[0].publish("b", "new", &[]);
+    let entry = w.beside("copy/ledger/000001.json");
+    let changed = fs::read_to_string(&entry).unwrap().replace(r#""until":"2"#, r#""until":"3"#);
+    fs::write(entry, changed).unwrap();
+    w.run(&["verify", &w.beside("copy")]).failed_with("ledger/000001.json");
+    assert_eq!(restored(w), ["new"]);
+    w.run(&["backup"]).ok();
+    w.run(&["verify", &w.beside("copy")]).ok();
+}
 
 #[test]
 fn without_the_key_a_backup_only_appends() {

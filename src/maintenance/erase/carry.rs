@@ -4,10 +4,15 @@ use std::{collections::BTreeSet, io};
 
 use itertools::Itertools;
 
-use super::{ErasurePlan, OnLoss, Order, Task, empty_tmp, leftovers};
+use super::{ErasurePlan, OnLoss, Order, Target, Task, empty_tmp, leftovers};
 use crate::{
     error::bail,
-    maintenance::{Report, backup::Scope, backup_dir::require_same_format, sides::Backup},
+    maintenance::{
+        Report,
+        backup::Scope,
+        backup_dir::require_same_format,
+        sides::{Actors, Backup, Pair},
+    },
     store::{Files, files::Format, layout::tenant_of, ledger::ledger},
 };
 
@@ -15,7 +20,12 @@ impl Task<'_> {
     fn open_backup(&self) -> io::Result<Option<Files>> {
         let Some(dir) = self.site.present_backup()? else { return Ok(None) };
         require_same_format(&dir, &Format::of(self.files.key.as_ref()))?;
-        Ok(Some(self.files.at(&dir)))
+        let copy = self.files.at(&dir);
+        // Another store's ledger must never be applied to this one.
+        if let Some(difference) = Actors::compare(Pair([&self.files, &copy]), true)?.difference() {
+            bail!("it is the backup of another store: {difference}");
+        }
+        Ok(Some(copy))
     }
 
     /// The backup, if it may have versions of its own or lines that would be given up. One that
@@ -23,7 +33,9 @@ impl Task<'_> {
     pub(super) fn backup_to_read(&self, order: &Order) -> Option<Files> {
         let copy = self.open_backup().ok()??;
         let lead = self.beside(&copy).ok()?.backups_lead().ok()?;
-        (lead.is_some() || order.on_loss == OnLoss::GiveUp).then_some(copy)
+        let passes_damage =
+            order.on_loss == OnLoss::GiveUp || matches!(order.target, Target::Tenant(_));
+        (lead.is_some() || passes_damage).then_some(copy)
     }
 
     /// No request may name a path, so the service cannot erase from a backup that it does not know.
@@ -71,12 +83,15 @@ impl Task<'_> {
         if tenants.is_empty() && lacking.is_empty() {
             return Ok(());
         }
-        // An erasure that was planned without the backup knew nothing of the backup's own lines.
-        let earlier = lacking.iter().filter(|it| !plan.erasure.is_same_as(it)).collect_vec();
         let lead = sides.backups_lead()?;
+        let is_only_this = matches!(&lacking[..], [it] if plan.erasure.is_same_as(it));
         // Only a whole backup finds a file that no line names any more.
-        let is_partial =
-            lead.is_none() && !lacking.is_empty() && earlier.iter().all(|it| it.files == 0);
+        let knows_files =
+            lacking.iter().all(|it| it.files == 0) || is_only_this && !plan.files.is_empty();
+        let is_partial = lead.is_none() && !lacking.is_empty() && knows_files;
+        // A stub has lost its cell, so nothing ties the backup's own versions to an earlier erasure.
+        let is_late =
+            !is_only_this && (!lacking.is_empty() || matches!(order.target, Target::Post(_)));
         let scope = Scope {
             tenants: is_partial.then_some(tenants),
             erased_files: plan.file_paths(copy).collect(),
@@ -89,7 +104,7 @@ impl Task<'_> {
         match lead {
             _ if !is_complete => bail!("{}", self.report.first_faults()),
             _ if strays.faults() > 0 => bail!("{}", strays.first_faults()),
-            Some(lead) if !earlier.is_empty() => bail!(
+            Some(lead) if is_late => bail!(
                 "it has more than the store ({lead}), and that may be a version of what was erased \
                  before; run `restore`, and erase any that comes back"
             ),

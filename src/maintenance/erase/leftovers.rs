@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use super::{ErasurePlan, OnLoss, Order, Sides, Store};
 use crate::{
-    maintenance::{Report, gc::is_unfinished_upload, survey::Survey},
+    maintenance::{Report, gc::is_unfinished_upload, sides::Side, survey::Survey},
     store::{
         Files,
         layout::{MANIFEST, PROOFS, SIGNERS, tenant_of},
@@ -45,8 +45,8 @@ impl ErasurePlan<'_> {
             if self.files.is_empty() {
                 break;
             }
-            for snapshots in sides.tenant(id)?.snapshots {
-                survey.add(sides.files[Store], &snapshots[Store])?;
+            for (log, side) in sides.tenant(id)?.snapshots.iter().cartesian_product(Side::BOTH) {
+                survey.add(sides.files[side], &log[side])?;
             }
             survey.files.drain().for_each(|digest| _ = self.files.remove(&digest));
         }

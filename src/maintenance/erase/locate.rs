@@ -8,7 +8,7 @@ use super::{Order, Target, selection::Selection, traces::Traces};
 use crate::{
     activity::{Activity, ActivityId},
     maintenance::{
-        sides::{Side, Sides, TenantLogs},
+        sides::{Log, Side, Sides, TenantLogs},
         survey::Survey,
     },
     store::{
@@ -38,6 +38,7 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
                     let logs = sides.read_all(&tenant)?;
                     let folded = sides.fold(&logs, order.admission, |_, _, _| ())?;
                     !Selection::of(&folded.facts, &order.target, None).lines.is_empty()
+                        || logs.iter().any(Log::has_lost_lines)
                 }
             }
             Target::Account(id) => {
@@ -45,7 +46,7 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
                 let has_lost_lines = search(sides, &tenant, &actor, |line| {
                     is_theirs |= line.is_none_or(|it| it.actor().starts_with(&actor))
                 })?;
-                // A missing line may be theirs, and `restore` would bring it back.
+                // A damaged or missing line may be theirs, and `restore` would bring it back.
                 is_theirs || has_lost_lines
             }
             Target::Post(id) => {
@@ -86,7 +87,7 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
     Ok(located)
 }
 
-/// Answers with whether a line is missing.
+/// Answers with whether a line is damaged or missing.
 fn search(
     sides: &Sides,
     tenant: &TenantLogs,
@@ -100,5 +101,5 @@ fn search(
             Ok(())
         })?;
     }
-    Ok(!survey.losses.is_empty())
+    Ok(!survey.losses.is_empty() || !survey.damage.is_empty())
 }

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     activity::Stamp,
-    error::bail,
+    error::{about, bail},
     identity::Id,
     reduce::Admission,
     store::{
@@ -79,7 +79,10 @@ impl Task<'_> {
             let had_spare_room = folder.stat(SPARE)?.is_some();
             let outcome = commit(&sides, &plan, serving, &holds);
             had_spare_room.then(|| keep_spare_room(folder));
-            outcome?;
+            outcome.map_err(|error| match error.kind() {
+                io::ErrorKind::StorageFull => about("free 128 KiB on the disk, as `gc` may", error),
+                _ => error,
+            })?;
             plan.note_removals(self, "is removed");
             format!("erased {plan}; it is erasure {} in the ledger", plan.erasure.number)
         } else {

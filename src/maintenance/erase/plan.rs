@@ -20,7 +20,7 @@ use crate::{
     limits::KIB,
     maintenance::{
         Report,
-        sides::{Folded, Line, Log, Plan, Sides, State, Store},
+        sides::{Folded, Log, Plan, Sides, State, Store},
     },
     store::{
         Files,
@@ -85,18 +85,19 @@ impl<'a> ErasurePlan<'a> {
     }
 
     fn remove(&mut self, log: &mut Log) -> io::Result<()> {
-        let (mut reader, mut until, mut first) = (log.reader(), clock::now(), None);
+        let (mut reader, now) = (log.reader(), clock::now());
+        let (path, until) = (log.path.clone(), Some(now.to_string()));
+        let mut entry = ErasedLines { path, removed: true, until, ..ErasedLines::default() };
         for line in log.sound_lines() {
             let activity = reader.activity(line)?;
-            until = until.max(activity.stamp());
-            first.get_or_insert_with(|| activity.stamp().to_string());
+            entry.first.get_or_insert_with(|| activity.stamp().to_string());
+            entry.later.extend((activity.stamp() > now).then(|| activity.stamp().to_string()));
             self.versions += u64::from(activity.is_version());
             self.traces.add(&log.path, line);
         }
         self.traces.add_beginning(log)?;
-        log.remove();
-        let (path, until) = (log.path.clone(), Some(until.to_string()));
-        let entry = ErasedLines { path, removed: true, until, first, ..ErasedLines::default() };
+        let lines = std::mem::take(&mut log.lines);
+        log.remove(lines);
         self.erasure.logs.push(entry);
         Ok(())
     }
@@ -120,9 +121,9 @@ impl<'a> ErasurePlan<'a> {
             }
         })?;
         let mut selection = Selection::of(&folded.facts, &order.target, located.proven.as_ref());
-        let has_lost_lines = logs.iter().flat_map(|it| &it.lines).any(Line::is_lost);
+        let has_lost_lines = logs.iter().any(Log::has_lost_lines);
         let is_concerned = located.is_damaged || matches!(order.target, Target::Account(_));
-        if selection.lines.is_empty() && !is_concerned {
+        if selection.lines.is_empty() && !is_concerned && !has_lost_lines {
             return Ok(false);
         } else if order.on_loss == OnLoss::GiveUp && has_lost_lines {
             sides.give_up(logs)?;

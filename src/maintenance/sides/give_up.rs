@@ -13,7 +13,7 @@ use crate::{
 impl Sides<'_> {
     /// For one tenant's logs.
     pub fn give_up(&self, logs: &mut [Log]) -> io::Result<()> {
-        if !logs.iter().flat_map(|log| &log.lines).any(Line::is_lost) {
+        if !logs.iter().any(Log::has_lost_lines) {
             return Ok(());
         }
         // The admission changes nothing that is inferred.

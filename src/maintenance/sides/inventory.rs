@@ -5,7 +5,7 @@ use std::{
     io,
 };
 
-use super::{Backup, Log, Pair, Side, Sides, Signatures, State, Store, TenantLogs, actors::Actors};
+use super::{Actors, Backup, Log, Pair, Side, Sides, Signatures, State, Store, TenantLogs};
 use crate::{
     maintenance::{Progress, Report, parallel::in_parallel},
     store::{

@@ -1,15 +1,17 @@
 //! The erasures that either side has had. Each applies to both.
 
-use std::io;
+use std::{collections::HashMap, io};
 
-use super::{Line, LineReader, Pair, Side, State};
+use itertools::Itertools;
+
+use super::{Line, LineReader, Log, Pair, Side, State};
 use crate::{
     activity::{Activity, Erasing, Stamp},
     clock,
     store::{
         Files,
         layout::tenant_of,
-        ledger::{Erased, ErasedIds, ErasedLines, Erasure, ledger},
+        ledger::{Erased, ErasedIds, Erasure, ledger},
     },
 };
 
@@ -18,16 +20,19 @@ pub struct Ledgers {
     pub stored: Pair<Vec<Option<Erasure>>>,
     /// Each erasure once, with the number that it has on each side.
     all: Vec<(Erasure, Pair<Option<u64>>)>,
+    /// By tenant, the places in `all` of the erasures that removed it.
+    removals: HashMap<String, Vec<usize>>,
     pub erased: Erased,
 }
 
 impl Ledgers {
     pub fn read(files: Pair<&Files>) -> io::Result<Self> {
         let stored = Pair::try_of(|side| ledger(files[side]))?;
-        let mut all = Vec::<(Erasure, Pair<_>)>::new();
+        let mut all = Vec::<(Erasure, Pair<Option<u64>>)>::new();
         for side in Side::BOTH {
             for erasure in stored[side].iter().flatten() {
-                let place = all.iter().position(|(it, _)| it.is_same_as(erasure));
+                let place =
+                    all.iter().position(|it| it.1[side].is_none() && it.0.is_same_as(erasure));
                 let (known, numbers) = match place {
                     Some(place) => &mut all[place],
                     None => all.push_mut((erasure.clone(), Pair::default())),
@@ -38,7 +43,13 @@ impl Ledgers {
                 }
             }
         }
-        Ok(Self { erased: Erased::by(all.iter().map(|it| &it.0)), stored, all })
+        let removals = all.iter().enumerate().filter_map(|(place, (erasure, _))| {
+            let log = erasure.logs.first().filter(|it| it.removed)?;
+            Some((tenant_of(&log.path).to_owned(), place))
+        });
+        let (removals, erased) =
+            (removals.into_group_map(), Erased::by(all.iter().map(|it| &it.0)));
+        Ok(Self { stored, all, removals, erased })
     }
 
     /// The erasures that only the other side has had.
@@ -51,27 +62,39 @@ impl Ledgers {
         (1..).zip(&self.stored[side]).filter(|it| it.1.is_none()).map(|it| it.0)
     }
 
-    /// If a side's log is from before its tenant's erasure: the latest time of a line that went.
-    /// On a side that has had the erasure, a log is a new one unless it begins as the old one did.
-    pub fn removed_until(&self, side: Side, path: &str, first: Option<Stamp>) -> Option<Stamp> {
-        let first = first.map(|it| it.to_string());
-        let logs = self.all.iter().flat_map(|(erasure, numbers)| {
-            let is_old = |log: &&ErasedLines| {
-                numbers[side].is_none() || first.is_some() && log.first == first
+    /// How many lines at the start of a side's log went with its tenant, if any can have. On a side
+    /// that has had the erasure, a log is a new one unless it begins as the old one did.
+    pub fn removed_lines(
+        &self,
+        side: Side,
+        lines: &[Line],
+        log: &Log,
+    ) -> io::Result<Option<usize>> {
+        let (mut reader, mut count) = (log.reader(), None);
+        for &place in self.removals.get(tenant_of(&log.path)).into_iter().flatten() {
+            let (erasure, numbers) = &self.all[place];
+            let entry = erasure.logs.iter().find(|it| it.path == log.path);
+            let until = match &entry.unwrap_or(&erasure.logs[0]).until {
+                Some(until) => Stamp::parse(until),
+                // Version 1.2 wrote the time only in whole seconds.
+                None => entry.and(Stamp::parse(&erasure.at.replace('Z', ".999999999Z"))),
             };
-            erasure.logs.iter().filter(is_old).map(move |log| (erasure, log))
-        });
-        let times = logs.filter_map(|(erasure, log)| match &log.until {
-            Some(until) if log.removed && tenant_of(&log.path) == tenant_of(path) => {
-                Stamp::parse(until)
+            let mut stamp_of = |line: &Line| reader.activity(line).map(|it| it.stamp());
+            let first = lines.iter().find(|it| it.is_sound()).map(&mut stamp_of).transpose()?;
+            let is_old =
+                first.is_some_and(|it| entry.is_some_and(|log| log.first == Some(it.to_string())));
+            let Some(until) = until.filter(|_| numbers[side].is_none() || is_old) else { continue };
+            let went = |at: Stamp| {
+                at <= until || entry.is_some_and(|it| it.later.contains(&at.to_string()))
+            };
+            let count = count.get_or_insert(0);
+            while let Some(line) = lines.get(*count)
+                && (!line.is_sound() || went(stamp_of(line)?))
+            {
+                *count += 1;
             }
-            // Version 1.2 wrote the time only in whole seconds.
-            None if log.removed && log.path == path => {
-                Stamp::parse(&erasure.at.replace('Z', ".999999999Z"))
-            }
-            _ => None,
-        });
-        times.max()
+        }
+        Ok(count)
     }
 
     /// Versions 1.1 and 1.2 named lines by their numbers, which a merge may change. A number counts

@@ -4,7 +4,7 @@ use std::{collections::HashSet, io};
 
 use super::{Pair, Side};
 use crate::{
-    activity::{Activity, ActivityId, Erasing, Stamp, signed_len},
+    activity::{Activity, ActivityId, Erasing, signed_len},
     error::bail,
     identity::Digest,
     limits::{KIB, STORED_LINE_BYTES},
@@ -170,6 +170,10 @@ impl<'a> Log<'a> {
         self.lines.iter().map(Line::bytes_to_write).sum()
     }
 
+    pub fn has_lost_lines(&self) -> bool {
+        self.lines.iter().any(Line::is_lost)
+    }
+
     pub fn sound_lines(&self) -> impl Iterator<Item = &Line> {
         self.lines.iter().filter(|line| line.is_sound())
     }
@@ -185,7 +189,8 @@ impl<'a> Log<'a> {
 
     /// The lines that name a file and keep it, each with that file's path.
     pub fn named_files(&self) -> impl Iterator<Item = (&Line, String)> {
-        let kept = self.lines.iter().filter(|line| line.stub.is_none());
+        let kept =
+            self.lines.iter().filter(|it| it.stub.is_none() && (it.is_sound() || it.is_trusted));
         kept.filter_map(|line| Some((line, self.path_of(**line.file.as_ref()?))))
     }
 
@@ -200,9 +205,9 @@ impl<'a> Log<'a> {
         self.was_removed && self.lines.is_empty()
     }
 
-    /// Erases every line.
-    pub fn remove(&mut self) {
-        self.erased_files.extend(self.lines.drain(..).filter_map(|line| line.file).map(|it| *it));
+    /// Takes note of lines that go with their tenant.
+    pub fn remove(&mut self, lines: impl IntoIterator<Item = Line>) {
+        self.erased_files.extend(lines.into_iter().filter_map(|line| line.file).map(|it| *it));
         self.was_removed = true;
     }
 
@@ -220,19 +225,6 @@ impl<'a> Log<'a> {
 
     pub fn is_unchanged_in(&self, side: Side) -> bool {
         !self.found[side].snapshot.is_gone && self.lines_kept_by(side) == Some(self.lines.len())
-    }
-
-    /// Leaves out the lines that a tenant's erasure removed. Those after them are a new log.
-    pub fn remove_erased_start(&mut self, lines: &mut Vec<Line>, until: Stamp) -> io::Result<()> {
-        let (mut reader, mut end) = (self.reader(), 0);
-        while let Some(line) = lines.get(end)
-            && (!line.is_sound() || reader.activity(line)?.stamp() <= until)
-        {
-            end += 1;
-        }
-        self.erased_files.extend(lines.drain(..end).filter_map(|line| line.file).map(|it| *it));
-        self.was_removed = true;
-        Ok(())
     }
 
     /// Which of two sound lines with one id stands: the more erased, or else the store's. `None` if

@@ -26,6 +26,7 @@ use std::{
 use super::{Progress, Report, Task};
 use crate::store::{Files, Listing, Snapshot, copies::Logs, layout::tenant_of};
 pub use Side::{Backup, Store};
+pub use actors::Actors;
 pub use fold::Folded;
 pub use inventory::Inventory;
 use ledgers::Ledgers;
@@ -161,12 +162,9 @@ impl<'a> Sides<'a> {
         let mut log = Log::new(path, files, Pair([found, found_in_backup]));
         let (mut lines, mut reader) = (Pair([in_store, in_backup]), log.reader());
         for side in Side::BOTH {
-            // Without the key no line can be read, and neither can the ledger.
-            let first = lines[side].iter().find(|it| it.is_sound() && erased.has_removed(path));
-            let first = first.map(|it| reader.activity(it)).transpose()?.map(|it| it.stamp());
-            if let Some(until) = self.ledgers.removed_until(side, path, first) {
-                log.remove_erased_start(&mut lines[side], until)?;
-                if side == Store && first.is_some_and(|it| it <= until) {
+            if let Some(count) = self.ledgers.removed_lines(side, &lines[side], &log)? {
+                log.remove(lines[side].drain(..count));
+                if side == Store && count > 0 {
                     log.found[Store].faults.push((1, "is of a tenant that was erased".into()));
                 }
             }

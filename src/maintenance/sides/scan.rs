@@ -6,9 +6,11 @@ use base64_simd::STANDARD as BASE64;
 use ed25519_dalek::verify_batch;
 use itertools::Itertools;
 
-use super::{Line, Pair, Side, Source, State, actors::Actors, log::Found};
+use super::{Actors, Line, Pair, Side, Source, State, log::Found};
 use crate::{
-    activity::{Activity, ActivityId, Damage, id_of_damaged, is_signed_by, take_apart},
+    activity::{
+        Activity, ActivityId, Damage, file_of_damaged, id_of_damaged, is_signed_by, take_apart,
+    },
     identity::Digest,
     limits::KIB,
     maintenance::{Progress, parallel::in_parallel},
@@ -134,6 +136,7 @@ impl Scanner<'_> {
                     let text = checker.codec.salvage(bytes.as_deref().unwrap_or_default());
                     (line.state, line.id) =
                         (State::Damaged, id_of_damaged(&text).unwrap_or(line.id));
+                    line.file = file_of_damaged(&text).map(Box::new);
                     part.faults.push((number, damage.to_string()));
                 }
                 Content::Sound(activity, text) => {

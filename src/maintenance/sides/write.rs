@@ -126,6 +126,8 @@ impl<'a> Writer<'a> {
             }
             Some(kept) if self.transaction.is_none() => self.append(log, kept)?,
             _ => {
+                // The old file stays until the new one is whole.
+                self.require_room(if self.is_erasing { 0 } else { log.bytes() })?;
                 // After a crash, the old record would call the lines that were erased missing.
                 if self.transaction.is_none() && old_record.take().is_some() {
                     self.folder.remove(&record_path(path))?;
