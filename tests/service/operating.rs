@@ -152,7 +152,7 @@ fn each_task_of_the_manual_is_one_line_that_needs_nothing_from_outside() {
         let log = w.store.join(SHARD);
         fs::write(&log, [b"!", &fs::read(&log).unwrap()[1..]].concat()).unwrap();
         run_task(&w, "| back up now?", "").failed_with(SHARD);
-        for task in ["| mend damage", "| give up lines", "| remove a password", "| back up now?"] {
+        for task in ["| mend damage", "| give up what", "| remove a password", "| back up now?"] {
             run_task(&w, task, &secret.object_id).ok();
         }
         assert!(crate::keeping::files_holding(w.scratch.path(), "hunter2").is_empty());
