@@ -85,8 +85,16 @@ impl<R: Read> Lines<R> {
     pub fn next_verbatim(&mut self) -> io::Result<Option<Line<'_>>> {
         let offset = self.position();
         self.line.clear();
-        let mut bounded = (&mut self.reader).take(STORED_LINE_BYTES as u64);
-        if bounded.read_until(b'\n', &mut self.line)? == 0 {
+        // The standard library looks for a newline several times more slowly.
+        let buffer = self.reader.fill_buf()?;
+        if let Some(end) = memchr::memchr(b'\n', buffer) {
+            self.line.extend_from_slice(&buffer[..=end]);
+            self.reader.consume(end + 1);
+        } else if (&mut self.reader)
+            .take(STORED_LINE_BYTES as u64)
+            .read_until(b'\n', &mut self.line)?
+            == 0
+        {
             return Ok(None);
         }
         self.number += 1;
