@@ -186,6 +186,17 @@ fn a_damaged_record_is_mended_at_the_cost_of_no_line(w: &World) {
     }
 }
 
+fn a_line_that_a_crash_left_unrecorded_does_not_pass_for_a_lost_one(w: &World) {
+    let places = narrow_in_every_way(w);
+    w.run(&["backup", &w.beside("copy")]).ok();
+    w.people()[1].relate("block", &w.alice().id, false).ok();
+    w.alice().publish("unrecorded", "", &[]);
+    edit_line(w, places[2] + 2, Vec::clear);
+    edit_file(w, RECORD, |record| record.truncate(record.len() - 8));
+    w.run(&["restore", &w.beside("copy")]).failed_with("--drop-damaged");
+    assert_eq!(shown_to(&w.restarted()[1]), None);
+}
+
 fn a_lost_ledger_entry_key_or_file_can_be_given_up(w: &World) {
     let file = w.people()[1].publish_file("file", "bytes", &[]);
     erase(w, &["--post", &w.alice().publish("a", "", &[]).id]).ok();
@@ -208,6 +219,7 @@ in_both_modes!(
     giving_up_an_unfollow_does_not_follow_again,
     where_nothing_can_be_inferred_the_report_says_what_may_be_undone,
     a_damaged_record_is_mended_at_the_cost_of_no_line,
+    a_line_that_a_crash_left_unrecorded_does_not_pass_for_a_lost_one,
     a_lost_ledger_entry_key_or_file_can_be_given_up,
 );
 

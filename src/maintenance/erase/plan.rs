@@ -136,12 +136,9 @@ impl<'a> ErasurePlan<'a> {
         }
         self.posts.extend(selection.posts.drain(..));
         for (number, log) in logs.iter_mut().enumerate() {
-            for line in log.lines.iter().filter(|it| it.is_lost() && it.is_known_to(Store)) {
-                sides.report.fault(
-                    &log.path,
-                    line.number,
-                    "may hold the text, and is damaged or missing",
-                );
+            let lost = log.lines.iter().filter(|it| it.is_lost() && it.is_known_to(Store));
+            for line in BTreeSet::from_iter(lost.map(|it| it.number)) {
+                sides.report.fault(&log.path, line, "may hold the text, and is damaged or missing");
             }
             self.erase_from_log(&folded, &selection, number, log)?;
         }

@@ -52,8 +52,8 @@ impl<'a> Mender<'a> {
         for run in self.own.chunk_by(|a, b| !is_in_place(a) && !is_in_place(b)) {
             if run.iter().any(Line::is_lost) {
                 let before = start.checked_sub(1).map(|place| &self.own[place]);
-                let between = self.between(before, self.own.get(start + run.len()));
-                mended.extend(self.mend_run(run, between));
+                let after = self.own.get(start + run.len());
+                mended.extend(self.mend_run(run, self.between(before, after), after.is_none()));
             } else {
                 mended.extend_from_slice(run);
             }
@@ -72,7 +72,17 @@ impl<'a> Mender<'a> {
         self.other.get(start..after.and_then(place).unwrap_or(self.other.len()))
     }
 
-    fn mend_run(&self, run: &[Line], between: Option<&[Line]>) -> Vec<Line> {
+    /// Whether the other side has each sound line, or a missing checksum is nearly that line's own.
+    fn were_recorded(&self, run: &[Line]) -> bool {
+        let with_state = |state| run.iter().filter(move |it| it.state == state);
+        with_state(State::Missing).zip(with_state(State::Sound)).all(|(missing, line)| {
+            let changes = (missing.checksum ^ line.checksum).to_le_bytes();
+            self.places_in_other.contains_key(&line.id)
+                || changes.iter().filter(|it| **it != 0).count() <= 4
+        })
+    }
+
+    fn mend_run(&self, run: &[Line], between: Option<&[Line]>, is_last: bool) -> Vec<Line> {
         let in_other = |line: &Line| {
             let found = self.others_by_checksum.get(&line.checksum).copied();
             found.filter(|_| line.state == State::Missing)
@@ -110,8 +120,10 @@ impl<'a> Mender<'a> {
             // A stub and its line have different checksums.
             let erased = lacking().filter(|it| (self.is_erased)(&it.id)).count();
             // Sound lines in place of the missing ones show that it is the record that is damaged.
+            // At the end of a log, they may instead be lines that a crash kept out of the record.
+            let stand_in = missing <= unrecorded && (!is_last || self.were_recorded(&lines));
             let is_records_fault = count(run, State::Damaged) == 0
-                && (missing <= unrecorded || unrecorded > 0 && self.record_has_no_line);
+                && (stand_in || unrecorded > 0 && self.record_has_no_line);
             missing <= erased || is_records_fault
         };
         lines.retain(|line| !(line.is_lost() && (is_explained || supplied.contains(&line.id))));
