@@ -52,7 +52,7 @@ struct Running {
 
 impl Server {
     pub fn start(environment: &Environment) -> io::Result<Self> {
-        let (settings, key) = (environment.settings()?, environment.store_key()?);
+        let (settings, mut site) = (environment.settings()?, Site::of(environment)?);
         let capacity = Capacity::within(raise_descriptor_limit());
         let runtime = Builder::new_multi_thread()
             .max_blocking_threads(capacity.threads())
@@ -63,11 +63,11 @@ impl Server {
 
         // Every refusal comes before any data is written. The key is checked again under the
         // lease, since a conversion may have been running.
-        let (store, control_folder) = (environment.store()?, environment.control()?);
+        let (store, control_folder) = (site.store.at(""), site.control.at(""));
         let is_erasing =
             store.stat(ERASING).map_err(|error| Lease::explain(&store, error))?.is_some();
         if !is_erasing {
-            Files::open(store.at(""), key.clone())
+            Files::open(store.at(""), site.key.clone())
                 .map_err(|error| Lease::explain(&store, error))?;
         }
         let lease = Lease::take(&store)?;
@@ -77,8 +77,7 @@ impl Server {
                 "finished an erasure that was interrupted; it may not have reached the backup yet"
             );
         }
-        let files = Files::open(store.at(""), key)?;
-        let mut site = Site::of(environment)?;
+        let files = Files::open(store.at(""), site.key.clone())?;
         if let Some(marker) = Marker::read(&control_folder, STOP)? {
             bail!("the mangrove was stopped on purpose; remove {} to start it", marker.path);
         }
@@ -101,6 +100,7 @@ impl Server {
         let service = assemble(files, &settings, capacity, &metrics);
         let serving = Serving { store: service.store.clone(), runtime: runtime.handle().clone() };
         site.serving = Some(serving);
+        let has_backup = site.backup.is_some();
         let control = Control::new(site, service.clone(), stop.clone());
         control.apply_pause_marker()?;
         // The control holds the metrics, so they must not keep it alive in turn.
@@ -118,7 +118,7 @@ impl Server {
         if let Some(days) = settings.keep_days {
             tokio::spawn(control.clone().erase_daily(days));
         }
-        if settings.backup_dir.is_some() {
+        if has_backup {
             tokio::spawn(control.clone().back_up_hourly());
         }
 

@@ -99,17 +99,16 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
     for warning in environment.warnings() {
         let _ = writeln!(io::stderr(), "warning: {warning}");
     }
-    let folder = |dir: PathBuf| Ok(environment.store()?.at(std::path::absolute(dir)?));
-    let folder = |dir: Option<PathBuf>| -> io::Result<_> { dir.map(folder).transpose() };
+    let folder = |dir: PathBuf| io::Result::Ok(environment.store()?.at(std::path::absolute(dir)?));
     let site = || Site::of(environment);
-    let key = || match environment.store_key()? {
-        Some(key) => Ok(Some(key)),
-        None => bail!("set MANGROVE_STORE_KEY_FILE to the store's key; `keygen` makes a new one"),
-    };
-    let convert = |name, from, to| {
+    let convert = |name, conversion: &dyn Fn(StoreKey) -> io::Result<Conversion>| {
         let site = site()?;
+        let Some(key) = site.key.clone() else {
+            bail!("set MANGROVE_STORE_KEY_FILE to the store's key; `keygen` makes a new one")
+        };
+        let conversion = conversion(key)?;
         let _lease = require_store(&site.store).and_then(|()| Lease::take(&site.store))?;
-        run_job(name, &site, Job::Convert(Conversion { from, to }))
+        run_job(name, &site, Job::Convert(conversion))
     };
     match command {
         Invocation::Demo { .. } => Ok(true),
@@ -121,12 +120,11 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
         Invocation::Verify { dir, against } => {
             // A backup is checked against its own manifest, which shows whether a log was cut short.
             let own = dir.as_ref().map(|it| it.join(MANIFEST)).filter(|it| it.exists());
-            let site =
-                Site { store: folder(dir)?.map_or_else(|| environment.store(), Ok)?, ..site()? };
+            let site = Site { store: dir.map_or_else(|| environment.store(), folder)?, ..site()? };
             run_job("verify", &site, Job::Verify { against: against.or(own) })
         }
         Invocation::Restore { dir, drop_damaged } => {
-            let (site, dir) = (site()?, folder(dir)?);
+            let (site, dir) = (site()?, dir.map(folder).transpose()?);
             let (store, backup) = (&site.store, dir.as_ref().or(site.backup.as_ref()));
             if let Some(backup) =
                 backup.filter(|it| store.contains(it.root()) || it.contains(store.root()))
@@ -139,7 +137,8 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             run_job("restore", &site, Job::Restore { dir, on_loss })
         }
         Invocation::Backup { dir, new } => {
-            run_job("backup", &site()?, Job::Backup { dir: folder(dir)?, is_new: new })
+            let dir = dir.map(folder).transpose()?;
+            run_job("backup", &site()?, Job::Backup { dir, is_new: new })
         }
         Invocation::Gc { ignore_damage } => upkeep::gc(&site()?, ignore_damage),
         Invocation::Inspect { id, json } => {
@@ -150,8 +149,7 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             Audience::of_json_flag(json).show(&with_progress("inspect", inspect)?)
         }
         Invocation::Export { account, dir } => {
-            let dir = environment.store()?.at(std::path::absolute(dir)?);
-            run_job("export", &site()?, Job::Export { account, dir })
+            run_job("export", &site()?, Job::Export { account, dir: folder(dir)? })
         }
         Invocation::Erase { options, dry_run } => {
             let order = options.order(environment.admission()?).map_err(io::Error::other)?;
@@ -176,11 +174,14 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             Audience::of_json_flag(json).show(&with_progress("usage", usage)?)
         }
         Invocation::Keygen { path } => keygen(&path).map(|()| true),
-        Invocation::Seal => convert("seal", None, key()?),
-        Invocation::Unseal => convert("unseal", key()?, None),
-        Invocation::Rekey { new_key_file } => {
-            convert("rekey", key()?, Some(environment.key_in("NEW_KEY_FILE", &new_key_file)?))
+        Invocation::Seal => convert("seal", &|key| Ok(Conversion { from: None, to: Some(key) })),
+        Invocation::Unseal => {
+            convert("unseal", &|key| Ok(Conversion { from: Some(key), to: None }))
         }
+        Invocation::Rekey { new_key_file } => convert("rekey", &|key| {
+            let to = Some(environment.key_in("NEW_KEY_FILE", &new_key_file)?);
+            Ok(Conversion { from: Some(key), to })
+        }),
     }
 }
 

@@ -63,8 +63,7 @@ pub fn erase(site: &Site, options: Erase, order: Order) -> io::Result<bool> {
         Holder::Service(status) => status,
     };
     let request = Request { erase: Some(options), ..Request::new(random::name()?, Op::Erase) };
-    if site.backup.as_ref().is_none_or(|it| status["backupDir"] == it.root().display().to_string())
-    {
+    if site.backup.as_ref().is_none_or(|it| status["backupDir"] == it.to_string()) {
         return ask_service("erase", site, &request);
     }
     // No request may name a path, so a backup that only this command knows of is left to it.

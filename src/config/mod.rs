@@ -55,7 +55,6 @@ pub struct Settings {
     pub keep_days: Option<u16>,
     /// How long a tenant stays open after its last request.
     pub idle: Duration,
-    pub backup_dir: Option<PathBuf>,
     pub metrics_listen: Option<String>,
 }
 
@@ -202,7 +201,6 @@ impl Environment {
                 Some(Ok(seconds @ 1..)) => Duration::from_secs(seconds),
                 _ => bail!("{MANGROVE_IDLE_SECONDS} must be a whole number of seconds, 1 or more"),
             },
-            backup_dir: self.backup_dir()?,
             metrics_listen: self.unless_off(MANGROVE_METRICS_LISTEN)?.map(str::to_owned),
         })
     }

@@ -53,7 +53,7 @@ impl Control {
                 "unnamedUploadBytes": store.unnamed_uploads.bytes(),
                 "fullMembers": full.take(NAMED_SHARDS).collect::<Vec<_>>(),
             },
-            "backupDir": self.site.backup.as_ref().map(|it| it.root().display().to_string()),
+            "backupDir": self.site.backup.as_ref().map(ToString::to_string),
             "warnings": self.warnings(&listing)?,
             "membership": self.service.membership.last_outcome(),
             "workers": Map::from_iter(workers),

@@ -78,12 +78,11 @@ impl Task<'_> {
 
     /// A member chose each file's name, so that is only in the index.
     fn export_files(&self, digests: &HashSet<Digest>, out: &Folder) -> io::Result<()> {
-        let blobs = Listing::of(&self.files.folder)?.blobs;
+        let listing = Listing::of(&self.files.folder)?;
         for digest in digests {
             let place = self.files.blob(*digest);
             let copy = || {
-                let at = blobs.binary_search_by(|blob| blob.path().cmp(place.path()));
-                let blob = &blobs[at.map_err(|_| io::Error::other("is missing"))?];
+                let blob = listing.blob(place.path()).ok_or(io::Error::other("is missing"))?;
                 let (mut reader, mut draft) = (self.files.open_found(blob)?, out.draft()?);
                 while !reader.is_done() {
                     draft.write_all(&reader.next_chunk()?)?;

@@ -194,8 +194,7 @@ pub struct LineChecker {
 
 impl LineChecker {
     pub fn new(files: &Files, log: &str) -> Self {
-        let own = Files::unchecked(files.folder.at(""), files.key.clone());
-        Self { files: own, codec: files.codec(log), keys: HashMap::new() }
+        Self { files: files.at(&files.folder), codec: files.codec(log), keys: HashMap::new() }
     }
 
     pub fn content<'a>(&mut self, line: &CheckedLine<'a>) -> io::Result<Content<'a>> {

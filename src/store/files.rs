@@ -38,8 +38,7 @@ impl Format {
     }
 
     pub fn read(folder: &Folder) -> io::Result<Self> {
-        Self::if_intact(folder)?
-            .map_err(|flaw| io::Error::other(format!("{} {flaw}", folder.root().display())))
+        Self::if_intact(folder)?.map_err(|flaw| io::Error::other(format!("{folder} {flaw}")))
     }
 
     /// `instead` stands in for a `format.json` that is lost or damaged.
@@ -56,7 +55,7 @@ impl Format {
         ];
         for (marker, command) in unfinished {
             if folder.stat(marker)?.is_some() {
-                bail!("{command} of {} has not finished; run it again", folder.root().display());
+                bail!("{command} of {folder} has not finished; run it again");
             }
         }
         let Some(bytes) = folder.read(FORMAT)? else {
@@ -71,7 +70,7 @@ impl Format {
         Ok(match serde_json::from_slice::<Self>(without_bom(&bytes)) {
             Ok(it) if matches!((it.format, &it.key_id), (1, None) | (2, Some(_))) => Ok(it),
             Ok(it) if it.format > 2 => {
-                bail!("{} has a format newer than this program", folder.root().display())
+                bail!("{folder} has a format newer than this program")
             }
             _ => Err("has a format.json that is damaged, or newer than this program"),
         })

@@ -117,8 +117,12 @@ impl Listing {
         Ok(())
     }
 
+    pub fn blob(&self, path: &str) -> Option<&FoundBlob> {
+        self.blobs.get(self.blobs.binary_search_by(|blob| blob.path().cmp(path)).ok()?)
+    }
+
     pub fn has_blob(&self, path: &str) -> bool {
-        self.blobs.binary_search_by(|blob| blob.path().cmp(path)).is_ok()
+        self.blob(path).is_some()
     }
 
     /// The logs that have a record and are gone.
