@@ -241,6 +241,15 @@ fn a_damaged_post_can_be_erased_before_or_after_it_is_given_up() {
 }
 
 #[test]
+fn a_damaged_post_that_is_erased_takes_its_file_along() {
+    let w = &World::started(false);
+    let post = w.alice().publish_file("a", SECRET, &[]);
+    edit_line(w, 0, |line| line[3] ^= 1);
+    erase(w, &["--post", &post.id, "--force"]).ok();
+    assert!(files_holding(&w.store, SECRET).is_empty());
+}
+
+#[test]
 fn restore_leaves_a_log_in_utf_16_for_an_editor_to_mend() {
     let w = &World::started(false);
     w.alice().publish("a", "first", &[]);

@@ -186,10 +186,11 @@ impl<'a> ErasurePlan<'a> {
     }
 
     /// The backup's own lines stay there. An unfinished line, a hole or a line that was given up may
-    /// hold the text, so none is kept.
+    /// hold the text, so none is kept, and neither is a file that only such a line names.
     fn add(&mut self, mut log: Log<'a>) -> io::Result<()> {
         self.files.extend(log.erased_files().map(|digest| (digest, 0)));
-        log.given_up.clear();
+        let given_up = log.given_up.drain(..).filter_map(|line| line.file);
+        self.files.extend(given_up.map(|digest| (*digest, 0)));
         log.lines.retain(|line| line.is_known_to(Store) && line.state != State::Hole);
         self.kept_files.extend(log.named_files().map(|(_, path)| path));
         let mut reader = log.reader();
