@@ -5,7 +5,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 seconds=${1:-60}
 dir=target/fuzz
-properties=(log encoding cursor request)
+properties=(log encoding cursor request passages)
 
 mkdir -p "$dir/src/bin"
 cp Cargo.lock "$dir"
@@ -37,6 +37,10 @@ printf '2026-01-01T00:00:00.5+01:00 mangrove:act:0f.' >"$dir/corpus/cursor/one"
 printf '%s' '{"tuple":{"tenantId":"t","subsAccId":"s","role":"r","userAccId":"a"},"as":"person",
   "object":{"type":"MemoryNote","cell":"c","size":1},"to":["x"],"limit":1,"undo":true}' >"$dir/corpus/request/one"
 printf '{"schema":1,"id":"a","op":"worker_start","worker":"gc"}\n' >"$dir/corpus/request/control"
+printf '# Soil\n\nid,ph\n' >"$dir/corpus/passages/table"
+seq -f 'MG-%g,5.8' 200 >>"$dir/corpus/passages/table"
+printf '%s' '{"entities":[{"name":"a","entityType":"b","observations":[{"content":"c.","timestamp":1767268800000,
+  "confidence":0.5}]}],"relations":[{"from":"a","to":"d","relationType":"e"}]}' >"$dir/corpus/passages/graph"
 
 # No sanitizer: the crate has no unsafe code, and this works on stable Rust.
 for property in "${properties[@]}"; do

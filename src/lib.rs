@@ -21,6 +21,7 @@ mod maintenance;
 mod membership;
 mod metrics;
 mod net;
+mod passages;
 mod query;
 mod random;
 mod reach;

@@ -41,15 +41,20 @@ pub const RECENT_UPLOADS: usize = 100_000;
 pub const SMALL_BYTES: usize = 64 * KIB;
 /// Large requests in flight. Parsing, signing and answering one takes three to four times its share.
 pub const REQUEST_BUDGET: usize = 64 * MIB;
-/// Large replies being built or sent: pages, searches at work, and lines that escapes more than double.
+/// Large replies being built or sent: pages, long results of a search, and lines that escapes more than double.
 pub const REPLY_BUDGET: usize = 160 * MIB;
-/// What one search is expected to hold while it builds a large segment.
-pub const SEARCH_WORKING_BYTES: usize = 24 * MIB;
-/// How much of a posted file is searched, and decides whether it is text. It is more than the default
+/// About how much a segment's builder holds when it is full. Larger segments would share more of
+/// their words, but take longer to finish and to merge.
+pub const SEGMENT_BYTES: usize = 32 * MIB;
+/// Search indexes that are being built. Each holds a segment's builder, and a large text.
+pub const INDEX_BUILDS: usize = 4;
+/// How much of a posted file is searched, and decides its encoding. It is more than the default
 /// lets anybody post.
 pub const FILE_TEXT_BYTES: usize = 16 * MIB;
-/// An agent's context is small, and each result costs a pass over its claim.
+/// An agent's context is small, and each result costs a read of its claim.
 pub const SEARCH_RESULTS: usize = 100;
+/// The passages of one reply, beside the best of each result.
+pub const SEARCH_PASSAGES: usize = 300;
 /// Large membership replies being read.
 pub const MEMBERSHIP_BUDGET: usize = 32 * MIB;
 /// How much of a log one step of a read takes on. Others get their turn between two steps, and a
@@ -66,6 +71,11 @@ pub const RESERVE_INODES: u64 = 1024;
 
 /// How long a request waits for its share of a budget before it gets a 503. The proxy waits 15 s.
 pub const QUEUE_WAIT: Duration = Duration::from_secs(12);
+/// A search answers within five seconds, waiting included. It stops waiting for indexes after the
+/// first of these times, and ranking and reading after the second. After the third it answers with nothing.
+pub const INDEXING_TIME: Duration = Duration::from_millis(4000);
+pub const RANKING_TIME: Duration = Duration::from_millis(4600);
+pub const SEARCH_TIME: Duration = Duration::from_millis(4850);
 /// A head must arrive within this, and a body or a membership reply may be silent this long.
 pub const STALL: Duration = Duration::from_secs(10);
 /// A whole body, so that a trickle cannot hold a budget for ever.

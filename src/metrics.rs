@@ -37,6 +37,7 @@ pub struct Metrics {
     pub membership_failures: Counter,
     pub damaged_lines: Counter,
     pub incomplete_first_pages: Counter,
+    pub incomplete_searches: Counter,
     gauges: Gauges,
     measure: OnceLock<Measure>,
 }
@@ -73,6 +74,7 @@ impl Metrics {
             membership_failures: Counter::default(),
             damaged_lines: Counter::default(),
             incomplete_first_pages: Counter::default(),
+            incomplete_searches: Counter::default(),
             gauges: Gauges::default(),
             measure: OnceLock::new(),
         };
@@ -96,6 +98,8 @@ impl Metrics {
             "First pages with no limit that ended early",
             incomplete,
         );
+        let incomplete = it.incomplete_searches.clone();
+        registry.register("incomplete_searches", "Searches that ran out of time", incomplete);
         let gauges = it.gauges.clone();
         registry.register("paused", "1 while writes are refused", gauges.paused);
         registry.register(

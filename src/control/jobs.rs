@@ -5,7 +5,6 @@ use std::{
     io,
     sync::{Arc, OnceLock},
     thread,
-    time::Duration,
 };
 
 use parking_lot::Mutex;
@@ -121,7 +120,7 @@ impl Jobs {
             }
         };
         if before.is_some_and(|before| before != erasures()) {
-            self.service.close_idle(Duration::MAX);
+            self.service.forget_erased();
             // A report may name an erased file by its digest.
             self.runs
                 .lock()

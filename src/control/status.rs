@@ -65,6 +65,7 @@ impl Control {
         let mut warnings =
             Vec::from_iter(self.site.present_backup().err().map(|it| it.to_string()));
         warnings.extend(self.jobs.warnings());
+        warnings.extend(self.service.cache.warning());
         warnings.extend(store.warnings());
         for log in listing.gone_logs() {
             // The listing may have raced a first write or an erasure.

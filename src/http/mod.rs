@@ -20,11 +20,7 @@ use crate::{
     limits::{Capacity, OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES, SMALL_BYTES},
     metrics::Metrics,
     net::{Handler, Inbound, Outbound, Peer},
-    service::{
-        Service,
-        read::{Encoding, IfTooSmall},
-        write::Chunks,
-    },
+    service::{Service, write::Chunks},
     sync::{Budget, Finishing, Permit, Requester},
 };
 use reply::Reply;
@@ -151,10 +147,7 @@ impl Api {
             ReadRequest::History(request) => {
                 service.history(caller, request).await.map(reply::page)
             }
-            ReadRequest::Search(request) => service
-                .search(caller, request, IfTooSmall::Refuse, Encoding::Plain)
-                .await
-                .map(reply::page),
+            ReadRequest::Search(request) => service.search(caller, request).await.map(reply::page),
             ReadRequest::Changes(request) => {
                 service.changes(caller, request).await.map(reply::page)
             }

@@ -5,11 +5,18 @@ use crate::{
     activity::TextHash,
     identity::Digest,
     reach::Licensed,
-    reduce::Span,
+    reduce::{EntryNo, Span},
     visibility::{Purpose, Queue, Text, decide},
 };
 
 impl View<'_> {
+    /// The line of a version, if it is the caller's claim and names these bytes.
+    pub fn claim_with_file(self, version: EntryNo, digest: Digest) -> Option<Span> {
+        let claim = self.claim(self.facts.entry(version).slot)?;
+        let names_it = self.facts.names_digest(version, TextHash::of(digest.to_string()));
+        (claim.entry() == version && names_it).then(|| self.whole_line(version))?
+    }
+
     /// The line of a post that shows the caller these bytes in `published` or `received`, or with
     /// a licence in `flagged`.
     pub fn post_with_file(self, digest: Digest, licence: Option<Licensed>) -> Option<Span> {

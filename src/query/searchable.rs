@@ -1,15 +1,23 @@
 //! What a reader can search: their live claims, own and received.
 
+use std::cmp::Reverse;
+
 use hashbrown::HashMap;
 
 use super::{Filter, Item, List, View, lists::ClaimCache};
 use crate::{
-    activity::Stamp,
+    activity::{ObjectKind, Stamp, TextHash},
     index::Feed,
-    limits::STEP_ENTRIES,
-    reduce::{EntryNo, MemberNo, Party, Position, Seq, SlotNo, Span, SubscriptionNo, table::RowNo},
-    visibility::{Text, ways},
+    limits::{SMALL_BYTES, STEP_ENTRIES},
+    reduce::{
+        AddressNo, EntryNo, MemberNo, Party, Position, Seq, SlotNo, Span, SubscriptionNo,
+        table::RowNo,
+    },
+    visibility::{Shown, Sight, Text, ways},
 };
+
+/// How many of a slot's newest versions are looked at for one that has replaced an older one.
+const LATER_VERSIONS: usize = 16;
 
 /// A bit for each entry of a tenant.
 #[derive(Clone, Default, Debug)]
@@ -31,6 +39,11 @@ impl EntrySet {
         std::mem::replace(word, *word & !bit) & bit != 0
     }
 
+    #[inline]
+    pub fn contains(&self, no: EntryNo) -> bool {
+        self.0.get(no.ordinal() / 64).is_some_and(|word| word >> (no.ordinal() % 64) & 1 == 1)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = EntryNo> {
         let words = self.0.iter().enumerate().filter(|(_, word)| **word != 0);
         words.flat_map(|(at, word)| {
@@ -45,6 +58,8 @@ impl EntrySet {
 #[derive(Clone, Default)]
 pub struct LiveClaims {
     pub entries: EntrySet,
+    /// Those of them that the member has not let in.
+    pub held: EntrySet,
     /// While this stays the same, the change logs name every slot whose claim changes.
     basis: Option<(Audience, Option<Seq>, u32)>,
     /// Where the first walk through the claims goes on, until it has ended.
@@ -55,12 +70,23 @@ pub struct LiveClaims {
 
 impl LiveClaims {
     pub fn bytes(&self) -> usize {
-        8 * self.entries.0.capacity() + 32 * self.followed.len()
+        8 * (self.entries.0.capacity() + self.held.0.capacity()) + 32 * self.followed.len()
+    }
+
+    /// A tombstone has no text to search.
+    fn insert(&mut self, claim: Option<Shown>) {
+        if let Some(claim) = claim.filter(|claim| matches!(claim.text(), Text::Whole(_))) {
+            self.entries.insert(claim.entry());
+            if claim.sight() == Sight::Held {
+                self.held.insert(claim.entry());
+            }
+        }
     }
 }
 
 /// Those who share an index of a claim. All of them can read it, unless they block or are held.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The widest comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Audience {
     Tenant,
     Subscription(SubscriptionNo),
@@ -95,6 +121,7 @@ impl View<'_> {
             let followed = logs.map(|it| (it, changes.of(it.0, it.1).len())).collect();
             *claims = LiveClaims {
                 entries: EntrySet::default(),
+                held: EntrySet::default(),
                 basis,
                 unwalked: Some(None),
                 followed,
@@ -102,7 +129,7 @@ impl View<'_> {
             };
             return self.follow(claims);
         } else if let Some(cursor) = claims.unwalked.take() {
-            claims.unwalked = self.walk(&mut claims.entries, cursor.as_ref()).map(Some);
+            claims.unwalked = self.walk(claims, cursor.as_ref()).map(Some);
             return false;
         }
         let mut slots: Vec<_> =
@@ -122,21 +149,17 @@ impl View<'_> {
         let is_done = slots.len() < STEP_ENTRIES;
         slots.sort_unstable();
         slots.dedup();
-        slots.into_iter().for_each(|slot| self.renew(&mut claims.entries, slot));
+        slots.into_iter().for_each(|slot| self.update(claims, slot));
         is_done
     }
 
     /// Answers with where to go on, unless it has reached the end.
-    fn walk(self, entries: &mut EntrySet, cursor: Option<&Position>) -> Option<Position> {
+    fn walk(self, claims: &mut LiveClaims, cursor: Option<&Position>) -> Option<Position> {
         let (everything, mut cache) = (Filter::default(), ClaimCache::default());
         for (count, entry) in
             self.candidates_for(List::OwnAndReceived, &everything, cursor).enumerate()
         {
-            if let Some(Text::Whole(_)) =
-                self.listed(List::OwnAndReceived, entry, &mut cache).map(|it| it.text())
-            {
-                entries.insert(entry);
-            }
+            claims.insert(self.listed(List::OwnAndReceived, entry, &mut cache));
             if count == 4 * STEP_ENTRIES {
                 return Some(self.facts.entry(entry).position());
             }
@@ -144,11 +167,20 @@ impl View<'_> {
         None
     }
 
-    fn renew(self, entries: &mut EntrySet, slot: SlotNo) {
+    fn update(self, claims: &mut LiveClaims, slot: SlotNo) {
         // A walk that met a change may have set two of a slot's versions.
-        self.facts.versions(slot, None).for_each(|it| _ = entries.take(it));
-        let claim = self.claim(slot).filter(|it| matches!(it.text(), Text::Whole(_)));
-        claim.into_iter().for_each(|it| entries.insert(it.entry()));
+        for version in self.facts.versions(slot, None) {
+            claims.entries.take(version);
+            claims.held.take(version);
+        }
+        claims.insert(self.claim(slot));
+    }
+
+    /// The claim that an object id leads to, if there is one, and no other.
+    pub fn only_claim(self, id: TextHash) -> LiveClaims {
+        let mut claims = LiveClaims::default();
+        claims.insert(self.claim_by_id(id, &Filter::default()).map(|item| item.shown));
+        claims
     }
 
     pub fn audiences(self) -> [Audience; 3] {
@@ -169,10 +201,28 @@ impl View<'_> {
         }
     }
 
-    /// Whether a version that is not the reader's claim is hardly anybody's in an audience.
+    /// Whether a version is hardly anybody's claim in an audience: it has been withdrawn, has moved
+    /// to another audience, or has been replaced for all of this one.
     pub fn has_left(self, audience: Audience, version: EntryNo) -> bool {
-        self.facts.newest(self.facts.entry(version).slot) != version
+        let versions = self.facts.versions(self.facts.entry(version).slot, None);
+        let mut later = versions.take_while(|other| *other != version).take(LATER_VERSIONS);
+        !self.facts.is_live(version, Seq::NOW)
             || self.audience_of(version) != audience
+            || later.any(|other| self.audience_of(other) <= audience)
+    }
+
+    /// About how much must be read to put a version in a segment. A file counts as the largest that
+    /// has no index of its own.
+    pub fn bytes_to_index(self, version: EntryNo) -> usize {
+        let entry = self.facts.entry(version);
+        entry.span.len as usize + if entry.kind == ObjectKind::File { SMALL_BYTES } else { 0 }
+    }
+
+    /// Sorts claims, and adds the member who wrote each, by the address of their person.
+    pub fn newest_first<T>(self, mut claims: Vec<(EntryNo, T)>) -> Vec<(EntryNo, AddressNo, T)> {
+        claims.sort_by_cached_key(|(claim, _)| Reverse(self.facts.rank(*claim)));
+        let member = |claim| self.facts.names().person_behind(self.facts.home(claim).author);
+        claims.into_iter().map(|(claim, it)| (claim, member(claim), it)).collect()
     }
 
     /// Its line, if the reader may have all of it.

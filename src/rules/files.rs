@@ -1,6 +1,12 @@
 //! Who may fetch a file's bytes, and who may name them in a post.
 
-use crate::{error::Refusal, identity::Digest, query::View, reach::Licensed, reduce::Span};
+use crate::{
+    error::Refusal,
+    identity::Digest,
+    query::View,
+    reach::Licensed,
+    reduce::{EntryNo, Span},
+};
 
 /// Proof that the reader is shown a post with these bytes. Opening a blob demands one.
 #[derive(Debug)]
@@ -30,6 +36,11 @@ pub enum Upload {
 pub fn fetch(view: View, digest: Digest, licence: Option<Licensed>) -> Result<FileGrant, Refusal> {
     let post = view.post_with_file(digest, licence).ok_or(Refusal::NoSuchFile)?;
     Ok(FileGrant { digest, post })
+}
+
+/// As [`fetch`], for a caller who knows the claim, and so need not look among the file's posts.
+pub fn fetch_of_claim(view: View, claim: EntryNo, digest: Digest) -> Option<FileGrant> {
+    Some(FileGrant { digest, post: view.claim_with_file(claim, digest)? })
 }
 
 /// Knowing a digest is not enough, and the refusal does not tell whether the bytes exist.

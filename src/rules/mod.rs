@@ -15,7 +15,7 @@ mod share;
 #[cfg(test)]
 mod tests;
 
-pub use files::{FileGrant, Upload, fetch};
+pub use files::{FileGrant, Upload, fetch, fetch_of_claim};
 pub use govern::{accept_at_source, decide, post_to_decide};
 pub use inbox::{Dismissal, admit, dismiss, dismiss_all, dismissal};
 pub use publish::{compose, publish};

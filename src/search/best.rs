@@ -4,12 +4,14 @@ use std::cmp::Ordering;
 
 use hashbrown::HashMap;
 
+use super::ClaimAddress;
 use crate::reduce::EntryNo;
 
 #[derive(Clone, Copy)]
 pub struct Found {
     pub entry: EntryNo,
     pub score: f32,
+    pub(super) address: ClaimAddress,
     pub(super) text_hash: u32,
 }
 
@@ -35,12 +37,14 @@ impl Best {
         Self { limit, kept: Vec::new(), last: None, has_more: false }
     }
 
-    pub fn least_score(&self) -> f32 {
-        self.last.map_or(0.0, |it| it.score)
+    pub(super) fn least_score(&self) -> f32 {
+        self.last.map_or(f32::MIN_POSITIVE, |it| it.score)
     }
 
-    pub fn offer(&mut self, found: Found, is_older: &impl Fn(EntryNo, EntryNo) -> bool) {
-        if self.last.is_none_or(|last| compare(&found, &last, is_older).is_lt()) {
+    pub(super) fn offer(&mut self, found: Found, is_older: &impl Fn(EntryNo, EntryNo) -> bool) {
+        if found.score > 0.0
+            && self.last.is_none_or(|last| compare(&found, &last, is_older).is_lt())
+        {
             self.kept.push(found);
             if self.kept.len() > 4 * self.limit + 32 {
                 self.sort(is_older);

@@ -1,198 +1,220 @@
-//! Builds a segment: of every word, or only of those that one question can find.
+//! Builds a segment, one passage at a time.
 
-use std::{hash::BuildHasher, ops::Range, sync::Arc};
+use std::{hash::BuildHasher, mem, ops::Range};
 
 use hashbrown::{DefaultHashBuilder, HashMap};
 
 use super::{
-    Question, Segment,
-    lists::{Lists, push_varint},
-    segment::{Indexed, push_posting},
+    LargeText, Segment, TextId,
+    lists::push_varint,
+    segment::{IndexedClaim, push_posting},
     tokens::{Term, Token, Word, each_token, joined_across},
 };
-use crate::{limits::MIB, reduce::EntryNo};
+use crate::{
+    limits::SEGMENT_BYTES,
+    passages::{Passage, Source},
+    reduce::EntryNo,
+};
 
-/// A segment ends at any of these, or at [`SegmentBuilder::TEXT_BYTES`]. Larger ones would share more of their words, but take longer to
-/// build again.
-const CLAIMS: usize = 65_536;
-const WORDS: usize = 300_000;
-const FORMS: usize = 1_000_000;
-/// How many chunks, and how many tokens, are remembered.
-const CACHED: usize = 200_000;
+/// How many chunks of text, and how many words, are remembered.
+const CACHED: usize = 100_000;
 /// A longer chunk hardly comes twice.
 const CACHED_BYTES: usize = 32;
 
 #[derive(Default)]
 pub struct SegmentBuilder {
-    question: Option<Arc<Question>>,
-    claims: Vec<Indexed>,
+    segment: Segment,
     text_bytes: usize,
-    /// One claim has had more words than a segment may, and the rest were left out.
-    has_overflowed: bool,
     words: Vec<Postings>,
-    numbers: HashMap<Term, u32>,
+    word_numbers: HashMap<Term, u32>,
     forms: Vec<(Term, u32)>,
 
-    /// Of the claim that is being added: how often it has each word, which ones, and its length.
-    counts: Vec<u32>,
-    met: Vec<u32>,
+    /// For the passage in hand: the frequency of each word, the words that it has, and its length.
+    term_freqs: Vec<u32>,
+    passage_words: Vec<u32>,
     length: u32,
 
     hasher: DefaultHashBuilder,
-    /// Most text repeats, so what lies between two spaces is taken apart only once. These are its
-    /// places in `chunk_words`, and its length.
+    /// Most text repeats, so the chunk between two spaces is tokenised only once. This has each
+    /// chunk's place in `chunk_words`, and its length.
     chunks: HashMap<u64, (Range<u32>, u32)>,
     chunk_words: Vec<u32>,
-    /// A token's word, if it is indexed, and its length.
-    tokens: HashMap<u64, (Option<u32>, u32)>,
+    /// The number and the length of each word, by its spelling.
+    spellings: HashMap<u64, (u32, u32)>,
 }
 
 #[derive(Default)]
 struct Postings {
     bytes: Vec<u8>,
-    claims: u32,
-    last: u32,
+    doc_freq: u32,
+    last_passage: u32,
 }
 
 impl SegmentBuilder {
-    pub const TEXT_BYTES: usize = 32 * MIB;
-
-    pub fn only_for(question: Arc<Question>) -> Self {
-        Self { question: Some(question), ..Self::default() }
+    /// About how many bytes the builder holds.
+    pub fn load(&self) -> usize {
+        let passages = self.segment.passages.len();
+        self.text_bytes / 2 + 96 * self.words.len() + 16 * self.forms.len() + 64 * passages
     }
 
     pub fn is_full(&self) -> bool {
-        self.claims.len() >= CLAIMS
-            || self.text_bytes >= Self::TEXT_BYTES
-            || self.words.len() >= WORDS
-            || self.forms.len() >= FORMS
+        self.load() >= SEGMENT_BYTES
     }
 
-    /// Adds some of the next claim's text.
+    /// Adds text to the next passage.
     pub fn add_text(&mut self, text: &str) {
         self.text_bytes += text.len();
-        let mut previous = "";
-        for chunk in text.split_ascii_whitespace() {
-            let hash = self.hasher.hash_one(chunk.as_bytes());
-            let (words, length) = match self.chunks.get(&hash) {
-                Some(known) => known.clone(),
-                None => self.take_apart(chunk, hash),
-            };
-            self.length = self.length.saturating_add(length);
-            words.for_each(|at| self.count(self.chunk_words[at as usize]));
-            if let Some(joined) = joined_across(previous, chunk) {
-                self.token(&Token::Joined(joined)).0.into_iter().for_each(|word| self.count(word));
+        for phrase in text.lines().flat_map(|line| line.split('\t')) {
+            let mut previous = "";
+            for chunk in phrase.split_ascii_whitespace() {
+                self.add_chunk(chunk);
+                if let Some(joined) = joined_across(previous, chunk) {
+                    let word = self.word_number(Term::of_joined(&joined), None);
+                    self.count(word);
+                }
+                previous = chunk;
             }
-            previous = chunk;
         }
     }
 
-    pub fn end_claim(&mut self, entry: EntryNo, text_hash: u32) {
-        let place = self.claims.len() as u32;
-        for word in self.met.drain(..) {
+    /// The passage has `text`, and any text that was added since the passage before it.
+    pub fn add_passage(&mut self, passage: Passage, text: &str) {
+        self.add_text(text);
+        let segment = &mut self.segment;
+        let number = segment.passages.len() as u32;
+        for word in self.passage_words.drain(..) {
             let postings = &mut self.words[word as usize];
-            push_posting(
-                &mut postings.bytes,
-                place - postings.last,
-                std::mem::take(&mut self.counts[word as usize]),
-            );
-            (postings.claims, postings.last) = (postings.claims + 1, place);
+            let term_freq = mem::take(&mut self.term_freqs[word as usize]);
+            push_posting(&mut postings.bytes, number - postings.last_passage, term_freq);
+            postings.doc_freq += 1;
+            postings.last_passage = number;
         }
-        self.claims.push(Indexed { entry, length: std::mem::take(&mut self.length), text_hash });
+        if segment.passages.last().map(Passage::context) != Some(passage.context()) {
+            segment.context_bytes += passage.context().len();
+        }
+        segment.passages.push(passage);
+        segment.lengths.push(mem::take(&mut self.length));
+    }
+
+    /// Records that the claim in hand has a text with an index of its own.
+    pub fn add_large_text(&mut self, entry: EntryNo, id: TextId, bytes: usize) {
+        let claim = self.segment.claims.len();
+        self.segment.large_texts.push(LargeText { entry, id, bytes, claim });
+    }
+
+    pub fn has_large_text(&self, entry: EntryNo) -> bool {
+        self.segment.large_texts.last().is_some_and(|text| text.entry == entry)
+    }
+
+    /// The claim has the passages that were added since the claim before it.
+    pub fn end_claim(&mut self, entry: EntryNo, text_bytes: u32, text_hash: u32) {
+        let Segment { claims, passages, large_texts, graphs, .. } = &mut self.segment;
+        let mut large = large_texts.iter().rev().take_while(|text| text.entry == entry);
+        let may_be_graph = large.any(|text| text.id.0 == Source::Content)
+            || matches!(passages.last(), Some(Passage::Graph { .. }));
+        graphs.extend(may_be_graph.then_some(claims.len()));
+        let passages = claims.last().map_or(0, |claim| claim.passages.end)..passages.len() as u32;
+        claims.push(IndexedClaim { entry, text_bytes, passages, text_hash });
+        self.segment.last_entry = self.segment.last_entry.max(Some(entry));
+    }
+
+    fn add_chunk(&mut self, chunk: &str) {
+        let hash = self.hasher.hash_one(chunk.as_bytes());
+        let (words, length) = match self.chunks.get(&hash) {
+            Some(known) => known.clone(),
+            None => self.tokenise(chunk, hash),
+        };
+        self.length += length;
+        for at in words.clone() {
+            self.count(self.chunk_words[at as usize]);
+        }
+        if chunk.len() > CACHED_BYTES {
+            self.chunk_words.truncate(words.start as usize);
+        }
     }
 
     #[inline]
     fn count(&mut self, word: u32) {
-        let count = &mut self.counts[word as usize];
-        if *count == 0 {
-            self.met.push(word);
+        let term_freq = &mut self.term_freqs[word as usize];
+        if *term_freq == 0 {
+            self.passage_words.push(word);
         }
-        *count += 1;
+        *term_freq += 1;
     }
 
-    fn take_apart(&mut self, chunk: &str, hash: u64) -> (Range<u32>, u32) {
-        if self.chunks.len().max(self.tokens.len()) >= CACHED {
-            (self.chunks, self.chunk_words, self.tokens) = Default::default();
+    /// Appends the chunk's words to `chunk_words`, and answers with their place and their length.
+    fn tokenise(&mut self, chunk: &str, hash: u64) -> (Range<u32>, u32) {
+        if self.chunks.len().max(self.spellings.len()) >= CACHED {
+            self.chunks.clear();
+            self.chunk_words.clear();
+            self.spellings.clear();
         }
-        let (start, mut length, is_cached) =
-            (self.chunk_words.len() as u32, 0, chunk.len() <= CACHED_BYTES);
+        let start = self.chunk_words.len() as u32;
+        let mut length = 0;
         each_token(chunk, |_, token| {
-            let (word, weight) = self.token(&token);
-            length += weight;
-            if is_cached {
-                self.chunk_words.extend(word)
-            } else {
-                word.into_iter().for_each(|it| self.count(it))
-            }
+            let (word, word_length) = match token {
+                Token::Word(typed) => self.word(typed),
+                Token::Joined(pieces) => (self.word_number(Term::of_joined(&pieces), None), 0),
+                Token::Name(name) => (self.word_number(Term::of_name(name), None), 0),
+            };
+            self.chunk_words.push(word);
+            length += word_length;
         });
-        let known = (start..self.chunk_words.len() as u32, length);
-        self.chunks.extend(is_cached.then(|| (hash, known.clone())));
-        known
+        let tokenised = (start..self.chunk_words.len() as u32, length);
+        self.chunks.extend((chunk.len() <= CACHED_BYTES).then(|| (hash, tokenised.clone())));
+        tokenised
     }
 
-    fn token(&mut self, token: &Token) -> (Option<u32>, u32) {
-        let hash = self.hasher.hash_one(token);
-        if let Some(known) = self.tokens.get(&hash) {
+    fn word(&mut self, typed: &str) -> (u32, u32) {
+        let hash = self.hasher.hash_one(typed);
+        if let Some(known) = self.spellings.get(&hash) {
             return *known;
         }
-        let known = match token {
-            Token::Joined(pieces) => (self.number(Term::of_joined(pieces), Vec::new()), 0),
-            Token::Name(name) => (self.number(Term::of_name(name), Vec::new()), 0),
-            Token::Word(typed) => {
-                let word = Word::of(typed);
-                (self.number(word.exact, word.forms().collect()), word.weight)
-            }
-        };
-        self.tokens.insert(hash, known);
+        let word = Word::of(typed);
+        let known = (self.word_number(word.exact, Some(&word)), word.length);
+        self.spellings.insert(hash, known);
         known
     }
 
-    fn number(&mut self, exact: Term, mut forms: Vec<Term>) -> Option<u32> {
-        if let Some(question) = &self.question {
-            forms.retain(|it| question.has(*it));
-            if forms.is_empty() && !question.has(exact) {
-                return None;
-            }
-        } else if self.words.len() >= 2 * WORDS || self.forms.len() >= 2 * FORMS {
-            self.has_overflowed = true;
-            return None;
-        }
-        Some(*self.numbers.entry(exact).or_insert_with(|| {
+    fn word_number(&mut self, term: Term, word: Option<&Word>) -> u32 {
+        *self.word_numbers.entry(term).or_insert_with(|| {
             let number = self.words.len() as u32;
-            self.forms.extend(forms.into_iter().map(|form| (form, number)));
+            self.forms.extend(word.into_iter().flat_map(Word::forms).map(|form| (form, number)));
             self.words.push(Postings::default());
-            self.counts.push(0);
+            self.term_freqs.push(0);
             number
-        }))
+        })
     }
 
-    pub fn finish(mut self) -> Segment {
-        let (mut words, mut forms) = (Lists::default(), Lists::default());
-        drop((self.chunks, self.chunk_words, self.tokens));
-        let (mut sorted, mut renumbered) = (Vec::from_iter(self.numbers), self.counts);
-        sorted.sort_unstable();
-        for (new, (term, old)) in (0..).zip(sorted) {
-            let postings = std::mem::take(&mut self.words[old as usize]);
-            renumbered[old as usize] = new;
-            words.push(term, |bytes| {
-                push_varint(bytes, postings.claims);
-                bytes.extend(postings.bytes);
-            });
+    pub fn finish(self) -> Segment {
+        let load = self.load();
+        let Self { mut segment, words, word_numbers, mut forms, .. } = self;
+        let mut terms = Vec::from_iter(word_numbers);
+        terms.sort_unstable();
+        let mut offsets = vec![0; words.len()];
+        let mut list = Vec::new();
+        for (term, number) in terms {
+            let postings = &words[number as usize];
+            list.clear();
+            push_varint(&mut list, postings.doc_freq.into());
+            list.extend(&postings.bytes);
+            offsets[number as usize] = segment.words.push(term, &list);
         }
-        self.forms.iter_mut().for_each(|(_, word)| *word = renumbered[*word as usize]);
-        self.forms.sort_unstable();
-        for same in self.forms.chunk_by(|a, b| a.0 == b.0) {
-            let gaps =
-                same.iter().scan(0, |last, (_, word)| Some(word - std::mem::replace(last, *word)));
-            forms.push(same[0].0, |bytes| gaps.for_each(|gap| push_varint(bytes, gap)));
+        forms.iter_mut().for_each(|(_, word)| *word = offsets[*word as usize]);
+        forms.sort_unstable();
+        for same_form in forms.chunk_by(|a, b| a.0 == b.0) {
+            let mut previous = 0;
+            list.clear();
+            for (_, word) in same_form {
+                push_varint(&mut list, (word - mem::replace(&mut previous, *word)).into());
+            }
+            segment.forms.push(same_form[0].0, &list);
         }
-        self.claims.shrink_to_fit();
-        let segment = Segment {
-            claims: self.claims,
-            text_bytes: self.text_bytes,
-            words: Some(words.shrunk()),
-            forms: forms.shrunk(),
-        };
-        if self.has_overflowed { segment.without_index() } else { segment }
+        segment.words.shrink_to_fit();
+        segment.forms.shrink_to_fit();
+        segment.claims.shrink_to_fit();
+        segment.passages.shrink_to_fit();
+        segment.lengths.shrink_to_fit();
+        Segment { load, ..segment }
     }
 }

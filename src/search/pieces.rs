@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use unicode_normalization::char::is_combining_mark;
 
+use super::numbers::{is_before_time, is_in_number};
 use crate::text::is_optional;
 
 /// Bounds the work on one group, such as a page of Chinese with no punctuation.
@@ -69,7 +70,9 @@ pub fn each_group(text: &str, mut each: impl FnMut(&[Piece])) {
             last.into_iter().for_each(|it| it.range.end = end);
             continue;
         }
-        let Some(class) = Class::of(c) else { continue };
+        let Some(class) = Class::of(c).filter(|_| c != 'T' || !is_before_time(text, at)) else {
+            continue;
+        };
         // The `Tag` of `cowTag` or of `RFIDTag`, but not the `H` of `pH`.
         let next = || text[end..].chars().next();
         let begins_a_word = |start: usize| {
@@ -89,9 +92,9 @@ pub fn each_group(text: &str, mut each: impl FnMut(&[Piece])) {
             }
             _ => {
                 if group.last().is_some_and(|it| {
-                    group.len() == GROUP_PIECES || !is_joined(it, &text[it.range.end..at], class)
+                    group.len() == GROUP_PIECES || !is_joined(text, it, at, class)
                 }) {
-                    each(merge_mixed(&mut group));
+                    each(merge_mixed(text, &mut group));
                     group.clear();
                 }
                 group.push(Piece { range: at..end, class });
@@ -100,14 +103,15 @@ pub fn each_group(text: &str, mut each: impl FnMut(&[Piece])) {
         previous = c;
     }
     if !group.is_empty() {
-        each(merge_mixed(&mut group));
+        each(merge_mixed(text, &mut group));
     }
 }
 
-fn is_joined(last: &Piece, gap: &str, next: Class) -> bool {
+fn is_joined(text: &str, last: &Piece, at: usize, next: Class) -> bool {
+    let gap = &text[last.range.end..at];
     match (last.class, next) {
         (Class::Unspaced, Class::Unspaced) => gap.is_empty(),
-        (Class::Digits, Class::Digits) if gap == "," => true,
+        (Class::Digits, Class::Digits) if gap == "," => is_in_number(text, last.range.end),
         (a, b) => {
             a.is_of_a_name()
                 && b.is_of_a_name()
@@ -117,16 +121,32 @@ fn is_joined(last: &Piece, gap: &str, next: Class) -> bool {
     }
 }
 
-/// Many short pieces with nothing between them mean nothing apart, and would fill the index.
-fn merge_mixed(group: &mut Vec<Piece>) -> &[Piece] {
-    if group.len() >= 6 && group[0].class.is_of_a_name() {
-        let runs = group.chunk_by(|a, b| a.range.end == b.range.start).flat_map(|run| {
-            let range = run[0].range.start..run[run.len() - 1].range.end;
-            let is_mixed = range.len() < 4 * run.len()
-                && run.len() >= if run.iter().any(|it| it.class == Class::Digits) { 6 } else { 8 };
-            if is_mixed { vec![Piece { range, class: Class::Mixed }] } else { run.to_vec() }
-        });
-        *group = runs.collect();
+/// Many short pieces with nothing between them, or a number in hex, mean nothing apart. They would
+/// only fill the index.
+fn merge_mixed<'a>(text: &str, group: &'a mut Vec<Piece>) -> &'a [Piece] {
+    if group.len() < 3 || !group[0].class.is_of_a_name() {
+        return group;
+    }
+    let runs = || group.chunk_by(|a, b| a.range.end == b.range.start);
+    let is_hex = |run: &[Piece]| {
+        run.len() > 1 && text[span(run)].bytes().all(|byte| byte.is_ascii_hexdigit())
+    };
+    // One long run of hex shows that the shorter ones are hex too, as in a UUID.
+    let has_hex = runs().any(|run| is_hex(run) && run.len() >= 3 && span(run).len() >= 8);
+    let is_mixed = |run: &[Piece]| {
+        let least = if run.iter().any(|it| it.class == Class::Digits) { 6 } else { 8 };
+        has_hex && is_hex(run) || run.len() >= least && span(run).len() < 4 * run.len()
+    };
+    if runs().any(is_mixed) {
+        let merged = |run: &[Piece]| match is_mixed(run) {
+            true => vec![Piece { range: span(run), class: Class::Mixed }],
+            false => run.to_vec(),
+        };
+        *group = runs().flat_map(merged).collect();
     }
     group
+}
+
+pub fn span(pieces: &[Piece]) -> Range<usize> {
+    pieces[0].range.start..pieces[pieces.len() - 1].range.end
 }

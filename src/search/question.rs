@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 use itertools::Itertools;
 
 use super::{
@@ -20,25 +20,25 @@ pub(super) enum Lookup {
 /// One thing that is asked for. Its numbers are places in [`Question::lookups`].
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Asked {
-    Word {
-        simple: usize,
-        /// The same letters as a name of several pieces.
-        joined: usize,
-        grams: Vec<usize>,
-        exact: usize,
-        weight: u32,
-        spelling: Spelling,
-    },
+    Word(QueryWord),
     /// Pieces that follow each other, and the word that they make.
     Joined([usize; 2]),
     /// A whole name, or a word with a sign. Whatever has it outranks what has only its pieces.
-    Name { lookups: Vec<usize>, outranks: Outranks },
+    Name {
+        lookups: Vec<usize>,
+        outranks: Outranks,
+    },
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Spelling {
-    Plain,
-    Accented,
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct QueryWord {
+    pub exact: usize,
+    pub simple: usize,
+    /// The same letters as a name of several pieces.
+    pub joined: usize,
+    pub grams: Vec<usize>,
+    pub length: u32,
+    pub has_accents: bool,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -61,7 +61,6 @@ pub struct Question {
     pub(super) lookups: Vec<Lookup>,
     pub(super) asked: Vec<Asked>,
     pub(super) typed: Vec<Typed>,
-    terms: HashSet<Term>,
     lookup_places: HashMap<Lookup, usize>,
     asked_places: HashMap<Asked, usize>,
 }
@@ -92,10 +91,6 @@ impl Question {
         question
     }
 
-    pub(super) fn has(&self, term: Term) -> bool {
-        self.terms.contains(&term)
-    }
-
     fn add_group(&mut self, query: &str, group: &[Piece]) {
         let (mut words, mut tokens, mut whole) = (Vec::new(), Vec::new(), None);
         each_token_of(query, group, |range, token| tokens.push((range, token)));
@@ -103,11 +98,10 @@ impl Question {
         let text = &query[start..tokens.iter().map(|it| it.0.end).max().unwrap_or(start)];
         let has_digits = group.iter().any(|it| it.class != Class::Letters);
         let is_code = has_digits || text.contains('_') || group.len() > 2 && !text.contains('-');
+        let mut spellings = Vec::new();
         for (range, token) in tokens {
             let is_whole = range.start <= group[0].range.start
                 && range.end >= group[group.len() - 1].range.end;
-            let outranks =
-                || if is_code { Outranks::EveryWord } else { Outranks::ItsPieces(words.clone()) };
             match token {
                 // Alone, the 6 of `IL6` says nothing.
                 Token::Word(typed)
@@ -124,11 +118,7 @@ impl Question {
                                 .filter(|_| is_whole);
                     }
                 }
-                Token::Joined(pieces) if is_whole => {
-                    let name =
-                        Asked::Name { outranks: outranks(), lookups: self.joined(&pieces).into() };
-                    whole = Some(self.ask(name));
-                }
+                Token::Joined(pieces) if is_whole => spellings.extend(self.joined(&pieces)),
                 Token::Joined(pieces) => {
                     let lookups = self.joined(&pieces);
                     self.ask(Asked::Joined(lookups));
@@ -138,6 +128,11 @@ impl Question {
                     self.ask(Asked::Name { lookups, outranks: Outranks::ItsPieces(words.clone()) });
                 }
             }
+        }
+        if !spellings.is_empty() {
+            let outranks =
+                if is_code { Outranks::EveryWord } else { Outranks::ItsPieces(words.clone()) };
+            whole = Some(self.ask(Asked::Name { lookups: spellings, outranks }));
         }
         let (any_of, all_of) = match whole {
             // Its pairs of letters come last.
@@ -154,17 +149,13 @@ impl Question {
     }
 
     fn add_word(&mut self, typed: &str) -> usize {
-        let Word { exact, simple, grams, weight } = Word::of(typed);
-        let spelling = if Word::of(typed.trim_matches(is_sign)).exact == Term::of(&simple) {
-            Spelling::Plain
-        } else {
-            Spelling::Accented
-        };
+        let Word { exact, simple, grams, length } = Word::of(typed);
+        let has_accents = Word::of(typed.trim_matches(is_sign)).exact != Term::of(&simple);
         let [simple, joined] = self.joined(&simple);
         let grams =
             grams.into_iter().unique().map(|it| self.look_up(Lookup::InAnyForm(it))).collect();
         let exact = self.look_up(Lookup::Exactly(exact));
-        self.ask(Asked::Word { simple, joined, grams, exact, weight, spelling })
+        self.ask(Asked::Word(QueryWord { exact, simple, joined, grams, length, has_accents }))
     }
 
     fn joined(&mut self, text: &str) -> [usize; 2] {
@@ -173,8 +164,6 @@ impl Question {
     }
 
     fn look_up(&mut self, lookup: Lookup) -> usize {
-        let (Lookup::Exactly(term) | Lookup::InAnyForm(term)) = lookup;
-        self.terms.insert(term);
         *self.lookup_places.entry(lookup).or_insert_with(|| {
             self.lookups.push(lookup);
             self.lookups.len() - 1

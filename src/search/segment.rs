@@ -1,91 +1,122 @@
-//! An index of up to some tens of thousands of claims, which never changes once it is built.
+//! An inverted index of some passages, which never changes once it is built.
 //!
-//! Only whole words have lists of claims. An n-gram has a list of words, which is far smaller.
+//! Only whole words have postings. An n-gram has a list of words, which is far smaller. A segment
+//! has no text but the headings and table headers of its passages.
+
+use std::{ops::Range, sync::Arc};
 
 use super::{
     lists::{Lists, push_varint},
     tokens::Term,
 };
-use crate::reduce::EntryNo;
+use crate::{
+    identity::Digest,
+    passages::{Passage, Source},
+    reduce::EntryNo,
+    text::FileMap,
+};
 
-/// A count below this shares a varint with the gap before its claim.
-const SMALL_COUNTS: u32 = 4;
+/// A term frequency below this shares a varint with the gap before its passage.
+const SMALL_FREQS: u64 = 4;
 
+#[derive(Default)]
 pub struct Segment {
-    pub claims: Vec<Indexed>,
-    pub text_bytes: usize,
-    /// For each word, how many claims have it, and then its postings. `None` if this only stands
-    /// for claims whose index is not worth keeping.
-    pub(super) words: Option<Lists>,
-    /// For each other form and n-gram, the gaps between the numbers of its words.
+    /// Empty in the index of a large text, which many claims may share.
+    pub claims: Vec<IndexedClaim>,
+    /// The claim that was written last.
+    pub last_entry: Option<EntryNo>,
+    /// In the order of their claims.
+    pub large_texts: Vec<LargeText>,
+    /// The numbers of the claims that are graphs, or whose large text may be one.
+    pub(super) graphs: Vec<usize>,
+    pub(super) passages: Vec<Passage>,
+    /// The length of each passage, in terms.
+    pub(super) lengths: Vec<u32>,
+    /// For each word, its document frequency and then its postings. A word is known by its offset.
+    pub(super) words: Lists,
+    /// For each n-gram and simplified spelling, the gaps between the words that have it.
     pub(super) forms: Lists,
+    pub(super) context_bytes: usize,
+    /// What [`super::SegmentBuilder::load`] was at the end.
+    pub load: usize,
 }
 
-#[derive(Clone, Copy)]
-pub struct Indexed {
+pub struct IndexedClaim {
     pub entry: EntryNo,
-    pub(super) length: u32,
-    /// Copies of one text have the same.
+    /// How much was read to index it.
+    pub text_bytes: u32,
+    pub(super) passages: Range<u32>,
+    /// Copies of one text have the same hash.
     pub(super) text_hash: u32,
 }
 
-pub(super) fn push_posting(bytes: &mut Vec<u8>, gap: u32, count: u32) {
-    push_varint(bytes, gap * SMALL_COUNTS + count.min(SMALL_COUNTS) - 1);
-    if count >= SMALL_COUNTS {
-        push_varint(bytes, count);
+/// A claim's text that has an index of its own.
+#[derive(Clone, Copy)]
+pub struct LargeText {
+    pub entry: EntryNo,
+    pub id: TextId,
+    pub bytes: usize,
+    pub(super) claim: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TextId(pub Source, pub Digest);
+
+/// The index of a large text.
+#[derive(Default)]
+pub struct TextIndex {
+    pub segments: Vec<Arc<Segment>>,
+    pub file_map: Option<Arc<FileMap>>,
+}
+
+pub(super) fn push_posting(bytes: &mut Vec<u8>, gap: u32, term_freq: u32) {
+    let term_freq = u64::from(term_freq);
+    push_varint(bytes, u64::from(gap) * SMALL_FREQS + term_freq.min(SMALL_FREQS) - 1);
+    if term_freq >= SMALL_FREQS {
+        push_varint(bytes, term_freq);
+    }
+}
+
+impl IndexedClaim {
+    pub(super) fn passages(&self) -> Range<usize> {
+        self.passages.start as usize..self.passages.end as usize
     }
 }
 
 impl Segment {
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.claims)
-            + self.words.as_ref().map_or(0, Lists::bytes)
-            + self.forms.bytes()
-    }
-
-    pub fn is_indexed(&self) -> bool {
-        self.words.is_some()
-    }
-
-    pub fn without_index(&self) -> Self {
-        Self {
-            claims: self.claims.clone(),
-            text_bytes: self.text_bytes,
-            words: None,
-            forms: Lists::default(),
-        }
-    }
-
-    pub(super) fn word(&self, term: Term) -> Option<u32> {
-        self.words.as_ref()?.find(term)
+        let claims = size_of_val(&*self.claims) + size_of_val(&*self.large_texts);
+        let passages = size_of_val(&*self.passages) + size_of_val(&*self.lengths);
+        let lists = self.words.bytes() + self.forms.bytes();
+        size_of::<Self>() + claims + passages + self.context_bytes + lists
     }
 
     /// A word comes once for each time that it has the form.
     pub(super) fn words_with(&self, form: Term) -> impl Iterator<Item = u32> {
-        let gaps = self.forms.find(form).into_iter().flat_map(|it| self.forms.get(it));
+        let gaps = self.forms.find(form).into_iter().flat_map(|offset| self.forms.get(offset));
         gaps.scan(0, |word, gap| {
-            *word += gap;
+            *word += gap as u32;
             Some(*word)
         })
     }
 
-    pub(super) fn count_claims(&self, word: u32) -> u32 {
-        self.words.as_ref().and_then(|it| it.get(word).next()).unwrap_or(0)
+    pub(super) fn doc_freq(&self, word: u32) -> usize {
+        self.words.get(word).next().unwrap_or(0) as usize
     }
 
-    /// Hands `each` the place of every claim that has a word, and how often it does.
+    /// Hands `each` the number of every passage that has a word, and the term frequency there.
     #[inline]
     pub(super) fn each_posting(&self, word: u32, mut each: impl FnMut(usize, u32)) {
-        let Some(words) = &self.words else { return };
-        let (mut numbers, mut place) = (words.get(word), 0);
+        let mut numbers = self.words.get(word);
+        let mut passage = 0;
         numbers.next();
         while let Some(number) = numbers.next() {
-            place += number / SMALL_COUNTS;
-            let count = number % SMALL_COUNTS + 1;
-            each(
-                place as usize,
-                if count < SMALL_COUNTS { count } else { numbers.next().unwrap_or(count) },
-            );
+            passage += number / SMALL_FREQS;
+            let mut term_freq = number % SMALL_FREQS + 1;
+            if term_freq == SMALL_FREQS {
+                term_freq = numbers.next().unwrap_or(term_freq);
+            }
+            each(passage as usize, term_freq as u32);
         }
     }
 }

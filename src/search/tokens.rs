@@ -1,49 +1,59 @@
 //! What is indexed of a text, and the terms by which each token is found.
 
-use std::{hash::BuildHasher, ops::Range, sync::LazyLock};
+use std::{
+    hash::{BuildHasher, Hash},
+    ops::Range,
+    sync::LazyLock,
+};
 
 use hashbrown::DefaultHashBuilder;
 use itertools::Itertools;
 use unicode_normalization::UnicodeNormalization;
 
-use super::pieces::{Class, Piece, each_group};
+use super::{
+    numbers::{POINTS, plain_date, without_thousands},
+    pieces::{Class, Piece, each_group, span},
+};
 use crate::text::simplify;
 
 /// A longer word is no word of any language, and has no n-grams.
 const GRAM_CHARS: usize = 40;
 /// A name of up to this many pieces is found inside a longer one, or when it is typed apart.
 pub const JOINED_PIECES: usize = 4;
-const POINTS: [char; 2] = ['.', ','];
 /// Nobody types a longer name whole.
 const NAME_BYTES: usize = 128;
 
 /// The hash of a token, or of another form or a part of one. It holds for one run of the process.
+/// With 48 bits, one lookup in a billion meets another term of a full segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Term(u64);
+pub struct Term(pub(super) u64);
 
 static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(Default::default);
 
 impl Term {
+    fn hashed(value: impl Hash) -> Self {
+        Self(HASHER.hash_one(value) >> 16)
+    }
+
     pub fn of(word: &str) -> Self {
-        Self(HASHER.hash_one(word))
+        Self::hashed(word)
     }
 
     /// Of pieces that were joined. It differs from a word's, which has n-grams.
     pub fn of_joined(pieces: &str) -> Self {
-        Self(HASHER.hash_one((1_u8, pieces)))
+        Self::hashed((1_u8, pieces))
     }
 
     /// Of a whole name, with its signs and what joins its pieces.
     pub fn of_name(typed: &str) -> Self {
-        Self(HASHER.hash_one((2_u8, simplify(typed))))
+        Self::hashed((2_u8, simplify(typed)))
     }
 
     fn of_gram(gram: &[char]) -> Self {
-        Self(HASHER.hash_one((3_u8, gram)))
+        Self::hashed((3_u8, gram))
     }
 }
 
-#[derive(Debug, Hash, PartialEq)]
 pub enum Token<'a> {
     /// A piece with its signs, or two neighbours in a script without spaces.
     Word(&'a str),
@@ -60,8 +70,8 @@ pub struct Word {
     /// Without them.
     pub simple: String,
     pub grams: Vec<Term>,
-    /// How many terms a word of its length has. This is its part of a claim's length.
-    pub weight: u32,
+    /// How many terms a word of its length has. This is its part of a passage's length.
+    pub length: u32,
 }
 
 impl Word {
@@ -86,14 +96,14 @@ impl Word {
             .take(if has_grams { count } else { 0 })
             .map(Term::of_gram)
             .collect_vec();
-        let weight = 1 + if has_grams {
+        let length = 1 + if has_grams {
             count
         } else if count > 1 {
             count.min(8)
         } else {
             0
         };
-        Self { exact, simple, grams, weight: weight as u32 }
+        Self { exact, simple, grams, length: length as u32 }
     }
 
     /// The terms that find it, beside its exact one.
@@ -132,10 +142,17 @@ fn signed(text: &str, group: &[Piece], at: usize) -> Range<usize> {
 
 /// Two numbers keep something between them, so that `1.2` is not `12`.
 pub fn join<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
-    pieces.into_iter().map(simplify).fold(String::new(), |joined, next| {
-        let are_numbers = joined.ends_with(char::is_numeric) && next.starts_with(char::is_numeric);
-        joined + if are_numbers { "." } else { "" } + &next
-    })
+    let mut joined = String::with_capacity(32);
+    for piece in pieces {
+        let simple = (!piece.is_ascii()).then(|| simplify(piece));
+        let piece = simple.as_deref().unwrap_or(piece);
+        if joined.ends_with(char::is_numeric) && piece.starts_with(char::is_numeric) {
+            joined.push('.');
+        }
+        joined.push_str(piece);
+    }
+    joined.make_ascii_lowercase();
+    joined
 }
 
 /// Hands `each` the tokens of a group, with their places.
@@ -144,9 +161,6 @@ pub fn each_token_of<'a>(
     group: &[Piece],
     mut each: impl FnMut(Range<usize>, Token<'a>),
 ) {
-    let span = |pieces: &[Piece]| pieces[0].range.start..pieces[pieces.len() - 1].range.end;
-    let joined =
-        |pieces: &[Piece]| Token::Joined(join(pieces.iter().map(|it| &text[it.range.clone()])));
     for at in 0..group.len() {
         let range = signed(text, group, at);
         each(range.clone(), Token::Word(&text[range]));
@@ -154,12 +168,33 @@ pub fn each_token_of<'a>(
     if group[0].class == Class::Unspaced {
         return group.windows(2).for_each(|pair| each(span(pair), Token::Word(&text[span(pair)])));
     }
-    // The `5mg` in `2.5mg` is no dose.
-    let is_point = |at: usize| {
-        (1..group.len()).contains(&at)
-            && [at - 1, at].iter().all(|it| group[*it].class == Class::Digits)
-            && matches!(&text[group[at - 1].range.end..group[at].range.start], "." | ",")
+    each_name_of(text, group, &mut each);
+    // In a table of two columns, the comma of `MG-137,5` parts two names.
+    let gap = |a: &Piece, b: &Piece| &text[a.range.end..b.range.start];
+    let is_one_number = group[0].class == Class::Digits
+        && group.windows(2).all(|pair| matches!(gap(&pair[0], &pair[1]), "" | "." | ","));
+    if !is_one_number && text[span(group)].contains(',') {
+        for cell in group.chunk_by(|a, b| gap(a, b) != ",") {
+            each_name_of(text, cell, &mut each);
+        }
+    }
+}
+
+/// The tokens that have several pieces of a group.
+fn each_name_of<'a>(
+    text: &'a str,
+    group: &[Piece],
+    each: &mut impl FnMut(Range<usize>, Token<'a>),
+) {
+    let text_of = |piece: &Piece| &text[piece.range.clone()];
+    let joined = |pieces: &[Piece]| Token::Joined(join(pieces.iter().map(text_of)));
+    let has_point = |a: &Piece, b: &Piece| {
+        let gap = &text[a.range.end..b.range.start];
+        a.class == Class::Digits && b.class == Class::Digits && matches!(gap, "." | ",")
     };
+    // The `5mg` in `2.5mg` is no dose.
+    let is_point =
+        |at: usize| (1..group.len()).contains(&at) && has_point(&group[at - 1], &group[at]);
     for size in (2..=JOINED_PIECES).filter(|size| *size < group.len()) {
         for (at, run) in group.windows(size).enumerate() {
             if run.iter().all(|it| it.class != Class::Mixed)
@@ -170,6 +205,18 @@ pub fn each_token_of<'a>(
             }
         }
     }
+    for number in group.chunk_by(has_point).filter(|pieces| pieces.len() > 1) {
+        if let Some(plain) = without_thousands(&text[span(number)]) {
+            each(span(number), Token::Joined(plain));
+        }
+    }
+    for date in group.array_windows::<3>() {
+        if date.iter().all(|it| it.class == Class::Digits)
+            && let Some(plain) = plain_date(date.each_ref().map(text_of))
+        {
+            each(span(date), Token::Joined(plain));
+        }
+    }
     if group.len() > 1 && span(group).len() <= NAME_BYTES {
         let whole = signed(text, group, 0).start..signed(text, group, group.len() - 1).end;
         each(span(group), joined(group));
@@ -177,7 +224,6 @@ pub fn each_token_of<'a>(
     }
 }
 
-/// `chunk` has no spaces.
 pub fn each_token<'a>(chunk: &'a str, mut each: impl FnMut(Range<usize>, Token<'a>)) {
     each_group(chunk, |group| each_token_of(chunk, group, &mut each));
 }
@@ -217,7 +263,16 @@ mod tests {
             ("Ana's🔥", "Ana s 🔥"),
             ("水稻の5カギ", "水 稻 の 水稻 稻の 5 カギ"),
             ("a1b2c3d4", "a1b2c3d4"),
+            ("00012ab9-4d19", "00012ab9 4d19 +00012ab9.4d19 =00012ab9-4d19"),
             ("irrigac\u{327}a\u{303}o", "irrigac\u{327}a\u{303}o"),
+            ("9,90,", "9 90 +9.90 =9,90"),
+            ("7,12,x", "7 12 x"),
+            ("MG-137,5.8", "MG 137 +mg137 =MG-137 5 8 +5.8 =5.8"),
+            ("B7,5", "B 7 5 +7.5 +b7.5 =B7,5 +b7 =B7"),
+            ("1,043.5", "1 043 5 +1043.5 +1.043.5 =1,043.5"),
+            ("0,125", "0 125 +0.125 =0,125"),
+            ("2026-7-9", "2026 7 9 +2026.7 +7.9 +20260709 +2026.7.9 =2026-7-9"),
+            ("7-09T10:30", "7 09 +7.09 =7-09 10 30 +10.30 =10:30"),
         ] {
             let mut tokens = Vec::new();
             each_token(text, |_, token| {

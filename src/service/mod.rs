@@ -8,8 +8,8 @@ use std::{sync::Arc, time::Duration};
 
 use crate::{
     error::Result,
-    identity::Id,
-    limits::{Capacity, REPLY_BUDGET, SMALL_BYTES},
+    identity::{Id, Kind, Member},
+    limits::{Capacity, INDEX_BUILDS, REPLY_BUDGET, SMALL_BYTES},
     membership::Membership,
     store::Store,
     sync::{Budget, Locks, Requester, Threads},
@@ -33,7 +33,12 @@ pub struct Service {
     /// By tenant.
     locks: Locks<(Id, write::LockKey)>,
     cursors: read::CursorCipher,
-    search_indexes: read::SearchIndexes,
+    pub cache: read::Cache,
+    /// A member's searches take turns, so that theirs cannot take everybody's memory.
+    searches: Locks<Member>,
+    /// Held by a reader's indexer that has outlasted its search.
+    indexers: Locks<(Member, Kind)>,
+    index_builds: Budget,
     writes: Budget,
     uploads: Budget,
     large_upload_threads: Threads,
@@ -56,7 +61,10 @@ impl Service {
             recent_uploads: Default::default(),
             locks: Locks::default(),
             cursors: read::CursorCipher::new(options.secret),
-            search_indexes: read::SearchIndexes::new(options.search_bytes),
+            cache: read::Cache::new(options.search_bytes),
+            searches: Locks::default(),
+            indexers: Locks::default(),
+            index_builds: Budget::new("search indexes", INDEX_BUILDS),
             writes: Budget::new("writes", capacity.writes),
             uploads: Budget::new("uploads", capacity.uploads),
             large_upload_threads: Threads::new("uploads", capacity.large_upload_threads),
@@ -65,13 +73,19 @@ impl Service {
         }
     }
 
-    /// Gives back the memory of tenants that are idle, or that an erasure has closed. It blocks.
+    /// Gives back the memory of tenants that are idle. It blocks.
     pub fn close_idle(&self, idle: Duration) {
-        let closed = self.store.close_idle(idle);
-        self.search_indexes.forget_closed_tenants();
-        if closed > 0 {
+        if self.store.close_idle(idle) > 0 {
+            self.cache.forget_closed_tenants();
             mimalloc::collect(true);
         }
+    }
+
+    /// Drops all that memory may still have of what an erasure took. It blocks.
+    pub fn forget_erased(&self) {
+        self.cache.forget_texts();
+        self.cache.forget_closed_tenants();
+        self.close_idle(Duration::MAX);
     }
 
     /// Runs work on `bytes` bytes here if that is quick, and otherwise off the async workers.

@@ -187,21 +187,23 @@ impl BlobReader {
     }
 
     fn read_chunk(&mut self) -> io::Result<Vec<u8>> {
-        let len = (self.size - self.served).min(CHUNK_BYTES as u64) as usize;
+        let chunk = self.chunk(self.served.div_ceil(CHUNK_BYTES as u64) as usize)?;
+        self.served += chunk.len() as u64;
+        Ok(chunk)
+    }
+
+    /// Any chunk, by its number. It is not checked against the digest.
+    pub fn chunk(&self, number: usize) -> io::Result<Vec<u8>> {
+        let start = (number * CHUNK_BYTES) as u64;
+        let len = self.size.saturating_sub(start).min(CHUNK_BYTES as u64) as usize;
         let read =
             |offset, len| self.file.read_exactly(offset, len).map_err(|e| about(&self.path, e));
-        let chunk = match &self.stream {
-            Some(stream) if len > 0 => {
-                let number = self.served / CHUNK_BYTES as u64;
-                let offset = SALT_BYTES as u64 + self.served + number * TAG_BYTES as u64;
-                let mut chunk = read(offset, len + TAG_BYTES)?;
-                let opened = stream.decrypt_in_place(number as u32, false, b"", &mut chunk);
-                opened.map_err(|_| damaged(&self.path))?;
-                chunk
-            }
-            _ => read(self.served, len)?,
+        let Some(stream) = self.stream.as_ref().filter(|_| len > 0) else {
+            return read(start, len);
         };
-        self.served += len as u64;
+        let mut chunk = read(start + (SALT_BYTES + number * TAG_BYTES) as u64, len + TAG_BYTES)?;
+        let opened = stream.decrypt_in_place(number as u32, false, b"", &mut chunk);
+        opened.map_err(|_| damaged(&self.path))?;
         Ok(chunk)
     }
 }

@@ -54,13 +54,18 @@ impl<K> Default for Locks<K> {
 
 impl<K: Hash + Eq> Locks<K> {
     pub async fn lock(&self, key: K) -> OwnedMutexGuard<()> {
-        let lock = {
-            let mut locks = self.0.lock();
-            let known = locks.entry(key, |lock| lock.strong_count() > 0);
-            let lock = known.upgrade().unwrap_or_default();
-            *known = Arc::downgrade(&lock);
-            lock
-        };
-        lock.lock_owned().await
+        self.of(key).lock_owned().await
+    }
+
+    pub fn try_lock(&self, key: K) -> Option<OwnedMutexGuard<()>> {
+        self.of(key).try_lock_owned().ok()
+    }
+
+    fn of(&self, key: K) -> Arc<tokio::sync::Mutex<()>> {
+        let mut locks = self.0.lock();
+        let known = locks.entry(key, |lock| lock.strong_count() > 0);
+        let lock = known.upgrade().unwrap_or_default();
+        *known = Arc::downgrade(&lock);
+        lock
     }
 }

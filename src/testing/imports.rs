@@ -3,8 +3,8 @@
 use std::{fs, path::Path};
 
 /// The modules of `src`. Each may use only those before it.
-const ORDER: &str = "limits identity error activity fields text reach reduce visibility index query rules search \
-                     clock random signing logging metrics sync net membership store config maintenance \
+const ORDER: &str = "limits identity error activity fields text passages reach reduce visibility index query \
+                     rules search clock random signing logging metrics sync net membership store config maintenance \
                      service http control server demo cli";
 /// The pure core ends before this module.
 const FIRST_IMPURE: &str = "clock";

@@ -1,6 +1,9 @@
 //! What must hold for any bytes at all. Property tests and `scripts/fuzz.sh` both drive these.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::Relaxed},
+};
 
 use serde_json::Value;
 
@@ -9,11 +12,13 @@ use crate::{
     control::protocol,
     error::{Error, Refusal},
     http::routes::ROUTES,
-    identity::{Caller, Id, Kind, Member},
+    identity::{Caller, Digest, Id, Kind, Member},
     index::Index,
+    passages::{Passage, Source, parse_graph, split},
     query::{Amount, Claims, Filter, List, View},
     reach::{self, Licences, Scope},
     reduce::{Admission, Span},
+    search::{Corpus, Highlighter, Question, SegmentBuilder, Statistics, TextId, TextIndex},
     service::read::Cursor,
     store::{
         cipher::{LineCodec, StoreKey},
@@ -123,6 +128,50 @@ pub fn request(body: &[u8]) {
     }
 }
 
+/// A text's passages are short, in order, and leave out nothing but white space. A search finds
+/// each word of a passage, and can cut the passage to any length.
+pub fn passages(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let text = text.trim_start_matches('\u{feff}');
+    let mut graph = parse_graph(text);
+    let mut builder = SegmentBuilder::default();
+    let mut end = 0;
+    let mut last_indexed = String::new();
+    for (passage, indexed) in split(text, Source::Content) {
+        let quote = match &passage {
+            Passage::Text(excerpt) => {
+                let range = excerpt.range();
+                assert!(text[end..range.start].trim().is_empty() && !range.is_empty());
+                end = range.end;
+                Some(excerpt.quote(&text[range]))
+            }
+            Passage::Graph { number, .. } => {
+                end = text.len();
+                graph.as_mut().unwrap().quote(*number, |_, _| 1).map(|(_, quote)| quote)
+            }
+            Passage::Label => panic!("a text has no label"),
+        };
+        assert!(indexed.len() <= 3000);
+        builder.add_passage(passage, &indexed);
+        if let Some(quote) = quote {
+            assert!(Highlighter::default().cut(&quote, bytes.len() % 300).len() <= 320);
+        }
+        last_indexed = indexed;
+    }
+    assert!(text[end..].trim().is_empty());
+
+    let segments = vec![Arc::new(builder.finish())];
+    let mut corpus = Corpus::new(Default::default());
+    let id = TextId(Source::Content, Digest([0; 32]));
+    corpus.add_text(id, Arc::new(TextIndex { segments, file_map: None }));
+    let mut statistics = Statistics::new(Arc::new(Question::new(&last_indexed)));
+    statistics.add(&mut corpus.readers[0]);
+    for asked in 0..statistics.asked() {
+        statistics.check_match(&corpus.readers[0], asked);
+    }
+    assert_eq!(statistics.unmatched(), [""; 0]);
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{
@@ -168,6 +217,24 @@ mod tests {
     #[test]
     fn any_text_can_be_encoded() {
         holds(super::encoding, r#"(?s)([<>&"\\\x00-\x1f\x7f\u2028\u2029]|.){0,40}"#);
+    }
+
+    #[test]
+    fn any_text_can_be_split_and_searched() {
+        let word = r#"([a-zA-Zé水]{1,9}|[0-9]{1,4}|\\(n|u00e7|ud83d)|[-.,;:|"{}T+\t ]|\. )"#;
+        let line =
+            format!(r#"((# |```|\{{"a":")?{word}{{0,60}}|a,b,c|1,2.5,x|---|,,)(\n|\r\n|\r|\n\n)"#);
+        holds(super::passages, &format!("({line}){{0,60}}"));
+        let fact = r#"("[a-z. ]{0,400}"|\{"content":"[a-z0-9,。 ]{0,1500}","timestamp":-?[1-9][0-9]{0,19}\})"#;
+        let entity =
+            format!(r#"\{{"name":"[ab]{{1,2}}","observations":\[({fact},){{0,6}}"x"\]\}}"#);
+        let relation = r#"\{"from":"a","to":"[ab]","relationType":"[a-z ]{0,300}"\}"#;
+        holds(
+            super::passages,
+            &format!(
+                r#"\{{"entities":\[({entity},){{0,2}}{entity}\],"relations":\[({relation})?\]\}}"#
+            ),
+        );
     }
 
     #[test]

@@ -1,50 +1,109 @@
 //! The text in a posted file.
 
-use encoding_rs::{Decoder, UTF_8};
+use std::{io, ops::Range};
 
-use crate::limits::FILE_TEXT_BYTES;
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use content_inspector::ContentType;
+use encoding_rs::{Decoder, Encoding};
+use xxhash_rust::xxh3::xxh3_64;
 
-/// Decodes a file chunk by chunk. Its first [`FILE_TEXT_BYTES`] decide whether it is text.
-pub struct FileDecoder {
-    decoder: Decoder,
-    text: String,
-    bytes: usize,
-    unreadable_chars: usize,
+/// Guesses a file's encoding, as a browser does.
+pub struct EncodingGuess {
+    by_mark: Option<&'static Encoding>,
+    detector: Box<EncodingDetector>,
 }
 
-impl FileDecoder {
-    pub fn new() -> Self {
-        Self { decoder: UTF_8.new_decoder(), text: String::new(), bytes: 0, unreadable_chars: 0 }
+impl EncodingGuess {
+    /// `None` for a binary file, and for UTF-32, which browsers do not read either.
+    pub fn new(first_chunk: &[u8]) -> Option<Self> {
+        use ContentType::{BINARY, UTF_32BE, UTF_32LE};
+        let is_text =
+            !matches!(content_inspector::inspect(first_chunk), BINARY | UTF_32BE | UTF_32LE);
+        is_text.then(|| Self {
+            by_mark: Encoding::for_bom(first_chunk).map(|(encoding, _)| encoding),
+            detector: Box::new(EncodingDetector::new(Iso2022JpDetection::Deny)),
+        })
     }
 
-    /// The text of the next chunk, or `None` if the file turns out not to be text.
-    pub fn decode(&mut self, chunk: &[u8], is_last: bool) -> Option<&str> {
-        self.text.clear();
-        self.text.reserve(self.decoder.max_utf8_buffer_length(chunk.len())?);
-        let (_, _, had_errors) = self.decoder.decode_to_string(chunk, &mut self.text, is_last);
-        if self.has_decided() {
-            return Some(&self.text);
-        }
-        let is_first = self.bytes == 0;
-        let is_pdf = is_first && self.text.starts_with("%PDF-");
-        self.bytes += chunk.len();
-        if had_errors {
-            self.unreadable_chars += self.text.matches(char::REPLACEMENT_CHARACTER).count();
-        }
-        // A text in an older encoding loses only its accented letters. The first chunk counts by
-        // itself, which spares reading most binary files, and later ones only as part of the whole.
-        let is_judged = is_first || is_last || self.has_decided();
-        let is_mostly_readable = !is_judged || self.unreadable_chars * 8 <= self.bytes;
-        // A fold is vectorised, which `any` is not.
-        let has_controls = self.text.bytes().fold(false, |found, byte| found | is_control(byte));
-        (is_mostly_readable && !is_pdf && !has_controls).then_some(&self.text)
+    /// The detector is never told that the file ends, or a last letter that was cut in two would
+    /// rule out UTF-8.
+    pub fn feed(&mut self, chunk: &[u8]) {
+        self.detector.feed(chunk, false);
     }
 
-    pub fn has_decided(&self) -> bool {
-        self.bytes >= FILE_TEXT_BYTES
+    pub fn finish(self) -> &'static Encoding {
+        self.by_mark.unwrap_or_else(|| self.detector.guess(None, Utf8Detection::Allow))
     }
 }
 
-fn is_control(byte: u8) -> bool {
-    byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r' | b'\x0c' | b'\x1b')
+/// Where a file's chunks lie in its decoded text, so that any part of the text can be read and
+/// checked without reading the rest. The default is that of a file with no text.
+#[derive(Default)]
+pub struct FileMap {
+    encoding: Option<&'static Encoding>,
+    chunks: Vec<Chunk>,
+}
+
+struct Chunk {
+    text: Range<usize>,
+    checksum: u64,
+}
+
+impl FileMap {
+    /// The decoder is for [`Self::push`].
+    pub fn new(encoding: &'static Encoding) -> (Self, Decoder) {
+        let map = Self { encoding: Some(encoding), chunks: Vec::new() };
+        (map, encoding.new_decoder_with_bom_removal())
+    }
+
+    pub fn push(&mut self, decoder: &mut Decoder, chunk: &[u8], is_last: bool) {
+        let text = decode(decoder, chunk, is_last);
+        let start = self.text_len();
+        let checksum = xxh3_64(text.as_bytes());
+        self.chunks.push(Chunk { text: start..start + text.len(), checksum });
+    }
+
+    pub fn is_text(&self) -> bool {
+        self.encoding.is_some()
+    }
+
+    pub fn text_len(&self) -> usize {
+        self.chunks.last().map_or(0, |chunk| chunk.text.end)
+    }
+
+    pub fn bytes(&self) -> usize {
+        size_of::<Chunk>() * self.chunks.capacity()
+    }
+
+    /// The characters that end within `range`. `read_chunk` gives a chunk by its number.
+    pub fn text(
+        &self,
+        range: Range<usize>,
+        mut read_chunk: impl FnMut(usize) -> io::Result<Vec<u8>>,
+    ) -> io::Result<String> {
+        let mut part = String::new();
+        let Some(encoding) = self.encoding else { return Ok(part) };
+        let mut decoder = encoding.new_decoder_with_bom_removal();
+        let first = self.chunks.partition_point(|chunk| chunk.text.end <= range.start);
+        let end = self.chunks.partition_point(|chunk| chunk.text.start < range.end);
+        // A character may begin in the chunk before the first.
+        for number in first.saturating_sub(1)..end {
+            let text = decode(&mut decoder, &read_chunk(number)?, number + 1 == self.chunks.len());
+            let chunk = &self.chunks[number];
+            if number < first {
+                continue;
+            } else if xxh3_64(text.as_bytes()) != chunk.checksum {
+                return Err(io::Error::other("a posted file has changed on the disk"));
+            }
+            let within = |at: usize| text.floor_char_boundary(at.saturating_sub(chunk.text.start));
+            part += &text[within(range.start)..within(range.end)];
+        }
+        Ok(part)
+    }
+}
+
+fn decode(decoder: &mut Decoder, chunk: &[u8], is_last: bool) -> String {
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(chunk.len()).unwrap_or(0));
+    let _ = decoder.decode_to_string(chunk, &mut text, is_last);
+    text
 }

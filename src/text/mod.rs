@@ -6,8 +6,8 @@ mod printable;
 mod simplify;
 mod words;
 
-pub use decode::{Decoded, GraphFields, decoded};
-pub use file::FileDecoder;
+pub use decode::{decoded, is_json};
+pub use file::{EncodingGuess, FileMap};
 pub use printable::{printable, printable_json, steers};
 pub use simplify::{is_optional, simplify};
 pub use words::Words;

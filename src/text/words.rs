@@ -1,6 +1,6 @@
 //! The timeline's `query`: words that must all occur.
 
-use super::{GraphFields, decoded, simplify};
+use super::{decoded, simplify};
 use crate::{activity::Object, error::Refusal, fields::bounded, limits::QUERY_WORDS};
 
 /// What a sentence puts around a word. A sign such as the `+` of `C++` or the `%` of `50%` is part
@@ -32,8 +32,7 @@ impl Words {
     /// Whether each word occurs in the cell, the content or the file name.
     pub fn are_all_in(&self, object: &Object) -> bool {
         let texts =
-            [&object.cell, &object.file_name, &*decoded(&object.content, GraphFields::Kept).text]
-                .map(simplify);
+            [&object.cell, &object.file_name, &*decoded(&object.content, false)].map(simplify);
         self.0.iter().all(|word| texts.iter().any(|text| text.contains(word)))
     }
 }

@@ -17,6 +17,7 @@ mod proxy;
 mod reads;
 mod recall;
 mod service;
+mod texts;
 mod upkeep;
 mod writes;
 
@@ -47,7 +48,7 @@ type Part = fn(&Options);
 
 fn main() {
     let options = Options::parse();
-    let parts: [(&str, Part); 23] = [
+    let parts: [(&str, Part); 28] = [
         ("throughput", writes::throughput),
         ("lone publish", writes::lone_publish),
         ("upload", writes::upload),
@@ -66,6 +67,11 @@ fn main() {
         ("neighbours", neighbours::neighbours),
         ("search", recall::search),
         ("many notes", recall::search_size),
+        ("texts: large files", texts::large_files),
+        ("texts: long questions", texts::long_questions),
+        ("texts: other posts", texts::other_posts),
+        ("texts: many files", texts::many_files),
+        ("texts: eviction", texts::eviction),
         ("changes", recall::changes),
         ("small upload", upkeep::small_upload),
         ("erasure", upkeep::erasure),

@@ -42,8 +42,9 @@ fn verdict(is_met: bool) -> &'static str {
 pub fn at_most(what: &str, measured: Duration, (against, baseline): (&str, Duration), target: f64) {
     let (ratio, measured, baseline) =
         (measured.div_duration_f64(baseline), show(measured), show(baseline));
+    let decimals = if ratio < 0.1 { 4 } else { 2 };
     println!(
-        "| {what} | {measured} | {against}: {baseline} | {ratio:.2}× | ≤ {target}×{} |",
+        "| {what} | {measured} | {against}: {baseline} | {ratio:.decimals$}× | ≤ {target}×{} |",
         verdict(ratio <= target)
     );
 }

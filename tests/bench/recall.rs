@@ -4,7 +4,7 @@ use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::OnceLock,
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use fastrand::Rng;
@@ -18,16 +18,32 @@ use crate::{
 };
 
 /// Searches as one member, for eight words that change each time.
-fn searching(service: &Service, account: &str) -> impl FnMut() + use<> {
+pub fn searching(service: &Service, account: &str) -> impl FnMut() + use<> {
+    search_until_complete(service, account);
     let (mut connection, mut random, account) =
         (service.connect(), Rng::with_seed(9), account.to_owned());
     move || {
         let question = request(&account, "search", json!({ "query": words(&mut random, 8) }));
-        assert!(connection.exchange(&question).unwrap().ok()["results"][0].is_object());
+        let reply = connection.exchange(&question).unwrap().ok();
+        assert!(reply["results"][0].is_object() && reply["incomplete"].is_null());
     }
 }
 
-fn median(mut work: impl FnMut()) -> Duration {
+/// It answers with the time of the slowest search.
+pub fn search_until_complete(service: &Service, account: &str) -> Duration {
+    let mut slowest = Duration::ZERO;
+    for _ in 0..100 {
+        let started = Instant::now();
+        let reply = service.call(&request(account, "search", json!({ "query": "ba" })));
+        slowest = slowest.max(started.elapsed());
+        if reply["incomplete"].is_null() {
+            return slowest;
+        }
+    }
+    panic!("the index was never complete");
+}
+
+pub fn median(mut work: impl FnMut()) -> Duration {
     percentile((0..41).map(|_| time(&mut work)).collect(), 50)
 }
 
@@ -53,7 +69,7 @@ fn beside_a_writer<T>(service: &Service, work: impl FnOnce() -> T) -> T {
     })
 }
 
-fn post(service: &Service, account: &str, cell: &str, content: String, to: &[&str]) {
+pub fn post(service: &Service, account: &str, cell: &str, content: String, to: &[&str]) {
     let mut fields = note(cell, to);
     fields["object"]["content"] = content.into();
     service.call(&request(account, "publish", fields));
@@ -63,7 +79,8 @@ fn with_notes(options: &Options, notes: u64) -> (Service, Duration) {
     let service = serving(options, |log| log.varied_broadcasts(notes));
     let opening =
         time(|| drop(service.call(&request("reader", "timeline", json!({ "limit": 1 })))));
-    let (before, first) = (service.memory(), time(searching(&service, "reader")));
+    let before = service.memory();
+    let first = time(|| _ = search_until_complete(&service, "reader"));
     compared(&format!("First search of {notes} notes"), first, ("opening their log", opening));
     println!("| Memory that it adds | {:.0} MiB | | | |", service.memory() - before);
     let busy = beside_a_writer(&service, || median(searching(&service, "reader")));
@@ -82,7 +99,7 @@ pub fn search_size(options: &Options) {
 }
 
 pub fn search(options: &Options) {
-    let (mut service, busy) = with_notes(options, options.activities / 10);
+    let (service, busy) = with_notes(options, options.activities / 10);
     let (mut search, mut random) = (searching(&service, "reader"), Rng::with_seed(3));
     let quiet = ("when quiet", median(&mut search));
     at_most("A search beside a writer", busy, quiet, 1.5);
@@ -109,24 +126,12 @@ pub fn search(options: &Options) {
             );
         }
         let colleague = thread::scope(|scope| {
-            (0..8).for_each(|_| drop(scope.spawn(searching(&service, "hoarder"))));
+            (0..8).for_each(|_| drop(scope.spawn(|| search_until_complete(&service, "hoarder"))));
             (0..20).map(|_| time(&mut search)).max().unwrap()
         });
         at_most("The slowest search beside eight over 20 MB of base64", colleague, quiet, 100.0);
         at_most("A search after those", median(&mut search), quiet, 1.5);
     });
-
-    service.settings.push(("MANGROVE_SEARCH_BYTES", "1000000"));
-    service.start();
-    let mut scan = service.reading("reader", json!({ "query": "absent" }), 0);
-    let [searched, scanned] =
-        beside_a_writer(&service, || medians([&mut searching(&service, "reader"), &mut scan]));
-    at_most(
-        "A search past the budget",
-        searched,
-        ("a `query` that reads every note", scanned),
-        2.0,
-    );
 }
 
 pub fn changes(options: &Options) {

@@ -1,5 +1,6 @@
 //! The real binary, over real sockets and real files.
 
+mod answers;
 mod boot;
 mod bounds;
 mod changes;
@@ -38,6 +39,7 @@ mod room;
 mod root;
 mod sealing;
 mod search;
+mod search_indexes;
 mod sharing;
 mod store;
 mod support;

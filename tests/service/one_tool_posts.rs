@@ -136,7 +136,7 @@ fn a_stretch_in_another_encoding_does_not_hide_a_text() {
 fn a_file_with_no_text_says_so_and_a_lost_one_is_an_error() {
     let w = World::started(false);
     let (alice, agent) = (w.alice(), w.alice().agent());
-    for bytes in [b"%PDF-1.7\n".to_vec(), [vec![b'a'; MIB], vec![0]].concat()] {
+    for bytes in [b"%PDF-1.7\n".to_vec(), [vec![0], vec![b'a'; MIB]].concat()] {
         let reply = agent.ask(&alice.publish_file("f", bytes, &[]).object_id);
         assert!(reply["note"].as_str().unwrap().contains("download"));
         assert_eq!((reply["claims"][0].get("text"), reply.get("nextReading")), (None, None));

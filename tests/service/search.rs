@@ -87,7 +87,7 @@ fn a_snippet_is_the_best_passage_of_the_decoded_text(w: &World) {
     ] {
         let snippet = alice.search(json!({ "query": query }))[0]["snippet"].take();
         let snippet = snippet.as_str().unwrap();
-        assert!(snippet.contains(passage) && snippet.chars().count() <= 600, "{snippet}");
+        assert!(snippet.contains(passage) && snippet.len() <= 4000, "{snippet}");
     }
 }
 
@@ -163,16 +163,16 @@ fn the_whole_of_what_was_typed_comes_first(w: &World) {
 
 fn a_graph_is_found_by_what_it_says_and_quoted_with_its_entity(w: &World) {
     let alice = w.alice();
-    let fact = |text| json!({ "content": text, "timestamp": 1755500000, "confidence": 1, "sourceSessionId": "abcdef" });
+    let fact = |text| json!({ "content": text, "timestamp": 1755500000000_u64, "confidence": 1, "sourceSessionId": "abcdef" });
     let facts = [vec![fact("nothing new today"); 40], vec![fact("heavy clay")]].concat();
     let entities = [("Hilltop", facts), ("Riverside", vec![fact("sandy")])]
         .map(|(name, facts)| json!({ "name": name, "entityType": "plot", "observations": facts }));
     let relations = [json!({ "from": "Riverside", "to": "Hilltop", "relationType": "drains" })];
     alice.publish("g", &json!({ "entities": entities, "relations": relations }).to_string(), &[]);
-    assert!(cells(&alice, "confidence timestamp content 1755500000 abcdef entities").is_empty());
+    assert!(cells(&alice, "confidence timestamp content 1755500000000 abcdef entities").is_empty());
     let snippet =
         |query| alice.search(json!({ "query": query }))[0]["snippet"].as_str().unwrap().to_owned();
-    assert!(snippet("clay").starts_with("Hilltop: …") && snippet("clay").ends_with("heavy clay"));
+    assert!(snippet("clay").starts_with("Hilltop (plot)\n- 2025-08-18: heavy clay\n"));
     assert!(snippet("drains").contains("Riverside drains Hilltop"));
 }
 

@@ -176,6 +176,7 @@ fn the_claims_that_a_search_follows_are_the_live_ones() {
         let view = it.world.view(&statement);
         while !view.follow(claims) || !view.follow(&mut fresh) {}
         assert!(claims.entries.iter().eq(fresh.entries.iter()), "{}{reader}", it.script);
+        assert!(claims.held.iter().eq(fresh.held.iter()), "{}{reader}", it.script);
     });
 }
 

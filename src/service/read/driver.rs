@@ -9,6 +9,7 @@ use std::{
     future::poll_fn,
     sync::Arc,
     task::{Context, Poll, Wake, Waker},
+    time::Instant,
 };
 
 use bytes::Bytes;
@@ -36,6 +37,7 @@ pub struct Read {
     pub tenant: Arc<Tenant>,
     pub requester: Requester,
     pub permit: Option<Permit>,
+    pub began: Instant,
     /// The part of a step that has been used, of [`WHOLE_STEP`].
     spent: usize,
     shared: Arc<Shared>,
@@ -93,7 +95,7 @@ impl Service {
         self: &Arc<Self>,
         tenant: Arc<Tenant>,
         caller: &Caller,
-        read: impl Fn(Read) -> F,
+        read: impl FnOnce(Read) -> F,
     ) -> Result<T>
     where
         T: Send + 'static,
@@ -110,6 +112,7 @@ impl Service {
             tenant: tenant.clone(),
             requester,
             permit: None,
+            began: Instant::now(),
             spent: 0,
             shared: shared.clone(),
         }));
@@ -133,6 +136,23 @@ impl Service {
 }
 
 impl Read {
+    pub fn caller(&self) -> &Caller {
+        &self.shared.caller
+    }
+
+    /// Another read of the same open tenant for the same caller, which may outlast this one.
+    pub fn fork<R, F>(&self, work: R) -> impl Future<Output = Result<()>> + use<R, F>
+    where
+        R: FnOnce(Read) -> F,
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let service = self.service.clone();
+        let tenant = self.tenant.clone();
+        let caller = self.caller().clone();
+        let began = self.began;
+        async move { service.drive(tenant, &caller, |read| work(Read { began, ..read })).await }
+    }
+
     /// Begins a step, and ends the one before. Call it first, and again after any other wait.
     /// Close the files of the last step beforehand: only threads are counted as holding one.
     pub async fn next_step(&self) -> ReadGuard {

@@ -1,72 +1,99 @@
 //! The text of a posted file, for a search and for a reader who opens the file.
 
-use std::{io, ops::Range};
+use std::{io, ops::Range, sync::Arc};
 
-use super::Read;
+use super::{
+    Read,
+    cache::{Key, Priority},
+};
 use crate::{
     error::{Error, Result},
     identity::Digest,
     limits::{FILE_TEXT_BYTES, STEP_BYTES},
-    rules,
-    text::FileDecoder,
+    reduce::EntryNo,
+    rules::{self, FileGrant},
+    store::blobs::BlobReader,
+    text::{EncodingGuess, FileMap},
 };
 
-pub enum FileText {
-    /// The part that was asked for, and whether more follows it.
-    Text {
-        part: String,
-        has_more: bool,
-    },
-    Binary,
-    /// The reader may not fetch the file.
-    Unseen,
-}
+/// How much of a file one step guesses at. That takes far longer than reading it.
+const STEP_GUESSED_BYTES: usize = STEP_BYTES / 4;
 
 impl Read {
-    /// The characters that end within `range`, which counts bytes of the decoded text.
-    ///
-    /// Whatever the range, it reads as much of the file as decides whether it is text. So every part
-    /// gets the same verdict, and a file of the usual size is checked against its digest each time.
-    pub(super) async fn file_text(
-        &mut self,
-        digest: Digest,
-        range: Range<usize>,
-    ) -> Result<FileText> {
-        let Ok(grant) = rules::fetch(self.next_step().await.view(), digest, None) else {
-            return Ok(FileText::Unseen);
-        };
-        let missing = || io::Error::other("a posted file is missing");
-        let mut reader = self.service.store.open_blob(&grant)?.ok_or_else(missing)?;
-        let mut decoder = FileDecoder::new();
-        let mut part = String::new();
-        let mut decoded = 0;
-        loop {
-            let chunk = reader.next_chunk()?;
-            let Some(text) = decoder.decode(&chunk, reader.is_done()) else {
-                return Ok(FileText::Binary);
-            };
-            let within = |offset: usize| text.floor_char_boundary(offset.saturating_sub(decoded));
-            part += &text[within(range.start)..within(range.end)];
-            decoded += text.len();
-            if reader.is_done() || decoder.has_decided() && decoded > range.end {
-                return Ok(FileText::Text { part, has_more: decoded > range.end });
-            }
-            self.pace(chunk.len(), STEP_BYTES).await;
-        }
+    /// `None` if the version is no longer the reader's claim.
+    pub(super) async fn file_grant(&self, claim: EntryNo, digest: Digest) -> Option<FileGrant> {
+        rules::fetch_of_claim(self.next_step().await.view(), claim, digest)
     }
 
-    /// `None` if the reader may not fetch it. A lost or damaged file is logged, and has no text.
-    pub(super) async fn searchable_text(&mut self, digest: Digest) -> Result<Option<String>> {
-        match self.file_text(digest, 0..FILE_TEXT_BYTES).await {
-            Ok(FileText::Text { part, .. }) => Ok(Some(part)),
-            Ok(FileText::Binary) => Ok(Some(String::new())),
-            Ok(FileText::Unseen) => Ok(None),
-            // One file must not end every search of those who have it. An error of the system may pass.
-            Err(Error::Storage(error)) if error.kind() == io::ErrorKind::Other => {
-                tracing::error!(%error, "could not read a posted file; run `verify`");
-                Ok(Some(String::new()))
-            }
-            Err(error) => Err(error),
+    pub(super) fn open_file(&self, grant: &FileGrant) -> Result<BlobReader> {
+        let missing = || io::Error::other("a posted file is missing");
+        Ok(self.service.store.open_blob(grant)?.ok_or_else(missing)?)
+    }
+
+    /// It is made once, and only if the whole file matches its digest.
+    pub(super) async fn file_map(&mut self, grant: &FileGrant) -> Result<Arc<FileMap>> {
+        let key = Key::File(self.tenant.id.clone(), grant.digest());
+        let _alone = self.service.cache.building.lock(key.clone()).await;
+        if let Some(map) = self.service.cache.get(&key, Priority::High) {
+            return Ok(map);
         }
+        let map = Arc::new(self.map_file(grant).await?);
+        self.keep(key, map.clone(), map.bytes(), Priority::High);
+        Ok(map)
+    }
+
+    async fn map_file(&mut self, grant: &FileGrant) -> Result<FileMap> {
+        // The file stays open between steps, so it counts as a download.
+        let _place = self.service.downloads.take(self.requester, 1).await?;
+        let mut file = self.open_file(grant)?;
+        let mut chunk = file.next_chunk()?;
+        let Some(mut guess) = EncodingGuess::new(&chunk) else { return Ok(FileMap::default()) };
+        let mut guessed = 0;
+        while !chunk.is_empty() && guessed < FILE_TEXT_BYTES {
+            guess.feed(&chunk);
+            guessed += chunk.len();
+            self.pace(chunk.len(), STEP_GUESSED_BYTES).await;
+            chunk = file.next_chunk()?;
+        }
+        drop(file);
+
+        let (mut map, mut decoder) = FileMap::new(guess.finish());
+        let mut file = self.open_file(grant)?;
+        while !file.is_done() {
+            let chunk = file.next_chunk()?;
+            map.push(&mut decoder, &chunk, file.is_done());
+            self.pace(chunk.len(), STEP_BYTES).await;
+        }
+        Ok(map)
+    }
+
+    /// The characters that end within `range`, which counts bytes of the decoded text.
+    pub(super) async fn file_text(
+        &mut self,
+        grant: &FileGrant,
+        map: &FileMap,
+        range: Range<usize>,
+    ) -> Result<String> {
+        let end = range.end.min(map.text_len());
+        let mut text = String::with_capacity(end.saturating_sub(range.start));
+        for start in (range.start..end).step_by(STEP_BYTES) {
+            let file = self.open_file(grant)?;
+            text += &map.text(start..end.min(start + STEP_BYTES), move |it| file.chunk(it))?;
+            // Even a few bytes take a chunk or two.
+            self.pace((end - start).max(map.text_len().min(STEP_BYTES / 4)), STEP_BYTES).await;
+        }
+        Ok(text)
+    }
+}
+
+/// A lost or damaged file is logged, and gives `None`, because one file must not end every search of
+/// those who have it. An error of the system may pass, so that stays an error.
+pub(super) fn unless_damaged<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(Error::Storage(error)) if error.kind() == io::ErrorKind::Other => {
+            tracing::error!(%error, "could not read a posted file; run `verify`");
+            Ok(None)
+        }
+        outcome => outcome.map(Some),
     }
 }

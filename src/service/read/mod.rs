@@ -1,5 +1,6 @@
 //! Reads: a view goes in, and bytes come out.
 
+mod cache;
 mod changes;
 mod changes_cursor;
 mod cursor;
@@ -21,12 +22,12 @@ mod tool;
 
 use bytes::Bytes;
 
+pub use cache::Cache;
 pub use changes_cursor::CursorCipher;
 #[cfg(any(test, fuzzing))]
 pub use cursor::Cursor;
 pub use encoding::Encoding;
 pub use files::{Content, Download};
-pub use search::{IfTooSmall, SearchIndexes};
 
 use super::Service;
 use crate::{

@@ -6,7 +6,6 @@ use super::{
     Read,
     encoding::Encoding,
     entry::{Details, Entry, Parsed},
-    file_text::FileText,
     item::ItemOptions,
     reading::{Bookmark, checksum, next_part},
     reply::Reply,
@@ -101,26 +100,23 @@ impl Read {
             let same_version = request.bookmark.filter(|it| it.version == version);
             let start = same_version.unwrap_or(Bookmark { version, offset: 0 });
             let range = start.offset..start.offset.saturating_add(most_bytes);
-            let file = match Digest::parse(&entry.object.blob) {
-                Some(digest) => {
-                    // The file stays open between steps, so it counts as a download.
-                    let _place = self.service.downloads.take(self.requester, 1).await?;
-                    Some(self.file_text(digest, range.clone()).await?)
-                }
-                None => None,
-            };
-            let is_binary = matches!(file, Some(FileText::Binary));
-            let has_more = match file {
-                // The claim has changed since it was found.
-                Some(FileText::Unseen) => continue,
-                Some(FileText::Text { part, has_more }) => {
-                    entry.text = Some(part);
+            let mut is_binary = false;
+            if let Some(digest) = Digest::parse(&entry.object.blob) {
+                // If there is no grant, the claim has changed since it was found.
+                let Some(grant) = self.file_grant(item.shown.entry(), digest).await else {
+                    continue;
+                };
+                let map = self.file_map(&grant).await?;
+                if map.is_text() {
+                    entry.text = Some(self.file_text(&grant, &map, range.clone()).await?);
                     // A file from an old log may have `content` beside its text.
                     entry.cut_content(most_bytes);
-                    has_more
+                    let has_more = map.text_len() > range.end;
+                    return Ok(Some(Part { entry, start, has_more, is_binary }));
                 }
-                Some(FileText::Binary) | None => keep_range(&mut entry.object.content, range),
-            };
+                is_binary = true;
+            }
+            let has_more = keep_range(&mut entry.object.content, range);
             return Ok(Some(Part { entry, start, has_more, is_binary }));
         }
         Err(Error::Busy("changes to that post"))

@@ -16,12 +16,15 @@ use crate::{
     reach::{self, Licences, Scope},
 };
 
+const QUOTES: [char; 3] = ['"', '\'', '`'];
+
 #[derive(Debug, PartialEq)]
 pub enum Reading {
     Entries(Listing, Cursor),
     /// The follows and then the blocks, each sorted, that come after this one.
     Relations(Option<(Relation, Arc<str>)>),
-    Search(String),
+    /// A question, and the hash of an object id if it is put to that post alone.
+    Search(String, Option<TextHash>),
     /// The hash of an object id, and how far its text has been read.
     Post(TextHash, Option<Bookmark>),
 }
@@ -50,10 +53,16 @@ impl Reading {
         if word.trim_end().eq_ignore_ascii_case("search") {
             match bounded("reading", rest.trim())? {
                 "" => Err(Error::invalid("`reading` needs a question after `search:`")),
-                question => Ok(Self::Search(question.to_owned())),
+                question => Ok(Self::Search(question.to_owned(), None)),
             }
         } else if text.starts_with(OBJECT_ID_PREFIX) {
-            Ok(Self::Post(TextHash::of(bounded("reading", text)?), None))
+            Ok(match bounded("reading", text)?.split_once(char::is_whitespace) {
+                Some((id, question)) => {
+                    let id = id.trim_end_matches([':', ',']).trim_end_matches(QUOTES);
+                    Self::Search(question.to_owned(), Some(TextHash::of(id)))
+                }
+                None => Self::Post(TextHash::of(text), None),
+            })
         } else if word.eq_ignore_ascii_case("next") || looks_like_next(text) {
             Self::parse_next(bounded("reading", rest)?).ok_or_else(|| {
                 Error::invalid("`reading` must be a `nextReading` exactly as it was given")
@@ -86,7 +95,6 @@ impl Reading {
 
 /// A model may put what it copies in quotes.
 fn unquoted(text: &str) -> &str {
-    const QUOTES: [char; 3] = ['"', '\'', '`'];
     if text.starts_with(QUOTES) { text.trim_matches(QUOTES) } else { text }
 }
 

@@ -5,7 +5,7 @@ use std::{mem, sync::Arc};
 use bytes::Bytes;
 
 use super::{
-    Body, History, IfTooSmall, Read, Search, Service, Timeline, count,
+    Body, History, Read, Search, Service, Timeline, count,
     cursor::Cursor,
     encoding::Encoding,
     entries::Entries,
@@ -15,13 +15,14 @@ use super::{
     post::PostRequest,
     reading::{Bookmark, Listing, Reading},
     reply::Reply,
+    search::Answer,
 };
 use crate::{
-    activity::{CellHash, TextHash, Whole},
+    activity::{CellHash, TextHash},
     error::{Error, Result},
     fields::{optional, required},
     identity::Caller,
-    limits::{PAGE_BYTES, TOOL_REPLY_BYTES},
+    limits::PAGE_BYTES,
     query::{Claims, Filter, List},
     text::Words,
 };
@@ -47,7 +48,9 @@ impl Service {
                 })
                 .await
             }
-            Reading::Search(query) => self.search_by_reading(caller, query, request).await,
+            Reading::Search(query, post) => {
+                self.search_by_reading(caller, query, post, request).await
+            }
             Reading::Post(id, bookmark) => self.post(caller, id, bookmark, &request).await,
         }
     }
@@ -64,6 +67,7 @@ impl Service {
         self: &Arc<Self>,
         caller: &Caller,
         query: String,
+        post: Option<TextHash>,
         request: Timeline,
     ) -> Result<Body> {
         let unusable = [
@@ -75,17 +79,19 @@ impl Service {
         ];
         if let Some((name, _)) = unusable.iter().find(|(_, field)| !text(field).is_empty()) {
             return Err(Error::invalid(format!(
-                "`{name}` does not go with `search:`, which takes only `author` and `limit`"
+                "`{name}` does not go with a question, such as `search:`, which takes only `author` and `limit`"
             )));
         }
         let search = Search {
             query,
             limit: request.limit,
-            max_bytes: Some(Whole(TOOL_REPLY_BYTES as u64)),
-            author: request.author.unwrap_or_default(),
+            author: request.author.clone().unwrap_or_default(),
             ..Search::default()
         };
-        self.search(caller, search, IfTooSmall::Shorten, Encoding::Plain).await
+        match self.ask(caller, search, post, Encoding::Plain).await? {
+            Answer::Results(body) => Ok(body),
+            Answer::NoText(id) => self.post(caller, id, None, &request).await,
+        }
     }
 
     async fn post(

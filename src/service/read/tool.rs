@@ -7,17 +7,18 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use super::{
-    Body, IfTooSmall, Read, Search, Service,
+    Body, Read, Search, Service,
     cursor::{Cursor, Place},
     encoding::Encoding,
     entry::{Entry, Parsed},
     item::ItemOptions,
     post::PostRequest,
-    reading::{Listing, Reading, next_entries, next_relations},
+    reading::{Bookmark, Listing, Reading, next_entries, next_relations},
     reply::Reply,
+    search::Answer,
 };
 use crate::{
-    activity::{ActivityId, Relation, Whole, canonical},
+    activity::{ActivityId, Relation, TextHash, canonical},
     error::Result,
     identity::Caller,
     limits::{SHORT_FIELD_BYTES, STEP_BYTES, TOOL_REPLY_BYTES},
@@ -26,8 +27,8 @@ use crate::{
 };
 
 const HINT: &str = "Set `reading` to `search: QUESTION` to find a fact (add synonyms and \
-    translations), to an object id (`mangrove:obj:…`) to read that post whole, or to a reply's \
-    `nextReading` to get more.";
+    translations), to an object id (`mangrove:obj:…`) to read that post whole, to an id and a \
+    question to search that post, or to a reply's `nextReading` to get more.";
 
 /// What a list's entries may take when more remain. The rest is for the hint and two cursors.
 /// A shortened entry has under 6,000 bytes, so one always fits.
@@ -52,27 +53,37 @@ impl Service {
             Reading::Relations(after) => {
                 self.read(caller, |read| read.tool_relations(after.clone())).await
             }
-            Reading::Search(query) => {
-                let max_bytes = Some(Whole(TOOL_REPLY_BYTES as u64));
-                let search = Search { query, max_bytes, ..Search::default() };
-                self.search(caller, search, IfTooSmall::Shorten, Encoding::Go).await
+            Reading::Search(query, post) => {
+                let search = Search { query, ..Search::default() };
+                let answer = self.ask(caller, search, post, Encoding::Go).await?;
+                match answer {
+                    Answer::Results(body) => Ok(body),
+                    Answer::NoText(id) => self.tool_post(caller, id, None).await,
+                }
             }
-            Reading::Post(id, bookmark) => {
-                self.read(caller, |mut read| async move {
-                    let request = PostRequest {
-                        id,
-                        bookmark,
-                        filter: Filter::default(),
-                        options: ItemOptions::default(),
-                        reply_bytes: TOOL_REPLY_BYTES,
-                        encoding: Encoding::Go,
-                    };
-                    let reply = read.post(&request).await?;
-                    read.encoded_reply(&reply, Encoding::Go)
-                })
-                .await
-            }
+            Reading::Post(id, bookmark) => self.tool_post(caller, id, bookmark).await,
         }
+    }
+
+    async fn tool_post(
+        self: &Arc<Self>,
+        caller: &Caller,
+        id: TextHash,
+        bookmark: Option<Bookmark>,
+    ) -> Result<Body> {
+        self.read(caller, |mut read| async move {
+            let request = PostRequest {
+                id,
+                bookmark,
+                filter: Filter::default(),
+                options: ItemOptions::default(),
+                reply_bytes: TOOL_REPLY_BYTES,
+                encoding: Encoding::Go,
+            };
+            let reply = read.post(&request).await?;
+            read.encoded_reply(&reply, Encoding::Go)
+        })
+        .await
     }
 }
 

@@ -180,8 +180,11 @@ impl Caller {
     }
 
     #[track_caller]
+    /// The results of a search that is complete.
     pub fn search(&self, fields: Value) -> Vec<Value> {
-        self.call("search", fields).ok()["results"].as_array().unwrap().clone()
+        let mut replies = (0..20).map(|_| self.call("search", fields.clone()).ok());
+        let reply = replies.find(|reply| reply["incomplete"].is_null()).unwrap();
+        reply["results"].as_array().unwrap().clone()
     }
 
     /// A timeline call as the proxy makes it. An agent must be able to see the reply.

@@ -1,73 +1,120 @@
-//! `search`: find the reader's live claims, cover them with segments, rank them, and quote the best.
+//! `search`: gather the indexes of the reader's live claims, rank their passages, and quote the best.
 
-mod cover;
-mod indexes;
-mod results;
+mod build;
+mod gather;
+mod indexer;
+mod quote;
+mod reply;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
-pub use indexes::SearchIndexes;
-pub use results::IfTooSmall;
+use reply::{IfTooSmall, Outcome, ReplyFormat};
 
 use super::{Body, Encoding, Read, Search, Service, count, limit};
 use crate::{
-    activity::Stamp,
+    activity::{Stamp, TextHash},
     error::{Error, Result},
     fields::{optional, required},
-    identity::{Address, Caller, Id, Kind},
-    limits::{PAGE_BYTES, SEARCH_RESULTS, STEP_BYTES},
-    query::{Audience, EntrySet, Item, SearchFilter},
-    search::{Best, Covered, Found, Question, Ranking, Scores, Statistics},
+    identity::{Address, Caller, Id},
+    limits::{PAGE_BYTES, RANKING_TIME, SEARCH_RESULTS, SEARCH_TIME, TOOL_REPLY_BYTES},
+    query::SearchFilter,
+    search::{Best, Corpus, Found, NewestGraphs, Question, Ranking, Scorer, Statistics},
 };
-use indexes::IndexKey;
 
-/// How much text is taken apart in one step. That costs far more than copying it.
-const STEP_TEXT_BYTES: usize = STEP_BYTES / 4;
-/// How many claims or postings one step ranks. It takes a few milliseconds.
+/// How many passages or postings one step ranks. It takes a few milliseconds.
 const STEP_POSTINGS: usize = 1 << 20;
-
-/// A result, before its text is read.
-struct Recalled {
-    item: Item,
-    other_claims: usize,
-    score: f32,
-}
+/// The most passages of one result, unless `maxBytes` sets the room.
+const DEFAULT_PASSAGES: usize = 3;
 
 struct SearchRequest {
     question: Arc<Question>,
+    /// The hash of an object id, if only that post is searched.
+    post: Option<TextHash>,
     filter: SearchFilter,
     limit: usize,
+    passages_each: usize,
     most_bytes: usize,
-    if_too_small: IfTooSmall,
-    encoding: Encoding,
-    kind: Kind,
+    arrived: Instant,
+}
+
+pub enum Answer {
+    Results(Body),
+    /// The post to search is unseen, revoked or binary. The reply to its id alone says which.
+    NoText(TextHash),
 }
 
 impl Service {
-    pub async fn search(
+    pub async fn search(self: &Arc<Self>, caller: &Caller, request: Search) -> Result<Body> {
+        let most_bytes = request.max_bytes.map_or(usize::MAX, count).min(PAGE_BYTES - 1);
+        let if_too_small = IfTooSmall::Refuse;
+        let format = ReplyFormat { most_bytes, if_too_small, encoding: Encoding::Plain };
+        self.find(caller, request, None, format).await?.into_body(format)
+    }
+
+    /// A question in a timeline's `reading`.
+    pub(super) async fn ask(
         self: &Arc<Self>,
         caller: &Caller,
         request: Search,
-        if_too_small: IfTooSmall,
+        post: Option<TextHash>,
         encoding: Encoding,
-    ) -> Result<Body> {
-        let author = optional("author", &request.author)?;
-        if author.is_some_and(|it| !matches!(Address::parse(it), Some(Address::Actor(account, _)) if Id::parse(account).is_some())) {
-            return Err(Error::invalid("`author` must be the id of an actor"));
+    ) -> Result<Answer> {
+        let if_too_small = IfTooSmall::Shorten;
+        let format = ReplyFormat { most_bytes: TOOL_REPLY_BYTES, if_too_small, encoding };
+        let outcome = self.find(caller, request, post, format).await?;
+        match post.filter(|_| outcome.is_without_text) {
+            Some(id) => Ok(Answer::NoText(id)),
+            None => outcome.into_body(format).map(Answer::Results),
         }
-        let (after, before) = (time("after", &request.after)?, time("before", &request.before)?);
-        let request = Arc::new(SearchRequest {
-            question: Arc::new(Question::new(required("query", request.query.trim())?)),
-            filter: SearchFilter { author: author.map(String::from), after, before },
-            limit: limit(request.limit)?.unwrap_or(10).min(SEARCH_RESULTS),
-            most_bytes: request.max_bytes.map_or(usize::MAX, count).min(PAGE_BYTES - 1),
-            if_too_small,
-            encoding,
-            kind: caller.kind,
-        });
-        let _alone = self.search_indexes.searching.lock(caller.member.clone()).await;
-        self.read(caller, |read| read.search(request.clone())).await
     }
+
+    async fn find(
+        self: &Arc<Self>,
+        caller: &Caller,
+        request: Search,
+        post: Option<TextHash>,
+        format: ReplyFormat,
+    ) -> Result<Outcome> {
+        let has_room_set =
+            request.max_bytes.is_some() || format.if_too_small == IfTooSmall::Shorten;
+        let request = Arc::new(SearchRequest {
+            filter: filter(&request)?,
+            question: Arc::new(Question::new(required("query", request.query.trim())?)),
+            post,
+            limit: limit(request.limit)?.unwrap_or(10).min(SEARCH_RESULTS),
+            passages_each: if has_room_set { usize::MAX } else { DEFAULT_PASSAGES },
+            most_bytes: format.most_bytes,
+            arrived: Instant::now(),
+        });
+        let search = async {
+            let _alone = self.searches.lock(caller.member.clone()).await;
+            self.read(caller, |read| read.search(request.clone())).await
+        };
+        // The time may all go on waiting, for a tenant to open or for a turn.
+        let outcome = match tokio::time::timeout(SEARCH_TIME, search).await {
+            Ok(outcome) => outcome?,
+            Err(_) => Outcome { is_incomplete: true, ..Outcome::default() },
+        };
+        if outcome.is_incomplete {
+            self.store.metrics.incomplete_searches.inc();
+            self.cache.note_incomplete_search();
+        }
+        Ok(outcome)
+    }
+}
+
+fn filter(request: &Search) -> Result<SearchFilter> {
+    let author = optional("author", &request.author)?;
+    let is_actor = |address| match Address::parse(address) {
+        Some(Address::Actor(account, _)) => Id::parse(account).is_some(),
+        _ => false,
+    };
+    if !author.is_none_or(is_actor) {
+        return Err(Error::invalid("`author` must be the id of an actor"));
+    }
+    let after = time("after", &request.after)?;
+    let before = time("before", &request.before)?;
+    Ok(SearchFilter { author: author.map(String::from), after, before })
 }
 
 fn time(field: &str, text: &str) -> Result<Option<Stamp>> {
@@ -79,71 +126,97 @@ fn time(field: &str, text: &str) -> Result<Option<Stamp>> {
     (!text.is_empty()).then(|| Stamp::parse_date_or_time(text).ok_or_else(invalid)).transpose()
 }
 
+impl SearchRequest {
+    fn is_late(&self) -> bool {
+        self.arrived.elapsed() >= RANKING_TIME
+    }
+}
+
 impl Read {
-    async fn search(mut self, request: Arc<SearchRequest>) -> Result<Body> {
-        let (claims, audiences) = self.live_claims(request.kind).await;
-        let mut covered = self.cover(claims, audiences, &request.question).await?;
+    async fn search(mut self, request: Arc<SearchRequest>) -> Result<Outcome> {
+        let (mut corpus, is_indexed) = self.gather(&request).await?;
+        if request.post.is_some() && is_indexed && !corpus.has_text() {
+            return Ok(Outcome { is_without_text: true, ..Outcome::default() });
+        }
+        let statistics = self.count_terms(&mut corpus, &request).await;
+        let ranking = Ranking::new(&statistics);
+        let is_scored = self.score(&mut corpus, &ranking, &request).await;
+        let graphs = self.newest_graphs(&corpus).await;
+        let (best, more) = self.best(&corpus, &graphs, &request).await;
+
+        let is_incomplete = !is_indexed || !is_scored;
+        let mut outcome = Outcome { more, is_incomplete, ..Outcome::default() };
+        // Otherwise the reader may have a word in a claim that was not searched.
+        if !is_incomplete && request.post.is_none() {
+            outcome.unmatched = statistics.unmatched();
+        }
+        let matches = best.into_iter().map(|found| (found, corpus.matches(found, &graphs)));
+        self.quote(matches.collect(), &corpus, &ranking, &request, &mut outcome).await?;
+        Ok(outcome)
+    }
+
+    async fn count_terms(&mut self, corpus: &mut Corpus, request: &SearchRequest) -> Statistics {
         let mut statistics = Statistics::new(request.question.clone());
-        for segment in &mut covered {
-            // Where only some claims count, the postings have to be read.
-            let work = segment.segment.claims.len() * if segment.is_whole() { 1 } else { 4 };
-            self.pace(work, STEP_POSTINGS).await;
-            statistics.add(segment);
+        for reader in &mut corpus.readers {
+            self.pace(statistics.add(reader), STEP_POSTINGS).await;
+            for asked in 0..statistics.asked() {
+                self.pace(statistics.check_match(reader, asked), STEP_POSTINGS).await;
+            }
         }
-        let (unmatched, ranking) = (statistics.unmatched(), statistics.into_ranking());
-        let best = self.best(&ranking, covered, &request).await;
-        let reply = self.quote(&ranking, best, &unmatched, &request).await?;
-        Ok(self.reply(vec![reply.into()]))
+        statistics
     }
 
-    async fn live_claims(&self, kind: Kind) -> (EntrySet, [Audience; 3]) {
-        let (indexes, mut guard) = (&self.service.search_indexes, self.next_step().await);
-        let audiences @ [.., own] = guard.view().audiences();
-        let own = IndexKey::new(&self.tenant, own);
-        let mut claims = indexes.take_claims(own, kind);
-        while !guard.view().follow(&mut claims) {
-            drop(guard);
-            guard = self.next_step().await;
+    /// It answers with whether there was time for all segments.
+    async fn score(
+        &mut self,
+        corpus: &mut Corpus,
+        ranking: &Ranking,
+        request: &SearchRequest,
+    ) -> bool {
+        let mut is_in_time = true;
+        for reader in &mut corpus.readers {
+            let mut scorer = Scorer::new(ranking, reader);
+            while is_in_time && let Some(postings) = scorer.advance() {
+                self.pace(postings, STEP_POSTINGS).await;
+            }
+            is_in_time &= !request.is_late();
         }
-        let entries = claims.entries.clone();
-        indexes.keep_claims(&self.tenant, own, kind, claims);
-        (entries, audiences)
+        is_in_time
     }
 
+    async fn newest_graphs(&mut self, corpus: &Corpus) -> NewestGraphs {
+        let mut newest = NewestGraphs::default();
+        let claims = corpus.graphs();
+        if !claims.is_empty() {
+            let claims = self.next_step().await.view().newest_first(claims);
+            for (entry, member, address) in claims {
+                let count = newest.add(entry, member, corpus.passages(address).map(|it| it.0));
+                self.pace(32 * count, STEP_POSTINGS).await;
+            }
+        }
+        newest
+    }
+
+    /// The claims to show, and whether any were left out.
     async fn best(
         &mut self,
-        ranking: &Ranking,
-        covered: Vec<Covered>,
+        corpus: &Corpus,
+        graphs: &NewestGraphs,
         request: &SearchRequest,
-    ) -> (Vec<Recalled>, bool) {
-        let (mut best, mut covered) =
-            (Best::new(request.limit), covered.into_iter().rev().peekable());
+    ) -> (Vec<Found>, bool) {
+        let mut best = Best::new(request.limit);
+        let mut readers = (0..corpus.readers.len()).rev().peekable();
         loop {
-            // Small segments share a step.
-            let (mut scored, mut claims) = (Vec::<Scores>::new(), 0);
-            while let Some(segment) = covered.next_if(|_| claims < STEP_POSTINGS / 8) {
-                claims += segment.segment.claims.len();
-                let scores = scored.push_mut(ranking.begin(segment));
-                while let Some(postings) = ranking.advance(scores) {
-                    self.pace(postings, STEP_POSTINGS).await;
-                }
-            }
             let guard = self.next_step().await;
-            let (view, passes) = (guard.view(), guard.view().passes(&request.filter));
+            let view = guard.view();
+            let passes = view.passes(&request.filter);
             let is_older = |a, b| view.is_older(a, b);
-            for scores in &scored {
-                scores.offer(&mut best, &passes, &is_older);
+            let mut work = 0;
+            while let Some(reader) = readers.next_if(|_| work < STEP_POSTINGS / 4) {
+                work += corpus.offer(reader, graphs, &mut best, &passes, &is_older);
             }
-            if covered.peek().is_none() {
-                let (found, more) = best.finish(&is_older);
-                let recall = |it: Found| {
-                    view.recall(it.entry).map(|(item, other_claims)| Recalled {
-                        item,
-                        other_claims,
-                        score: it.score,
-                    })
-                };
-                return (found.into_iter().filter_map(recall).collect(), more);
+            if readers.peek().is_none() {
+                return best.finish(&is_older);
             }
         }
     }

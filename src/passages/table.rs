@@ -1,0 +1,89 @@
+//! Recognises a table's header and its rows. A wrong guess changes only the header that a passage
+//! stands under, and never the words that it has.
+
+use super::seams::lines;
+
+const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
+
+#[derive(Clone, Copy)]
+pub struct Table<'a> {
+    pub header: &'a str,
+    separator: char,
+    columns: usize,
+}
+
+/// A spreadsheet saves an empty row as its separators.
+pub fn is_empty_row(line: &str) -> bool {
+    line.chars().all(|c| c.is_whitespace() || SEPARATORS.contains(&c))
+}
+
+impl<'a> Table<'a> {
+    /// The table whose header is `line`, given the text after it. If `current` has such rows too, a
+    /// header must stand out from them.
+    pub fn new(line: &'a str, after: &str, current: Option<Self>, has_gap: bool) -> Option<Self> {
+        let rows = lines(after).filter(|row| !is_empty_row(row)).take(3);
+        let current = current.filter(|table| table.has_row(line));
+        let has_other_width = current.is_some_and(|it| it.cells(line).count() != it.columns);
+        if current.is_some() && !has_gap && !has_other_width {
+            return None;
+        }
+        let with_separator = |separator| {
+            let table = Self { header: line, separator, columns: 0 };
+            Self { columns: table.cells(line).count(), ..table }
+        };
+        let tables = SEPARATORS.into_iter().filter(|it| line.contains(*it)).map(with_separator);
+        let table =
+            tables.filter(|it| it.is_header_of(rows.clone())).max_by_key(|it| it.columns)?;
+        let first_row = rows.clone().next()?;
+        let is_markdown_rule = first_row.chars().all(|c| "|-: \r\n".contains(c));
+        let has_number = |row| table.cells(row).any(|cell| cell.starts_with(char::is_numeric));
+        let stands_out = has_gap && has_other_width || !has_number(line) && has_number(first_row);
+        (current.is_none() || is_markdown_rule || stands_out).then_some(table)
+    }
+
+    /// Some programs leave out a row's last cells if they are empty.
+    pub fn has_row(self, line: &str) -> bool {
+        let cells = self.cells(line).count();
+        cells == self.columns || cells > 1 && self.is_unlike_prose(line)
+    }
+
+    fn is_header_of<'b>(self, mut rows: impl Iterator<Item = &'b str>) -> bool {
+        let labels = || self.cells(self.header);
+        // A title fills the first cells of its row, and leaves most of them empty.
+        let is_title = 2 * labels().filter(|label| !label.is_empty()).count() <= self.columns
+            && labels().last() == Some("");
+        let is_name = |label: &str| {
+            label.split(' ').count() <= 3
+                && !label.starts_with(char::is_numeric)
+                && !label.ends_with('.')
+        };
+        if self.columns < 2 || is_title {
+            false
+        } else if self.is_unlike_prose(self.header) {
+            rows.any(|row| self.cells(row).count().max(1).abs_diff(self.columns) <= 1)
+        } else {
+            labels().all(is_name)
+                && rows.filter(|row| self.cells(row).count() == self.columns).count() == 3
+        }
+    }
+
+    /// Prose has a space after a comma or a semicolon, unless that is within a number.
+    fn is_unlike_prose(self, line: &str) -> bool {
+        line.match_indices(self.separator).any(|(at, _)| {
+            let after = &line[at + 1..];
+            let is_in_number =
+                line[..at].ends_with(char::is_numeric) && after.starts_with(char::is_numeric);
+            matches!(self.separator, '\t' | '|')
+                || !is_in_number && after.starts_with(|c: char| !c.is_whitespace())
+        })
+    }
+
+    fn cells(self, line: &str) -> impl Iterator<Item = &str> {
+        let mut is_quoted = false;
+        let cells = line.trim_end_matches(['\r', '\n']).trim_matches('|').split(move |c| {
+            is_quoted ^= c == '"';
+            c == self.separator && !is_quoted
+        });
+        cells.map(|cell| cell.trim().trim_matches('"'))
+    }
+}

@@ -1,0 +1,61 @@
+//! Which of a member's graphs speaks for an entity or a relation.
+//!
+//! The proxy makes a graph's cell from its names, so a graph that has grown is a new claim and
+//! replaces nothing. Of one member's graphs that the reader has, only the newest that names an
+//! entity speaks for it. A relation gives way only to a newer graph that has both its ends.
+
+use hashbrown::HashMap;
+
+use crate::{
+    passages::{Name, Passage},
+    reduce::{AddressNo, EntryNo},
+};
+
+#[derive(Default)]
+pub struct NewestGraphs {
+    /// Each graph's member, and its age: how many graphs are newer.
+    graphs: HashMap<EntryNo, (AddressNo, usize)>,
+    /// The ages of a member's graphs that name an entity, the newest first.
+    naming: HashMap<(AddressNo, Name), Vec<usize>>,
+}
+
+impl NewestGraphs {
+    /// Graphs must come newest first. It answers with how many passages the graph has.
+    pub fn add<'a>(
+        &mut self,
+        entry: EntryNo,
+        member: AddressNo,
+        passages: impl Iterator<Item = &'a Passage>,
+    ) -> usize {
+        let age = self.graphs.len();
+        self.graphs.insert(entry, (member, age));
+        let mut count = 0;
+        for passage in passages {
+            count += 1;
+            if let Passage::Graph { names: [name, _], is_entity: true, .. } = passage {
+                self.naming.entry((member, *name)).or_default().push(age);
+            }
+        }
+        count
+    }
+
+    pub fn has(&self, entry: EntryNo) -> bool {
+        self.graphs.contains_key(&entry)
+    }
+
+    /// Whether a passage of a claim may be shown.
+    pub fn speaks(&self, entry: EntryNo, passage: &Passage) -> bool {
+        let Passage::Graph { names, is_entity, .. } = passage else { return true };
+        let Some(&(member, age)) = self.graphs.get(&entry) else { return true };
+        let [from, to] =
+            names.map(|name| self.naming.get(&(member, name)).map_or(&[][..], |it| it));
+        let speaks_for_an_end = from.first() == Some(&age) || to.first() == Some(&age);
+        if *is_entity {
+            return speaks_for_an_end;
+        }
+        let (fewer, more) = if from.len() < to.len() { (from, to) } else { (to, from) };
+        let mut newer = fewer.iter().take_while(|other| **other < age);
+        // An entity's passage shows the relation already.
+        !speaks_for_an_end && !newer.any(|other| more.binary_search(other).is_ok())
+    }
+}

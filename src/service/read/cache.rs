@@ -1,0 +1,192 @@
+//! What reads keep in memory, within one budget for all tenants: search indexes, each reader's
+//! claims, and the maps of text files. All of it can be made again, so losing it only costs time.
+//!
+//! The least recently used is evicted first. A read never evicts what has been used since it began,
+//! or one that needs more than the budget would throw out each index just before its next use.
+
+use std::{
+    any::Any,
+    collections::BTreeMap,
+    sync::{Arc, Weak},
+    time::{Duration, Instant},
+};
+
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+
+use super::Read;
+use crate::{
+    identity::{Digest, Id, Kind},
+    limits::KIB,
+    query::Audience,
+    search::TextId,
+    store::Tenant,
+    sync::Locks,
+};
+
+/// What keeping anything costs, beside its own bytes.
+const OVERHEAD_BYTES: usize = KIB / 2;
+/// Each step of priority counts like a use this much later.
+const HEAD_START: Duration = Duration::from_secs(60);
+/// An entry that is evicted sooner than this after its use shows that the budget is short.
+const RECENT: Duration = Duration::from_secs(600);
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Key {
+    /// These two number the entries of one open tenant, which they know by its address in memory.
+    Claims(usize, Audience, Kind),
+    Segments(usize, Audience),
+    /// These two outlive the tenant's closing.
+    Text(Id, TextId),
+    File(Id, Digest),
+}
+
+/// So that held texts do not evict others, and large ones do not evict small ones.
+#[derive(Clone, Copy)]
+pub enum Priority {
+    Low,
+    Middle,
+    High,
+}
+
+pub struct Cache {
+    budget: usize,
+    state: Mutex<State>,
+    /// One read builds a value, and the others wait for it.
+    pub building: Locks<Key>,
+}
+
+/// The time of an entry's last use plus its head start, and a number that makes it unique.
+type Rank = (Instant, u64);
+
+#[derive(Default)]
+struct State {
+    entries: HashMap<Key, Entry>,
+    by_rank: BTreeMap<Rank, Key>,
+    uses: u64,
+    bytes: usize,
+    last_shortage: Option<Instant>,
+    last_incomplete: Option<Instant>,
+}
+
+struct Entry {
+    value: Arc<dyn Any + Send + Sync>,
+    bytes: usize,
+    rank: Rank,
+    /// This also keeps another tenant from getting the same address.
+    ends_with: Option<Weak<Tenant>>,
+}
+
+impl Cache {
+    pub fn new(budget: u64) -> Self {
+        let budget = budget.try_into().unwrap_or(usize::MAX);
+        Self { budget, state: Mutex::default(), building: Locks::default() }
+    }
+
+    pub fn get<T: Any + Send + Sync>(&self, key: &Key, priority: Priority) -> Option<Arc<T>> {
+        let mut state = self.state.lock();
+        let entry = state.remove(key)?;
+        let value = entry.value.clone();
+        state.insert(key.clone(), entry, priority);
+        value.downcast().ok()
+    }
+
+    pub fn forget_closed_tenants(&self) {
+        let is_closed = |tenant: &Weak<Tenant>| {
+            tenant.upgrade().is_none_or(|tenant| tenant.invalidation().is_some())
+        };
+        self.forget(|entry| entry.ends_with.as_ref().is_some_and(is_closed));
+    }
+
+    /// An erasure does not say which texts it took, and their tenant may have been closed already.
+    pub fn forget_texts(&self) {
+        self.forget(|entry| entry.ends_with.is_none());
+    }
+
+    fn forget(&self, goes: impl Fn(&Entry) -> bool) {
+        let mut state = self.state.lock();
+        let keys = state.entries.iter().filter(|(_, entry)| goes(entry));
+        let keys: Vec<_> = keys.map(|(key, _)| key.clone()).collect();
+        let _forgotten: Vec<_> = keys.iter().map(|key| state.remove(key)).collect();
+        // Their memory is freed outside the lock.
+        drop(state);
+    }
+
+    pub fn note_incomplete_search(&self) {
+        self.state.lock().last_incomplete = Some(Instant::now());
+    }
+
+    /// A sentence for the operator, if searches have lately been incomplete for lack of room.
+    pub fn warning(&self) -> Option<String> {
+        let state = self.state.lock();
+        let is_recent = |time: Option<Instant>| time.is_some_and(|it| it.elapsed() < 6 * RECENT);
+        (is_recent(state.last_shortage) && is_recent(state.last_incomplete)).then(|| {
+            format!(
+                "searches were incomplete in the last hour, and their indexes do not fit the budget \
+                 of {} bytes; raise MANGROVE_SEARCH_BYTES",
+                self.budget
+            )
+        })
+    }
+}
+
+impl Read {
+    pub(super) fn tenant_address(&self) -> usize {
+        Arc::as_ptr(&self.tenant).addr()
+    }
+
+    /// It answers with whether there was room. If not, a value that the key had before stays.
+    pub(super) fn keep(
+        &self,
+        key: Key,
+        value: Arc<dyn Any + Send + Sync>,
+        bytes: usize,
+        priority: Priority,
+    ) -> bool {
+        let cache = &self.service.cache;
+        let bytes = bytes + OVERHEAD_BYTES;
+        // This is declared before the lock is taken, so its memory is freed afterwards.
+        let mut evicted = Vec::new();
+        let mut state = cache.state.lock();
+        // An erasure invalidates the tenant before it empties the cache.
+        if self.tenant.invalidation().is_some() {
+            return false;
+        }
+        let old = state.remove(&key);
+        while state.bytes + bytes > cache.budget {
+            let oldest = state.by_rank.first_key_value().map(|(rank, key)| (rank.0, key.clone()));
+            let evictable = self.began + HEAD_START * priority as u32;
+            let oldest = oldest.filter(|(used, _)| *used < evictable && bytes <= cache.budget);
+            if oldest.as_ref().is_none_or(|(used, _)| used.elapsed() < RECENT) {
+                state.last_shortage = Some(Instant::now());
+            }
+            let Some((_, oldest)) = oldest else {
+                old.into_iter().for_each(|old| state.insert(key.clone(), old, priority));
+                return false;
+            };
+            evicted.extend(state.remove(&oldest));
+        }
+        evicted.extend(old);
+        let is_of_open_tenant = matches!(key, Key::Claims(..) | Key::Segments(..));
+        let ends_with = is_of_open_tenant.then(|| Arc::downgrade(&self.tenant));
+        state.insert(key, Entry { value, bytes, rank: (self.began, 0), ends_with }, priority);
+        true
+    }
+}
+
+impl State {
+    fn insert(&mut self, key: Key, mut entry: Entry, priority: Priority) {
+        self.uses += 1;
+        self.bytes += entry.bytes;
+        entry.rank = (entry.rank.0.max(Instant::now() + HEAD_START * priority as u32), self.uses);
+        self.by_rank.insert(entry.rank, key.clone());
+        self.entries.insert(key, entry);
+    }
+
+    fn remove(&mut self, key: &Key) -> Option<Entry> {
+        let entry = self.entries.remove(key)?;
+        self.by_rank.remove(&entry.rank);
+        self.bytes -= entry.bytes;
+        Some(entry)
+    }
+}

@@ -1,0 +1,230 @@
+//! Indexes what a search lacks, in a task that goes on after the search has answered.
+//!
+//! Small texts share segments by audience, so a claim costs only those who can read it. A large
+//! text has an index of its own, under its digest. Each is sent to the search, and kept if there is
+//! room. What the reader has let in comes before what is held, and small texts before large ones.
+
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+use hashbrown::HashSet;
+use tokio::sync::{OwnedMutexGuard, mpsc::UnboundedSender};
+
+use super::{
+    super::{
+        Read,
+        cache::{Key, Priority},
+    },
+    build::Build,
+};
+use crate::{
+    error::Result,
+    limits::{SEGMENT_BYTES, SMALL_BYTES, STEP_ENTRIES},
+    query::{Audience, EntrySet, LiveClaims},
+    reduce::EntryNo,
+    search::{LargeText, Segment, TextId, TextIndex},
+};
+
+/// An audience gathers this many small segments before any are merged. One more segment costs a
+/// search a tenth of what it costs to index a note again.
+const SMALL_SEGMENTS: usize = 10;
+
+pub enum Indexed {
+    Segment(Arc<Segment>),
+    Text(TextId, Arc<TextIndex>),
+}
+
+pub type Segments = Vec<Arc<Segment>>;
+
+/// Claims that go into the same segments. Batches are indexed in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Batch {
+    is_held: bool,
+    is_slow_to_read: bool,
+    audience: Audience,
+}
+
+pub struct Indexer {
+    pub read: Read,
+    pub claims: Arc<LiveClaims>,
+    /// The claims and the large texts that the search has not been sent.
+    pub missing: EntrySet,
+    pub large_texts: Vec<LargeText>,
+    pub search: UnboundedSender<Result<Indexed>>,
+    /// Whether the last index could be kept.
+    pub has_room: bool,
+    /// After its search has answered, only one indexer of each reader goes on.
+    pub alone: Option<OwnedMutexGuard<()>>,
+}
+
+pub fn priority(claims: &LiveClaims, text: &LargeText) -> Priority {
+    if claims.held.contains(text.entry) { Priority::Low } else { Priority::Middle }
+}
+
+impl Indexer {
+    pub async fn run(mut self) -> Result<()> {
+        let mut batches = self.batches().await.into_iter().peekable();
+        let mut sent = HashSet::new();
+        for is_held in [false, true] {
+            while let Some((batch, mut entries)) = batches.next_if(|it| it.0.is_held == is_held) {
+                while !entries.is_empty() && self.goes_on() {
+                    self.index_segment(batch.audience, &mut entries).await?;
+                }
+            }
+            let is_due = |text: &mut LargeText| self.claims.held.contains(text.entry) == is_held;
+            let mut texts: Vec<_> = self.large_texts.extract_if(.., is_due).collect();
+            texts.sort_by_key(|text| text.bytes);
+            for text in texts {
+                if !sent.contains(&text.id) && self.goes_on() && self.index_text(text).await? {
+                    sent.insert(text.id);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn goes_on(&mut self) -> bool {
+        if !self.search.is_closed() {
+            return true;
+        }
+        let reader = (self.read.caller().member.clone(), self.read.caller().kind);
+        self.alone = self.alone.take().or_else(|| self.read.service.indexers.try_lock(reader));
+        self.has_room && self.alone.is_some()
+    }
+
+    async fn batches(&self) -> BTreeMap<Batch, VecDeque<EntryNo>> {
+        let mut batches = BTreeMap::<_, VecDeque<_>>::new();
+        for entries in Vec::from_iter(self.missing.iter()).chunks(4 * STEP_ENTRIES) {
+            let guard = self.read.next_step().await;
+            let view = guard.view();
+            for &entry in entries {
+                let batch = Batch {
+                    is_held: self.claims.held.contains(entry),
+                    is_slow_to_read: view.bytes_to_index(entry) > SMALL_BYTES,
+                    audience: view.audience_of(entry),
+                };
+                batches.entry(batch).or_default().push_back(entry);
+            }
+        }
+        batches
+    }
+
+    /// Builds one segment, of claims from the front of `entries`.
+    async fn index_segment(
+        &mut self,
+        audience: Audience,
+        entries: &mut VecDeque<EntryNo>,
+    ) -> Result<()> {
+        let service = self.read.service.clone();
+        let key = Key::Segments(self.read.tenant_address(), audience);
+        let _alone = service.cache.building.lock(key.clone()).await;
+        let kept = service.cache.get::<Segments>(&key, Priority::High);
+        let mut kept = Arc::unwrap_or_clone(kept.unwrap_or_default());
+        // Another reader's indexer may have been quicker.
+        for segment in kept.iter().filter(|it| it.last_entry >= entries.front().copied()) {
+            self.send_segment(segment);
+        }
+        entries.retain(|entry| self.missing.contains(*entry));
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let mut build = Build::default();
+        self.read.add_claims(&mut build, entries).await?;
+        self.merge(&mut build, audience, &mut kept).await?;
+        let segment = Arc::new(build.builder.finish());
+        self.read.permit = None;
+        self.send_segment(&segment);
+        kept.extend((!segment.claims.is_empty()).then_some(segment));
+        let bytes = kept.iter().map(|segment| segment.bytes()).sum();
+        self.has_room = self.read.keep(key, Arc::new(kept), bytes, Priority::High);
+        Ok(())
+    }
+
+    /// Indexes again the kept segments that are not much larger than the new one, as in a
+    /// log-structured merge tree. So an audience has few segments, a claim is indexed only a few
+    /// times, and replaced versions drop out.
+    async fn merge(
+        &mut self,
+        build: &mut Build,
+        audience: Audience,
+        kept: &mut Segments,
+    ) -> Result<()> {
+        if kept.iter().filter(|segment| segment.load < SEGMENT_BYTES / 2).count() < SMALL_SEGMENTS {
+            return Ok(());
+        }
+        kept.sort_by_key(|segment| std::cmp::Reverse(segment.load));
+        for number in (0..kept.len()).rev() {
+            if let Some(mut entries) = self.claims_to_merge(&kept[number], build, audience).await {
+                self.read.add_claims(build, &mut entries).await?;
+                if entries.is_empty() {
+                    kept.remove(number);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if the segment is too large, or has a claim that only other readers have. They would
+    /// index that claim again, and so two readers could undo each other's work for ever.
+    async fn claims_to_merge(
+        &self,
+        segment: &Segment,
+        build: &Build,
+        audience: Audience,
+    ) -> Option<VecDeque<EntryNo>> {
+        let is_own = |entry| self.claims.entries.contains(entry);
+        let mut own = VecDeque::new();
+        let mut text_bytes = 0;
+        for claim in segment.claims.iter().filter(|claim| is_own(claim.entry)) {
+            own.push_back(claim.entry);
+            text_bytes += claim.text_bytes as usize;
+            if text_bytes > 2 * build.text_bytes {
+                return None;
+            }
+        }
+        if segment.load * own.len() / segment.claims.len() + build.builder.load()
+            > SEGMENT_BYTES / 2
+        {
+            return None;
+        }
+        let others = segment.claims.iter().map(|claim| claim.entry).filter(|it| !is_own(*it));
+        for entries in Vec::from_iter(others).chunks(STEP_ENTRIES) {
+            let guard = self.read.next_step().await;
+            if !entries.iter().all(|entry| guard.view().has_left(audience, *entry)) {
+                return None;
+            }
+        }
+        Some(own)
+    }
+
+    /// Sends a segment if it has a missing claim.
+    fn send_segment(&mut self, segment: &Arc<Segment>) {
+        let texts = segment.large_texts.iter();
+        self.large_texts.extend(texts.filter(|text| self.missing.contains(text.entry)));
+        if segment.claims.iter().filter(|claim| self.missing.take(claim.entry)).count() > 0 {
+            let _ = self.search.send(Ok(Indexed::Segment(segment.clone())));
+        }
+    }
+
+    /// It answers with whether the text could be read.
+    async fn index_text(&mut self, text: LargeText) -> Result<bool> {
+        let service = self.read.service.clone();
+        let key = Key::Text(self.read.tenant.id.clone(), text.id);
+        let priority = priority(&self.claims, &text);
+        let _alone = service.cache.building.lock(key.clone()).await;
+        let index = match service.cache.get(&key, priority) {
+            Some(index) => index,
+            None => {
+                let Some(index) = self.read.index_large_text(text).await? else { return Ok(false) };
+                let bytes = index.segments.iter().map(|segment| segment.bytes()).sum();
+                let index = Arc::new(index);
+                self.has_room = self.read.keep(key, index.clone(), bytes, priority);
+                index
+            }
+        };
+        let _ = self.search.send(Ok(Indexed::Text(text.id, index)));
+        Ok(true)
+    }
+}
