@@ -48,8 +48,7 @@ pub const REPLY_BUDGET: usize = 160 * MIB;
 pub const SEGMENT_BYTES: usize = 32 * MIB;
 /// Search indexes that are being built. Each holds a segment's builder, and a large text.
 pub const INDEX_BUILDS: usize = 4;
-/// How much of a posted file is searched, and decides its encoding. It is more than the default
-/// lets anybody post.
+/// How much of a posted file is searched. It is more than the default lets anybody post.
 pub const FILE_TEXT_BYTES: usize = 16 * MIB;
 /// An agent's context is small, and each result costs a read of its claim.
 pub const SEARCH_RESULTS: usize = 100;

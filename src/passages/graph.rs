@@ -6,7 +6,7 @@
 use std::{cmp::Reverse, ops::Range};
 
 use itertools::Itertools;
-use time::UtcDateTime;
+use time::{Date, UtcDateTime};
 
 use super::{
     Name, Passage, Quote,
@@ -35,7 +35,7 @@ struct Node {
 #[derive(Default)]
 pub struct Line {
     pub text: String,
-    /// In milliseconds, or 0. It and the confidence are shown, but not indexed.
+    /// In milliseconds, or 0.
     pub timestamp: i64,
     pub confidence: Option<f32>,
     pub is_shown: bool,
@@ -97,7 +97,7 @@ impl Graph {
             let Node { heading, names, is_entity, .. } = &self.nodes[node];
             let lines = &self.nodes[node].lines[lines];
             let bytes = (heading.len() + lines.iter().map(Line::bytes).sum::<usize>()) as u16;
-            let text = heading.clone() + &lines.iter().map(|line| &line.text).join("\n");
+            let text = heading.clone() + &lines.iter().map(Line::indexed).join("\n");
             (Passage::Graph { number, bytes, names: *names, is_entity: *is_entity }, text)
         })
     }
@@ -115,7 +115,7 @@ impl Graph {
         let is_long = part.len() < lines.len();
         let mut body = String::new();
         if is_long {
-            let weights = part.map(|at| (weight(heading, &lines[at].text), at));
+            let weights = part.map(|at| (weight(heading, &lines[at].indexed()), at));
             let matching = weights.sorted_by_key(|(weight, _)| Reverse(*weight)).collect_vec();
             let least = matching.first().map_or(0, |(best, _)| best / 4);
             for (_, at) in matching.into_iter().filter(|(weight, _)| *weight > least) {
@@ -147,6 +147,17 @@ impl Line {
         self.text.len() + if self.timestamp > 0 { "- 2026-01-01: \n" } else { "- \n" }.len()
     }
 
+    fn date(&self) -> Option<Date> {
+        let time = UtcDateTime::from_unix_timestamp(self.timestamp / 1000).ok();
+        time.filter(|_| self.timestamp > 0).map(UtcDateTime::date)
+    }
+
+    /// The date is one word, so that a question for a day finds it, and one for a number does not.
+    fn indexed(&self) -> String {
+        let date = self.date().map(|date| format!("\t{date}").replace('-', ""));
+        self.text.clone() + &date.unwrap_or_default()
+    }
+
     fn into_pieces(self) -> impl Iterator<Item = Self> {
         let mut start = 0;
         std::iter::from_fn(move || {
@@ -162,8 +173,7 @@ impl Line {
         if std::mem::replace(&mut self.is_shown, true) {
             return;
         }
-        let time = UtcDateTime::from_unix_timestamp(self.timestamp / 1000).ok();
-        let date = time.filter(|_| self.timestamp > 0).map(|time| format!("- {}: ", time.date()));
+        let date = self.date().map(|date| format!("- {date}: "));
         let last_line = body.lines().last().unwrap_or_default();
         let is_same_day = date.as_ref().is_some_and(|date| last_line.starts_with(date));
         if is_same_day && body.ends_with('.') {

@@ -14,6 +14,10 @@ use super::{
 };
 use crate::text::decoded;
 
+const BOOKKEEPING: [&str; 4] = ["createdAt", "updatedAt", "mergedAt", "sourceSessionId"];
+/// In 1973. An earlier time is missing, or is not in milliseconds, and would show a false date.
+const EARLIEST_TIMESTAMP: f64 = 1e11;
+
 /// An object's fields. Only one object is taken apart at a time, which keeps memory low.
 #[derive(Deserialize)]
 struct Fields<'a>(#[serde(borrow)] BTreeMap<String, &'a RawValue>);
@@ -30,11 +34,10 @@ impl<'a> Fields<'a> {
         Some(value)
     }
 
-    /// Each remaining field as `name: value`, less times and the ids of sources.
+    /// Each remaining field as `name: value`, less the bookkeeping.
     fn others(self) -> impl Iterator<Item = String> {
         let says_something = |(name, value): &(String, &RawValue)| {
-            let is_bookkeeping = name.ends_with("edAt") || name == "sourceSessionId";
-            !is_bookkeeping && !["null", "[]"].contains(&value.get())
+            !BOOKKEEPING.contains(&&**name) && !["null", "[]"].contains(&value.get())
         };
         let fields = self.0.into_iter().filter(says_something);
         fields.map(|(name, value)| name + ": " + &decoded(value.get(), true))
@@ -95,7 +98,8 @@ fn fact(json: &RawValue) -> Option<Line> {
         return Some(Line::new(&serde_json::from_str::<String>(json.get()).ok()?));
     };
     let content = fields.take("content").unwrap_or_default();
-    let timestamp = fields.take::<f64>("timestamp").unwrap_or_default() as i64;
+    let timestamp = fields.take("timestamp").filter(|it| *it >= EARLIEST_TIMESTAMP);
+    let timestamp = timestamp.unwrap_or(0.0) as i64;
     let confidence = fields.take("confidence").filter(|confidence| *confidence < 1.0);
     Some(Line { timestamp, confidence, ..Line::new(&fields.appended_to(content)) })
 }

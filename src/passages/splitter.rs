@@ -6,7 +6,7 @@ use super::{
     Source,
     passage::{Excerpt, PASSAGE_BYTES, shortened},
     seams::{SHORTEST_BYTES, lines, passage_len},
-    table::{Table, is_empty_row},
+    table::{Table, has_quoted_cell, is_empty_row},
 };
 use crate::text::{decoded, is_json};
 
@@ -79,7 +79,9 @@ impl<'a> Splitter<'a> {
         let line = lines(&self.text[offset..]).next().unwrap_or_default();
         let heading_level = self.heading_level();
         self.next_line += line.len();
-        self.is_in_code ^= line.trim_start().starts_with("```") && line.matches("```").count() == 1;
+        let is_fence =
+            |mark| line.trim_start().starts_with(mark) && line.matches(mark).count() == 1;
+        self.is_in_code ^= is_fence("```") || is_fence("~~~");
         self.last_line = if let Some(level) = heading_level {
             self.headings.retain(|(outer, ..)| *outer < level);
             self.headings.push((level, offset, line.trim_end()));
@@ -94,8 +96,8 @@ impl<'a> Splitter<'a> {
         } else {
             self.read_row(line, offset)
         };
-        let is_csv = self.last_line == Line::Row && !line.starts_with('|');
-        self.is_in_cell ^= is_csv && line.matches('"').count() % 2 == 1;
+        let is_quoted = self.is_in_cell || self.last_line == Line::Row && has_quoted_cell(line);
+        self.is_in_cell ^= is_quoted && line.matches('"').count() % 2 == 1;
     }
 
     fn read_row(&mut self, line: &'a str, offset: usize) -> Line {

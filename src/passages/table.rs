@@ -17,6 +17,11 @@ pub fn is_empty_row(line: &str) -> bool {
     line.chars().all(|c| c.is_whitespace() || SEPARATORS.contains(&c))
 }
 
+/// Whether a cell begins with a quote. The one in `3/4"` opens nothing.
+pub fn has_quoted_cell(line: &str) -> bool {
+    line.match_indices('"').any(|(at, _)| at == 0 || line[..at].ends_with(SEPARATORS))
+}
+
 impl<'a> Table<'a> {
     /// The table whose header is `line`, given the text after it. If `current` has such rows too, a
     /// header must stand out from them.
@@ -60,7 +65,8 @@ impl<'a> Table<'a> {
         if self.columns < 2 || is_title {
             false
         } else if self.is_unlike_prose(self.header) {
-            rows.any(|row| self.cells(row).count().max(1).abs_diff(self.columns) <= 1)
+            let widths = self.columns.div_ceil(2).max(2)..=self.columns + 1;
+            rows.any(|row| widths.contains(&self.cells(row).count()))
         } else {
             labels().all(is_name)
                 && rows.filter(|row| self.cells(row).count() == self.columns).count() == 3

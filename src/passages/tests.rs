@@ -39,7 +39,7 @@ fn prose_is_cut_at_its_best_seams() {
 fn a_passage_stands_under_its_headings() {
     let long = prose(60);
     let text = format!(
-        "# Farm\n\n## Barn\n\n{long} hay\n\n```sh\n# comment\n```\n{long} straw\n\n\
+        "# Farm\n\n## Barn\n\n{long} hay\n\n```sh\n# comment\n```\n~~~\n# too\n~~~\n{long} straw\n\n\
          ## Well\n\n{long} water\n\nShed\n====\n\n{long} tools"
     );
     assert_eq!(context(&text, "hay"), "# Farm\n## Barn\n");
@@ -66,6 +66,11 @@ fn a_row_stands_under_its_header() {
         (format!("{header}{}", rows.replace("MG-2", "Block B\nMG-2")), header),
         (format!("site,Lavras\nyear,2026\nby,Ana\n{header}{rows}"), header),
         (format!("a,b,c\n{}\n{header}{rows}", rows.replace("MG", "SP")), header),
+        (format!("a,b,c,d,e\n{rows}"), "a,b,c,d,e\n"),
+        (
+            format!("a,b,c\nx,3/4\",1\n{}\n# B\n{header}{rows}", rows.replace("MG", "SP")),
+            "# B\nsample,soil,ph\n",
+        ),
         (format!(",soil,ph\n{rows}"), ",soil,ph\n"),
         (format!("# Soil\n|a|b|c|\n|-|-|-|\n{}", rows.replace(',', "|")), "# Soil\n|a|b|c|\n"),
         (format!("{header}A,b,1\n\n{} MG-250", prose(99)), ""),
@@ -98,11 +103,11 @@ fn json_is_cut_between_objects_and_never_within_an_escape() {
 
 #[test]
 fn a_graph_keeps_all_that_was_written_but_its_bookkeeping() {
-    let graph = r#"{"entities":[{"name":"Hill","entityType":"plot","createdAt":1,"area":4.5,
+    let graph = r#"{"entities":[{"name":"Hill","entityType":"plot","createdAt":1,"locatedAt":4.5,
         "observations":["cl\u0061y",{"content":"wet","timestamp":2,"sourceSessionId":"s","by":"Ana"}]},
         {"name":"Well","observations":null}],"relations":[{"from":"Hill","to":"Well","relationType":"has"}],"season":"dry"}"#;
     let expected = [
-        "Hill (plot)\nclay\nwet, by: \"Ana\"\narea: 4.5\nHill has Well",
+        "Hill (plot)\nclay\nwet, by: \"Ana\"\nlocatedAt: 4.5\nHill has Well",
         "Well\nHill has Well",
         "season: \"dry\"\n",
         "Hill has Well\n",

@@ -84,13 +84,15 @@ impl LiveClaims {
     }
 }
 
-/// Those who share an index of a claim. All of them can read it, unless they block or are held.
+/// Those who share an index of a claim. All of them can read it, unless they block.
 /// The widest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Audience {
     Tenant,
     Subscription(SubscriptionNo),
     Member(SubscriptionNo, MemberNo),
+    /// What anybody can send to a member stays apart from what they have let in.
+    Held(SubscriptionNo, MemberNo),
 }
 
 #[derive(Default)]
@@ -183,19 +185,23 @@ impl View<'_> {
         claims
     }
 
-    pub fn audiences(self) -> [Audience; 3] {
-        let (here, member) = (self.reader.subscription, self.reader.member);
-        [Audience::Tenant, Audience::Subscription(here), Audience::Member(here, member)]
+    pub fn audiences(self) -> [Audience; 4] {
+        let here = self.reader.subscription;
+        let member = self.reader.member;
+        let own = Audience::Member(here, member);
+        [Audience::Tenant, Audience::Subscription(here), own, Audience::Held(here, member)]
     }
 
     /// For one of the reader's claims.
     pub fn audience_of(self, version: EntryNo) -> Audience {
         let reaches = |group| ways(self.facts, version, group, Seq::NOW).next().is_some();
-        let [tenant, subscription, member] = self.audiences();
+        let [tenant, subscription, member, held] = self.audiences();
         if reaches(Party::Tenant) {
             tenant
         } else if reaches(Party::Subscription) {
             subscription
+        } else if self.held(version).is_some() {
+            held
         } else {
             member
         }

@@ -12,8 +12,6 @@ use crate::{passages::Passage, query::EntrySet, reduce::EntryNo};
 
 /// A passage with less than this part of the score of its claim's best is no match.
 const FAINTEST: f32 = 0.05;
-/// A claim's further passages count a little less, so that one long text leaves room for others.
-const FURTHER: f32 = 0.8;
 
 pub struct Corpus {
     /// The reader's claims that no segment has.
@@ -126,7 +124,9 @@ impl Corpus {
         let mut speaking = speaking.sorted_by(|a, b| b.1.total_cmp(&a.1));
         let Some((best, best_score)) = speaking.next() else { return Vec::new() };
         let further = speaking.take_while(|(_, score)| *score > FAINTEST * best_score);
-        let further = further.map(|(passage, score)| (passage, FURTHER * score));
+        // Each counts for less, down to half, so that one long text leaves room for other claims.
+        let further =
+            further.zip(2..).map(|((it, score), rank)| (it, score * (0.5 + 0.5 / rank as f32)));
         [(best, label_score + best_score)].into_iter().chain(further).collect()
     }
 

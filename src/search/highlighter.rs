@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use hashbrown::HashMap;
+use itertools::Itertools;
 
 use super::{
     Ranking,
@@ -50,16 +51,30 @@ impl Highlighter {
         matches.filter(|(range, _)| !heading.contains(&line[range.clone()])).map(|it| it.1).sum()
     }
 
-    /// About `bytes` of a passage, around its first match. A match with less than half the weight
-    /// of the best, such as `the`, does not count.
+    /// The first match that matters. Lines that match far less than the best do not count, and
+    /// neither do weak matches such as `the`.
+    fn first_match(&self, text: &str) -> Option<Range<usize>> {
+        let mut lines = Vec::new();
+        let mut start = 0;
+        for line in text.split_inclusive('\n') {
+            let matches = self.matches(line);
+            let distinct = matches.iter().unique_by(|(range, _)| &line[range.clone()]);
+            lines.push((distinct.map(|(_, weight)| weight).sum::<u64>(), start, matches));
+            start += line.len();
+        }
+        let best = lines.iter().map(|(weight, ..)| *weight).max()?;
+        let (_, start, matches) = lines.into_iter().find(|(weight, ..)| 10 * weight > 9 * best)?;
+        let best = matches.iter().map(|(_, weight)| *weight).max()?;
+        let strong = matches.into_iter().filter(|(_, weight)| 2 * weight > best);
+        strong.map(|(it, _)| start + it.start..start + it.end).min_by_key(|range| range.start)
+    }
+
+    /// About `bytes` of a passage, around its first match.
     pub fn cut(&self, Quote { context, body }: &Quote, bytes: usize) -> String {
         let mut context = shortened(context.trim_end(), bytes / 2);
         let room = bytes.saturating_sub(context.len());
         context += if context.is_empty() { "" } else { "\n" };
-        let matches = self.matches(body);
-        let best = matches.iter().map(|(_, weight)| *weight).max().unwrap_or(0);
-        let strong = matches.into_iter().filter(|(_, weight)| 2 * weight > best);
-        let first = strong.map(|(range, _)| range).min_by_key(|it| it.start).unwrap_or(0..0);
+        let first = self.first_match(body).unwrap_or_default();
 
         // It begins with a line if one begins nearby, and otherwise between two words.
         let lead = room.saturating_sub(first.len()) / 3;

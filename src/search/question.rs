@@ -99,6 +99,7 @@ impl Question {
         let has_digits = group.iter().any(|it| it.class != Class::Letters);
         let is_code = has_digits || text.contains('_') || group.len() > 2 && !text.contains('-');
         let mut spellings = Vec::new();
+        let mut joins = Vec::new();
         for (range, token) in tokens {
             let is_whole = range.start <= group[0].range.start
                 && range.end >= group[group.len() - 1].range.end;
@@ -121,7 +122,7 @@ impl Question {
                 Token::Joined(pieces) if is_whole => spellings.extend(self.joined(&pieces)),
                 Token::Joined(pieces) => {
                     let lookups = self.joined(&pieces);
-                    self.ask(Asked::Joined(lookups));
+                    joins.push(self.ask(Asked::Joined(lookups)));
                 }
                 Token::Name(name) => {
                     let lookups = vec![self.look_up(Lookup::Exactly(Term::of_name(name)))];
@@ -139,6 +140,8 @@ impl Question {
             None if group[0].class == Class::Unspaced && group.len() > 1 => {
                 (words.split_off(group.len()), Vec::new())
             }
+            // Within a longer name, only the short runs of its pieces are indexed.
+            Some(whole) if group.len() > JOINED_PIECES => (vec![whole], [words, joins].concat()),
             Some(whole) if has_digits || group.len() == 1 => (vec![whole], Vec::new()),
             whole => (whole.into_iter().collect(), words),
         };

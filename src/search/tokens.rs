@@ -192,14 +192,14 @@ fn each_name_of<'a>(
         let gap = &text[a.range.end..b.range.start];
         a.class == Class::Digits && b.class == Class::Digits && matches!(gap, "." | ",")
     };
-    // The `5mg` in `2.5mg` is no dose.
+    // The `5mg` in `2.5mg` is no dose, but the `v18` in `v18.19` is a version.
     let is_point =
         |at: usize| (1..group.len()).contains(&at) && has_point(&group[at - 1], &group[at]);
     for size in (2..=JOINED_PIECES).filter(|size| *size < group.len()) {
         for (at, run) in group.windows(size).enumerate() {
             if run.iter().all(|it| it.class != Class::Mixed)
                 && !is_point(at)
-                && !is_point(at + size)
+                && (!is_point(at + size) || run[0].class == Class::Letters)
             {
                 each(span(run), joined(run));
             }
@@ -268,7 +268,7 @@ mod tests {
             ("9,90,", "9 90 +9.90 =9,90"),
             ("7,12,x", "7 12 x"),
             ("MG-137,5.8", "MG 137 +mg137 =MG-137 5 8 +5.8 =5.8"),
-            ("B7,5", "B 7 5 +7.5 +b7.5 =B7,5 +b7 =B7"),
+            ("B7,5", "B 7 5 +b7 +7.5 +b7.5 =B7,5 +b7 =B7"),
             ("1,043.5", "1 043 5 +1043.5 +1.043.5 =1,043.5"),
             ("0,125", "0 125 +0.125 =0,125"),
             ("2026-7-9", "2026 7 9 +2026.7 +7.9 +20260709 +2026.7.9 =2026-7-9"),

@@ -7,10 +7,16 @@ use content_inspector::ContentType;
 use encoding_rs::{Decoder, Encoding};
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::limits::KIB;
+
+/// The detector takes 0.2 s for a megabyte, so it is given only this much of a file.
+const SAMPLE_BYTES: usize = 512 * KIB;
+
 /// Guesses a file's encoding, as a browser does.
 pub struct EncodingGuess {
     by_mark: Option<&'static Encoding>,
     detector: Box<EncodingDetector>,
+    sampled: usize,
 }
 
 impl EncodingGuess {
@@ -22,13 +28,19 @@ impl EncodingGuess {
         is_text.then(|| Self {
             by_mark: Encoding::for_bom(first_chunk).map(|(encoding, _)| encoding),
             detector: Box::new(EncodingDetector::new(Iso2022JpDetection::Deny)),
+            sampled: 0,
         })
     }
 
-    /// The detector is never told that the file ends, or a last letter that was cut in two would
-    /// rule out UTF-8.
-    pub fn feed(&mut self, chunk: &[u8]) {
-        self.detector.feed(chunk, false);
+    /// It answers with whether it wants more. ASCII is the same in every encoding, so the sample is
+    /// the first chunks that have anything else.
+    pub fn feed(&mut self, chunk: &[u8]) -> bool {
+        if !chunk.is_ascii() {
+            // It is not told where the file ends, or a last letter cut in two would rule out UTF-8.
+            self.detector.feed(chunk, false);
+            self.sampled += chunk.len();
+        }
+        self.sampled < SAMPLE_BYTES
     }
 
     pub fn finish(self) -> &'static Encoding {

@@ -107,6 +107,20 @@ fn every_cell_of_a_table_is_found_and_comes_with_its_header(w: &World) {
     }
 }
 
+fn a_table_leaves_room_for_a_note_and_is_cut_at_the_row_that_was_asked_for(w: &World) {
+    let [alice, bob, carol, _] = w.people();
+    let row = |n| format!("Torgersen,2026-06-{:02},{:02}:00,{n}.5\n", n / 24 + 1, n % 24);
+    let rows: String = (0..600).map(row).collect();
+    alice.publish_file("birds", format!("island,day,hour,temp\n{rows}"), &[SUBSCRIPTION]);
+    carol.publish("notice", "Torgersen was closed to visitors.", &[SUBSCRIPTION]);
+    assert!(shown(&bob, "any news on Torgersen?").contains("closed to visitors"));
+    for hour in 10..24 {
+        let query = format!("temp at 2026-06-09 {hour}:00");
+        let reply = bob.call("search", json!({ "query": query, "maxBytes": 400 })).ok();
+        assert!(snippets(&reply)[0].contains(&format!("2026-06-09,{hour}:00,")), "{reply}");
+    }
+}
+
 fn a_number_or_a_date_is_found_in_another_spelling(w: &World) {
     let cases = [
         ("1043", "1,043", "1 and 43"),
@@ -118,6 +132,8 @@ fn a_number_or_a_date_is_found_in_another_spelling(w: &World) {
         ("2026-07-09", "IMG_20260709.jpg", "2026-09-07"),
         ("9/7/2026", "09/07/2026", "7/9/2026"),
         ("MG-137", "MG-137,5", "MG-1375 137"),
+        ("NM_000546", "NM_000546.6", "NM_000547"),
+        ("S12_L001_R1_001", "S12_L001_R1_001.fastq.gz", "S13_L001_R1_001.fastq.gz"),
         ("5.8", "MG-137,5.8", "MG-5,8,1"),
     ];
     for (number, (query, right, wrong)) in cases.into_iter().enumerate() {
@@ -208,7 +224,7 @@ fn a_long_entity_shows_its_matching_and_its_newest_facts_first(w: &World) {
     share_graph(&alice, &[long], &[["Marta", "isolated", "LB-7"]]);
     let start = "LB-7 (strain)\n- 2026-02-10: resists rifampicin (confidence 0.6)\n\
         - 2026-10-27: moved to the cold room\n- Marta isolated LB-7\n- 2026-10-26: nothing";
-    for question in ["rifampicin", "does LB-7 resist rifampicin?"] {
+    for question in ["rifampicin", "2026-02-10", "does LB-7 resist rifampicin?"] {
         let reply = bob.agent().ask(&format!("search: {question}"));
         assert!(snippets(&reply)[0].starts_with(start) && reply["more"] == true, "{reply}");
     }
@@ -230,6 +246,7 @@ in_both_modes!(
     the_room_goes_to_the_best_passages_and_a_cut_one_keeps_its_match,
     a_question_can_be_put_to_one_post,
     every_cell_of_a_table_is_found_and_comes_with_its_header,
+    a_table_leaves_room_for_a_note_and_is_cut_at_the_row_that_was_asked_for,
     a_number_or_a_date_is_found_in_another_spelling,
     a_file_is_read_in_the_encoding_that_it_was_saved_in,
     only_a_members_newest_graph_speaks_for_an_entity,

@@ -218,6 +218,8 @@ fn real_replies_fit_their_schemas_and_show_every_documented_field() {
     spec.check("history", bob.call("history", json!({ "cell": "soil-ph" })), 200);
     w.control("pause", json!({}));
     spec.check("blob", w.post("blob", ""), 503);
+    let _stalled = w.stall_file(&file.blob);
+    spec.check("search", bob.call("search", json!({ "query": "text" })), 200);
 
     let mut documented = BTreeSet::new();
     let (mut replies, mut schemas) =

@@ -2,10 +2,9 @@
 //!
 //! A damaged file shows whether an index was kept, since only building one reads all of the file.
 
-use std::{fs, os::unix::fs::FileExt, process::Command};
+use std::{fs, os::unix::fs::FileExt};
 
 use fastrand::Rng;
-use rustix::fs::{Mode, OFlags};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -31,14 +30,6 @@ fn finds(reader: &Caller, word: &str) -> bool {
         .is_some_and(|it| it["snippet"].to_string().contains(word))
 }
 
-/// Makes the service wait when it opens a file. The answer lets it go on, and is `None` unless it waited.
-fn block(w: &World, post: &Post) -> impl Fn() -> Option<()> + use<> {
-    let path = w.blob_path(&post.blob);
-    fs::remove_file(&path).unwrap();
-    Ran::from(Command::new("mkfifo").arg(&path)).ok();
-    move || rustix::fs::open(&path, OFlags::WRONLY | OFlags::NONBLOCK, Mode::empty()).ok().map(drop)
-}
-
 #[test]
 fn a_search_that_cannot_wait_ranks_what_it_has_and_the_indexing_goes_on() {
     for budget in ["100000000", "0"] {
@@ -46,7 +37,8 @@ fn a_search_that_cannot_wait_ranks_what_it_has_and_the_indexing_goes_on() {
         w.set("MANGROVE_SEARCH_BYTES", budget);
         w.set("MANGROVE_METRICS_LISTEN", "127.0.0.1:0");
         let [alice, bob, ..] = w.restarted();
-        let held = ["one", "two"].map(|it| block(&w, &alice.publish_file(it, it, &[&bob.id])));
+        let held =
+            ["one", "two"].map(|it| w.stall_file(&alice.publish_file(it, it, &[&bob.id]).blob));
         post_table(&alice, "pump", &[SUBSCRIPTION]);
         bob.publish("note", "The pump is broken.", &[]);
 
@@ -54,8 +46,6 @@ fn a_search_that_cannot_wait_ranks_what_it_has_and_the_indexing_goes_on() {
         assert_eq!(reply["results"].as_array().unwrap().len(), 2);
         assert_eq!((&reply["incomplete"], &reply["unmatched"]), (&json!(true), &Value::Null));
         assert!(w.metrics().contains("mangrove_incomplete_searches_total 1\n"));
-        let warnings = w.control("status", json!({}))["result"]["warnings"].to_string();
-        assert_eq!(warnings.contains("MANGROVE_SEARCH_BYTES"), budget == "0");
         let reply = bob.agent().ask("search: pump zzzz");
         assert_eq!((&reply["incomplete"], &reply["unmatched"]), (&Value::Null, &json!(["zzzz"])));
         if budget != "0" {
@@ -64,6 +54,11 @@ fn a_search_that_cannot_wait_ranks_what_it_has_and_the_indexing_goes_on() {
                 held[1]()
             });
         }
+        fs::remove_dir_all(w.store.join("blobs")).unwrap();
+        let status = w.control("status", json!({}));
+        let warnings = status["result"]["warnings"].as_array().unwrap();
+        let names_budget = |it: &Value| it.as_str().unwrap().contains("MANGROVE_SEARCH_BYTES");
+        assert_eq!(warnings.iter().any(names_budget), budget == "0");
     }
 }
 

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     error::{Error, Result},
     identity::Digest,
-    limits::{FILE_TEXT_BYTES, STEP_BYTES},
+    limits::STEP_BYTES,
     reduce::EntryNo,
     rules::{self, FileGrant},
     store::blobs::BlobReader,
@@ -48,10 +48,7 @@ impl Read {
         let mut file = self.open_file(grant)?;
         let mut chunk = file.next_chunk()?;
         let Some(mut guess) = EncodingGuess::new(&chunk) else { return Ok(FileMap::default()) };
-        let mut guessed = 0;
-        while !chunk.is_empty() && guessed < FILE_TEXT_BYTES {
-            guess.feed(&chunk);
-            guessed += chunk.len();
+        while guess.feed(&chunk) && !file.is_done() {
             self.pace(chunk.len(), STEP_GUESSED_BYTES).await;
             chunk = file.next_chunk()?;
         }

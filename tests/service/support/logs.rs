@@ -1,16 +1,17 @@
 //! Reading and writing a store by its documented format, with none of the service's code.
 
-use std::{fs, io::Write};
+use std::{fs, io::Write, process::Command};
 
 use aes_gcm::{Aes256Gcm, KeyInit, aead::Aead};
 use base16ct::lower as hex;
 use base64_simd::STANDARD as BASE64;
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use hkdf::Hkdf;
+use rustix::fs::{Mode, OFlags};
 use serde_json::{Value, json};
 use sha2::Sha256;
 
-use super::{SHARD, World, fixture};
+use super::{Ran, SHARD, World, fixture};
 
 const ORDER: &str = "alg value id type actor to cc object cell content mediaType blob fileName size \
                      target inReplyTo published signature undoType";
@@ -83,6 +84,17 @@ impl World {
     pub fn blob_path(&self, digest: &str) -> std::path::PathBuf {
         let sealed = || hex::encode_string(&derive("blob name", &hex::decode_vec(digest).unwrap()));
         self.store.join("blobs").join(if self.is_sealed { sealed() } else { digest.to_owned() })
+    }
+
+    /// Makes the service wait when it opens a posted file. The answer lets it go on, and gives
+    /// `None` unless it was waiting.
+    pub fn stall_file(&self, digest: &str) -> impl Fn() -> Option<()> + use<> {
+        let path = self.blob_path(digest);
+        fs::remove_file(&path).unwrap();
+        Ran::from(Command::new("mkfifo").arg(&path)).ok();
+        move || {
+            rustix::fs::open(&path, OFlags::WRONLY | OFlags::NONBLOCK, Mode::empty()).ok().map(drop)
+        }
     }
 
     pub fn key_path(actor: &str) -> String {

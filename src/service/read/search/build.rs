@@ -10,7 +10,7 @@ use crate::{
     activity::Object,
     error::Result,
     identity::Digest,
-    limits::{FILE_TEXT_BYTES, SMALL_BYTES},
+    limits::{FILE_TEXT_BYTES, MIB, SMALL_BYTES},
     passages::{Passage, Source, split},
     reduce::EntryNo,
     rules::FileGrant,
@@ -107,8 +107,9 @@ impl Read {
 
     /// `None` if the claim is no longer the reader's, or its file is lost or damaged.
     pub(super) async fn index_large_text(&mut self, large: LargeText) -> Result<Option<TextIndex>> {
-        // A tenant's large texts count as one member, which leaves room for its segments.
-        let requester = Requester::within(&self.tenant.id, "large texts");
+        // A tenant's slowest builds count as one member's, so that no quick one queues behind them.
+        let slow = Requester::within(&self.tenant.id, "slow builds");
+        let requester = if large.bytes > MIB { slow } else { self.requester };
         let _permit = self.service.index_builds.wait(requester, 1).await;
         let TextId(source, digest) = large.id;
         let mut index = TextIndex::default();

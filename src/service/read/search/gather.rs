@@ -10,7 +10,7 @@ use super::{
         cache::{Key, Priority},
     },
     STEP_POSTINGS, SearchRequest,
-    indexer::{Indexed, Indexer, Segments, priority},
+    indexer::{Indexed, Indexer, Segments, segments_priority, text_priority},
 };
 use crate::{
     error::Result,
@@ -27,7 +27,10 @@ impl Read {
         let mut corpus = Corpus::new(claims.entries.clone());
         for audience in audiences {
             let key = Key::Segments(self.tenant_address(), audience);
-            let kept = service.cache.get::<Segments>(&key, Priority::High).unwrap_or_default();
+            let kept = service
+                .cache
+                .get::<Segments>(&key, segments_priority(audience))
+                .unwrap_or_default();
             for segment in &*kept {
                 corpus.add_segment(segment);
                 self.pace(segment.claims.len(), STEP_POSTINGS).await;
@@ -36,7 +39,7 @@ impl Read {
         let mut missing_texts = Vec::new();
         for text in corpus.large_texts() {
             let key = Key::Text(self.tenant.id.clone(), text.id);
-            match service.cache.get(&key, priority(&claims, &text)) {
+            match service.cache.get(&key, text_priority(&claims, &text)) {
                 Some(index) => corpus.add_text(text.id, index),
                 None => missing_texts.push(text),
             }
@@ -58,9 +61,9 @@ impl Read {
         Ok((corpus, false))
     }
 
-    async fn claims_to_search(&self, request: &SearchRequest) -> (Arc<LiveClaims>, [Audience; 3]) {
+    async fn claims_to_search(&self, request: &SearchRequest) -> (Arc<LiveClaims>, [Audience; 4]) {
         let mut guard = self.next_step().await;
-        let audiences @ [.., own] = guard.view().audiences();
+        let audiences @ [_, _, own, _] = guard.view().audiences();
         if let Some(id) = request.post {
             return (Arc::new(guard.view().only_claim(id)), audiences);
         }

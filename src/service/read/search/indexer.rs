@@ -59,7 +59,11 @@ pub struct Indexer {
     pub alone: Option<OwnedMutexGuard<()>>,
 }
 
-pub fn priority(claims: &LiveClaims, text: &LargeText) -> Priority {
+pub fn segments_priority(audience: Audience) -> Priority {
+    if matches!(audience, Audience::Held(..)) { Priority::Low } else { Priority::High }
+}
+
+pub fn text_priority(claims: &LiveClaims, text: &LargeText) -> Priority {
     if claims.held.contains(text.entry) { Priority::Low } else { Priority::Middle }
 }
 
@@ -120,14 +124,14 @@ impl Indexer {
         let service = self.read.service.clone();
         let key = Key::Segments(self.read.tenant_address(), audience);
         let _alone = service.cache.building.lock(key.clone()).await;
-        let kept = service.cache.get::<Segments>(&key, Priority::High);
+        let kept = service.cache.get::<Segments>(&key, segments_priority(audience));
         let mut kept = Arc::unwrap_or_clone(kept.unwrap_or_default());
         // Another reader's indexer may have been quicker.
         for segment in kept.iter().filter(|it| it.last_entry >= entries.front().copied()) {
             self.send_segment(segment);
         }
         entries.retain(|entry| self.missing.contains(*entry));
-        if entries.is_empty() {
+        if entries.is_empty() || !self.goes_on() {
             return Ok(());
         }
         let mut build = Build::default();
@@ -138,7 +142,7 @@ impl Indexer {
         self.send_segment(&segment);
         kept.extend((!segment.claims.is_empty()).then_some(segment));
         let bytes = kept.iter().map(|segment| segment.bytes()).sum();
-        self.has_room = self.read.keep(key, Arc::new(kept), bytes, Priority::High);
+        self.has_room = self.read.keep(key, Arc::new(kept), bytes, segments_priority(audience));
         Ok(())
     }
 
@@ -208,14 +212,16 @@ impl Indexer {
         }
     }
 
-    /// It answers with whether the text could be read.
+    /// It answers with whether the text was sent.
     async fn index_text(&mut self, text: LargeText) -> Result<bool> {
         let service = self.read.service.clone();
         let key = Key::Text(self.read.tenant.id.clone(), text.id);
-        let priority = priority(&self.claims, &text);
+        let priority = text_priority(&self.claims, &text);
         let _alone = service.cache.building.lock(key.clone()).await;
         let index = match service.cache.get(&key, priority) {
             Some(index) => index,
+            // The search may have answered during the wait for the lock.
+            None if !self.goes_on() => return Ok(false),
             None => {
                 let Some(index) = self.read.index_large_text(text).await? else { return Ok(false) };
                 let bytes = index.segments.iter().map(|segment| segment.bytes()).sum();
