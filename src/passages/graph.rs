@@ -105,7 +105,7 @@ impl Graph {
     /// A passage's text, and its entity's place in the graph. For a part of a long entity, that is
     /// the part's matching lines and then the entity's newest. No line is shown twice, so it is
     /// `None` if earlier quotes have shown them all. `weight` is given a heading and a line.
-    pub fn quote(
+    pub fn take_quote(
         &mut self,
         number: u32,
         weight: impl Fn(&str, &str) -> u64,
@@ -168,7 +168,7 @@ impl Line {
         })
     }
 
-    /// Sentences of one day run on under its date. Any other fact begins a line.
+    /// Sure facts of one day that are sentences run on under its date. Any other fact begins a line.
     fn show(&mut self, body: &mut String) {
         if std::mem::replace(&mut self.is_shown, true) {
             return;
@@ -176,9 +176,10 @@ impl Line {
         let date = self.date().map(|date| format!("- {date}: "));
         let last_line = body.lines().last().unwrap_or_default();
         let is_same_day = date.as_ref().is_some_and(|date| last_line.starts_with(date));
-        if is_same_day && body.ends_with('.') {
+        let runs_on = is_same_day && self.confidence.is_none();
+        if runs_on && body.ends_with('.') {
             body.push(' ');
-        } else if !is_same_day || !body.ends_with('。') {
+        } else if !runs_on || !body.ends_with('。') {
             body.extend((!body.is_empty()).then_some('\n'));
             *body += date.as_deref().unwrap_or("- ");
         }

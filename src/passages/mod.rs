@@ -19,7 +19,7 @@ mod tests;
 
 pub use graph_json::parse_graph;
 use itertools::Either;
-pub use passage::{Excerpt, Name, Passage, Quote, Source, shortened};
+pub use passage::{Name, Passage, Quote, Source, shortened};
 
 /// A text's passages, each with the text to index. Only a note is read as a graph.
 pub fn split(text: &str, source: Source) -> impl Iterator<Item = (Passage, String)> {

@@ -19,7 +19,8 @@ pub enum Source {
 /// Where to find a passage again.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Passage {
-    /// A claim's cell and file name. If its text is one passage, they are part of that instead.
+    /// A claim's cell and file name. A claim of one passage has no label, and they are indexed with
+    /// that passage.
     Label,
     Text(Excerpt),
     /// An entity, a part of a long one, or a relation.

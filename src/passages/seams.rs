@@ -9,8 +9,8 @@ pub const SHORTEST_BYTES: usize = 100;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Seam {
     Character,
-    /// Before an escape, and so not within one.
-    Escape,
+    /// Before an escape, or after a comma that may be within a number.
+    Symbol,
     Word,
     Clause,
     Line,
@@ -75,8 +75,9 @@ fn seam(before: &str, c: char, after: &str, is_table: bool) -> Seam {
         'n' if before.ends_with('\\') => Seam::Line,
         ' ' if before.ends_with([',', ';', '،']) => Seam::Clause,
         '，' | '、' | '；' | '\t' | ';' => Seam::Clause,
+        ',' if after.starts_with(char::is_numeric) => Seam::Symbol,
         ' ' | ',' => Seam::Word,
-        _ if c != '\\' && begins_escape(after) => Seam::Escape,
+        _ if c != '\\' && begins_escape(after) => Seam::Symbol,
         _ => Seam::Character,
     }
 }

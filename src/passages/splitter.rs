@@ -58,20 +58,25 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    /// The level of the next line, if that is a Markdown heading.
+    /// The level of the next line, if that is a Markdown heading. Between two rows it is a comment.
     fn heading_level(&self) -> Option<usize> {
         let mut lines = lines(&self.text[self.next_line..]);
         let line = lines.next().filter(|_| !self.is_in_code && !self.is_in_cell)?;
         let title = line.trim_start_matches('#');
         let level = line.len() - title.len();
         if (1..=6).contains(&level) && title.starts_with(' ') {
-            return Some(level);
+            let is_between_rows = self.last_line == Line::Row && self.is_row(lines.next());
+            return (!is_between_rows).then_some(level);
         } else if self.last_line != Line::Empty || line.trim().is_empty() {
             return None;
         }
         let underline = lines.next()?.trim_end();
         let is_made_of = |c| underline.len() >= 3 && underline.trim_matches(c).is_empty();
         if is_made_of('=') { Some(1) } else { is_made_of('-').then_some(2) }
+    }
+
+    fn is_row(&self, line: Option<&str>) -> bool {
+        self.table.zip(line).is_some_and(|((table, _), line)| table.has_row(line))
     }
 
     fn read_line(&mut self) {
@@ -107,7 +112,7 @@ impl<'a> Splitter<'a> {
             self.table = Some((table, offset));
             return Line::Row;
         }
-        if current.is_some_and(|table| table.has_row(line)) { Line::Row } else { Line::Prose }
+        if self.is_row(Some(line)) { Line::Row } else { Line::Prose }
     }
 
     /// From `start` to the next passage.
@@ -127,7 +132,10 @@ impl<'a> Splitter<'a> {
             }
             context = heading + "\n" + &context;
         }
-        let is_in_table = matches!(self.last_line, Line::Row | Line::Empty);
+        // A passage may begin with a label or a comment between two rows.
+        let is_in_table = matches!(self.last_line, Line::Row | Line::Empty)
+            || self.next_line - start < PASSAGE_BYTES
+                && self.is_row(lines(&self.text[self.next_line..]).next());
         if let Some((table, _)) = self.table.filter(|(_, at)| is_in_table && *at < start) {
             context += &(shortened(table.header, PASSAGE_BYTES).trim_end().to_owned() + "\n");
         }

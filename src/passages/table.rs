@@ -1,6 +1,8 @@
 //! Recognises a table's header and its rows. A wrong guess changes only the header that a passage
 //! stands under, and never the words that it has.
 
+use itertools::Itertools;
+
 use super::seams::lines;
 
 const SEPARATORS: [char; 4] = [',', ';', '\t', '|'];
@@ -36,41 +38,59 @@ impl<'a> Table<'a> {
             let table = Self { header: line, separator, columns: 0 };
             Self { columns: table.cells(line).count(), ..table }
         };
-        let tables = SEPARATORS.into_iter().filter(|it| line.contains(*it)).map(with_separator);
-        let table =
-            tables.filter(|it| it.is_header_of(rows.clone())).max_by_key(|it| it.columns)?;
         let first_row = rows.clone().next()?;
+        let tables = SEPARATORS.into_iter().filter(|it| line.contains(*it)).map(with_separator);
+        let tables =
+            tables.filter(|it| !it.is_title_of(rows.clone()) && it.is_header_of(rows.clone()));
+        let table = tables.max_by_key(|it| it.columns)?;
         let is_markdown_rule = first_row.chars().all(|c| "|-: \r\n".contains(c));
-        let has_number = |row| table.cells(row).any(|cell| cell.starts_with(char::is_numeric));
-        let stands_out = has_gap && has_other_width || !has_number(line) && has_number(first_row);
+        let has_labels = !table.has_number(line) && table.has_number(first_row);
+        let stands_out = table.cells(first_row).count() == table.columns
+            && table.cells(line).all_unique()
+            && (has_labels || has_gap && has_other_width);
         (current.is_none() || is_markdown_rule || stands_out).then_some(table)
     }
 
     /// Some programs leave out a row's last cells if they are empty.
     pub fn has_row(self, line: &str) -> bool {
         let cells = self.cells(line).count();
-        cells == self.columns || cells > 1 && self.is_unlike_prose(line)
+        let is_spaced = |row: &str| row.contains(&format!("{} ", self.separator));
+        cells > 1 && self.is_unlike_prose(line)
+            || cells == self.columns && is_spaced(line) == is_spaced(self.header)
     }
 
-    fn is_header_of<'b>(self, mut rows: impl Iterator<Item = &'b str>) -> bool {
-        let labels = || self.cells(self.header);
-        // A title fills the first cells of its row, and leaves most of them empty.
-        let is_title = 2 * labels().filter(|label| !label.is_empty()).count() <= self.columns
-            && labels().last() == Some("");
+    /// A title begins in the first cell, and fills far fewer cells than the rows below it, or
+    /// fewer than the labels in the next row.
+    fn is_title_of<'b>(self, rows: impl Iterator<Item = &'b str>) -> bool {
+        let filled = |row: &str| self.cells(row).filter(|cell| !cell.is_empty()).count();
+        let own = filled(self.header);
+        let is_fuller = |(number, row): (usize, &'b str)| {
+            let cells = filled(row);
+            cells >= 2 * own || number == 0 && cells > own && !self.has_number(row)
+        };
+        self.cells(self.header).next() != Some("") && (own < 2 || rows.enumerate().any(is_fuller))
+    }
+
+    fn is_header_of<'b>(self, rows: impl Iterator<Item = &'b str>) -> bool {
+        let mut widths = rows.map(|row| self.cells(row).count());
         let is_name = |label: &str| {
             label.split(' ').count() <= 3
                 && !label.starts_with(char::is_numeric)
                 && !label.ends_with('.')
         };
-        if self.columns < 2 || is_title {
+        if self.columns < 2 {
             false
         } else if self.is_unlike_prose(self.header) {
-            let widths = self.columns.div_ceil(2).max(2)..=self.columns + 1;
-            rows.any(|row| widths.contains(&self.cells(row).count()))
+            // R writes no label above its rows' names.
+            widths.any(|width| (2..=self.columns + 1).contains(&width))
         } else {
-            labels().all(is_name)
-                && rows.filter(|row| self.cells(row).count() == self.columns).count() == 3
+            self.cells(self.header).all(is_name)
+                && widths.filter(|width| *width == self.columns).count() == 3
         }
+    }
+
+    fn has_number(self, row: &str) -> bool {
+        self.cells(row).any(|cell| cell.starts_with(char::is_numeric))
     }
 
     /// Prose has a space after a comma or a semicolon, unless that is within a number.

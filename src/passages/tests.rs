@@ -71,6 +71,18 @@ fn a_row_stands_under_its_header() {
             format!("a,b,c\nx,3/4\",1\n{}\n# B\n{header}{rows}", rows.replace("MG", "SP")),
             "# B\nsample,soil,ph\n",
         ),
+        (
+            format!("Strains;2026;\na;b;c\n{}", rows.replace(",5.", ";x").replace(',', ";")),
+            "a;b;c\n",
+        ),
+        (format!("Strains,by site\n{header}{}", rows.replace(",5.", ",x")), header),
+        (
+            format!("{header}{}", rows.replace("MG-200", "n/a,lost,in transit,sorry\nMG-200")),
+            header,
+        ),
+        (format!("{header}{}", rows.replace("MG-200", "\nlost,none,none\nMG-200")), header),
+        (format!("{header}{}", rows.replace("MG-200", "# redone\nMG-200")), header),
+        (format!("{header}{rows}").replace('\n', ",,,,\n"), "sample,soil,ph,,,,\n"),
         (format!(",soil,ph\n{rows}"), ",soil,ph\n"),
         (format!("# Soil\n|a|b|c|\n|-|-|-|\n{}", rows.replace(',', "|")), "# Soil\n|a|b|c|\n"),
         (format!("{header}A,b,1\n\n{} MG-250", prose(99)), ""),

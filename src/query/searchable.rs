@@ -207,8 +207,8 @@ impl View<'_> {
         }
     }
 
-    /// Whether a version is hardly anybody's claim in an audience: it has been withdrawn, has moved
-    /// to another audience, or has been replaced for all of this one.
+    /// Whether an audience's segments can drop a version: it has been withdrawn, has moved to another
+    /// audience, or has been replaced for all of this one. Blocks do not count.
     pub fn has_left(self, audience: Audience, version: EntryNo) -> bool {
         let versions = self.facts.versions(self.facts.entry(version).slot, None);
         let mut later = versions.take_while(|other| *other != version).take(LATER_VERSIONS);

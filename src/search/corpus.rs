@@ -33,17 +33,17 @@ impl Corpus {
         Self { missing: claims, readers: Vec::new(), texts: HashMap::new() }
     }
 
-    /// Takes the segment's claims that are still missing.
-    pub fn add_segment(&mut self, segment: &Arc<Segment>) {
+    /// Takes the segment's claims that are still missing, and answers with whether it had any.
+    pub fn add_segment(&mut self, segment: &Arc<Segment>) -> bool {
         let mut alive = vec![true; segment.passages.len()];
         for claim in &segment.claims {
             if !self.missing.take(claim.entry) {
                 alive[claim.passages()].fill(false);
             }
         }
-        if alive.contains(&true) {
-            self.readers.push(SegmentReader::new(segment.clone(), alive));
-        }
+        let has_any = alive.contains(&true);
+        self.readers.extend(has_any.then(|| SegmentReader::new(segment.clone(), alive)));
+        has_any
     }
 
     pub fn add_text(&mut self, id: TextId, index: Arc<TextIndex>) {
@@ -112,7 +112,7 @@ impl Corpus {
 
     /// The passages to show of a claim, the best first. If only its label matches, that is its first
     /// passage. There is none if newer graphs speak for all that matches.
-    pub fn matches(&self, found: Found, graphs: &NewestGraphs) -> Vec<(&Passage, f32)> {
+    pub fn matches(&self, found: Found, graphs: &mut NewestGraphs) -> Vec<(&Passage, f32)> {
         let mut passages = self.passages(found.address).peekable();
         let label = passages.next_if(|(passage, _)| **passage == Passage::Label);
         if passages.peek().is_none() {
@@ -135,7 +135,7 @@ impl Corpus {
     pub fn offer(
         &self,
         reader: usize,
-        graphs: &NewestGraphs,
+        graphs: &mut NewestGraphs,
         best: &mut Best,
         passes: impl Fn(EntryNo) -> bool,
         is_older: &impl Fn(EntryNo, EntryNo) -> bool,

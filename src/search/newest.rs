@@ -17,6 +17,8 @@ pub struct NewestGraphs {
     graphs: HashMap<EntryNo, (AddressNo, usize)>,
     /// The ages of a member's graphs that name an entity, the newest first.
     naming: HashMap<(AddressNo, Name), Vec<usize>>,
+    /// The age of a member's newest graph that has both ends of a relation, once that is known.
+    with_both: HashMap<(AddressNo, [Name; 2]), Option<usize>>,
 }
 
 impl NewestGraphs {
@@ -44,7 +46,7 @@ impl NewestGraphs {
     }
 
     /// Whether a passage of a claim may be shown.
-    pub fn speaks(&self, entry: EntryNo, passage: &Passage) -> bool {
+    pub fn speaks(&mut self, entry: EntryNo, passage: &Passage) -> bool {
         let Passage::Graph { names, is_entity, .. } = passage else { return true };
         let Some(&(member, age)) = self.graphs.get(&entry) else { return true };
         let [from, to] =
@@ -53,9 +55,11 @@ impl NewestGraphs {
         if *is_entity {
             return speaks_for_an_end;
         }
-        let (fewer, more) = if from.len() < to.len() { (from, to) } else { (to, from) };
-        let mut newer = fewer.iter().take_while(|other| **other < age);
-        // An entity's passage shows the relation already.
-        !speaks_for_an_end && !newer.any(|other| more.binary_search(other).is_ok())
+        let with_both = self.with_both.entry((member, *names)).or_insert_with(|| {
+            let (fewer, more) = if from.len() < to.len() { (from, to) } else { (to, from) };
+            fewer.iter().copied().find(|other| more.binary_search(other).is_ok())
+        });
+        // If the graph speaks for an end, that entity's passage shows the relation already.
+        !speaks_for_an_end && with_both.is_none_or(|newest| newest >= age)
     }
 }

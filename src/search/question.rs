@@ -10,7 +10,11 @@ use super::{
     tokens::{JOINED_PIECES, Term, Token, Word, each_token_of, is_sign, join},
 };
 
-/// Which words of a claim a term finds.
+/// At most this many words of a question look up one n-gram, so that its postings are read only a
+/// few times however long the question is.
+const GRAM_USES: usize = 16;
+
+/// Which words of a passage a term finds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Lookup {
     Exactly(Term),
@@ -61,6 +65,8 @@ pub struct Question {
     pub(super) lookups: Vec<Lookup>,
     pub(super) asked: Vec<Asked>,
     pub(super) typed: Vec<Typed>,
+    gram_uses: HashMap<Term, usize>,
+    words: HashMap<Term, usize>,
     lookup_places: HashMap<Lookup, usize>,
     asked_places: HashMap<Asked, usize>,
 }
@@ -153,12 +159,29 @@ impl Question {
 
     fn add_word(&mut self, typed: &str) -> usize {
         let Word { exact, simple, grams, length } = Word::of(typed);
+        if let Some(known) = self.words.get(&exact) {
+            return *known;
+        }
         let has_accents = Word::of(typed.trim_matches(is_sign)).exact != Term::of(&simple);
         let [simple, joined] = self.joined(&simple);
-        let grams =
-            grams.into_iter().unique().map(|it| self.look_up(Lookup::InAnyForm(it))).collect();
-        let exact = self.look_up(Lookup::Exactly(exact));
-        self.ask(Asked::Word(QueryWord { exact, simple, joined, grams, length, has_accents }))
+        let mut word = QueryWord {
+            exact: self.look_up(Lookup::Exactly(exact)),
+            simple,
+            joined,
+            grams: Vec::new(),
+            length,
+            has_accents,
+        };
+        for gram in grams.into_iter().unique() {
+            let uses = self.gram_uses.entry(gram).or_default();
+            *uses += 1;
+            if *uses <= GRAM_USES {
+                word.grams.push(self.look_up(Lookup::InAnyForm(gram)));
+            }
+        }
+        let asked = self.ask(Asked::Word(word));
+        self.words.insert(exact, asked);
+        asked
     }
 
     fn joined(&mut self, text: &str) -> [usize; 2] {

@@ -169,11 +169,10 @@ pub fn each_token_of<'a>(
         return group.windows(2).for_each(|pair| each(span(pair), Token::Word(&text[span(pair)])));
     }
     each_name_of(text, group, &mut each);
-    // In a table of two columns, the comma of `MG-137,5` parts two names.
+    // In a table of two columns, the comma of `MG-137,5` or `12,669.3` parts two cells.
     let gap = |a: &Piece, b: &Piece| &text[a.range.end..b.range.start];
-    let is_one_number = group[0].class == Class::Digits
-        && group.windows(2).all(|pair| matches!(gap(&pair[0], &pair[1]), "" | "." | ","));
-    if !is_one_number && text[span(group)].contains(',') {
+    let is_dose = matches!(group, [whole, _, unit, ..] if whole.class == Class::Digits && unit.class == Class::Letters);
+    if !is_dose && text[span(group)].contains(',') {
         for cell in group.chunk_by(|a, b| gap(a, b) != ",") {
             each_name_of(text, cell, &mut each);
         }
@@ -269,7 +268,7 @@ mod tests {
             ("7,12,x", "7 12 x"),
             ("MG-137,5.8", "MG 137 +mg137 =MG-137 5 8 +5.8 =5.8"),
             ("B7,5", "B 7 5 +b7 +7.5 +b7.5 =B7,5 +b7 =B7"),
-            ("1,043.5", "1 043 5 +1043.5 +1.043.5 =1,043.5"),
+            ("1,043.5", "1 043 5 +1043.5 +1.043.5 =1,043.5 +043.5 =043.5"),
             ("0,125", "0 125 +0.125 =0,125"),
             ("2026-7-9", "2026 7 9 +2026.7 +7.9 +20260709 +2026.7.9 =2026-7-9"),
             ("7-09T10:30", "7 09 +7.09 =7-09 10 30 +10.30 =10:30"),

@@ -34,8 +34,8 @@ pub struct Service {
     locks: Locks<(Id, write::LockKey)>,
     cursors: read::CursorCipher,
     pub cache: read::Cache,
-    /// A member's searches take turns, so that theirs cannot take everybody's memory.
-    searches: Locks<Member>,
+    /// A reader's searches take turns, so that theirs cannot take everybody's memory.
+    searches: Locks<(Member, Kind)>,
     /// Held by a reader's indexer that has outlasted its search.
     indexers: Locks<(Member, Kind)>,
     index_builds: Budget,

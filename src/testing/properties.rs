@@ -147,7 +147,7 @@ pub fn passages(bytes: &[u8]) {
             }
             Passage::Graph { number, .. } => {
                 end = text.len();
-                graph.as_mut().unwrap().quote(*number, |_, _| 1).map(|(_, quote)| quote)
+                graph.as_mut().unwrap().take_quote(*number, |_, _| 1).map(|(_, quote)| quote)
             }
             Passage::Label => panic!("a text has no label"),
         };

@@ -5,10 +5,15 @@
 
 use std::borrow::Cow;
 
-/// Whether a line has a field's name, or begins with a string in a list.
+/// Whether a line has a field with a value, or begins with a string in a list.
 pub fn is_json(line: &str) -> bool {
     let inside = line.trim_start_matches([' ', '[']);
-    inside.starts_with('"') && inside.len() < line.len() || line.contains("\":")
+    let is_value = |text: &str| {
+        text.starts_with(|c: char| c.is_ascii_digit() || "\"{[-".contains(c))
+            || ["true", "false", "null"].iter().any(|word| text.starts_with(word))
+    };
+    inside.starts_with('"') && inside.len() < line.len()
+        || line.split("\":").skip(1).any(|after| is_value(after.trim_start()))
 }
 
 /// The text with its escapes read, and with plain spaces and line breaks. `begins_in_json` is for
@@ -67,6 +72,7 @@ mod tests {
             ("C:\\new\n```json\n[\n  \"a\\tb\"\n]\n```", "C:\\new\n```json\n[\n  \"a\tb\"\n]\n```"),
             (r#"{"a":"half \ud83d and \u04"#, r#"{"a":"half \ud83d and \u04"#),
             (r"[note] C:\new \u043f", r"[note] C:\new п"),
+            (r#"Set "dir": C:\new"#, r#"Set "dir": C:\new"#),
             (r#""C:\new","x""#, r#""C:\new","x""#),
             ("5\u{a0}mg\rà", "5 mg\nà"),
         ] {

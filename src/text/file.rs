@@ -11,6 +11,7 @@ use crate::limits::KIB;
 
 /// The detector takes 0.2 s for a megabyte, so it is given only this much of a file.
 const SAMPLE_BYTES: usize = 512 * KIB;
+const MAX_CHARACTER_BYTES: usize = 4;
 
 /// Guesses a file's encoding, as a browser does.
 pub struct EncodingGuess {
@@ -93,24 +94,31 @@ impl FileMap {
         range: Range<usize>,
         mut read_chunk: impl FnMut(usize) -> io::Result<Vec<u8>>,
     ) -> io::Result<String> {
-        let mut part = String::new();
-        let Some(encoding) = self.encoding else { return Ok(part) };
-        let mut decoder = encoding.new_decoder_with_bom_removal();
         let first = self.chunks.partition_point(|chunk| chunk.text.end <= range.start);
         let end = self.chunks.partition_point(|chunk| chunk.text.start < range.end);
-        // A character may begin in the chunk before the first.
-        for number in first.saturating_sub(1)..end {
-            let text = decode(&mut decoder, &read_chunk(number)?, number + 1 == self.chunks.len());
-            let chunk = &self.chunks[number];
-            if number < first {
-                continue;
-            } else if xxh3_64(text.as_bytes()) != chunk.checksum {
-                return Err(io::Error::other("a posted file has changed on the disk"));
+        let Some(encoding) = self.encoding.filter(|_| first < end) else {
+            return Ok(String::new());
+        };
+        // A character may begin in the chunk before, so the decoder starts there. That chunk may
+        // begin within a character too, and in some encodings only the checksums tell where one starts.
+        let before = first.checked_sub(1).map(&mut read_chunk).transpose()?.unwrap_or_default();
+        'starts: for start in 0..MAX_CHARACTER_BYTES {
+            let mut decoder = encoding.new_decoder_with_bom_removal();
+            decode(&mut decoder, before.get(start..).unwrap_or_default(), false);
+            let mut part = String::new();
+            for (number, chunk) in (first..end).zip(&self.chunks[first..]) {
+                let text =
+                    decode(&mut decoder, &read_chunk(number)?, number + 1 == self.chunks.len());
+                if xxh3_64(text.as_bytes()) != chunk.checksum {
+                    continue 'starts;
+                }
+                let within =
+                    |at: usize| text.floor_char_boundary(at.saturating_sub(chunk.text.start));
+                part += &text[within(range.start)..within(range.end)];
             }
-            let within = |at: usize| text.floor_char_boundary(at.saturating_sub(chunk.text.start));
-            part += &text[within(range.start)..within(range.end)];
+            return Ok(part);
         }
-        Ok(part)
+        Err(io::Error::other("a posted file has changed on the disk"))
     }
 }
 

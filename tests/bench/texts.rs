@@ -97,12 +97,24 @@ pub fn long_questions(options: &Options) {
     let service = Service::started(options);
     post(&service, "m0", "c", "abc ".repeat(10_000), &[]);
     let pairs = ('a'..='z').flat_map(|a| ('a'..='z').map(move |b| format!("abc{a}{b} ")));
-    let mut long = service.repeating(question("m0", &pairs.collect::<String>()));
+    let all_words: String = pairs.collect();
+    let mut long = service.repeating(question("m0", &all_words));
     let [long, short] = medians([&mut long, &mut service.repeating(question("m0", "abcaa"))]);
     at_most("A question of 676 words, against a note of 40 kB", long, ("one word", short), 676.0);
 
-    // Each word has two n-grams of the question, and not the first.
     let mut random = Rng::with_seed(1);
+    let note = lines(400_000, |_| "abc".to_owned() + &junk(&mut random, 1));
+    post(&service, "m3", "c", note, &[]);
+    let mut long = service.repeating(question("m3", &all_words));
+    let [long, short] = medians([&mut long, &mut service.repeating(question("m3", "abcaa"))]);
+    at_most(
+        "The same, against 30,000 words that begin as they do",
+        long,
+        ("one word", short),
+        50.0,
+    );
+
+    // Each word has two n-grams of the question, and not the first.
     let mut searches = [("m1", 10_000), ("m2", 100_000)].map(|(account, count)| {
         let note = lines(12 * count, |_| junk(&mut random, 1)[..6].to_owned() + "wxyz ");
         post(&service, account, "c", note + " qqqa", &[]);

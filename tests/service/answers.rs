@@ -134,6 +134,7 @@ fn a_number_or_a_date_is_found_in_another_spelling(w: &World) {
         ("MG-137", "MG-137,5", "MG-1375 137"),
         ("NM_000546", "NM_000546.6", "NM_000547"),
         ("S12_L001_R1_001", "S12_L001_R1_001.fastq.gz", "S13_L001_R1_001.fastq.gz"),
+        ("669.3", "12,669.3", "669 3"),
         ("5.8", "MG-137,5.8", "MG-5,8,1"),
     ];
     for (number, (query, right, wrong)) in cases.into_iter().enumerate() {
@@ -155,10 +156,11 @@ fn a_file_is_read_in_the_encoding_that_it_was_saved_in(w: &World) {
         ),
         (encoding_rs::WINDOWS_1251, "Урожай пшеницы собрали в августе.\n", "пшеницы"),
         (encoding_rs::SHIFT_JIS, "東の田んぼは三月に水を入れます。\n", "田んぼ"),
+        (encoding_rs::GBK, "东边的水稻需要在三月灌溉，西边的小麦已经收割。", "水稻"),
         (encoding_rs::UTF_8, "aligning 99%\u{8}\u{8}\u{8}100% é\u{1a}\n", "aligning"),
     ] {
         // No letter beyond ASCII comes early, and some lie across the ends of chunks.
-        let text = "1\n".repeat(70_000) + &line.repeat(9000);
+        let text = "1\n".repeat(70_000) + " " + &line.repeat(9000);
         let post = alice.publish_file("table", encoding.encode(&text).0, &[SUBSCRIPTION]);
         let parts = bob.agent().ask_all(&post.object_id);
         assert!(

@@ -102,6 +102,25 @@ fn the_least_recently_used_index_is_evicted_and_never_by_its_own_search() {
 }
 
 #[test]
+fn a_blocked_members_notes_do_not_keep_the_budget() {
+    let w = World::with_defaults(false);
+    w.set("MANGROVE_SEARCH_BYTES", "350000");
+    let [alice, bob, ..] = w.restarted();
+    let mut random = Rng::with_seed(1);
+    for cell in 0..20 {
+        let junk: String =
+            (0..3000).map(|at| if at % 9 == 0 { ' ' } else { random.lowercase() }).collect();
+        alice.publish(&cell.to_string(), &junk, &[&bob.id]);
+        bob.search(json!({ "query": "pump" }));
+    }
+    bob.call("block", json!({ "target": alice.id })).ok();
+    let post = post_table(&bob, "pump", &[]);
+    assert!(finds(&bob, "pump"));
+    damage_the_end(&w, &post);
+    assert!(finds(&bob, "pump"));
+}
+
+#[test]
 fn two_readers_do_not_undo_each_others_index() {
     let w = World::started(false);
     let [alice, bob, carol, _] = w.people();

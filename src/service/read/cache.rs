@@ -19,7 +19,7 @@ use crate::{
     identity::{Digest, Id, Kind},
     limits::KIB,
     query::Audience,
-    search::TextId,
+    search::{Segment, TextId},
     store::Tenant,
     sync::Locks,
 };
@@ -33,15 +33,19 @@ const RECENT: Duration = Duration::from_secs(600);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
-    /// These two number the entries of one open tenant, which they know by its address in memory.
+    /// A reader's live claims. They hold for one open tenant, which is known by its address in memory.
     Claims(usize, Audience, Kind),
+    /// Weak pointers to the segments of an audience in an open tenant.
     Segments(usize, Audience),
-    /// These two outlive the tenant's closing.
+    /// One of those segments, by its address.
+    Segment(usize),
+    /// A large text's index and a file's map outlive the closing of their tenant.
     Text(Id, TextId),
     File(Id, Digest),
 }
 
-/// So that held texts do not evict others, and large ones do not evict small ones.
+/// `Low` is for what is held, and `Middle` for other large texts. So in a shortage, what a member has
+/// let in comes before what anybody can send them, and small texts before large ones.
 #[derive(Clone, Copy)]
 pub enum Priority {
     Low,
@@ -91,6 +95,10 @@ impl Cache {
         value.downcast().ok()
     }
 
+    pub fn remove(&self, key: &Key) {
+        let _removed = self.state.lock().remove(key);
+    }
+
     pub fn forget_closed_tenants(&self) {
         let is_closed = |tenant: &Weak<Tenant>| {
             tenant.upgrade().is_none_or(|tenant| tenant.invalidation().is_some())
@@ -130,12 +138,25 @@ impl Cache {
     }
 }
 
+impl Key {
+    pub fn of(segment: &Arc<Segment>) -> Self {
+        Self::Segment(Arc::as_ptr(segment).addr())
+    }
+}
+
 impl Read {
     pub(super) fn tenant_address(&self) -> usize {
         Arc::as_ptr(&self.tenant).addr()
     }
 
-    /// It answers with whether there was room. If not, a value that the key had before stays.
+    /// The segments of an audience that have not been evicted. This does not count as using them.
+    pub(super) fn kept_segments(&self, audience: Audience) -> Vec<Arc<Segment>> {
+        let key = Key::Segments(self.tenant_address(), audience);
+        let list = self.service.cache.get::<Vec<Weak<Segment>>>(&key, Priority::High);
+        list.unwrap_or_default().iter().filter_map(Weak::upgrade).collect()
+    }
+
+    /// It answers with whether there was room.
     pub(super) fn keep(
         &self,
         key: Key,
@@ -152,7 +173,7 @@ impl Read {
         if self.tenant.invalidation().is_some() {
             return false;
         }
-        let old = state.remove(&key);
+        evicted.extend(state.remove(&key));
         while state.bytes + bytes > cache.budget {
             let oldest = state.by_rank.first_key_value().map(|(rank, key)| (rank.0, key.clone()));
             let evictable = self.began + HEAD_START * priority as u32;
@@ -160,14 +181,10 @@ impl Read {
             if oldest.as_ref().is_none_or(|(used, _)| used.elapsed() < RECENT) {
                 state.last_shortage = Some(Instant::now());
             }
-            let Some((_, oldest)) = oldest else {
-                old.into_iter().for_each(|old| state.insert(key.clone(), old, priority));
-                return false;
-            };
+            let Some((_, oldest)) = oldest else { return false };
             evicted.extend(state.remove(&oldest));
         }
-        evicted.extend(old);
-        let is_of_open_tenant = matches!(key, Key::Claims(..) | Key::Segments(..));
+        let is_of_open_tenant = !matches!(key, Key::Text(..) | Key::File(..));
         let ends_with = is_of_open_tenant.then(|| Arc::downgrade(&self.tenant));
         state.insert(key, Entry { value, bytes, rank: (self.began, 0), ends_with }, priority);
         true

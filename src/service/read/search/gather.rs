@@ -10,13 +10,13 @@ use super::{
         cache::{Key, Priority},
     },
     STEP_POSTINGS, SearchRequest,
-    indexer::{Indexed, Indexer, Segments, segments_priority, text_priority},
+    indexer::{Indexed, Indexer, segments_priority, text_priority},
 };
 use crate::{
     error::Result,
     limits::INDEXING_TIME,
     query::{Audience, LiveClaims},
-    search::{Corpus, LargeText},
+    search::{Corpus, LargeText, Segment},
 };
 
 impl Read {
@@ -26,13 +26,11 @@ impl Read {
         let service = self.service.clone();
         let mut corpus = Corpus::new(claims.entries.clone());
         for audience in audiences {
-            let key = Key::Segments(self.tenant_address(), audience);
-            let kept = service
-                .cache
-                .get::<Segments>(&key, segments_priority(audience))
-                .unwrap_or_default();
-            for segment in &*kept {
-                corpus.add_segment(segment);
+            for segment in self.kept_segments(audience) {
+                // A segment that is of no use to any reader is evicted in time.
+                if corpus.add_segment(&segment) {
+                    service.cache.get::<Segment>(&Key::of(&segment), segments_priority(audience));
+                }
                 self.pace(segment.claims.len(), STEP_POSTINGS).await;
             }
         }
@@ -49,11 +47,11 @@ impl Read {
             return Ok((corpus, true));
         }
 
-        let mut indexer = self.spawn_indexer(claims, &corpus, missing_texts);
+        let mut indexer = self.spawn_indexer(claims, &corpus, missing_texts, request);
         let deadline = request.arrived + INDEXING_TIME;
         while let Ok(indexed) = timeout_at(deadline.into(), indexer.recv()).await {
             match indexed.transpose()? {
-                Some(Indexed::Segment(segment)) => corpus.add_segment(&segment),
+                Some(Indexed::Segment(segment)) => _ = corpus.add_segment(&segment),
                 Some(Indexed::Text(id, index)) => corpus.add_text(id, index),
                 None => return Ok((corpus, true)),
             }
@@ -85,13 +83,24 @@ impl Read {
         claims: Arc<LiveClaims>,
         corpus: &Corpus,
         large_texts: Vec<LargeText>,
+        request: &SearchRequest,
     ) -> mpsc::UnboundedReceiver<Result<Indexed>> {
         let (search, receiver) = mpsc::unbounded_channel();
         let missing = corpus.missing.clone();
+        let is_for_one_post = request.post.is_some();
         let errors = search.clone();
         let indexing = self.fork(move |read| {
-            Indexer { read, claims, missing, large_texts, search, has_room: true, alone: None }
-                .run()
+            Indexer {
+                read,
+                claims,
+                missing,
+                large_texts,
+                is_for_one_post,
+                search,
+                has_room: true,
+                alone: None,
+            }
+            .run()
         });
         tokio::spawn(async move {
             if let Err(error) = indexing.await {

@@ -1,6 +1,6 @@
 //! Indexes what a search lacks, in a task that goes on after the search has answered.
 //!
-//! Small texts share segments by audience, so a claim costs only those who can read it. A large
+//! Small texts share segments by audience, so a claim slows only those who can read it. A large
 //! text has an index of its own, under its digest. Each is sent to the search, and kept if there is
 //! room. What the reader has let in comes before what is held, and small texts before large ones.
 
@@ -36,8 +36,6 @@ pub enum Indexed {
     Text(TextId, Arc<TextIndex>),
 }
 
-pub type Segments = Vec<Arc<Segment>>;
-
 /// Claims that go into the same segments. Batches are indexed in this order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Batch {
@@ -52,6 +50,8 @@ pub struct Indexer {
     /// The claims and the large texts that the search has not been sent.
     pub missing: EntrySet,
     pub large_texts: Vec<LargeText>,
+    /// Such an indexer keeps no segment, since it does not know enough claims to merge any.
+    pub is_for_one_post: bool,
     pub search: UnboundedSender<Result<Indexed>>,
     /// Whether the last index could be kept.
     pub has_room: bool,
@@ -73,7 +73,7 @@ impl Indexer {
         let mut sent = HashSet::new();
         for is_held in [false, true] {
             while let Some((batch, mut entries)) = batches.next_if(|it| it.0.is_held == is_held) {
-                while !entries.is_empty() && self.goes_on() {
+                while !entries.is_empty() && self.may_go_on() {
                     self.index_segment(batch.audience, &mut entries).await?;
                 }
             }
@@ -81,7 +81,7 @@ impl Indexer {
             let mut texts: Vec<_> = self.large_texts.extract_if(.., is_due).collect();
             texts.sort_by_key(|text| text.bytes);
             for text in texts {
-                if !sent.contains(&text.id) && self.goes_on() && self.index_text(text).await? {
+                if !sent.contains(&text.id) && self.may_go_on() && self.index_text(text).await? {
                     sent.insert(text.id);
                 }
             }
@@ -89,7 +89,8 @@ impl Indexer {
         Ok(())
     }
 
-    fn goes_on(&mut self) -> bool {
+    /// Once the search has answered, this takes the reader's lock, and needs room for the results.
+    fn may_go_on(&mut self) -> bool {
         if !self.search.is_closed() {
             return true;
         }
@@ -124,50 +125,55 @@ impl Indexer {
         let service = self.read.service.clone();
         let key = Key::Segments(self.read.tenant_address(), audience);
         let _alone = service.cache.building.lock(key.clone()).await;
-        let kept = service.cache.get::<Segments>(&key, segments_priority(audience));
-        let mut kept = Arc::unwrap_or_clone(kept.unwrap_or_default());
+        let mut kept = self.read.kept_segments(audience);
         // Another reader's indexer may have been quicker.
         for segment in kept.iter().filter(|it| it.last_entry >= entries.front().copied()) {
             self.send_segment(segment);
         }
         entries.retain(|entry| self.missing.contains(*entry));
-        if entries.is_empty() || !self.goes_on() {
+        if entries.is_empty() || !self.may_go_on() {
             return Ok(());
         }
         let mut build = Build::default();
         self.read.add_claims(&mut build, entries).await?;
-        self.merge(&mut build, audience, &mut kept).await?;
+        let merged = self.merge(&mut build, audience, &mut kept).await?;
         let segment = Arc::new(build.builder.finish());
         self.read.permit = None;
         self.send_segment(&segment);
-        kept.extend((!segment.claims.is_empty()).then_some(segment));
-        let bytes = kept.iter().map(|segment| segment.bytes()).sum();
-        self.has_room = self.read.keep(key, Arc::new(kept), bytes, segments_priority(audience));
+        if segment.claims.is_empty() || self.is_for_one_post {
+            return Ok(());
+        }
+        merged.iter().for_each(|old| service.cache.remove(&Key::of(old)));
+        let priority = segments_priority(audience);
+        self.has_room =
+            self.read.keep(Key::of(&segment), segment.clone(), segment.bytes(), priority);
+        kept.extend(self.has_room.then_some(segment));
+        let list: Vec<_> = kept.iter().map(Arc::downgrade).collect();
+        self.read.keep(key, Arc::new(list), 0, Priority::High);
         Ok(())
     }
 
     /// Indexes again the kept segments that are not much larger than the new one, as in a
     /// log-structured merge tree. So an audience has few segments, a claim is indexed only a few
-    /// times, and replaced versions drop out.
+    /// times, and replaced versions drop out. It answers with the segments that it took out of `kept`.
     async fn merge(
         &mut self,
         build: &mut Build,
         audience: Audience,
-        kept: &mut Segments,
-    ) -> Result<()> {
+        kept: &mut Vec<Arc<Segment>>,
+    ) -> Result<Vec<Arc<Segment>>> {
+        let mut merged = Vec::new();
         if kept.iter().filter(|segment| segment.load < SEGMENT_BYTES / 2).count() < SMALL_SEGMENTS {
-            return Ok(());
+            return Ok(merged);
         }
         kept.sort_by_key(|segment| std::cmp::Reverse(segment.load));
         for number in (0..kept.len()).rev() {
             if let Some(mut entries) = self.claims_to_merge(&kept[number], build, audience).await {
                 self.read.add_claims(build, &mut entries).await?;
-                if entries.is_empty() {
-                    kept.remove(number);
-                }
+                merged.extend(entries.is_empty().then(|| kept.remove(number)));
             }
         }
-        Ok(())
+        Ok(merged)
     }
 
     /// `None` if the segment is too large, or has a claim that only other readers have. They would
@@ -221,7 +227,7 @@ impl Indexer {
         let index = match service.cache.get(&key, priority) {
             Some(index) => index,
             // The search may have answered during the wait for the lock.
-            None if !self.goes_on() => return Ok(false),
+            None if !self.may_go_on() => return Ok(false),
             None => {
                 let Some(index) = self.read.index_large_text(text).await? else { return Ok(false) };
                 let bytes = index.segments.iter().map(|segment| segment.bytes()).sum();

@@ -8,7 +8,7 @@ mod reply;
 
 use std::{sync::Arc, time::Instant};
 
-use reply::{IfTooSmall, Outcome, ReplyFormat};
+use reply::{Outcome, ReplyFormat};
 
 use super::{Body, Encoding, Read, Search, Service, count, limit};
 use crate::{
@@ -16,7 +16,9 @@ use crate::{
     error::{Error, Result},
     fields::{optional, required},
     identity::{Address, Caller, Id},
-    limits::{PAGE_BYTES, RANKING_TIME, SEARCH_RESULTS, SEARCH_TIME, TOOL_REPLY_BYTES},
+    limits::{
+        PAGE_BYTES, RANKING_TIME, SEARCH_PASSAGES, SEARCH_RESULTS, SEARCH_TIME, TOOL_REPLY_BYTES,
+    },
     query::SearchFilter,
     search::{Best, Corpus, Found, NewestGraphs, Question, Ranking, Scorer, Statistics},
 };
@@ -32,8 +34,7 @@ struct SearchRequest {
     post: Option<TextHash>,
     filter: SearchFilter,
     limit: usize,
-    passages_each: usize,
-    most_bytes: usize,
+    format: ReplyFormat,
     arrived: Instant,
 }
 
@@ -46,8 +47,13 @@ pub enum Answer {
 impl Service {
     pub async fn search(self: &Arc<Self>, caller: &Caller, request: Search) -> Result<Body> {
         let most_bytes = request.max_bytes.map_or(usize::MAX, count).min(PAGE_BYTES - 1);
-        let if_too_small = IfTooSmall::Refuse;
-        let format = ReplyFormat { most_bytes, if_too_small, encoding: Encoding::Plain };
+        let passages_each = request.max_bytes.map_or(DEFAULT_PASSAGES, |_| SEARCH_PASSAGES);
+        let format = ReplyFormat {
+            most_bytes,
+            passages_each,
+            may_cut_names: false,
+            encoding: Encoding::Plain,
+        };
         self.find(caller, request, None, format).await?.into_body(format)
     }
 
@@ -59,8 +65,12 @@ impl Service {
         post: Option<TextHash>,
         encoding: Encoding,
     ) -> Result<Answer> {
-        let if_too_small = IfTooSmall::Shorten;
-        let format = ReplyFormat { most_bytes: TOOL_REPLY_BYTES, if_too_small, encoding };
+        let format = ReplyFormat {
+            most_bytes: TOOL_REPLY_BYTES,
+            passages_each: SEARCH_PASSAGES,
+            may_cut_names: true,
+            encoding,
+        };
         let outcome = self.find(caller, request, post, format).await?;
         match post.filter(|_| outcome.is_without_text) {
             Some(id) => Ok(Answer::NoText(id)),
@@ -75,19 +85,16 @@ impl Service {
         post: Option<TextHash>,
         format: ReplyFormat,
     ) -> Result<Outcome> {
-        let has_room_set =
-            request.max_bytes.is_some() || format.if_too_small == IfTooSmall::Shorten;
         let request = Arc::new(SearchRequest {
             filter: filter(&request)?,
             question: Arc::new(Question::new(required("query", request.query.trim())?)),
             post,
             limit: limit(request.limit)?.unwrap_or(10).min(SEARCH_RESULTS),
-            passages_each: if has_room_set { usize::MAX } else { DEFAULT_PASSAGES },
-            most_bytes: format.most_bytes,
+            format,
             arrived: Instant::now(),
         });
         let search = async {
-            let _alone = self.searches.lock(caller.member.clone()).await;
+            let _alone = self.searches.lock((caller.member.clone(), caller.kind)).await;
             self.read(caller, |read| read.search(request.clone())).await
         };
         // The time may all go on waiting, for a tenant to open or for a turn.
@@ -141,8 +148,8 @@ impl Read {
         let statistics = self.count_terms(&mut corpus, &request).await;
         let ranking = Ranking::new(&statistics);
         let is_scored = self.score(&mut corpus, &ranking, &request).await;
-        let graphs = self.newest_graphs(&corpus).await;
-        let (best, more) = self.best(&corpus, &graphs, &request).await;
+        let mut graphs = self.newest_graphs(&corpus).await;
+        let (best, more) = self.best(&corpus, &mut graphs, &request).await;
 
         let is_incomplete = !is_indexed || !is_scored;
         let mut outcome = Outcome { more, is_incomplete, ..Outcome::default() };
@@ -150,7 +157,7 @@ impl Read {
         if !is_incomplete && request.post.is_none() {
             outcome.unmatched = statistics.unmatched();
         }
-        let matches = best.into_iter().map(|found| (found, corpus.matches(found, &graphs)));
+        let matches = best.into_iter().map(|found| (found, corpus.matches(found, &mut graphs)));
         self.quote(matches.collect(), &corpus, &ranking, &request, &mut outcome).await?;
         Ok(outcome)
     }
@@ -178,8 +185,8 @@ impl Read {
             let mut scorer = Scorer::new(ranking, reader);
             while is_in_time && let Some(postings) = scorer.advance() {
                 self.pace(postings, STEP_POSTINGS).await;
+                is_in_time = !request.is_late();
             }
-            is_in_time &= !request.is_late();
         }
         is_in_time
     }
@@ -201,7 +208,7 @@ impl Read {
     async fn best(
         &mut self,
         corpus: &Corpus,
-        graphs: &NewestGraphs,
+        graphs: &mut NewestGraphs,
         request: &SearchRequest,
     ) -> (Vec<Found>, bool) {
         let mut best = Best::new(request.limit);

@@ -1,5 +1,7 @@
 //! Chooses the best passages, whichever claims they are in, and reads their text.
 
+use std::sync::Arc;
+
 use super::{
     super::{Read, entry::Parsed, file_text::unless_damaged},
     SearchRequest,
@@ -10,9 +12,11 @@ use crate::{
     error::Result,
     identity::Digest,
     limits::{SEARCH_PASSAGES, SMALL_BYTES, STEP_BYTES},
-    passages::{Excerpt, Passage, Quote, Source, parse_graph},
+    passages::{Passage, Quote, Source, parse_graph},
     reduce::EntryNo,
+    rules::FileGrant,
     search::{Corpus, Found, Highlighter, Ranking, TextId},
+    text::FileMap,
 };
 
 /// A claim and its passages with their scores, the best first.
@@ -24,7 +28,7 @@ fn keep_best(claims: &mut Vec<Matches>, request: &SearchRequest) -> (usize, bool
     let count: usize = claims.iter().map(|(_, passages)| passages.len()).sum();
     let mut all = Vec::new();
     for (claim, (_, passages)) in claims.iter().enumerate() {
-        let passages = passages.iter().take(request.passages_each.min(SEARCH_PASSAGES));
+        let passages = passages.iter().take(request.format.passages_each);
         all.extend(passages.enumerate().map(|(at, (it, score))| (*score, claim, at, it.bytes())));
     }
     all.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -33,7 +37,7 @@ fn keep_best(claims: &mut Vec<Matches>, request: &SearchRequest) -> (usize, bool
     let mut further = 0;
     for (_, claim, at, passage_bytes) in all {
         // Escapes may make a passage shorter than it was stored.
-        if bytes <= request.most_bytes * 3 / 2 && (at == 0 || further < SEARCH_PASSAGES) {
+        if bytes <= request.format.most_bytes * 3 / 2 && (at == 0 || further < SEARCH_PASSAGES) {
             bytes += passage_bytes;
             further += usize::from(at > 0);
             kept[claim] += 1;
@@ -94,21 +98,33 @@ impl Read {
         corpus: &Corpus,
         outcome: &mut Outcome,
     ) -> Result<Vec<Option<(usize, Quote)>>> {
-        let is_graph = passages.iter().any(|(it, _)| matches!(it, Passage::Graph { .. }));
-        let mut graph = is_graph.then(|| parse_graph(&object.content)).flatten();
+        let mut graph = None;
+        let mut file = None;
         let mut quotes = Vec::new();
         for (passage, _) in passages {
             quotes.push(match passage {
                 Passage::Label => None,
-                Passage::Graph { number, .. } => graph.as_mut().and_then(|graph| {
-                    graph.quote(*number, |heading, line| {
+                Passage::Graph { number, .. } => {
+                    graph = graph.or_else(|| parse_graph(&object.content));
+                    let weight = |heading: &str, line: &str| {
                         outcome.highlighter.weight_beyond(heading, line)
-                    })
-                }),
+                    };
+                    graph.as_mut().and_then(|graph| graph.take_quote(*number, weight))
+                }
                 Passage::Text(excerpt) => {
-                    let text = self.read_excerpt(claim, object, excerpt, corpus).await;
-                    let text = unless_damaged(text)?.flatten();
-                    text.map(|text| (excerpt.range().start, excerpt.quote(&text)))
+                    let range = excerpt.range();
+                    if excerpt.source == Source::File && file.is_none() {
+                        file =
+                            unless_damaged(self.text_file(claim, object, corpus).await)?.flatten();
+                    }
+                    let text = match (excerpt.source, &file) {
+                        (Source::Content, _) => object.content.get(range.clone()).map(String::from),
+                        (Source::File, Some((grant, map))) => {
+                            unless_damaged(self.file_text(grant, map, range.clone()).await)?
+                        }
+                        (Source::File, None) => None,
+                    };
+                    text.map(|text| (range.start, excerpt.quote(&text)))
                 }
             });
         }
@@ -120,23 +136,20 @@ impl Read {
         Ok(quotes)
     }
 
-    async fn read_excerpt(
+    /// `None` if the claim is no longer the reader's.
+    async fn text_file(
         &mut self,
         claim: EntryNo,
         object: &Object,
-        excerpt: &Excerpt,
         corpus: &Corpus,
-    ) -> Result<Option<String>> {
-        let digest = Digest::parse(&object.blob).filter(|_| excerpt.source == Source::File);
-        let Some(digest) = digest else {
-            return Ok(object.content.get(excerpt.range()).map(String::from));
-        };
+    ) -> Result<Option<(FileGrant, Arc<FileMap>)>> {
+        let Some(digest) = Digest::parse(&object.blob) else { return Ok(None) };
         let Some(grant) = self.file_grant(claim, digest).await else { return Ok(None) };
-        let map = match corpus.text(TextId(Source::File, digest)).and_then(|it| it.file_map.clone())
-        {
+        let index = corpus.text(TextId(Source::File, digest));
+        let map = match index.and_then(|index| index.file_map.clone()) {
             Some(map) => map,
             None => self.file_map(&grant).await?,
         };
-        self.file_text(&grant, &map, excerpt.range()).await.map(Some)
+        Ok(Some((grant, map)))
     }
 }

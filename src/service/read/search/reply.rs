@@ -19,16 +19,10 @@ const BETWEEN_PASSAGES: &str = " … ";
 #[derive(Clone, Copy)]
 pub struct ReplyFormat {
     pub most_bytes: usize,
-    pub if_too_small: IfTooSmall,
+    pub passages_each: usize,
+    /// For a caller who cannot choose the room: a long cell or id is cut to make the first result fit.
+    pub may_cut_names: bool,
     pub encoding: Encoding,
-}
-
-/// What to do if `maxBytes` has no room for the first result.
-#[derive(Clone, Copy, PartialEq)]
-pub enum IfTooSmall {
-    Refuse,
-    /// For a caller who cannot choose it. Its cell and its id are cut if they are long.
-    Shorten,
 }
 
 /// What a search has found, before it is fitted into a reply.
@@ -99,10 +93,8 @@ impl Hit {
 
 impl Outcome {
     pub fn into_body(mut self, format: ReplyFormat) -> Result<Body> {
-        let ReplyFormat { most_bytes, if_too_small, encoding } = format;
-        while if_too_small == IfTooSmall::Shorten
-            && encoding.size_of(&self.unmatched)? > most_bytes / 2
-        {
+        let ReplyFormat { most_bytes, may_cut_names, encoding, .. } = format;
+        while may_cut_names && encoding.size_of(&self.unmatched)? > most_bytes / 2 {
             self.unmatched.truncate(self.unmatched.len() / 2);
         }
         self.passages.sort_by(|a, b| b.score.total_cmp(&a.score));
@@ -164,7 +156,7 @@ impl Outcome {
         self.hits.truncate(1);
         self.more = true;
         let mut bytes = quote.context.len() + quote.body.len();
-        if format.if_too_small == IfTooSmall::Shorten {
+        if format.may_cut_names {
             let Hit { cell, object_id, truncated, .. } = &mut self.hits[0];
             for text in [cell, object_id] {
                 *truncated |= format.encoding.truncate(text, SHORT_FIELD_BYTES);
