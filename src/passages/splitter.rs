@@ -58,7 +58,8 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    /// The level of the next line, if that is a Markdown heading. Between two rows it is a comment.
+    /// The level of the next line, if that is a Markdown heading. A `#` also begins a comment between
+    /// two rows, and the header of some tables.
     fn heading_level(&self) -> Option<usize> {
         let mut lines = lines(&self.text[self.next_line..]);
         let line = lines.next().filter(|_| !self.is_in_code && !self.is_in_cell)?;
@@ -66,7 +67,8 @@ impl<'a> Splitter<'a> {
         let level = line.len() - title.len();
         if (1..=6).contains(&level) && title.starts_with(' ') {
             let is_between_rows = self.last_line == Line::Row && self.is_row(lines.next());
-            return (!is_between_rows).then_some(level);
+            let is_header = title.contains([',', ';', '\t']) && !title.trim().contains(' ');
+            return (!is_between_rows && !is_header).then_some(level);
         } else if self.last_line != Line::Empty || line.trim().is_empty() {
             return None;
         }
@@ -93,6 +95,11 @@ impl<'a> Splitter<'a> {
             self.table = None;
             Line::Prose
         } else if self.is_in_cell {
+            if let Some((table, at)) = &mut self.table
+                && *at + table.header.len() == offset
+            {
+                table.header = &self.text[*at..self.next_line];
+            }
             Line::Row
         } else if is_empty_row(line) {
             Line::Empty

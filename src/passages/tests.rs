@@ -83,6 +83,8 @@ fn a_row_stands_under_its_header() {
         (format!("{header}{}", rows.replace("MG-200", "\nlost,none,none\nMG-200")), header),
         (format!("{header}{}", rows.replace("MG-200", "# redone\nMG-200")), header),
         (format!("{header}{rows}").replace('\n', ",,,,\n"), "sample,soil,ph,,,,\n"),
+        (format!("# {header}{rows}"), "# sample,soil,ph\n"),
+        (format!("a,b,\"c\n(mg)\"\n{rows}"), "a,b,\"c\n(mg)\"\n"),
         (format!(",soil,ph\n{rows}"), ",soil,ph\n"),
         (format!("# Soil\n|a|b|c|\n|-|-|-|\n{}", rows.replace(',', "|")), "# Soil\n|a|b|c|\n"),
         (format!("{header}A,b,1\n\n{} MG-250", prose(99)), ""),

@@ -6,7 +6,7 @@ use hashbrown::{DefaultHashBuilder, HashMap};
 
 use super::{
     LargeText, Segment, TextId,
-    lists::push_varint,
+    lists::{Lists, push_varint},
     segment::{IndexedClaim, push_posting},
     tokens::{Term, Token, Word, each_token, joined_across},
 };
@@ -191,6 +191,7 @@ impl SegmentBuilder {
         let Self { mut segment, words, word_numbers, mut forms, .. } = self;
         let mut terms = Vec::from_iter(word_numbers);
         terms.sort_unstable();
+        segment.words = Lists::for_terms(terms.len());
         let mut offsets = vec![0; words.len()];
         let mut list = Vec::new();
         for (term, number) in terms {
@@ -202,7 +203,9 @@ impl SegmentBuilder {
         }
         forms.iter_mut().for_each(|(_, word)| *word = offsets[*word as usize]);
         forms.sort_unstable();
-        for same_form in forms.chunk_by(|a, b| a.0 == b.0) {
+        let by_form = forms.chunk_by(|a, b| a.0 == b.0);
+        segment.forms = Lists::for_terms(by_form.clone().count());
+        for same_form in by_form {
             let mut previous = 0;
             list.clear();
             for (_, word) in same_form {

@@ -20,7 +20,7 @@ impl Highlighter {
     pub fn new(ranking: &Ranking) -> Self {
         let mut weights = HashMap::new();
         for (lookup, weight) in ranking.clauses.iter().flat_map(|clause| &clause.weights) {
-            let (Lookup::Exactly(term) | Lookup::InAnyForm(term)) =
+            let (Lookup::Exactly(term) | Lookup::InAnyForm(term) | Lookup::Gram(term)) =
                 ranking.question.lookups[*lookup];
             *weights.entry(term).or_default() += u64::from(*weight);
         }

@@ -1,31 +1,32 @@
-//! Lists of numbers by term, laid out like a sorted string table.
+//! Lists of numbers by term, in a hash table that never changes.
 //!
-//! Each entry is the gap from the term before it, the length of its list, and the list, all as
-//! LEB128 varints. Most terms of a data file occur once, and take about nine bytes this way.
+//! A term is a hash, so its first bits name its bucket. Each entry of a bucket is the gap from the
+//! term before it, the length of its list, and the list, all as LEB128 varints. Most terms of a data
+//! file occur once, and take about nine bytes this way.
 
 use super::tokens::Term;
 
-/// A lookup reads at most this many entries.
-const BLOCK_ENTRIES: usize = 16;
-
 #[derive(Default)]
 pub struct Lists {
-    /// Each block's first term and offset.
-    blocks: Vec<(u64, usize)>,
+    /// How many bits of a term are left after those that name its bucket.
+    shift: u32,
+    /// The offset of each bucket, up to the last that has a term.
+    buckets: Vec<u32>,
     bytes: Vec<u8>,
-    len: usize,
     last_term: u64,
 }
 
 impl Lists {
+    /// A bucket will have two to four of so many terms.
+    pub fn for_terms(count: usize) -> Self {
+        Self { shift: Term::BITS - (count / 2).max(1).ilog2(), ..Self::default() }
+    }
+
     /// Terms must come in order. It answers with the list's offset, which [`Self::get`] takes.
     pub fn push(&mut self, Term(term): Term, list: &[u8]) -> u32 {
-        if self.len.is_multiple_of(BLOCK_ENTRIES) {
-            self.blocks.push((term, self.bytes.len()));
-            self.last_term = term;
-        }
-        push_varint(&mut self.bytes, term - self.last_term);
-        self.len += 1;
+        let bucket = term >> self.shift;
+        self.buckets.resize(bucket as usize + 1, self.bytes.len() as u32);
+        push_varint(&mut self.bytes, term - self.last_term.max(bucket << self.shift));
         self.last_term = term;
         let offset = self.bytes.len() as u32;
         push_varint(&mut self.bytes, list.len() as u64);
@@ -34,23 +35,24 @@ impl Lists {
     }
 
     pub fn shrink_to_fit(&mut self) {
-        self.blocks.shrink_to_fit();
+        self.buckets.shrink_to_fit();
         self.bytes.shrink_to_fit();
     }
 
     pub fn find(&self, Term(wanted): Term) -> Option<u32> {
-        let block = self.blocks.partition_point(|(first, _)| *first <= wanted).checked_sub(1)?;
-        let (mut term, start) = self.blocks[block];
-        let mut entries = Varints(&self.bytes[start..]);
-        for _ in 0..BLOCK_ENTRIES {
+        let bucket = (wanted >> self.shift) as usize;
+        let start = *self.buckets.get(bucket)? as usize;
+        let end = self.buckets.get(bucket + 1).map_or(self.bytes.len(), |next| *next as usize);
+        let mut term = (bucket as u64) << self.shift;
+        let mut entries = Varints(&self.bytes[start..end]);
+        loop {
             term += entries.next()?;
             if term >= wanted {
-                return (term == wanted).then(|| (self.bytes.len() - entries.0.len()) as u32);
+                return (term == wanted).then(|| (end - entries.0.len()) as u32);
             }
             let len = entries.next()? as usize;
             entries.0 = &entries.0[len..];
         }
-        None
     }
 
     pub fn get(&self, offset: u32) -> Varints<'_> {
@@ -60,7 +62,7 @@ impl Lists {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.blocks) + self.bytes.len()
+        size_of_val(&*self.buckets) + self.bytes.len()
     }
 }
 

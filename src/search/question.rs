@@ -19,6 +19,7 @@ const GRAM_USES: usize = 16;
 pub(super) enum Lookup {
     Exactly(Term),
     InAnyForm(Term),
+    Gram(Term),
 }
 
 /// One thing that is asked for. Its numbers are places in [`Question::lookups`].
@@ -176,7 +177,7 @@ impl Question {
             let uses = self.gram_uses.entry(gram).or_default();
             *uses += 1;
             if *uses <= GRAM_USES {
-                word.grams.push(self.look_up(Lookup::InAnyForm(gram)));
+                word.grams.push(self.look_up(Lookup::Gram(gram)));
             }
         }
         let asked = self.ask(Asked::Word(word));

@@ -182,6 +182,9 @@ impl<'a> Scorer<'a> {
             return None;
         };
         let found: usize = clause.weights.iter().map(|it| self.reader.words(it.0).len()).sum();
+        if found == 0 {
+            return Some(32);
+        }
         let words = clause.words(self.reader);
         Some(32 + 8 * found + self.add(&words, clause.is_constant))
     }

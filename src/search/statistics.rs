@@ -73,12 +73,13 @@ impl Statistics {
             }),
         };
         for (number, lookup) in self.question.lookups.iter().enumerate() {
-            let (term, form) = match *lookup {
-                Lookup::Exactly(term) => (term, None),
-                Lookup::InAnyForm(term) => (term, Some(term)),
+            let (word, form) = match *lookup {
+                Lookup::Exactly(term) => (segment.words.find(term), None),
+                Lookup::InAnyForm(term) => (segment.words.find(term), Some(term)),
+                Lookup::Gram(term) => (None, Some(term)),
             };
-            let with_form = form.into_iter().flat_map(|form| segment.words_with(form));
-            for word in segment.words.find(term).into_iter().merge(with_form).dedup() {
+            let with_form = form.map(|form| segment.words_with(form)).into_iter().flatten();
+            for word in word.into_iter().merge(with_form).dedup() {
                 let count = doc_freq(word);
                 self.doc_freqs[number] += count;
                 found.extend((count > 0).then_some((number as u32, word)));

@@ -24,15 +24,17 @@ pub const JOINED_PIECES: usize = 4;
 const NAME_BYTES: usize = 128;
 
 /// The hash of a token, or of another form or a part of one. It holds for one run of the process.
-/// With 48 bits, one lookup in a billion meets another term of a full segment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Term(pub(super) u64);
 
 static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(Default::default);
 
 impl Term {
+    /// One lookup in a billion meets another term of a full segment.
+    pub const BITS: u32 = 48;
+
     fn hashed(value: impl Hash) -> Self {
-        Self(HASHER.hash_one(value) >> 16)
+        Self(HASHER.hash_one(value) >> (u64::BITS - Self::BITS))
     }
 
     pub fn of(word: &str) -> Self {
@@ -82,8 +84,10 @@ impl Word {
             false => Term::of(&typed.nfkc().collect::<String>().to_lowercase().replace('−', "-")),
         };
         // The spaces let an n-gram tell the beginning and the end of a word from its middle.
-        let mut chars = Vec::with_capacity(GRAM_CHARS + 3);
-        chars.extend([' '].into_iter().chain(simple.chars().take(GRAM_CHARS + 1)).chain([' ']));
+        let mut padded = [' '; GRAM_CHARS + 3];
+        let letters =
+            simple.chars().zip(&mut padded[1..=GRAM_CHARS + 1]).map(|(c, it)| *it = c).count();
+        let chars = &padded[..letters + 2];
         let class = Class::of(chars[1]);
         let size = if class == Some(Class::Syllables) { 2 } else { 4 };
         let count = (chars.len() + 1).saturating_sub(size);

@@ -107,6 +107,11 @@ impl Tenant {
         self.invalidation().map_or(Ok(index), |cause| Err(io::Error::other(cause.to_owned())))
     }
 
+    /// `None` if that would mean waiting, or an error.
+    pub fn try_index(&self) -> Option<IndexGuard> {
+        self.index.clone().try_read_owned().ok().filter(|_| self.invalidation().is_none())
+    }
+
     /// Why this index was given up, if it was.
     pub fn invalidation(&self) -> Option<&str> {
         self.invalidation.get().map(String::as_str)

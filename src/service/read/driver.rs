@@ -166,6 +166,15 @@ impl Read {
         .await
     }
 
+    /// The index for a read that paces itself. It begins a step only if a writer is in the way.
+    pub async fn index_now(&self) -> ReadGuard {
+        let of_step = self.shared.index.lock().take();
+        match of_step.or_else(|| self.tenant.try_index()) {
+            Some(index) => ReadGuard { index, shared: self.shared.clone() },
+            None => self.next_step().await,
+        }
+    }
+
     /// Counts some work, of which a step takes `per_step`, and begins a step if one is due.
     pub async fn pace(&mut self, work: usize, per_step: usize) {
         self.spent += work.min(per_step) * WHOLE_STEP / per_step;

@@ -22,7 +22,7 @@ const STEP_GUESSED_BYTES: usize = STEP_BYTES / 4;
 impl Read {
     /// `None` if the version is no longer the reader's claim.
     pub(super) async fn file_grant(&self, claim: EntryNo, digest: Digest) -> Option<FileGrant> {
-        rules::fetch_of_claim(self.next_step().await.view(), claim, digest)
+        rules::fetch_of_claim(self.index_now().await.view(), claim, digest)
     }
 
     pub(super) fn open_file(&self, grant: &FileGrant) -> Result<BlobReader> {

@@ -32,7 +32,7 @@ const HINT: &str = "Set `reading` to `search: QUESTION` to find a fact (add syno
 
 /// What a list's entries may take when more remain. The rest is for the hint and two cursors.
 /// A shortened entry has under 6,000 bytes, so one always fits.
-const ENTRIES_BYTES: usize = TOOL_REPLY_BYTES - 900;
+const ENTRIES_BYTES: usize = TOOL_REPLY_BYTES - 950;
 /// A cursor spells an activity's id, and an id from an old log can be of any length.
 const CURSOR_ID_BYTES: usize = 64;
 /// One step picks about as many entries as a reply can hold.

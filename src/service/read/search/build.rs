@@ -40,7 +40,7 @@ impl Read {
             if build.text_bytes > 2 * SMALL_BYTES && self.permit.is_none() {
                 self.permit = Some(self.service.index_builds.wait(self.requester, 1).await);
             }
-            let guard = self.next_step().await;
+            let guard = self.index_now().await;
             let mut lines = Vec::new();
             let mut bytes = 0;
             while let Some(entry) = entries.pop_front_if(|_| bytes < STEP_TEXT_BYTES) {
@@ -52,6 +52,7 @@ impl Read {
             for ((entry, line), object) in lines.into_iter().zip(objects) {
                 self.add_claim(build, entry, line.len, object).await?;
             }
+            self.pace(bytes, STEP_TEXT_BYTES).await;
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Gathers the indexes of a reader's claims: those that are kept, and those that are built in time.
 
-use std::sync::Arc;
+use std::{io, sync::Arc};
 
 use tokio::{sync::mpsc, time::timeout_at};
 
@@ -13,7 +13,7 @@ use super::{
     indexer::{Indexed, Indexer, segments_priority, text_priority},
 };
 use crate::{
-    error::Result,
+    error::{Error, Result},
     limits::INDEXING_TIME,
     query::{Audience, LiveClaims},
     search::{Corpus, LargeText, Segment},
@@ -47,16 +47,8 @@ impl Read {
             return Ok((corpus, true));
         }
 
-        let mut indexer = self.spawn_indexer(claims, &corpus, missing_texts, request);
-        let deadline = request.arrived + INDEXING_TIME;
-        while let Ok(indexed) = timeout_at(deadline.into(), indexer.recv()).await {
-            match indexed.transpose()? {
-                Some(Indexed::Segment(segment)) => _ = corpus.add_segment(&segment),
-                Some(Indexed::Text(id, index)) => corpus.add_text(id, index),
-                None => return Ok((corpus, true)),
-            }
-        }
-        Ok((corpus, false))
+        let is_complete = self.index(claims, &mut corpus, missing_texts, request).await?;
+        Ok((corpus, is_complete))
     }
 
     async fn claims_to_search(&self, request: &SearchRequest) -> (Arc<LiveClaims>, [Audience; 4]) {
@@ -77,18 +69,17 @@ impl Read {
         (claims, audiences)
     }
 
-    /// The channel closes when everything has been sent.
-    fn spawn_indexer(
-        &self,
+    /// Starts an indexer, and takes what it has built in time. It answers with whether that was all.
+    async fn index(
+        &mut self,
         claims: Arc<LiveClaims>,
-        corpus: &Corpus,
+        corpus: &mut Corpus,
         large_texts: Vec<LargeText>,
         request: &SearchRequest,
-    ) -> mpsc::UnboundedReceiver<Result<Indexed>> {
-        let (search, receiver) = mpsc::unbounded_channel();
+    ) -> Result<bool> {
+        let (search, mut built) = mpsc::unbounded_channel();
         let missing = corpus.missing.clone();
         let is_for_one_post = request.post.is_some();
-        let errors = search.clone();
         let indexing = self.fork(move |read| {
             Indexer {
                 read,
@@ -102,12 +93,23 @@ impl Read {
             }
             .run()
         });
-        tokio::spawn(async move {
-            if let Err(error) = indexing.await {
-                tracing::warn!(%error, "indexing has stopped, and goes on with the next search");
-                let _ = errors.send(Err(error));
-            }
+        let indexer = tokio::spawn(async {
+            let log =
+                |error: &Error| tracing::warn!(%error, "indexing stops until the next search");
+            indexing.await.inspect_err(log)
         });
-        receiver
+        let ending = timeout_at((request.arrived + INDEXING_TIME).into(), indexer).await.ok();
+        let is_complete = ending.transpose().map_err(io::Error::other)?.transpose()?.is_some();
+        built.close();
+        while let Ok(indexed) = built.try_recv() {
+            match indexed {
+                Indexed::Segment(segment) => {
+                    corpus.add_segment(&segment);
+                    self.pace(segment.claims.len(), STEP_POSTINGS).await;
+                }
+                Indexed::Text(id, index) => corpus.add_text(id, index),
+            }
+        }
+        Ok(is_complete)
     }
 }

@@ -28,8 +28,8 @@ use crate::{
 };
 
 /// An audience gathers this many small segments before any are merged. One more segment costs a
-/// search a tenth of what it costs to index a note again.
-const SMALL_SEGMENTS: usize = 10;
+/// search about a third of what it costs to index a note again.
+const SMALL_SEGMENTS: usize = 6;
 
 pub enum Indexed {
     Segment(Arc<Segment>),
@@ -52,7 +52,7 @@ pub struct Indexer {
     pub large_texts: Vec<LargeText>,
     /// Such an indexer keeps no segment, since it does not know enough claims to merge any.
     pub is_for_one_post: bool,
-    pub search: UnboundedSender<Result<Indexed>>,
+    pub search: UnboundedSender<Indexed>,
     /// Whether the last index could be kept.
     pub has_room: bool,
     /// After its search has answered, only one indexer of each reader goes on.
@@ -214,7 +214,7 @@ impl Indexer {
         let texts = segment.large_texts.iter();
         self.large_texts.extend(texts.filter(|text| self.missing.contains(text.entry)));
         if segment.claims.iter().filter(|claim| self.missing.take(claim.entry)).count() > 0 {
-            let _ = self.search.send(Ok(Indexed::Segment(segment.clone())));
+            let _ = self.search.send(Indexed::Segment(segment.clone()));
         }
     }
 
@@ -236,7 +236,7 @@ impl Indexer {
                 index
             }
         };
-        let _ = self.search.send(Ok(Indexed::Text(text.id, index)));
+        let _ = self.search.send(Indexed::Text(text.id, index));
         Ok(true)
     }
 }
