@@ -129,8 +129,8 @@ impl<'a> Splitter<'a> {
         Excerpt { source: self.source, range, context: self.context.clone(), begins_in_json }
     }
 
-    /// Passages under the same lines share one copy of them.
-    fn renew_context(&mut self, start: usize) {
+    /// Sets the lines that the passage at `start` stands under. Neighbours share one copy of them.
+    fn update_context(&mut self, start: usize) {
         let mut context = String::new();
         for (_, _, heading) in self.headings.iter().rev().filter(|(_, at, _)| *at < start) {
             let heading = shortened(heading, HEADINGS_BYTES);
@@ -169,7 +169,7 @@ impl Iterator for Splitter<'_> {
         while self.next_line <= start {
             self.read_line();
         }
-        self.renew_context(start);
+        self.update_context(start);
         let begins_in_json = self.last_line == Line::Json;
         let mut end = start + passage_len(&self.text[start..], self.last_line == Line::Row);
         while self.next_line < end {

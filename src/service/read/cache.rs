@@ -2,7 +2,7 @@
 //! claims, and the maps of text files. All of it can be made again, so losing it only costs time.
 //!
 //! The least recently used is evicted first. A read never evicts what has been used since it began,
-//! or one that needs more than the budget would throw out each index just before its next use.
+//! because a search that needs more than the budget would then evict each index just before its next use.
 
 use std::{
     any::Any,
@@ -30,6 +30,7 @@ const OVERHEAD_BYTES: usize = KIB / 2;
 const HEAD_START: Duration = Duration::from_secs(60);
 /// An entry that is evicted sooner than this after its use shows that the budget is short.
 const RECENT: Duration = Duration::from_secs(600);
+const HOUR: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
@@ -127,7 +128,7 @@ impl Cache {
     /// A sentence for the operator, if searches have lately been incomplete for lack of room.
     pub fn warning(&self) -> Option<String> {
         let state = self.state.lock();
-        let is_recent = |time: Option<Instant>| time.is_some_and(|it| it.elapsed() < 6 * RECENT);
+        let is_recent = |time: Option<Instant>| time.is_some_and(|it| it.elapsed() < HOUR);
         (is_recent(state.last_shortage) && is_recent(state.last_incomplete)).then(|| {
             format!(
                 "searches were incomplete in the last hour, and their indexes do not fit the budget \

@@ -27,7 +27,7 @@ impl Read {
         let mut corpus = Corpus::new(claims.entries.clone());
         for audience in audiences {
             for segment in self.kept_segments(audience) {
-                // A segment that is of no use to any reader is evicted in time.
+                // Getting a segment counts as using it. One that no reader needs is evicted in time.
                 if corpus.add_segment(&segment) {
                     service.cache.get::<Segment>(&Key::of(&segment), segments_priority(audience));
                 }
@@ -98,8 +98,12 @@ impl Read {
                 |error: &Error| tracing::warn!(%error, "indexing stops until the next search");
             indexing.await.inspect_err(log)
         });
-        let ending = timeout_at((request.arrived + INDEXING_TIME).into(), indexer).await.ok();
-        let is_complete = ending.transpose().map_err(io::Error::other)?.transpose()?.is_some();
+        let deadline = request.arrived + INDEXING_TIME;
+        let ending = timeout_at(deadline.into(), indexer).await;
+        let is_complete = ending.is_ok();
+        if let Ok(outcome) = ending {
+            outcome.map_err(io::Error::other)??;
+        }
         built.close();
         while let Ok(indexed) = built.try_recv() {
             match indexed {
