@@ -139,15 +139,15 @@ pub fn other_posts(options: &Options) {
     service.start();
     at_most("A search beside an unread junk post", median(searching(&service, "m9")), alone, 1.5);
 
-    for author in ["m1", "m2"] {
+    for author in ["ana", "bia"] {
         post(&service, author, "notes", prose(&mut random, 60_000), &[GROUP]);
     }
     let in_turn = || {
-        let mut searches = ["m1", "m2", "m3"].map(|reader| searching(&service, reader));
+        let mut searches = ["ana", "bia", "cris"].map(|reader| searching(&service, reader));
         median(|| searches.iter_mut().for_each(|search| search()))
     };
     let before = ("before", in_turn());
-    for author in ["m1", "m2"] {
+    for author in ["ana", "bia"] {
         post(&service, author, "notes", "A correction.".into(), &[]);
     }
     at_most("Three readers' searches after two private corrections", in_turn(), before, 1.5);

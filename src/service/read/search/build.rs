@@ -10,11 +10,11 @@ use crate::{
     activity::Object,
     error::Result,
     identity::Digest,
-    limits::{FILE_TEXT_BYTES, MIB, SMALL_BYTES},
+    limits::{FILE_TEXT_BYTES, MIB, SEGMENT_BYTES, SMALL_BYTES},
     passages::{Passage, Source, split},
     reduce::EntryNo,
     rules::FileGrant,
-    search::{LargeText, SegmentBuilder, TextId, TextIndex},
+    search::{LargeText, Segment, SegmentBuilder, TextId, TextIndex},
     sync::Requester,
 };
 
@@ -27,6 +27,15 @@ pub struct Build {
     pub builder: SegmentBuilder,
     /// How much has been read for it.
     pub text_bytes: usize,
+}
+
+/// The allocator would keep a large builder's memory for a while, on top of the next builder's.
+pub fn finish(builder: SegmentBuilder) -> Segment {
+    let segment = builder.finish();
+    if segment.load > SEGMENT_BYTES / 4 {
+        mimalloc::collect(true);
+    }
+    segment
 }
 
 impl Read {
@@ -131,7 +140,7 @@ impl Read {
         while let Some((passage, text)) = passages.next() {
             builder.add_passage(passage, &text);
             if builder.is_full() || passages.peek().is_none() {
-                index.segments.push(Arc::new(mem::take(&mut builder).finish()));
+                index.segments.push(Arc::new(finish(mem::take(&mut builder))));
             }
             self.pace(text.len(), STEP_TEXT_BYTES).await;
         }

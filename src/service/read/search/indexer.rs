@@ -17,7 +17,7 @@ use super::{
         Read,
         cache::{Key, Priority},
     },
-    build::Build,
+    build::{Build, finish},
 };
 use crate::{
     error::Result,
@@ -137,7 +137,7 @@ impl Indexer {
         let mut build = Build::default();
         self.read.add_claims(&mut build, entries).await?;
         let merged = self.merge(&mut build, audience, &mut kept).await?;
-        let segment = Arc::new(build.builder.finish());
+        let segment = Arc::new(finish(build.builder));
         self.read.permit = None;
         self.send_segment(&segment);
         if segment.claims.is_empty() || self.is_for_one_post {
