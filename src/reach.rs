@@ -73,7 +73,8 @@ pub async fn gate<E: From<Refusal>>(
     to: Vec<String>,
     members: impl Future<Output = Result<HashSet<String>, E>>,
 ) -> Result<Cleared, E> {
-    let (mut unasked, mut accounts) = (Some(members), HashSet::new());
+    let mut unasked = Some(members);
+    let mut accounts = HashSet::new();
     for address in &to {
         let reason = match Address::parse(address) {
             Some(Address::Actor(account, _)) if account == member.account.as_str() => continue,

@@ -52,7 +52,8 @@ struct Running {
 
 impl Server {
     pub fn start(environment: &Environment) -> io::Result<Self> {
-        let (settings, mut site) = (environment.settings()?, Site::of(environment)?);
+        let settings = environment.settings()?;
+        let mut site = Site::of(environment)?;
         let capacity = Capacity::within(raise_descriptor_limit());
         let runtime = Builder::new_multi_thread()
             .max_blocking_threads(capacity.threads())
@@ -63,7 +64,8 @@ impl Server {
 
         // Every refusal comes before any data is written. The key is checked again under the
         // lease, since a conversion may have been running.
-        let (store, control_folder) = (site.store.at(""), site.control.at(""));
+        let store = site.store.at("");
+        let control_folder = site.control.at("");
         let is_erasing =
             store.stat(ERASING).map_err(|error| Lease::explain(&store, error))?.is_some();
         if !is_erasing {
@@ -95,8 +97,9 @@ impl Server {
         files.prepare()?;
         keep_spare_room(&store);
 
-        let (metrics, stop, mut listeners) =
-            (Arc::new(Metrics::new()), watch::Sender::new(false), JoinSet::new());
+        let metrics = Arc::new(Metrics::new());
+        let stop = watch::Sender::new(false);
+        let mut listeners = JoinSet::new();
         let service = assemble(files, &settings, capacity, &metrics);
         let serving = Serving { store: service.store.clone(), runtime: runtime.handle().clone() };
         site.serving = Some(serving);

@@ -50,7 +50,8 @@ impl Signed {
     /// A Like whose line has more than `bytes` bytes.
     #[cfg(test)]
     pub fn example(bytes: usize) -> Self {
-        let (id, key) = (ActivityId::parse("a"), SigningKey::from_bytes(&[1; 32]));
+        let id = ActivityId::parse("a");
+        let key = SigningKey::from_bytes(&[1; 32]);
         Self::new(Authorized::example(bytes), &id, crate::clock::now(), &key).unwrap()
     }
 }

@@ -69,7 +69,9 @@ const MAY_NARROW: [&str; 5] = ["Delete", "Remove", "Reject", "Undo", "Block"];
 impl Suspicion {
     /// One for each record. If newlines were lost, the text has several.
     pub fn of(text: &[u8]) -> Vec<Self> {
-        let (text, mut start, mut suspicions) = (String::from_utf8_lossy(text), 0, Vec::new());
+        let text = String::from_utf8_lossy(text);
+        let mut start = 0;
+        let mut suspicions = Vec::new();
         for (at, _) in text.match_indices(RECORD_START) {
             // A member may choose an object id that looks like an activity's.
             if at >= start + SHORTEST_RECORD && !text[..at].ends_with(r#""object":"#) {
@@ -85,7 +87,8 @@ impl Suspicion {
         let field = |name: &str| string_after(record, &format!(r#""{name}":"#));
         let verb =
             field("type").filter(|verb| NEVER_NARROW.contains(verb) || MAY_NARROW.contains(verb));
-        let (undone, is_reply) = (field("undoType"), record.contains(r#""inReplyTo""#));
+        let undone = field("undoType");
+        let is_reply = record.contains(r#""inReplyTo""#);
         let narrows_nothing = match verb {
             // Only in a post does the time follow the object. A post has no `inReplyTo`.
             None if record.contains(r#"},"published""#) => !is_reply,

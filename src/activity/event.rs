@@ -162,7 +162,8 @@ impl From<Activity> for Event {
             Some(object) => EventKind::Wrote { action, object: Label::of(object), to },
             None => EventKind::Nothing,
         };
-        let (object, post) = (|| TextHash::of(&in_reply_to), || ActivityId::parse(&in_reply_to));
+        let object = || TextHash::of(&in_reply_to);
+        let post = || ActivityId::parse(&in_reply_to);
         let reacted = |reaction| {
             let post = PostRef { object: object(), activity: ActivityId::hex(&in_reply_to) };
             EventKind::Reacted { reaction, post, stance }
@@ -189,7 +190,8 @@ impl From<Activity> for Event {
             Verb::Reject => EventKind::Decided { post: post(), decision: Decision::Reject },
             Verb::Undo => EventKind::Nothing,
         };
-        let (stamp, stamp_digits) = (activity.published.stamp(), activity.published.digits());
+        let stamp = activity.published.stamp();
+        let stamp_digits = activity.published.digits();
         Self { id: ActivityId::parse(&id), actor, stamp, stamp_digits, kind, is_erased: false }
     }
 }

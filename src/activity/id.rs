@@ -38,7 +38,8 @@ impl ActivityId {
 
     pub fn hex(text: &str) -> Option<Self> {
         let digits = text.strip_prefix(ACTIVITY)?.as_bytes();
-        let (mut padded, mut bytes) = ([b'0'; DIGITS], [0; 12]);
+        let mut padded = [b'0'; DIGITS];
+        let mut bytes = [0; 12];
         padded.get_mut(..digits.len())?.copy_from_slice(digits);
         base16ct::lower::decode(padded, &mut bytes).ok()?;
         Some(Self::Hex { bytes, digits: digits.len() as u8 })

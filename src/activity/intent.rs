@@ -44,7 +44,8 @@ impl Activity {
                 Self { to, object: Some(object), ..about(Verb::Update, String::new()) }
             }
             Intent::Revoke { object_id, cell, to } => {
-                let (id, kind) = (object_id.clone(), NOTE.to_owned());
+                let id = object_id.clone();
+                let kind = NOTE.to_owned();
                 let object = Some(Object { id, kind, cell, ..Object::default() });
                 Self { to, object, ..about(Verb::Delete, object_id) }
             }

@@ -57,7 +57,8 @@ impl From<UtcDateTime> for Stamp {
 impl fmt::Display for Stamp {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (year, month, day) = self.0.to_calendar_date();
-        let (month, (hour, minute, second, nano)) = (u8::from(month), self.0.as_hms_nano());
+        let month = u8::from(month);
+        let (hour, minute, second, nano) = self.0.as_hms_nano();
         write!(f, "{year:04}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}.{nano:09}Z")
     }
 }

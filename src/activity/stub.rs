@@ -35,7 +35,8 @@ impl StandIn {
 
     /// A member can choose such a cell too, so this alone does not show that a line was erased.
     pub fn of_cell(cell: &str) -> Option<Self> {
-        let (digits, mut bytes) = (cell.strip_prefix(ERASED_CELL_PREFIX)?, [0; 12]);
+        let digits = cell.strip_prefix(ERASED_CELL_PREFIX)?;
+        let mut bytes = [0; 12];
         base16ct::lower::decode(digits, &mut bytes).ok()?;
         is_hex_id(digits).then_some(Self(TextHash(bytes)))
     }

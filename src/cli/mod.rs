@@ -41,7 +41,8 @@ const QUIET_PROGRESS: Duration = Duration::from_secs(2);
 
 /// Runs the program with the process's arguments and environment.
 pub fn run() -> ExitCode {
-    let (command, environment) = (Arguments::parse().command, Environment::of_process());
+    let command = Arguments::parse().command;
+    let environment = Environment::of_process();
     match command.map_or_else(|| serve(&environment), |command| execute(command, &environment)) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
@@ -124,8 +125,10 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             run_job("verify", &site, Job::Verify { against: against.or(own) })
         }
         Invocation::Restore { dir, drop_damaged } => {
-            let (site, dir) = (site()?, dir.map(folder).transpose()?);
-            let (store, backup) = (&site.store, dir.as_ref().or(site.backup.as_ref()));
+            let site = site()?;
+            let dir = dir.map(folder).transpose()?;
+            let store = &site.store;
+            let backup = dir.as_ref().or(site.backup.as_ref());
             if let Some(backup) =
                 backup.filter(|it| store.contains(it.root()) || it.contains(store.root()))
             {
@@ -142,7 +145,8 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
         }
         Invocation::Gc { ignore_damage } => upkeep::gc(&site()?, ignore_damage),
         Invocation::Inspect { id, json } => {
-            let (site, admission) = (site()?, environment.admission()?);
+            let site = site()?;
+            let admission = environment.admission()?;
             let inspect = |progress: &_| {
                 site.read(|it| Task::new(&site, it, progress).inspect(&id, admission))
             };
@@ -168,7 +172,8 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             Ok(true)
         }
         Invocation::Usage { json } => {
-            let (site, admission) = (site()?, environment.admission()?);
+            let site = site()?;
+            let admission = environment.admission()?;
             let usage =
                 |progress: &_| site.read(|it| Task::new(&site, it, progress).usage(admission));
             Audience::of_json_flag(json).show(&with_progress("usage", usage)?)
@@ -210,7 +215,8 @@ fn run_job(name: &str, site: &Site, job: Job) -> io::Result<bool> {
 
 /// `erase` and `gc` also show their progress in a log.
 fn with_progress<T>(name: &str, work: impl FnOnce(&Progress) -> T) -> T {
-    let (progress, (finished, ticks)) = (&Progress::default(), mpsc::channel::<()>());
+    let progress = &Progress::default();
+    let (finished, ticks) = mpsc::channel::<()>();
     let goes_on = move |pause| ticks.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
     std::thread::scope(|scope| {
         scope.spawn(move || {

@@ -258,8 +258,8 @@ impl Environment {
 
     fn proxy(&self) -> io::Result<Uri> {
         let is_plain = |uri: &Uri| {
-            let (host, authority) =
-                (uri.host().unwrap_or(""), uri.authority().map_or("", |it| it.as_str()));
+            let host = uri.host().unwrap_or("");
+            let authority = uri.authority().map_or("", |it| it.as_str());
             uri.scheme_str() == Some("http")
                 && !host.is_empty()
                 && (authority == host || uri.port().is_some() && !authority.contains('@'))

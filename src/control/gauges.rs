@@ -32,7 +32,8 @@ impl Control {
         gauges.disk_free_bytes.set(space.free as f64);
         gauges.disk_bytes.set(space.total as f64);
 
-        let (mut next_listing, started) = (self.next_listing.lock(), Instant::now());
+        let mut next_listing = self.next_listing.lock();
+        let started = Instant::now();
         if started >= *next_listing {
             gauges.store_bytes.set(Listing::of(folder)?.bytes() as f64);
             let took = started.elapsed();

@@ -94,7 +94,8 @@ impl Jobs {
         }
         let (progress, end) = Default::default();
         let run = Arc::new(Run { name, started: clock::now(), progress, end });
-        let (jobs, shared) = (self.clone(), run.clone());
+        let jobs = self.clone();
+        let shared = run.clone();
         previous.iter().for_each(|it| it.progress.cancel());
         thread::Builder::new().name("job".into()).spawn(move || {
             previous.into_iter().for_each(|it| _ = it.end.wait());
@@ -126,7 +127,8 @@ impl Jobs {
                 .lock()
                 .retain(|it| it.end.get().is_none() || matches!(it.name, Name::Request(_)));
         }
-        let (job, summary) = (run.name.text(), report.lines().next().unwrap_or_default());
+        let job = run.name.text();
+        let summary = report.lines().next().unwrap_or_default();
         if state == "failed" {
             tracing::error!(job, summary, "a job failed");
         } else if !summary.is_empty() {
@@ -220,7 +222,8 @@ impl Jobs {
         let Some(run) = self.find(&Name::Worker(worker)) else {
             return json!({ "worker": worker, "state": "idle" });
         };
-        let (started, percent) = (run.started.coarse(), run.progress.percent());
+        let started = run.started.coarse();
+        let percent = run.progress.percent();
         match run.end.get() {
             Some(Ending { at, state, report }) => json!({
                 "worker": worker, "state": state, "started": started, "ended": at.coarse(),
@@ -235,7 +238,8 @@ impl Jobs {
 
     /// From this process, since a full disk may not have taken its file, or else from that file. It blocks.
     pub fn last_report(&self, worker: Worker) -> io::Result<Value> {
-        let (control, path) = (&self.site.control, report_path(worker));
+        let control = &self.site.control;
+        let path = report_path(worker);
         let kept =
             self.find(&Name::Worker(worker)).and_then(|run| Some(run.end.get()?.report.clone()));
         let report = match (kept, if_present(control.open(&path, Mode::Read))?) {

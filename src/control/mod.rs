@@ -55,7 +55,8 @@ impl Control {
         let site = Arc::new(site);
         let jobs = Jobs::new(site.clone(), service.clone());
         let (one_at_a_time, checking_marker) = Default::default();
-        let (started, next_listing) = (Instant::now(), Instant::now().into());
+        let started = Instant::now();
+        let next_listing = Instant::now().into();
         Arc::new(Self {
             site,
             service,
@@ -70,7 +71,8 @@ impl Control {
 
     /// Makes the service follow the `PAUSE` marker. One that cannot be checked pauses it. It blocks.
     pub fn apply_pause_marker(&self) -> io::Result<Option<Marker>> {
-        let (_checking, pause) = (self.checking_marker.lock(), &self.service.store.pause);
+        let _checking = self.checking_marker.lock();
+        let pause = &self.service.store.pause;
         let marker = Marker::read(&self.site.control, PAUSE);
         match (&marker, pause.is_paused()) {
             (Err(error), false) => tracing::error!(%error, "paused: writes are refused"),
@@ -98,7 +100,8 @@ impl Control {
     }
 
     async fn answer(self: Arc<Self>, request: Request) -> io::Result<Vec<u8>> {
-        let (control, runtime) = (self.clone(), Handle::current());
+        let control = self.clone();
+        let runtime = Handle::current();
         if request.op.is_observation() {
             return blocking(move || Ok(reply(Some(&request.id), control.act(&request, &runtime))))
                 .await;

@@ -48,10 +48,12 @@ impl Control {
 
     /// Only the logs show which uploads an earlier process left unnamed, so the first look reads them.
     pub async fn remove_old_uploads(self: Arc<Self>) {
-        let (mut rest, mut knows_uploads) = (POLL, false);
+        let mut rest = POLL;
+        let mut knows_uploads = false;
         loop {
             self.rest(rest).await;
-            let (control, started) = (self.clone(), Instant::now());
+            let control = self.clone();
+            let started = Instant::now();
             if !knows_uploads || blocking(move || control.has_old_upload()).await.unwrap_or(true) {
                 knows_uploads = self.run("scheduled gc", Job::Gc(Sweep::Scheduled)).await;
             }
@@ -61,7 +63,8 @@ impl Control {
     }
 
     fn has_old_upload(&self) -> io::Result<bool> {
-        let (store, mut has_old) = (&self.service.store, false);
+        let store = &self.service.store;
+        let mut has_old = false;
         for path in store.unnamed_uploads.paths() {
             match store.files.folder.stat(&path)? {
                 Some(stat) => has_old |= is_old(&stat),
@@ -77,7 +80,8 @@ impl Control {
         loop {
             self.rest(rest).await;
             rest = 24 * HOUR;
-            let (date, admission) = (clock::now().days_earlier(days), self.service.store.admission);
+            let date = clock::now().days_earlier(days);
+            let admission = self.service.store.admission;
             for (name, target) in [
                 ("daily erasure of revoked posts", Target::RevokedBefore(date)),
                 ("daily erasure of replaced versions", Target::ReplacedBefore(date)),

@@ -66,7 +66,8 @@ impl Socket {
     }
 
     pub async fn serve(self, control: Arc<Control>) {
-        let (mut open, mut stop) = (JoinSet::new(), control.stop.subscribe());
+        let mut open = JoinSet::new();
+        let mut stop = control.stop.subscribe();
         loop {
             tokio::select! {
                 accepted = self.listener.accept(), if open.len() < CONNECTIONS => match accepted {

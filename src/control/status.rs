@@ -12,7 +12,8 @@ const NAMED_SHARDS: usize = 20;
 impl Control {
     /// It blocks, and opens no tenant.
     pub(super) fn status(&self) -> io::Result<Value> {
-        let (store, pause) = (&self.service.store, self.apply_pause_marker()?);
+        let store = &self.service.store;
+        let pause = self.apply_pause_marker()?;
         let listing = Listing::of(&store.files.folder)?;
         let Listing { logs, blobs, actors, .. } = &listing;
         let tenants: HashSet<_> =

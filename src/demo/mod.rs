@@ -45,7 +45,9 @@ impl Handler for DemoProxy {
 }
 
 pub fn run(afterwards: Afterwards) -> io::Result<()> {
-    let (runtime, scratch, secret) = (Runtime::new()?, tempfile::tempdir()?, random::name()?);
+    let runtime = Runtime::new()?;
+    let scratch = tempfile::tempdir()?;
+    let secret = random::name()?;
     let stand_in = runtime.block_on(async { Listener::bind("127.0.0.1:0") })?;
     let store = scratch.path().join("store");
     let environment = Environment::of(vec![
@@ -54,7 +56,8 @@ pub fn run(afterwards: Afterwards) -> io::Result<()> {
         ("MANGROVE_LISTEN", "127.0.0.1:0".into()),
         ("MANGROVE_PROXY_BASE_URL", format!("http://{}", stand_in.address()?).into()),
     ]);
-    let (token, never) = (environment.settings()?.token, watch::Sender::new(false));
+    let token = environment.settings()?.token;
+    let never = watch::Sender::new(false);
     runtime.spawn(stand_in.serve(
         Arc::new(DemoProxy(Authenticator::new(&token)?)),
         (64, 8),

@@ -163,10 +163,8 @@ impl Story<'_> {
                 "200 Create",
             )
             .await?;
-        let (from, read) = (
-            json!({ "author": post["actor"] }),
-            json!({ "kind": "read", "ref": post["object"]["id"] }),
-        );
+        let from = json!({ "author": post["actor"] });
+        let read = json!({ "kind": "read", "ref": post["object"]["id"] });
         self.read("Bob's agent reads", BOBS_AGENT, from.clone(), "held: (no text)").await?;
         self.read(
             "Bob looks",
@@ -240,8 +238,8 @@ impl Story<'_> {
         let (_, reply) = self.call(ALICE, "publish", note("lime", "2.5 t/ha", &[])).await?;
         let stale = format!("stale: {}", text(&reply["stale"][0]));
         step("Alice writes 2.5 t/ha, privately", &stale, "stale: mangrove:actor:bob:person")?;
-        let (by_id, expected) =
-            (json!({ "reading": object_id }), r#"alice: "5 t/ha" (superseded)"#);
+        let by_id = json!({ "reading": object_id });
+        let expected = r#"alice: "5 t/ha" (superseded)"#;
         self.read("Bob's agent opens the post by its id", BOBS_AGENT, by_id, expected).await
     }
 

@@ -38,7 +38,8 @@ pub struct Api {
 
 impl Handler for Api {
     async fn answer(&self, head: Parts, body: &mut Inbound, peer: &Peer) -> Reply {
-        let (started, mut caller) = (Instant::now(), None);
+        let started = Instant::now();
+        let mut caller = None;
         let (route, outcome) = match Route::find(head.uri.path()) {
             _ if head_bytes(&head) > SMALL_BYTES => {
                 ("other", Err(Error::HeadTooLarge(SMALL_BYTES)))
@@ -99,7 +100,8 @@ impl Api {
         };
         let (bytes, permit) =
             body.read_all("the request", REQUEST_BYTES, &self.requests, parse::requester).await?;
-        let (key, size) = (head.headers.get("idempotency-key").cloned(), bytes.len());
+        let key = head.headers.get("idempotency-key").cloned();
+        let size = bytes.len();
         let read = move || {
             let call = decoder.decode(&bytes, key.as_ref().map(|key| key.as_bytes()))?;
             Ok((call, canonical::escaped_len(&bytes).min(OBJECT_BYTES)))
@@ -107,7 +109,8 @@ impl Api {
         let ((caller, call), line_size) =
             self.service.compute(permit.requester(), size, read).await?;
         *identified = Some(caller.clone());
-        let (requester, service) = (Requester::of(&caller.member), self.service.clone());
+        let requester = Requester::of(&caller.member);
+        let service = self.service.clone();
         let _connection = self.connection(requester)?;
         let (command, retry) = match call {
             Call::Write(command, retry) => (command, retry),
@@ -162,7 +165,8 @@ impl Api {
         self.metrics.count_refusal(kind);
         let actor = caller.as_ref().map(Caller::actor);
         let tenant = caller.as_ref().map(|caller| caller.member.tenant.as_str());
-        let (is_failure, status) = (status.is_server_error(), status.as_u16());
+        let is_failure = status.is_server_error();
+        let status = status.as_u16();
         if is_failure {
             let cause = error.source().map(ToString::to_string);
             tracing::error!(route, status, tenant, actor, cause, "failed: {error}");

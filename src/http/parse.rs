@@ -79,7 +79,9 @@ impl<'a> Json<'a> {
 
     pub fn fields<T: Request>(&self) -> Result<T> {
         serde_json::from_str(self.0).map(|Fields(request)| request).map_err(|error| {
-            let (line, column, said) = (error.line(), error.column(), error.to_string());
+            let line = error.line();
+            let column = error.column();
+            let said = error.to_string();
             let said = said.rsplit_once(" at line ").map_or(&*said, |(cause, _)| cause);
             // These are the two ways in which `serde_json` names half of a surrogate pair.
             if said.ends_with("hex escape") {
@@ -111,7 +113,9 @@ fn is_too_deep(json: &[u8]) -> bool {
     if memchr::memchr2_iter(b'[', b'{', json).nth(JSON_DEPTH).is_none() {
         return false;
     }
-    let (mut bytes, mut depth, mut in_string) = (json.iter(), 0_usize, false);
+    let mut bytes = json.iter();
+    let mut depth = 0_usize;
+    let mut in_string = false;
     while let Some(byte) = bytes.next().filter(|_| depth <= JSON_DEPTH) {
         match (byte, in_string) {
             (b'"', _) => in_string = !in_string,

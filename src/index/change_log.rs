@@ -47,7 +47,8 @@ impl ChangeLog {
     }
 
     pub(super) fn record(&mut self, facts: &Facts, party: Party, slot: SlotNo) {
-        let (log, record) = (facts.slot_key(slot).subscription, (facts.now(), slot));
+        let log = facts.slot_key(slot).subscription;
+        let record = (facts.now(), slot);
         let records = self.records.entry((log, party)).or_default();
         if records.is_empty() && party == Party::Tenant {
             self.tenant_wide.insert(log);

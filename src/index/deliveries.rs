@@ -99,7 +99,8 @@ impl Deliveries {
         slot: SlotNo,
         parties: RangeInclusive<Party>,
     ) -> impl Iterator<Item = Delivery> {
-        let (rows, (first, last)) = (&self.by_slot[slot], parties.into_inner());
+        let rows = &self.by_slot[slot];
+        let (first, last) = parties.into_inner();
         let start = rows.descending(|row| self.ways[row.way].to <= last).next();
         let next =
             |row: &Row| rows.descending(ahead_of(&self.ways, self.ways[row.way], |_| false)).next();

@@ -10,8 +10,10 @@ fn tidying_leaves_only_live_versions_in_the_queues() {
     world.run("ana revokes a1");
     assert!(world.index.tidy(), "one step does a bounded amount");
     assert!(!world.index.tidy());
-    let (index, names) = (&world.index, world.index.facts.names());
-    let (home, bob) = (names.find_subscription("home"), names.find_member("bob"));
+    let index = &world.index;
+    let names = world.index.facts.names();
+    let home = names.find_subscription("home");
+    let bob = names.find_member("bob");
     for feed in [Feed::Held(home, bob), Feed::Pending(home), Feed::Flagged(home)] {
         assert_eq!(
             index.candidates.feeds.open(&index.facts, feed, None, |_| true).flatten().count(),
@@ -27,8 +29,8 @@ fn a_change_log_stays_in_order_and_has_each_record_once() {
         "ana Create a1 to=bob; ana Create b1 to=bob; bob admits #b1; ana Create c1 to=bob; ana Delete b9",
     )
     .index;
-    let (home, bob) =
-        (index.facts.names().find_subscription("home"), index.facts.names().find_member("bob"));
+    let home = index.facts.names().find_subscription("home");
+    let bob = index.facts.names().find_member("bob");
     let ticks: Vec<_> = index
         .candidates
         .changes

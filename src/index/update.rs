@@ -72,7 +72,8 @@ impl Candidates {
     }
 
     fn add_entry(&mut self, facts: &Facts, no: EntryNo, previous_newest: Option<EntryNo>) {
-        let (slot, author) = (facts.entry(no).slot, facts.home(no).author);
+        let slot = facts.entry(no).slot;
+        let author = facts.home(no).author;
         if previous_newest.is_none() {
             self.deliveries.add_slot();
         }
@@ -121,7 +122,8 @@ impl Candidates {
     }
 
     fn add_tombstone(&mut self, facts: &Facts, no: EntryNo) {
-        let (slot, position) = (facts.entry(no).slot, facts.entry(no).position());
+        let slot = facts.entry(no).slot;
+        let position = facts.entry(no).position();
         let previous = facts.tombstones(slot, Some(&position)).next();
         // After the first, a tombstone looks only at the ways that have had a live version since the
         // last one. Otherwise each of many revokes would walk them all.
@@ -181,7 +183,8 @@ impl Candidates {
             return;
         }
         let slot = facts.entry(no).slot;
-        let (before, queue) = (self.in_feeds(facts, slot, way, None), held_feed(facts, slot, way));
+        let before = self.in_feeds(facts, slot, way, None);
+        let queue = held_feed(facts, slot, way);
         let queue = queue.filter(|_| self.has_feeds());
         if !is_delivered {
             self.deliveries.end(facts, way, no);

@@ -48,7 +48,8 @@ impl Task<'_> {
     /// Also answers with whether nothing that the store has erased can be left in the copy.
     pub(super) fn back_up(&self, dir: &Folder, scope: &Scope) -> io::Result<(String, bool)> {
         let _lease = self.take_lease(dir)?;
-        let (format, copy) = (Format::read(&self.files.folder)?, self.files.at(dir));
+        let format = Format::read(&self.files.folder)?;
+        let copy = self.files.at(dir);
         require_same_format(dir, &format)?;
         let sides = self.beside(&copy)?;
         let ids = scope.tenants.clone().map_or_else(|| sides.tenant_ids(), Ok)?;
@@ -75,7 +76,8 @@ impl Task<'_> {
         writer.apply(&ledger)?;
         let logs = self.write_manifest(dir, scope.tenants.as_ref(), &tenants)?;
 
-        let (listing, new) = (&planner.all.listings[Store], writer.new_bytes);
+        let listing = &planner.all.listings[Store];
+        let new = writer.new_bytes;
         let others = listing.data().count() - listing.logs.len();
         let mut summary = format!("backed up {logs} logs and {others} other files to {dir}");
         summary += &format!("; {new} bytes were new");
@@ -124,7 +126,8 @@ impl<'a> Planner<'a> {
     }
 
     fn merged_log(&mut self, mut log: Log<'a>) -> Plan<'a> {
-        let (path, report) = (log.path.clone(), self.all.report);
+        let path = log.path.clone();
+        let report = self.all.report;
         let only_in_copy = log.lacking_in(Store).count();
         if let Some(first) = log.lacking_in(Store).next() {
             let what = "are lost or changed in the store, and the copy keeps them; run `restore`";

@@ -115,7 +115,8 @@ impl Sides<'_> {
         if let Some(erasure) = self.ledgers.lacking(Store).nth(damaged) {
             return Ok(Some(format!("the erasure at {}", erasure.at)));
         }
-        let (store, copy) = (&self.files[Store].folder, &self.files[Backup].folder);
+        let store = &self.files[Store].folder;
+        let copy = &self.files[Backup].folder;
         for found in Listing::of_logs(copy, None)?.logs {
             // Nearly always the backup's record is a part of the store's, and no log need be read.
             let snapshots = self.snapshots(&found.path)?;
@@ -154,7 +155,8 @@ pub fn require_same_format(dir: &Folder, format: &Format) -> io::Result<()> {
 impl Task<'_> {
     /// Takes the right to write a backup. It waits for another backup that is under way.
     pub(super) fn take_lease(&self, dir: &Folder) -> io::Result<Lease> {
-        let (path, store) = (dir.root(), &self.files.folder);
+        let path = dir.root();
+        let store = &self.files.folder;
         if store.contains(path) || dir.contains(store.root()) {
             bail!("{dir} is inside the store, or holds it; back up to a folder apart from it");
         }

@@ -33,7 +33,8 @@ pub struct Conversion {
 impl Task<'_> {
     pub fn convert(&self, Conversion { from, to }: Conversion) -> io::Result<String> {
         let store = &self.files.folder;
-        let (current, target) = (Format::read(store)?, Format::of(to.as_ref()));
+        let current = Format::read(store)?;
+        let target = Format::of(to.as_ref());
         let state =
             to.as_ref().map_or("plain".into(), |key| format!("sealed with key {}", key.id()));
         if current != target && current != Format::of(from.as_ref()) {
@@ -58,7 +59,8 @@ impl Task<'_> {
     }
 
     fn convert_into(&self, new: &Files) -> io::Result<usize> {
-        let (old, listing) = (&self.files, Listing::of(&self.files.folder)?);
+        let old = &self.files;
+        let listing = Listing::of(&self.files.folder)?;
         for dir in SEALED {
             old.folder.stat(dir)?.map(|_| new.folder.make_durable_dir(dir)).transpose()?;
         }
@@ -142,7 +144,8 @@ impl Converter<'_> {
     fn add_log(&mut self) -> io::Result<Vec<u64>> {
         let old = &self.task.files;
         let mut lines = Snapshot::of(&old.folder, self.path.into())?.read(&old.folder)?;
-        let (mut checker, mut record) = (LineChecker::new(old, self.path), Vec::new());
+        let mut checker = LineChecker::new(old, self.path);
+        let mut record = Vec::new();
         while let Some(checked) = lines.next()? {
             match checker.content(&checked)? {
                 Content::Sound(..) => record.push(self.add(&checked.line, false)?),
@@ -158,7 +161,8 @@ impl Converter<'_> {
 
     /// Answers with the checksum of the new line.
     fn add(&mut self, line: &Line, is_altered: bool) -> io::Result<u64> {
-        let (path, number) = (self.path, line.number);
+        let path = self.path;
+        let number = line.number;
         let too_long = || io::Error::other(format!("{path}:{number}: longer than any record"));
         let stored = line.bytes.ok_or_else(too_long)?;
         let converted = match self.from.iter().find_map(|codec| codec.decode(stored).ok()) {

@@ -39,10 +39,13 @@ impl Task<'_> {
         logs.require_decided()?;
         let actors =
             [Kind::Person, Kind::Agent].map(|it| Address::Actor(account.as_str(), it).text());
-        let (mut survey, mut index) = (Survey::new(self.progress), None);
-        let (mut count, mut digests) = (0, HashSet::new());
+        let mut survey = Survey::new(self.progress);
+        let mut index = None;
+        let mut count = 0;
+        let mut digests = HashSet::new();
         for path in &logs.real {
-            let (log, mut theirs) = (Snapshot::of(&files.folder, path.clone())?, None);
+            let log = Snapshot::of(&files.folder, path.clone())?;
+            let mut theirs = None;
             survey.search(files, &log, Some(&format!("mangrove:actor:{account}:")), |line| {
                 let line = line.filter(|(it, _)| actors.iter().any(|actor| actor == it.actor()));
                 let Some((activity, text)) = line else { return Ok(()) };
@@ -83,7 +86,8 @@ impl Task<'_> {
             let place = self.files.blob(*digest);
             let copy = || {
                 let blob = listing.blob(place.path()).ok_or(io::Error::other("is missing"))?;
-                let (mut reader, mut draft) = (self.files.open_found(blob)?, out.draft()?);
+                let mut reader = self.files.open_found(blob)?;
+                let mut draft = out.draft()?;
                 while !reader.is_done() {
                     draft.write_all(&reader.next_chunk()?)?;
                 }
@@ -97,8 +101,10 @@ impl Task<'_> {
 
 /// What the index says of one line. Typed text is indented and cannot steer a terminal.
 fn entry(log: &str, activity: &Activity) -> String {
-    let ((stamp, id), actor) = (activity.stamp_and_id(), activity.actor());
-    let (verb, (tenant, subscription)) = (activity.verb_name(), shard_of(log).unwrap_or_default());
+    let (stamp, id) = activity.stamp_and_id();
+    let actor = activity.actor();
+    let verb = activity.verb_name();
+    let (tenant, subscription) = shard_of(log).unwrap_or_default();
     let mut entry =
         printable(&format!("{stamp}  {verb}  by {actor}  in {tenant}/{subscription}  {id}"));
     let mut field = |name: &str, text: &str| {

@@ -47,9 +47,11 @@ pub fn is_unfinished_upload(path: &str) -> bool {
 
 impl Task<'_> {
     pub fn gc(&self, sweep: Sweep) -> io::Result<String> {
-        let (folder, serving) =
-            (&self.files.folder, self.site.serving.as_ref().map(|it| &it.store));
-        let (listing, mut bytes, unshared) = (Listing::of(folder)?, 0, RwLock::new(()));
+        let folder = &self.files.folder;
+        let serving = self.site.serving.as_ref().map(|it| &it.store);
+        let listing = Listing::of(folder)?;
+        let mut bytes = 0;
+        let unshared = RwLock::new(());
         let ages = serving.map_or(&unshared, |store| &store.blob_ages);
         let mut remove_if = |path: &str, is_due: fn(&Stat) -> bool| {
             self.progress.advance(0)?;
@@ -103,7 +105,8 @@ impl Task<'_> {
 
     /// The blobs that no line names, by path. `None` if damage leaves that open.
     fn unnamed_blobs<'a>(&self, all: &'a Listing, sweep: Sweep) -> io::Result<Option<Unnamed<'a>>> {
-        let (files, minds_damage) = (&self.files, sweep != Sweep::IgnoringDamage);
+        let files = &self.files;
+        let minds_damage = sweep != Sweep::IgnoringDamage;
         let mut unnamed: Unnamed = all.blobs.iter().map(|it| (it.path(), it.stat)).collect();
         let logs = files.logs(&Listing::of_logs(&files.folder, None)?)?;
         // An unmounted `log/` that was never seen looks like this, and then every posted file would go.
@@ -115,7 +118,8 @@ impl Task<'_> {
                 files.folder
             );
         }
-        let (mut real, mut copies) = (Survey::new(self.progress), Survey::new(self.progress));
+        let mut real = Survey::new(self.progress);
+        let mut copies = Survey::new(self.progress);
         for path in logs.real {
             real.add(files, &Snapshot::of(&files.folder, path)?)?;
         }

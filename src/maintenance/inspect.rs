@@ -79,10 +79,12 @@ enum Access {
 impl Task<'_> {
     /// `id` is a post's, or that of any line about one.
     pub fn inspect(&self, id: &str, admission: Admission) -> io::Result<Inspection> {
-        let (mut sides, mut posts) = (self.alone()?, Vec::new());
+        let mut sides = self.alone()?;
+        let mut posts = Vec::new();
         for tenant in &sides.tenants()? {
             tenant.in_store.require_decided()?;
-            let (logs, mut subject) = (sides.read_all(tenant)?, None);
+            let logs = sides.read_all(tenant)?;
+            let mut subject = None;
             let folded = sides.fold(&logs, admission, |_, _, activity| {
                 if activity.id() == id {
                     subject = Some(activity.subject().to_owned());
@@ -105,7 +107,8 @@ impl Task<'_> {
 
 fn describe(logs: &[Log], folded: &Folded, no: EntryNo) -> io::Result<PostReport> {
     let Folded { facts, shards } = folded;
-    let (entry, names) = (facts.entry(no), facts.names());
+    let entry = facts.entry(no);
+    let names = facts.names();
     let mut post = PostReport {
         activity_id: entry.id.to_string(),
         author: names.text(facts.home(no).author).to_string(),
@@ -119,7 +122,8 @@ fn describe(logs: &[Log], folded: &Folded, no: EntryNo) -> io::Result<PostReport
     };
     let claim = facts.entries(entry.slot, None).map(|it| facts.entry(it));
     let claim: BTreeSet<_> = claim.map(|it| (it.span.shard, it.span.offset)).collect();
-    let (mut members, mut events) = (BTreeSet::new(), Vec::new());
+    let mut members = BTreeSet::new();
+    let mut events = Vec::new();
     for (log, &shard) in logs.iter().zip(shards) {
         let mut reader = log.reader();
         for (place, line) in (0..).zip(&log.lines).filter(|it| it.1.is_sound()) {
@@ -129,7 +133,8 @@ fn describe(logs: &[Log], folded: &Folded, no: EntryNo) -> io::Result<PostReport
                 post.subscription = log.subscription().to_owned();
                 post.object_id = activity.subject().to_owned();
             }
-            let (event, is_in_claim) = (Event::from(activity), claim.contains(&(shard, place)));
+            let event = Event::from(activity);
+            let is_in_claim = claim.contains(&(shard, place));
             let told = match &event.kind {
                 EventKind::Wrote { .. } if !is_in_claim => None,
                 _ => tell(facts, no, shard, &event),
@@ -141,7 +146,8 @@ fn describe(logs: &[Log], folded: &Folded, no: EntryNo) -> io::Result<PostReport
                 }
             }
             events.extend(told.map(|(what, to)| {
-                let (at, activity_id) = (event.stamp.to_string(), event.id.to_string());
+                let at = event.stamp.to_string();
+                let activity_id = event.id.to_string();
                 let line = format!("{}:{}", log.path, line.number);
                 Happening { at, actor: event.actor, what, to, activity_id, line }
             }));
@@ -161,7 +167,8 @@ fn tell(
     event: &Event,
 ) -> Option<(&'static str, Vec<String>)> {
     let entry = facts.entry(no);
-    let (Position { stamp, id }, is_local) = (&entry.position(), shard == entry.span.shard);
+    let Position { stamp, id } = &entry.position();
+    let is_local = shard == entry.span.shard;
     let is_its_object = |object: &TextHash| is_local && *object == entry.object_id;
     let is_it = |post: &ActivityId| is_local && post == id;
     let (what, to) = match &event.kind {
@@ -206,9 +213,11 @@ fn add_readers(
     (facts, no): (&Facts, EntryNo),
     members: BTreeSet<(&str, String)>,
 ) -> io::Result<()> {
-    let (tenant, stranger) = (Id::parse(&post.tenant), random::name()?);
+    let tenant = Id::parse(&post.tenant);
+    let stranger = random::name()?;
     let access = |subscription: &str, account: &str, kind| {
-        let (subscription, account) = (Id::parse(subscription)?, Id::parse(account)?);
+        let subscription = Id::parse(subscription)?;
+        let account = Id::parse(account)?;
         let caller =
             Caller { member: Member { tenant: tenant.clone()?, subscription, account }, kind };
         let reader = Reader::new(facts, &caller);

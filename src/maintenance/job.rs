@@ -79,7 +79,8 @@ impl Site {
     pub fn of(environment: &Environment) -> io::Result<Self> {
         let store = environment.store()?;
         let backup = environment.backup_dir()?.map(std::path::absolute).transpose()?;
-        let (key, control) = (environment.store_key()?, environment.control()?);
+        let key = environment.store_key()?;
+        let control = environment.control()?;
         Ok(Self { backup: backup.map(|it| store.at(it)), store, key, control, serving: None })
     }
 
@@ -121,7 +122,8 @@ impl Site {
 
     /// First it finishes a transaction that was cut short, if it is this job's to finish.
     fn open_for(&self, job: &Job) -> io::Result<Files> {
-        let (store, key) = (self.store.at(""), self.key.clone());
+        let store = self.store.at("");
+        let key = self.key.clone();
         match (job, &self.serving) {
             (_, Some(serving)) => serving.store.finish_erasure()?,
             (Job::Erase(_), _) => transaction::finish(&store, layout::ERASING)?,

@@ -45,7 +45,8 @@ pub struct Extent {
 
 impl Manifest {
     pub fn read(folder: &Folder, name: &str) -> io::Result<Self> {
-        let (file, path) = (folder.open(name, Mode::Read)?, folder.path(name));
+        let file = folder.open(name, Mode::Read)?;
+        let path = folder.path(name);
         let bytes = file.read_exactly(0, file.len()? as usize)?;
         let not_one = |error: serde_json::Error| {
             about(format!("{} is not a manifest", path.display()), error.into())
@@ -95,7 +96,8 @@ impl Task<'_> {
                 shards.push(Extent::of(dir, &log.path, log.whole_lines, self.progress)?);
             }
         }
-        let (count, erasures) = (shards.len(), last_erasure(dir)?);
+        let count = shards.len();
+        let erasures = last_erasure(dir)?;
         let is_left_out = |it: &Extent| only.is_some_and(|ids| !ids.contains(tenant_of(&it.path)));
         let created = match Manifest::read(dir, MANIFEST) {
             _ if only.is_none() && self.report.faults() == 0 => clock::now().coarse(),
@@ -113,7 +115,8 @@ impl Task<'_> {
 
 impl Extent {
     pub fn of(folder: &Folder, path: &str, length: u64, progress: &Progress) -> io::Result<Self> {
-        let (file, mut hasher) = (folder.open(path, Mode::Read)?, Sha256::new());
+        let file = folder.open(path, Mode::Read)?;
+        let mut hasher = Sha256::new();
         progress.expect(length);
         for block in file.blocks(0..length) {
             let (_, bytes) = block.map_err(|error| about(path, error))?;
@@ -145,8 +148,8 @@ pub struct Against {
 impl Against {
     pub fn read(store: &Folder, path: &Path) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
-        let (folder, name) =
-            (store.at(path.parent().unwrap_or(&path)), path.file_name().unwrap_or_default());
+        let folder = store.at(path.parent().unwrap_or(&path));
+        let name = path.file_name().unwrap_or_default();
         Ok(Self { manifest: Manifest::read(&folder, &name_to_text(name))?, folder })
     }
 
@@ -168,7 +171,8 @@ impl Against {
     /// Reports each log that has done anything but gain lines or be erased, and notes each erasure.
     /// Answers with how many logs it could not check.
     pub fn check(&self, task @ Task { files, progress, report, .. }: &Task) -> io::Result<usize> {
-        let (manifest, copy) = (&self.manifest, files.at(&self.folder));
+        let manifest = &self.manifest;
+        let copy = files.at(&self.folder);
         if manifest.format != Format::read(&files.folder)? {
             bail!("the manifest is from before a `seal`, `unseal` or `rekey`; make a new backup");
         }
@@ -179,7 +183,8 @@ impl Against {
         }
         let later = ledger.iter().skip(manifest.erasures as usize).flatten();
         later.clone().for_each(|erasure| report.note(&ledger_path(erasure.number), 0, erasure));
-        let (erased_later, mut unchecked) = (Erased::by(later), 0);
+        let erased_later = Erased::by(later);
+        let mut unchecked = 0;
         for extent in manifest.shards.iter().filter(|it| !erased_later.has_removed(&it.path)) {
             let Some(flaw) = extent.flaw_in(&files.folder, progress)? else { continue };
             let path = &*extent.path;

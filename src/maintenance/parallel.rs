@@ -11,9 +11,12 @@ pub fn in_parallel<T: Send, R: Send>(
 ) -> io::Result<Vec<R>> {
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
     let (sender, tasks) = mpsc::sync_channel::<(usize, T)>(cores);
-    let (tasks, results) = (std::sync::Arc::new(Mutex::new(tasks)), Mutex::new(Vec::new()));
+    let tasks = std::sync::Arc::new(Mutex::new(tasks));
+    let results = Mutex::new(Vec::new());
     thread::scope(|scope| {
-        let (work, results, mut count) = (&work, &results, 0);
+        let work = &work;
+        let results = &results;
+        let mut count = 0;
         for tasks in std::iter::repeat_n(tasks, cores) {
             scope.spawn(move || {
                 for (number, task) in std::iter::from_fn(|| tasks.lock().recv().ok()) {

@@ -77,7 +77,8 @@ impl Task<'_> {
 
     /// Otherwise each later backup would report the loss again.
     fn give_up_in_backup(&self, copy: &Files) {
-        let (check, manifest) = (self.on(copy), copy.folder.path(MANIFEST));
+        let check = self.on(copy);
+        let manifest = copy.folder.path(MANIFEST);
         let outcome = check
             .verify(Some(&*manifest).filter(|_| Manifest::read(&copy.folder, MANIFEST).is_ok()));
         if outcome.is_err() || check.report.faults() > 0 {
@@ -90,7 +91,8 @@ impl Task<'_> {
 
 /// Answers with a summary.
 fn mend(sides: Sides, on_loss: OnLoss, was_empty: bool) -> io::Result<String> {
-    let (Pair([store, copy]), ids) = (sides.files, sides.tenant_ids()?);
+    let Pair([store, copy]) = sides.files;
+    let ids = sides.tenant_ids()?;
     let (mut all, tenants) = Inventory::take(sides, &ids)?;
     let require_same_store = |all: &Inventory, is_decided: bool| match all.actors.difference() {
         Some(why) if is_decided => {
@@ -161,8 +163,10 @@ impl<'a> Planner<'a> {
     }
 
     fn log(&mut self, mut log: Log<'a>) -> Plan<'a> {
-        let (found, restored) = (&log.found[Store], log.lacking_in(Store).count());
-        let (report, is_damaged) = (self.all.report, !found.faults.is_empty());
+        let found = &log.found[Store];
+        let restored = log.lacking_in(Store).count();
+        let report = self.all.report;
+        let is_damaged = !found.faults.is_empty();
         // Its lines are whole, and an editor can bring them back only while they stay together.
         if found.faults.iter().any(|it| it.1 == Damage::Utf16.to_string()) && log.has_lost_lines() {
             return Plan::default();

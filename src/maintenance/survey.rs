@@ -38,9 +38,10 @@ impl<'a> Survey<'a> {
         text: Option<&str>,
         mut found: impl FnMut(Option<(&Activity, &[u8])>) -> io::Result<()>,
     ) -> io::Result<()> {
-        let (mut lines, mut checker) =
-            (log.read(&files.folder)?, LineChecker::new(files, &log.path));
-        let (of_files, wanted) = ([r#""blob""#, FILE].map(Finder::new), text.map(Finder::new));
+        let mut lines = log.read(&files.folder)?;
+        let mut checker = LineChecker::new(files, &log.path);
+        let of_files = [r#""blob""#, FILE].map(Finder::new);
+        let wanted = text.map(Finder::new);
         let has_text = |line: &[u8]| wanted.as_ref().is_some_and(|it| it.find(line).is_some());
         let may_pass = |line: &[u8]| {
             matches!(line.trim_ascii(), [b'{', .., b'}'])
@@ -50,7 +51,8 @@ impl<'a> Survey<'a> {
         let mut damaged = Vec::new();
         self.progress.expect(log.len());
         while let Some(checked) = lines.next()? {
-            let (number, stored) = (checked.line.number, checked.line.bytes.unwrap_or_default());
+            let number = checked.line.number;
+            let stored = checked.line.bytes.unwrap_or_default();
             self.progress.advance(stored.len() as u64 + 1)?;
             if checked.is_trusted() && checker.codec.decode(stored).is_ok_and(|it| may_pass(&it)) {
                 continue;

@@ -52,7 +52,8 @@ struct Row {
 
 impl Task<'_> {
     pub fn usage(&self, admission: Admission) -> io::Result<Usage> {
-        let (mut sides, listing) = (self.alone()?, Listing::of(&self.files.folder)?);
+        let mut sides = self.alone()?;
+        let listing = Listing::of(&self.files.folder)?;
         let tenants = sides.tenants()?.into_iter().map(|tenant| measure(&mut sides, &tenant));
         let mut tenants = tenants.collect::<io::Result<Vec<_>>>()?;
         tenants.sort_by_key(|tenant| Reverse(tenant.total.bytes));
@@ -76,7 +77,8 @@ fn measure(sides: &mut Sides, tenant: &TenantLogs) -> io::Result<TenantUsage> {
     let row = |id: &str, bytes| Row { id: id.to_owned(), bytes, posts: 0 };
     let mut total = row(&tenant.id, tenant.bytes(Store));
     let rows = logs.iter().map(|it| row(it.subscription(), it.found[Store].snapshot.len()));
-    let (mut subscriptions, mut members) = (Vec::from_iter(rows), HashMap::new());
+    let mut subscriptions = Vec::from_iter(rows);
+    let mut members = HashMap::new();
     // By log, and under `None` for the tenant.
     let mut counted_files = HashSet::new();
     let folded = sides.fold(&logs, Admission::Hold, |log, line, activity| {

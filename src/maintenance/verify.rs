@@ -38,14 +38,16 @@ impl Task<'_> {
             all.check_files()?;
         }
         all.report_store(&tenants);
-        let (mut lines, mut logs) = (0, 0);
+        let mut lines = 0;
+        let mut logs = 0;
         for snapshots in tenants.iter().flat_map(|it| &it.snapshots) {
             let log = all.read(snapshots, Pair([depth == Depth::Quick; 2]))?;
             all.report_log(&log)?;
             lines += log.sound_lines().count();
             logs += 1;
         }
-        let (actors, blobs) = (all.actors.count(), all.listings[Store].blobs.len());
+        let actors = all.actors.count();
+        let blobs = all.listings[Store].blobs.len();
         let others = format!("{logs} logs, {actors} actors and {blobs} blobs");
         Ok(format!("{} faults in {lines} activities, {others}", self.report.faults()))
     }

@@ -76,7 +76,8 @@ impl Inbound {
         requester: impl Fn(&[u8]) -> Requester,
     ) -> Result<(Vec<u8>, Permit)> {
         let announced = self.body.size_hint().exact().map(|len| len as usize);
-        let (mut all, mut permit) = (Vec::new(), Permit::default());
+        let mut all = Vec::new();
+        let mut permit = Permit::default();
         while let Some(bytes) = self.next(what, limit as u64).await? {
             all.extend_from_slice(&bytes);
             if !permit.covers_bytes(all.len()) {

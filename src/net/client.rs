@@ -45,7 +45,8 @@ pub struct Client {
 impl Client {
     pub fn new(base: Uri, token: &str) -> Self {
         let replies = Budget::new("replies", MEMBERSHIP_BUDGET);
-        let (token, (idle, last_lookup)) = (token.to_owned().into(), Default::default());
+        let token = token.to_owned().into();
+        let (idle, last_lookup) = Default::default();
         Self { base, token, idle, last_lookup, replies }
     }
 
@@ -83,7 +84,8 @@ impl Client {
                 (fresh, reply)
             }
         };
-        let (status, mut body) = (reply.status(), Inbound::new(reply.into_body()));
+        let status = reply.status();
+        let mut body = Inbound::new(reply.into_body());
         let read =
             body.read_all("the reply", MEMBERSHIP_REPLY_BYTES, &self.replies, |_| requester).await;
         let (bytes, _permit) = read.map_err(io::Error::other)?;
@@ -101,7 +103,8 @@ impl Client {
     /// A look-up blocks a thread and cannot be cancelled. So there is one at a time, and it
     /// answers all who were waiting when it ended.
     async fn addresses(&self) -> io::Result<Vec<SocketAddr>> {
-        let (asked, mut last) = (Instant::now(), self.last_lookup.clone().lock_owned().await);
+        let asked = Instant::now();
+        let mut last = self.last_lookup.clone().lock_owned().await;
         if let Some((_, found)) = last.as_ref().filter(|(ended, _)| *ended > asked) {
             return found.clone().map_err(io::Error::other);
         }

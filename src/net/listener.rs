@@ -96,7 +96,8 @@ impl Listener {
                 () = open.free_a_place(connections + overflow) => {}
                 _ = stop.wait_for(|stop| *stop) => break,
             }
-            let (peer, mut builder) = (Peer::new(stream), http1::Builder::new());
+            let peer = Peer::new(stream);
+            let mut builder = http1::Builder::new();
             builder.keep_alive(open.tasks.len() < connections);
             let watcher = peer.watcher();
             let task =
@@ -170,7 +171,8 @@ async fn serve_connection(
     builder.half_close(true).max_buf_size(SMALL_BYTES);
     let socket = TokioIo::new(peer.clone());
     let mut connection = pin!(builder.serve_connection(socket, service));
-    let (mut expired, mut is_stopping) = (pin!(peer.expired()), false);
+    let mut expired = pin!(peer.expired());
+    let mut is_stopping = false;
     loop {
         tokio::select! {
             _ = &mut connection => return,

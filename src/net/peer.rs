@@ -76,7 +76,8 @@ impl Watcher {
 impl Peer {
     pub(super) fn new(socket: TcpStream) -> Self {
         let _ = socket.set_nodelay(true);
-        let (opened, phase) = (Instant::now(), Phase::Idle);
+        let opened = Instant::now();
+        let phase = Phase::Idle;
         let (is_trusted, has_unsent, has_probed) = Default::default();
         let state =
             State { socket, opened, phase, since: opened, is_trusted, has_unsent, has_probed };

@@ -148,7 +148,9 @@ impl<'a> View<'a> {
         cursor: Option<&'a Position>,
         is_wanted: impl Fn(Source) -> bool,
     ) -> Vec<NewestFirst<'a>> {
-        let (reader, here, member) = (self.reader, self.reader.subscription, self.reader.member);
+        let reader = self.reader;
+        let here = self.reader.subscription;
+        let member = self.reader.member;
         let waiting = |Source { subscription, author, sender }| {
             let way = Way { to: Party::Member(member), sender, kind: WayKind::Waiting };
             reader.sight_by(way, subscription, author)

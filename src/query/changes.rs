@@ -78,8 +78,8 @@ impl<'a> View<'a> {
             last: LogLengths::new(),
             unfinished: None,
         };
-        let (ChangesCursor { mut logs, last, unfinished }, now) =
-            (since.unwrap_or_else(start), self.log_lengths());
+        let ChangesCursor { mut logs, last, unfinished } = since.unwrap_or_else(start);
+        let now = self.log_lengths();
         let known: HashSet<_> = logs.iter().copied().collect();
         logs.extend(now.keys().filter(|log| !known.contains(*log)));
         let from = unfinished.as_ref().map_or(&last, |round| &round.to).clone();
@@ -99,7 +99,8 @@ impl<'a> View<'a> {
         entries: usize,
         mut bytes: usize,
     ) -> Vec<Change> {
-        let (mut changes, mut verdicts) = (Vec::new(), HashMap::new());
+        let mut changes = Vec::new();
+        let mut verdicts = HashMap::new();
         let Some(Round { from, to, paged_until, next }) =
             pager.rounds.get_mut(pager.finished_rounds)
         else {
@@ -108,7 +109,8 @@ impl<'a> View<'a> {
         let [from, to, paged, now] =
             [&*from, &*to, &*paged_until, &pager.end.last].map(|it| self.at(it));
         // A Follow or a Block can change any slot that ever came the reader's way.
-        let (looks_at_all, repeats_all) = (from.relations_differ(to), from.relations_differ(paged));
+        let looks_at_all = from.relations_differ(to);
+        let repeats_all = from.relations_differ(paged);
         let floor = |log| if looks_at_all { Seq::default() } else { from.length(log) };
 
         let mut looked_at = 0;
@@ -187,7 +189,8 @@ impl<'a> View<'a> {
 
     /// The round looks at the records after `floor`. With `repeats_all` it reports every claim.
     fn compare(self, later: View, slot: SlotNo, floor: Seq, repeats_all: bool) -> Verdict {
-        let (old, new) = (self.received(slot), later.received(slot));
+        let old = self.received(slot);
+        let new = later.received(slot);
         // The text differs if an agent comes to learn, or stops knowing, a tombstone's chosen id.
         let told = |view: View, it: Shown| (it.entry(), it.text(), view.is_superseded(it));
         match (old, new) {
@@ -198,8 +201,8 @@ impl<'a> View<'a> {
             _ => {}
         }
         let log = self.facts.slot_key(slot).subscription;
-        let (old, new) =
-            (old.and_then(|it| self.delivery_of(it)), new.and_then(|it| later.delivery_of(it)));
+        let old = old.and_then(|it| self.delivery_of(it));
+        let new = new.and_then(|it| later.delivery_of(it));
         let records = [
             new.map(|it| (it.way.to, it.since)),
             old.map(|it| (it.way.to, it.until)),

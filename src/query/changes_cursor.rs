@@ -73,7 +73,8 @@ impl View<'_> {
         let (heads, round) = rest.split_at_checked(*count as usize * 5)?;
         let by_name: HashMap<_, _> =
             self.log_lengths().into_keys().map(|log| (self.log_name(log), log)).collect();
-        let (mut logs, mut last) = (Vec::new(), LogLengths::new());
+        let mut logs = Vec::new();
+        let mut last = LogLengths::new();
         for &[a, b, c, length, fingerprint] in heads.as_chunks().0 {
             // The reader's own log may not have existed, and then had no name.
             let log = if logs.is_empty() {

@@ -20,7 +20,8 @@ impl View<'_> {
     /// The line of a post that shows the caller these bytes in `published` or `received`, or with
     /// a licence in `flagged`.
     pub fn post_with_file(self, digest: Digest, licence: Option<Licensed>) -> Option<Span> {
-        let (facts, hash) = (self.facts, TextHash::of(digest.to_string()));
+        let facts = self.facts;
+        let hash = TextHash::of(digest.to_string());
         let shown = facts.slots_naming(hash).find_map(|slot| {
             let claim = self.claim(slot).filter(|it| facts.names_digest(it.entry(), hash));
             claim.or_else(|| {

@@ -81,7 +81,9 @@ impl Item {
 
 impl View<'_> {
     pub(super) fn item(self, list: List, shown: Shown) -> Item {
-        let (facts, no, reader) = (self.facts, shown.entry(), self.reader);
+        let facts = self.facts;
+        let no = shown.entry();
+        let reader = self.reader;
         let form = match list {
             List::Published | List::Claims(_) | List::OwnAndReceived => Form::Claim(Claim {
                 is_superseded: self.is_superseded(shown),
@@ -108,7 +110,8 @@ impl View<'_> {
             }
             List::Flagged(_) => Form::Flagged { flagged_by: self.texts(facts.open_flags(no)) },
         };
-        let (entry, author) = (facts.entry(no), facts.names().text(facts.home(no).author).clone());
+        let entry = facts.entry(no);
+        let author = facts.names().text(facts.home(no).author).clone();
         Item {
             shown,
             position: entry.position(),
@@ -134,8 +137,11 @@ impl View<'_> {
     }
 
     fn describe(self, shown: Shown) -> Claim {
-        let (facts, no, is_own) = (self.facts, shown.entry(), shown.sight() == Sight::Own);
-        let (entry, at) = (facts.entry(no), self.reader.seq_for(no));
+        let facts = self.facts;
+        let no = shown.entry();
+        let is_own = shown.sight() == Sight::Own;
+        let entry = facts.entry(no);
+        let at = self.reader.seq_for(no);
         let to = facts.names().list(entry.addressed);
         let shared_to =
             facts.shares(no).map(|it| it.address).filter(|it| to.binary_search(it).is_err());
@@ -161,8 +167,10 @@ impl View<'_> {
 
     /// The recipients that the versions before a tombstone showed this reader.
     fn known_audience(self, tombstone: EntryNo) -> HashSet<Arc<str>> {
-        let (facts, entry) = (self.facts, self.facts.entry(tombstone));
-        let (mut lists, mut known) = (Vec::new(), HashSet::new());
+        let facts = self.facts;
+        let entry = self.facts.entry(tombstone);
+        let mut lists = Vec::new();
+        let mut known = HashSet::new();
         let candidates = self.possibly_seen(entry.slot, Some(&entry.position()));
         for version in candidates.filter(|it| self.seen(*it).is_some()).take(AUDIENCE_VERSIONS) {
             let to = facts.entry(version).addressed;

@@ -67,8 +67,11 @@ impl<'a> View<'a> {
         cursor: Option<&'a Position>,
         most: Amount,
     ) -> Batch<Item> {
-        let (mut entries, mut bytes, mut passed_over) = (Vec::new(), 0, 0);
-        let (mut claims, passes) = (ClaimCache::default(), self.matcher(filter));
+        let mut entries = Vec::new();
+        let mut bytes = 0;
+        let mut passed_over = 0;
+        let mut claims = ClaimCache::default();
+        let passes = self.matcher(filter);
         for no in self.candidates_for(list, filter, cursor) {
             match self.listed(list, no, &mut claims).filter(&passes) {
                 Some(shown) => bytes += entries.push_mut(self.item(list, shown)).weight(),
@@ -97,7 +100,8 @@ impl<'a> View<'a> {
 
     /// What the rule shows of an entry, if the entry is in the list.
     pub(super) fn listed(self, list: List, no: EntryNo, claims: &mut ClaimCache) -> Option<Shown> {
-        let (entry, is_own) = (self.facts.entry(no), self.reader.owns(self.facts.entry(no).slot));
+        let entry = self.facts.entry(no);
+        let is_own = self.reader.owns(self.facts.entry(no).slot);
         let mut claim = || claims.of(self, entry.slot).filter(|claim| claim.entry() == no);
         match list {
             List::OwnAndReceived => claim(),
@@ -159,7 +163,8 @@ impl<'a> View<'a> {
 
     /// Whether the reader sees an earlier version in an entry's slot that has an id.
     fn replaces(self, shown: Shown, id: TextHash) -> bool {
-        let (facts, no) = (self.facts, shown.entry());
+        let facts = self.facts;
+        let no = shown.entry();
         facts.posts_with_object_id(id).any(|post| {
             facts.entry(post).slot == facts.entry(no).slot
                 && facts.is_older(post, no)

@@ -63,7 +63,8 @@ impl<'a> View<'a> {
     /// Two views with the same name are shown the same, whenever the logs are the same.
     pub fn reader_name(self) -> String {
         let Member { tenant, subscription, account } = &self.caller.member;
-        let (kind, admission) = (self.reader.kind.suffix(), self.facts.admission());
+        let kind = self.reader.kind.suffix();
+        let admission = self.facts.admission();
         format!("{tenant} {subscription} {account} {kind} {admission:?}")
     }
 

@@ -51,7 +51,8 @@ impl<'a> View<'a> {
     /// The slot of one of the member's actors on a cell. If they have it in several spellings,
     /// the one that was given.
     fn own_slot(self, kind: Kind, cell: CellHash) -> Option<SlotNo> {
-        let (facts, subscription) = (self.facts, self.reader.subscription);
+        let facts = self.facts;
+        let subscription = self.reader.subscription;
         let author = facts.names().actor(self.reader.member, kind);
         let as_given = facts.slot(&SlotKey { subscription, cell: cell.exact, author });
         let mut slots =
@@ -151,7 +152,8 @@ impl Post<'_> {
 
     /// The addresses of its subscription and of its author's person.
     pub fn owner(self) -> [TextHash; 2] {
-        let (facts, home) = (self.view.facts, self.view.facts.home(self.no));
+        let facts = self.view.facts;
+        let home = self.view.facts.home(self.no);
         let person = facts.names().text(facts.names().person_behind(home.author));
         [facts.stable_name(home.subscription), TextHash::of(&**person)]
     }
@@ -269,7 +271,8 @@ impl Post<'_> {
 
     /// Whether an Accept would put before the tenant what another member sent there.
     pub fn would_reach_tenant_for_others(self) -> bool {
-        let (facts, view) = (self.view.facts, self.view);
+        let facts = self.view.facts;
+        let view = self.view;
         facts.is_addressed(self.no, Party::Tenant) && !self.is_by_member()
             || self.decision() == Some(Decision::Reject)
                 && facts
@@ -278,7 +281,8 @@ impl Post<'_> {
     }
 
     pub fn shares_to(self, address: &str) -> WhoseShares {
-        let (facts, view) = (self.view.facts, self.view);
+        let facts = self.view.facts;
+        let view = self.view;
         let Some(party) = self.party(address) else {
             return WhoseShares { own: false, others: false };
         };

@@ -32,10 +32,8 @@ impl EntrySet {
     /// Removes it, and answers with whether it was there.
     #[inline]
     pub fn take(&mut self, no: EntryNo) -> bool {
-        let (Some(word), bit) = (self.0.get_mut(no.ordinal() / 64), 1 << (no.ordinal() % 64))
-        else {
-            return false;
-        };
+        let Some(word) = self.0.get_mut(no.ordinal() / 64) else { return false };
+        let bit = 1 << (no.ordinal() % 64);
         std::mem::replace(word, *word & !bit) & bit != 0
     }
 
@@ -105,7 +103,8 @@ pub struct SearchFilter {
 impl View<'_> {
     /// One bounded step of bringing the claims up to date. Call it until it answers `true`.
     pub fn follow(self, claims: &mut LiveClaims) -> bool {
-        let (changes, reader) = (&self.candidates.changes, self.reader);
+        let changes = &self.candidates.changes;
+        let reader = self.reader;
         let own = changes.own_changes(Feed::Own(reader.subscription, reader.member));
         let local = [reader.party(), Party::Subscription].map(|party| (reader.subscription, party));
         let logs = changes
@@ -138,8 +137,8 @@ impl View<'_> {
             own[claims.followed_own..].iter().copied().take(STEP_ENTRIES).collect();
         claims.followed_own += slots.len();
         for (log, party) in logs {
-            let (followed, before) =
-                (claims.followed.entry((log, party)).or_default(), slots.len());
+            let followed = claims.followed.entry((log, party)).or_default();
+            let before = slots.len();
             slots.extend(
                 changes.of(log, party)[*followed..]
                     .iter()
@@ -157,7 +156,8 @@ impl View<'_> {
 
     /// Answers with where to go on, unless it has reached the end.
     fn walk(self, claims: &mut LiveClaims, cursor: Option<&Position>) -> Option<Position> {
-        let (everything, mut cache) = (Filter::default(), ClaimCache::default());
+        let everything = Filter::default();
+        let mut cache = ClaimCache::default();
         for (count, entry) in
             self.candidates_for(List::OwnAndReceived, &everything, cursor).enumerate()
         {
@@ -256,7 +256,8 @@ impl View<'_> {
     /// The claim, and how many other live ones the reader has on its cell. `None` if it has
     /// stopped being their claim since it was found.
     pub fn recall(self, found: EntryNo) -> Option<(Item, usize)> {
-        let (facts, slot) = (self.facts, self.facts.entry(found).slot);
+        let facts = self.facts;
+        let slot = self.facts.entry(found).slot;
         let claim = self.claim(slot).filter(|it| it.entry() == found)?;
         let on_cell = facts.slots_on(facts.normal_cell(slot)).filter(|other| *other != slot);
         let others = on_cell

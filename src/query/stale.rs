@@ -78,8 +78,8 @@ impl View<'_> {
 
     /// The address by which a version was sent or shared to a party. Of a member's two, the person's.
     fn address_used(self, version: EntryNo, party: Party, at: Seq) -> Option<AddressNo> {
-        let (facts, to) =
-            (self.facts, self.facts.names().list(self.facts.entry(version).addressed));
+        let facts = self.facts;
+        let to = self.facts.names().list(self.facts.entry(version).addressed);
         let is_used = |address: &AddressNo| {
             to.binary_search(address).is_ok()
                 || facts

@@ -84,7 +84,8 @@ impl Facts {
         member: MemberNo,
         stance: Stance,
     ) -> Change {
-        let (object, now) = (self.entries[version].object, self.logs.now);
+        let object = self.entries[version].object;
+        let now = self.logs.now;
         let mut earlier = version;
         if object != version {
             earlier =

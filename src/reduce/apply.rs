@@ -51,7 +51,8 @@ pub(super) struct NewEntry {
 impl Facts {
     /// Takes in one durable line. Each shard's lines must come in the order of its file.
     pub fn apply(&mut self, event: &Event, span: Span) -> Option<Change> {
-        let (here, actor) = (self.logs.shards[span.shard], self.names.intern(&event.actor));
+        let here = self.logs.shards[span.shard];
+        let actor = self.names.intern(&event.actor);
         let member = self.names.member(actor);
         self.logs.count_line(here, event);
         self.note_signer(actor);
@@ -105,7 +106,9 @@ impl Facts {
                 Some(self.decide(self.local_post(post, here)?, *decision, actor, event.stamp))
             }
             EventKind::Reacted { reaction, post, stance } => {
-                let (reaction, post, stance) = (*reaction, post.clone(), *stance);
+                let reaction = *reaction;
+                let post = post.clone();
+                let stance = *stance;
                 let reacted = Reacted { here, actor, reaction, stance, stamp: event.stamp, post };
                 if let Some(post) =
                     self.post_reacted_to(&reacted).filter(|it| self.is_in(*it, here))
@@ -144,7 +147,8 @@ impl Facts {
         };
         match reference {
             Unresolved::Tombstone(new) => {
-                let (here, stamp) = (new.own_slot.subscription, new.position.stamp);
+                let here = new.own_slot.subscription;
+                let stamp = new.position.stamp;
                 let post = self.post_by_object(new.object.id, here);
                 let post = post.filter(|post| existed(post, here, stamp));
                 self.note_unknown_id(new.object.id, stamp);
@@ -221,7 +225,8 @@ impl Facts {
     }
 
     fn add_version(&mut self, new: NewEntry, is_erased: bool) -> Option<Change> {
-        let (key, file) = (new.own_slot, new.object.file);
+        let key = new.own_slot;
+        let file = new.object.file;
         let (entry, previous_newest) = self.add_entry(new, key)?;
         self.ids.erased_versions.extend(is_erased.then_some(entry));
         self.register(entry, file.map(|(digest, _)| digest));

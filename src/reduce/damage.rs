@@ -70,7 +70,8 @@ impl Facts {
         line: u64,
         suspicions: &[Suspicion],
     ) -> Vec<Change> {
-        let (here, mut changes) = (self.logs.shards[shard], Vec::new());
+        let here = self.logs.shards[shard];
+        let mut changes = Vec::new();
         self.logs.now = self.log_length(here);
         self.doubts.damaged_logs.insert(here);
         for suspicion in suspicions {
@@ -122,7 +123,8 @@ impl Facts {
 
     fn infer_relation(&mut self, here: SubscriptionNo, suspected: &SuspectedRelation) -> Inference {
         let SuspectedRelation { actor, target, relation, stance, .. } = suspected;
-        let (actor, target) = (self.names.intern(actor), self.names.intern(target));
+        let actor = self.names.intern(actor);
+        let target = self.names.intern(target);
         let Some(member) = self.names.member(actor) else { return Inference::Unknown };
         let relations = self.relations.entry((here, member)).or_default();
         relations.set(*relation, target, *stance, self.logs.now);

@@ -135,7 +135,8 @@ impl Facts {
         at: Stamp,
     ) -> Change {
         let entry = &mut self.entries[post];
-        let (object, earlier) = (entry.object, entry.decision.replace(decision));
+        let object = entry.object;
+        let earlier = entry.decision.replace(decision);
         if earlier != Some(decision) {
             let since = std::mem::replace(&mut entry.decided, self.logs.now);
             if let Some(earlier) = earlier {

@@ -129,8 +129,9 @@ impl Facts {
     }
 
     pub(super) fn share(&mut self, post: EntryNo, by: AddressNo, targets: &[String]) -> Change {
-        let (object, slot, mut changed) =
-            (self.entries[post].object, self.entries[post].slot, Vec::new());
+        let object = self.entries[post].object;
+        let slot = self.entries[post].slot;
+        let mut changed = Vec::new();
         for text in targets {
             let Some((to, address)) = self.target(post, text) else { continue };
             if let Some(member) = self.as_person(by) {
@@ -139,7 +140,8 @@ impl Facts {
             }
             self.shares.last_take_backs.remove(&(object, to, by));
             self.entries[object].has_responses = true;
-            let (by_slot, row) = (&mut self.shares.by_slot, (slot, address, object));
+            let by_slot = &mut self.shares.by_slot;
+            let row = (slot, address, object);
             if by_slot.first_from(|it| it < row) != Some(row) {
                 by_slot.insert(row, |it| it < row);
             }
@@ -159,7 +161,8 @@ impl Facts {
         target: &str,
         line: Option<Span>,
     ) -> Option<Change> {
-        let (object, (to, _)) = (self.entries[post].object, self.target(post, target)?);
+        let object = self.entries[post].object;
+        let (to, _) = self.target(post, target)?;
         self.shares.last_take_backs.extend(line.map(|line| ((object, to, actor), line)));
         if self.names.is_person(actor) {
             self.shares.removed.insert((object, to));
@@ -176,7 +179,8 @@ impl Facts {
         target: &str,
         line: Span,
     ) -> Option<Change> {
-        let (object, (to, _)) = (self.entries[post].object, self.target(post, target)?);
+        let object = self.entries[post].object;
+        let (to, _) = self.target(post, target)?;
         self.shares.last_take_backs.insert((object, to, actor), line);
         let mut sharers = vec![actor];
         if let Some(member) = self.as_person(actor) {
@@ -190,7 +194,8 @@ impl Facts {
     }
 
     fn end(&mut self, post: EntryNo, mut shares: Vec<Share>) -> Change {
-        let (object, now) = (self.entries[post].object, self.logs.now);
+        let object = self.entries[post].object;
+        let now = self.logs.now;
         shares.retain(|share| periods::set(&mut self.shares.periods, (object, *share), false, now));
         Change::Shares { post, changed: shares }
     }

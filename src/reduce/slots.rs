@@ -252,7 +252,8 @@ impl Facts {
 
     /// Gives a further entry its place in its slot.
     pub(super) fn insert_into_slot(&mut self, no: EntryNo) {
-        let (slot, rank) = (self.entries[no].slot, |no| self.entries[no].rank(no));
+        let slot = self.entries[no].slot;
+        let rank = |no| self.entries[no].rank(no);
         let row = &mut self.slots.rows[slot];
         let earlier =
             if rank(no) < rank(row.newest) { no } else { std::mem::replace(&mut row.newest, no) };

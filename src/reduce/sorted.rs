@@ -155,7 +155,8 @@ mod tests {
     #[test]
     fn agrees_with_a_plain_vector_while_it_grows_and_empties() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut sorted, mut plain) = (Sorted::default(), Vec::new());
+        let mut sorted = Sorted::default();
+        let mut plain = Vec::new();
         for step in 0..30_000 {
             let value = random.u32(..500);
             let at = plain.partition_point(|element| *element < value);

@@ -36,7 +36,8 @@ pub fn accept_at_source(view: View, post: &ActivityId) -> Option<Authorized> {
 }
 
 fn decided(view: View, post: Post, decision: Decision) -> Option<Authorized> {
-    let (position, group) = (post.position(), post.group_to_decide_for()?);
+    let position = post.position();
+    let group = post.group_to_decide_for()?;
     // It must be later than the Flags that it settles.
     let floor = post.last_reviewed().max(Some(position.stamp));
     let narrows =

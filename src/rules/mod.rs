@@ -135,7 +135,8 @@ impl Authorized {
     /// A Like whose line has more than `bytes` bytes.
     #[cfg(test)]
     pub fn example(bytes: usize) -> Self {
-        let (reaction, reference) = (crate::activity::Reaction::Like, "x".repeat(bytes));
+        let reaction = crate::activity::Reaction::Like;
+        let reference = "x".repeat(bytes);
         let intent = Intent::React { reaction, reference, stance: crate::activity::Stance::Stands };
         Self::by("b".into(), intent)
     }

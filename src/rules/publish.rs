@@ -83,7 +83,9 @@ pub fn publish(view: View, post: Composed, to: Cleared) -> Ruling {
     // The post must be later than any revoke or reaction that has named this id already. Otherwise
     // the next fold could apply that line to it.
     let named = post.chosen_id().and_then(|id| view.last_unresolved_reference(id));
-    let (cell, object, to) = (CellHash::of(&post.object.cell), post.object, to.into_addresses());
+    let cell = CellHash::of(&post.object.cell);
+    let object = post.object;
+    let to = to.into_addresses();
     let earlier = view.own_post_on(view.caller().kind, cell);
     let intent = match earlier {
         Some(earlier) if !earlier.is_withdrawn() => Intent::Update { object, to },

@@ -19,7 +19,8 @@ const REACTIONS: [(&str, Reaction); 3] =
 
 /// An unknown `ref` is recorded, as the Go service records it, and never has an effect.
 pub fn react(view: View, command: &React) -> Ruling {
-    let (post, stance) = (view.post(required("ref", &command.r#ref)?), command.stance());
+    let post = view.post(required("ref", &command.r#ref)?);
+    let stance = command.stance();
     if stance == Stance::Stands
         && post.is_some_and(|it| !it.is_seen() && !it.is_shown_as_tombstone())
     {
@@ -46,7 +47,8 @@ pub fn react(view: View, command: &React) -> Ruling {
 
 pub fn relate(view: View, relation: Relation, command: &Relate) -> Ruling {
     require_human(view, "only the human may follow or block, or undo either; ask your human")?;
-    let (target, stance) = (other_actor(view, "target", &command.target)?, command.stance());
+    let target = other_actor(view, "target", &command.target)?;
+    let stance = command.stance();
     if stance == Stance::Stands && view.count_related(relation) >= RELATIONS {
         return Err(Refusal::invalid(format!("you may have at most {RELATIONS}; undo one first")));
     }

@@ -11,7 +11,8 @@ use crate::{
 
 pub fn revoke(view: View, command: &Revoke) -> Ruling {
     require_human(view, "only the human may revoke; an agent cannot revoke on its own authority")?;
-    let (id, cell) = (required("objectId", &command.object_id)?, CellHash::of(&command.cell));
+    let id = required("objectId", &command.object_id)?;
+    let cell = CellHash::of(&command.cell);
     let post = match view.post(id) {
         Some(post) if !post.is_by_member() => {
             return Err(Refusal::Forbidden("you may revoke only what you or your agent posted"));

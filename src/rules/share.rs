@@ -22,7 +22,8 @@ fn shareable<'a>(view: View<'a>, object_id: &str) -> Result<Post<'a>, Refusal> {
 }
 
 fn may_pass_on(view: View, object_id: &str, to: &[String]) -> Result<(), Refusal> {
-    let (post, caller) = (shareable(view, object_id)?, view.caller());
+    let post = shareable(view, object_id)?;
+    let caller = view.caller();
     let is_own_actor = |address: &String| caller.member.is_actor(address);
     // A share to themselves would keep the post with them after the author took theirs back.
     if !post.is_by_member() && to.iter().any(is_own_actor) {
@@ -50,7 +51,8 @@ pub fn announce(view: View, object_id: &str, to: Cleared) -> Ruling {
     if to.addresses().is_empty() {
         return Err(Refusal::invalid("`to` is required, with at least one address"));
     }
-    let (object_id, to) = (object_id.to_owned(), to.into_addresses());
+    let object_id = object_id.to_owned();
+    let to = to.into_addresses();
     Ok(Authorized::new(view, Intent::Announce { object_id, to }))
 }
 
@@ -72,7 +74,8 @@ fn may_end_all(view: View, post: Post, command: &Share) -> bool {
 
 /// It only narrows, so it passes no gate.
 pub fn unshare(view: View, command: &Share) -> Ruling {
-    let (target, caller) = (required("target", &command.target)?, view.caller());
+    let target = required("target", &command.target)?;
+    let caller = view.caller();
     // A sharer who has lost sight of a post can still take their own share back.
     let is_own_share =
         |post: &Post| post.is_local() && !post.is_withdrawn() && post.shares_to(target).own;
@@ -96,7 +99,8 @@ pub fn unshare(view: View, command: &Share) -> Ruling {
             "the post was addressed to `target`; only a revoke withdraws it",
         ));
     }
-    let (object_id, target) = (command.object_id.clone(), command.target.clone());
+    let object_id = command.object_id.clone();
+    let target = command.target.clone();
     // If no other share would remain, the line is a Remove, which the Go service understands too.
     let intent = match ends_all || !shares.others {
         true => Intent::EndShares { object_id, target },

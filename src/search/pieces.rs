@@ -63,9 +63,11 @@ impl Class {
 
 /// Hands `each` every group: a name such as `IL-6` or `getCowTagId`, a run of unspaced letters, or one piece.
 pub fn each_group(text: &str, mut each: impl FnMut(&[Piece])) {
-    let (mut group, mut previous) = (Vec::<Piece>::new(), ' ');
+    let mut group = Vec::<Piece>::new();
+    let mut previous = ' ';
     for (at, c) in text.char_indices() {
-        let (end, last) = (at + c.len_utf8(), group.last_mut().filter(|it| it.range.end == at));
+        let end = at + c.len_utf8();
+        let last = group.last_mut().filter(|it| it.range.end == at);
         if !c.is_ascii() && c != '\u{200b}' && (is_combining_mark(c) || is_optional(c)) {
             last.into_iter().for_each(|it| it.range.end = end);
             continue;

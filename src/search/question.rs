@@ -74,7 +74,8 @@ pub struct Question {
 
 impl Question {
     pub fn new(query: &str) -> Self {
-        let (mut question, mut names) = (Self::default(), Vec::<Range<usize>>::new());
+        let mut question = Self::default();
+        let mut names = Vec::<Range<usize>>::new();
         each_group(query, |group| {
             question.add_group(query, group);
             names.extend(
@@ -99,7 +100,9 @@ impl Question {
     }
 
     fn add_group(&mut self, query: &str, group: &[Piece]) {
-        let (mut words, mut tokens, mut whole) = (Vec::new(), Vec::new(), None);
+        let mut words = Vec::new();
+        let mut tokens = Vec::new();
+        let mut whole = None;
         each_token_of(query, group, |range, token| tokens.push((range, token)));
         let start = tokens.iter().map(|it| it.0.start).min().unwrap_or(0);
         let text = &query[start..tokens.iter().map(|it| it.0.end).max().unwrap_or(start)];

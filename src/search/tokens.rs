@@ -125,7 +125,8 @@ pub fn is_sign(c: char) -> bool {
 
 /// A piece with the signs that belong to it, as in `C++`, `A-` and `-5`.
 fn signed(text: &str, group: &[Piece], at: usize) -> Range<usize> {
-    let (Piece { range, class }, is_last) = (&group[at], at + 1 == group.len());
+    let Piece { range, class } = &group[at];
+    let is_last = at + 1 == group.len();
     if !class.is_of_a_name() {
         return range.clone();
     }

@@ -134,7 +134,8 @@ impl Files {
         has_signed: impl FnOnce() -> io::Result<bool>,
     ) -> Result<SigningKey> {
         let actor = member.actor(kind);
-        let (key_path, document_path) = (key_path(&actor), document_path(&actor));
+        let key_path = key_path(&actor);
+        let document_path = document_path(&actor);
         let unusable = |source| Error::Key { actor: actor.clone(), source };
         let document = self.read_document(&document_path).map_err(unusable)?;
         let key = match self.read_key(&key_path).map_err(unusable)? {

@@ -73,7 +73,8 @@ impl Sealer {
 
 impl BlobWriter {
     pub fn new(files: &Files) -> io::Result<Self> {
-        let (mut draft, mut sealer) = (files.folder.draft()?, None);
+        let mut draft = files.folder.draft()?;
+        let mut sealer = None;
         if let Some(key) = &files.key {
             let salt = random::bytes::<SALT_BYTES>()?;
             draft.write(&salt)?;
@@ -131,7 +132,9 @@ impl BlobReader {
     pub(super) fn open(files: &Files, blob: &BlobPath) -> io::Result<Self> {
         let path = blob.path();
         let file = files.folder.open(path, Mode::Read)?;
-        let (len, path, hasher) = (file.len()?, path.to_owned(), Some(Box::default()));
+        let len = file.len()?;
+        let path = path.to_owned();
+        let hasher = Some(Box::default());
         let Some(key) = &files.key else {
             let digest = blob.name;
             return Ok(Self { path, file, stream: None, digest, size: len, served: 0, hasher });

@@ -108,7 +108,8 @@ impl Files {
         // Stored bytes need no key or parsing. What a first line says also matches after an edit,
         // and after `seal` has given each file its own ciphertext.
         let hasher = DefaultHashBuilder::default();
-        let (mut first_holder, mut head_lines) = (HashMap::new(), vec![0; logs.len()]);
+        let mut first_holder = HashMap::new();
+        let mut head_lines = vec![0; logs.len()];
         let mut shared = HashMap::<(usize, usize), u64>::new();
         for limit in [HEAD_LINES, u64::MAX] {
             for (number, log) in logs.iter().enumerate() {
@@ -140,7 +141,8 @@ impl Files {
         let mut leader: Vec<_> = (0..logs.len()).collect();
         for ((a, b), count) in shared {
             if 2 * count >= head_lines[a].min(head_lines[b]) {
-                let (kept, merged) = (leader[a], leader[b]);
+                let kept = leader[a];
+                let merged = leader[b];
                 leader.iter_mut().filter(|it| **it == merged).for_each(|it| *it = kept);
             }
         }
@@ -179,7 +181,8 @@ impl Files {
 
     fn proof_within(&self, log: &Found, lines: u64) -> io::Result<Proof> {
         let (tenant, subscription) = shard_of(&log.path).unwrap_or_default();
-        let (codec, group) = (self.codec(&log.path), Address::Subscription(subscription).text());
+        let codec = self.codec(&log.path);
+        let group = Address::Subscription(subscription).text();
         let mut began_here = HashMap::new();
         let mut is_proof = |activity: &Activity| {
             let began = || match self.read_document(&document_path(activity.actor())) {

@@ -190,7 +190,8 @@ impl Folder {
     /// Replaces a file with a copy of itself. After a failed sync, nothing less is sure to put its
     /// bytes on disk.
     pub fn rewrite(&self, path: &str) -> io::Result<()> {
-        let (file, mut draft) = (self.open(path, Mode::Read)?, self.draft()?);
+        let file = self.open(path, Mode::Read)?;
+        let mut draft = self.draft()?;
         file.blocks(0..file.len()?).try_for_each(|block| draft.write(&block?.1))?;
         self.place(draft.finish()?, path)
     }

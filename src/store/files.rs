@@ -109,7 +109,8 @@ impl Files {
 
     /// Checks the key against the store, and writes nothing.
     pub fn open(folder: Folder, key: Option<StoreKey>) -> io::Result<Self> {
-        let (root, format) = (folder.root().display(), Format::read(&folder)?);
+        let root = folder.root().display();
+        let format = Format::read(&folder)?;
         match (&format.key_id, &key) {
             (Some(_), None) => bail!("{root} is sealed; set MANGROVE_STORE_KEY_FILE to its key"),
             (Some(needed), Some(key)) if *needed != key.id() => bail!(
@@ -127,7 +128,8 @@ impl Files {
     /// As [`Self::open`], where `format.json` may be what is damaged. A key that opens a signing key
     /// is then the right one.
     pub fn to_mend(folder: Folder, key: Option<StoreKey>) -> io::Result<Self> {
-        let (listing, format) = (Listing::of(&folder)?, Format::of(key.as_ref()));
+        let listing = Listing::of(&folder)?;
+        let format = Format::of(key.as_ref());
         let is_as_stated = Format::read_or(&folder, &format)? == format;
         let files = Self::unchecked(folder, key);
         let opens = |key: &Found| matches!(files.read_key(&key.path), Ok(Some(_)));

@@ -34,7 +34,8 @@ impl Lease {
         let dir = File::open(root).map_err(|error| about(root.display(), error))?;
         held(root, dir.try_lock_shared())?;
         // NFS grants an exclusive lock only on a file that is open for writing.
-        let (path, mut options) = (folder.path(LEASE), OpenOptions::new());
+        let path = folder.path(LEASE);
+        let mut options = OpenOptions::new();
         let file = options.append(true).create(true).mode(0o600).open(&path);
         let file = file.map_err(|error| advised(about(path.display(), error)))?;
         held(root, file.try_lock())?;
@@ -48,7 +49,8 @@ impl Lease {
         if error.kind() != io::ErrorKind::PermissionDenied {
             return error;
         }
-        let (uid, gid) = (rustix::process::getuid().as_raw(), rustix::process::getgid().as_raw());
+        let uid = rustix::process::getuid().as_raw();
+        let gid = rustix::process::getgid().as_raw();
         let root = shell_word(&folder.root().display().to_string());
         io::Error::other(format!(
             "{error}; this process is uid {uid}, so as root run `chown -R {uid}:{gid} {root} && \
@@ -103,7 +105,8 @@ fn require_access(folder: &Folder) -> io::Result<()> {
             )
         })
     };
-    let (read, write) = (Access::READ_OK, Access::READ_OK | Access::WRITE_OK);
+    let read = Access::READ_OK;
+    let write = Access::READ_OK | Access::WRITE_OK;
     require("", write | Access::EXEC_OK)?;
     let listing = Listing::of(folder)?;
     let records = listing.records.iter().map(|it| &*it.path);

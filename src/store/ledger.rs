@@ -120,7 +120,8 @@ impl Erasure {
     /// Writes its file into a store, or into a transaction on one.
     pub fn put(&self, files: &Files, folder: &Folder) -> io::Result<()> {
         let entry = Entry { erasure: self.clone(), checksum: Some(self.checksum()?) };
-        let (path, text) = (ledger_path(self.number), serde_json::to_vec(&entry)?);
+        let path = ledger_path(self.number);
+        let text = serde_json::to_vec(&entry)?;
         folder.put(&path, &[&files.codec(&path).encode(&text)?[..], b"\n"].concat())
     }
 
@@ -174,7 +175,8 @@ impl Erased {
     }
 
     pub fn by<'a>(erasures: impl IntoIterator<Item = &'a Erasure>) -> Self {
-        let (mut erased, mut erasures) = (Self::default(), Vec::from_iter(erasures));
+        let mut erased = Self::default();
+        let mut erasures = Vec::from_iter(erasures);
         // After a restore, the numbers need not be in the order of time.
         erasures.sort_by_key(|it| (&it.at, it.logs.first().map(|log| &log.until)));
         for erasure in erasures {

@@ -133,7 +133,9 @@ impl Store {
         let index = tenant.index().await?;
         let has_signed_here = [kind, other].map(|it| index.facts.has_lines_by(&member.actor(it)));
         drop(index);
-        let (files, signers, member) = (self.files.clone(), self.signers.clone(), member.clone());
+        let files = self.files.clone();
+        let signers = self.signers.clone();
+        let member = member.clone();
         let key = self
             .writing_threads
             .run(Requester::of(&member), move || {
@@ -160,7 +162,8 @@ impl Store {
     pub fn keep_blob(&self, writer: BlobWriter, arrived: room::Arriving) -> Result<Digest> {
         let digest = writer.digest();
         let finished = writer.finish(digest)?;
-        let (_writing, _young) = (self.pause.enter()?, self.blob_ages.read());
+        let _writing = self.pause.enter()?;
+        let _young = self.blob_ages.read();
         let blob = self.files.blob(digest);
         let is_new = self.files.folder.stat(blob.path())?.is_none();
         self.files.folder.place(finished, blob.path())?;
@@ -173,7 +176,8 @@ impl Store {
     /// The size of stored bytes, which `gc` then leaves alone for an hour. It blocks.
     pub fn pin_blob(&self, digest: Digest) -> io::Result<Option<u64>> {
         self.finish_erasure()?;
-        let (blob, _young) = (self.files.blob(digest), self.blob_ages.read());
+        let blob = self.files.blob(digest);
+        let _young = self.blob_ages.read();
         let size = |()| Ok(BlobReader::open(&self.files, &blob)?.size);
         if_present(self.files.folder.touch(blob.path()).and_then(size))
     }

@@ -34,8 +34,11 @@ impl Store {
         id: Id,
         invalidated: Option<Arc<Tenant>>,
     ) -> io::Result<Arc<Tenant>> {
-        let (threads, requester) = (&self.reading_threads, Requester::within(&id, ()));
-        let (started, store, tenant) = (Instant::now(), self.clone(), id.clone());
+        let threads = &self.reading_threads;
+        let requester = Requester::within(&id, ());
+        let started = Instant::now();
+        let store = self.clone();
+        let tenant = id.clone();
         let (shards, mut parser, mut index) =
             threads.run(requester, move || store.begin(&tenant, invalidated.as_deref())).await?;
 
@@ -65,7 +68,8 @@ impl Store {
             ((is_done, index), (events, parser)) = tokio::try_join!(apply, parse)?;
         }
 
-        let (activities, took) = (parser.line_counts.activities, started.elapsed());
+        let activities = parser.line_counts.activities;
+        let took = started.elapsed();
         self.metrics.damaged_lines.inc_by(parser.line_counts.damaged_lines);
         // A lost line may have been a revoke or a block, so serving without it could show too much.
         for (shard, gap) in parser.gaps {
@@ -113,7 +117,8 @@ impl Store {
                 }
             }
         }
-        let (mut index, mut shards) = (Index::new(id.as_str(), self.admission), Shards::default());
+        let mut index = Index::new(id.as_str(), self.admission);
+        let mut shards = Shards::default();
         let add = |LogFile { path, subscription }| {
             shards.add(&self.files, &mut index, &subscription, path)
         };
@@ -150,7 +155,8 @@ impl Parser {
     }
 
     fn step(&mut self) -> io::Result<Vec<Parsed>> {
-        let (mut events, mut bytes) = (Vec::new(), 0);
+        let mut events = Vec::new();
+        let mut bytes = 0;
         // Two threads meet after each step, so steps as short as a read's would be slower.
         while bytes < 2 * STEP_BYTES
             && let Some(shard) = self.unread.last()

@@ -61,7 +61,8 @@ pub struct Record {
 
 impl Record {
     pub fn new(checksums: Vec<u64>) -> Self {
-        let (matches, unmatched) = (vec![0; checksums.len()], checksums.len());
+        let matches = vec![0; checksums.len()];
+        let unmatched = checksums.len();
         Self { checksums, matches, unmatched, next: 0, places: HashMap::new() }
     }
 
@@ -103,7 +104,9 @@ impl Record {
         }
         entries().filter(|it| it.1 != 0).for_each(|it| _ = missing.remove(&it.0));
 
-        let (mut gaps, mut checksums, mut previous) = (Vec::new(), Vec::new(), 0);
+        let mut gaps = Vec::new();
+        let mut checksums = Vec::new();
+        let mut previous = 0;
         for (checksum, line) in entries().chain([(0, u32::MAX)]) {
             if line == 0 {
                 checksums.extend(missing.take(&checksum));
@@ -125,7 +128,8 @@ pub fn record_len(folder: &Folder, log: &str) -> io::Result<Option<u64>> {
 
 /// The checksums in the first `len` bytes of a log's record.
 pub fn read_record(folder: &Folder, log: &str, len: u64) -> io::Result<Vec<u64>> {
-    let (file, mut checksums) = (folder.open(&record_path(log), Mode::Read)?, Vec::new());
+    let file = folder.open(&record_path(log), Mode::Read)?;
+    let mut checksums = Vec::new();
     for block in file.blocks(0..len) {
         let (_, bytes) = block?;
         let all = bytes.as_chunks().0.iter().map(|it| u64::from_le_bytes(*it));

@@ -105,13 +105,15 @@ impl Shard {
         no: ShardNo,
         invalidation: Invalidation,
     ) -> Arc<Self> {
-        let (codec, (queue, end, is_failed)) = (files.codec(&path), Default::default());
+        let codec = files.codec(&path);
+        let (queue, end, is_failed) = Default::default();
         Arc::new(Self { files, no, path, queue, codec, end, is_failed, invalidation })
     }
 
     /// Starts reading the log. A killed process may have left lines unsynced, so it syncs the file first.
     pub fn begin_reading(&self) -> io::Result<Reading> {
-        let (folder, mut end) = (&self.files.folder, self.end.lock());
+        let folder = &self.files.folder;
+        let mut end = self.end.lock();
         let snapshot = Snapshot::of(folder, self.path.clone())?;
         let lines = snapshot.read(folder)?;
         *end = End { len: snapshot.len(), lacks_record: !snapshot.has_record(), ..End::default() };
@@ -135,7 +137,8 @@ impl Shard {
         parsed: &mut Vec<Parsed>,
     ) -> io::Result<Option<usize>> {
         let Some(checked) = reading.lines.next()? else { return Ok(None) };
-        let (line, content) = (&checked.line, reading.checker.content(&checked)?);
+        let line = &checked.line;
+        let content = reading.checker.content(&checked)?;
         let stored = line.bytes.unwrap_or_default();
         if checked.recorded != Recorded::Yes
             && matches!(content, Content::Sound(..) | Content::Hole)
@@ -176,7 +179,9 @@ impl Shard {
     /// Answers with the lines that the log has lost. If there are none and the store `may_be_written`,
     /// it records what was found sound, so that the next opening need not check it again.
     pub fn end_reading(&self, reading: Reading, may_be_written: bool) -> Vec<Gap> {
-        let (folder, mut end, gaps) = (&self.files.folder, self.end.lock(), reading.lines.gaps());
+        let folder = &self.files.folder;
+        let mut end = self.end.lock();
+        let gaps = reading.lines.gaps();
         self.is_failed.store(end.is_failed(), Relaxed);
         // A line that may not be on disk must not be recorded.
         if may_be_written && gaps.is_empty() && !end.sync_failed {
@@ -225,8 +230,9 @@ impl Shard {
     pub fn append(&self, verified: &Verified<impl AsRef<[Signed]>>) -> io::Result<Vec<Span>> {
         self.with_end(|end, file| {
             let bytes = verified.lines().map(|signed| signed.line().len() + 1).sum();
-            let (mut batch, mut spans, mut checksums) =
-                (Vec::with_capacity(bytes), Vec::new(), Vec::new());
+            let mut batch = Vec::with_capacity(bytes);
+            let mut spans = Vec::new();
+            let mut checksums = Vec::new();
             batch.extend(end.lacks_newline.then_some(b'\n'));
             for signed in verified.lines() {
                 let stored = self.codec.encode(signed.line())?;

@@ -47,7 +47,8 @@ impl SignerSearch {
             Some(signers) => signers,
             None => known.insert(Signers::recall(files)?),
         };
-        let (mut bytes, mut skipped) = (0, Vec::new());
+        let mut bytes = 0;
+        let mut skipped = Vec::new();
         for log in signers.waiting.clone() {
             match shard_of(&log.path) {
                 Some((its_tenant, _)) if its_tenant == tenant.as_str() => skipped.push(log),
@@ -80,10 +81,12 @@ impl Signers {
 
     /// Answers with how many bytes it read.
     fn search(&mut self, files: &Files, path: &str) -> io::Result<u64> {
-        let (file, codec) = (files.folder.open(path, Mode::Read)?, files.codec(path));
+        let file = files.folder.open(path, Mode::Read)?;
+        let codec = files.codec(path);
         let start = self.searched.get(path).copied().unwrap_or(0);
         let mut lines = Lines::new(Sequential(&*file, start), file.len()?.saturating_sub(start));
-        let (field, mut whole_lines) = (Finder::new(br#""actor":""#), 0);
+        let field = Finder::new(br#""actor":""#);
+        let mut whole_lines = 0;
         while let Some(line) = lines.next()? {
             let has_newline = line.has_newline;
             if let Some(Ok(text)) = line.bytes.map(|stored| codec.decode(stored)) {

@@ -174,7 +174,8 @@ impl Tenant {
         if let Some(no) = known(&self.shards.read()) {
             return no;
         }
-        let (mut index, mut shards) = (self.index.write().await, self.shards.write());
+        let mut index = self.index.write().await;
+        let mut shards = self.shards.write();
         let path = shard_path(&self.id, subscription);
         known(&shards)
             .unwrap_or_else(|| shards.add(&self.files, &mut index, subscription.as_str(), path).no)
@@ -194,8 +195,10 @@ impl Tenant {
 
     /// Each batch takes a turn of its own, so that a busy shard cannot keep a thread to itself.
     fn write_next_batch(self: Arc<Self>, shard: Arc<Shard>) {
-        let (threads, requester) = (self.threads.clone(), Requester::within(&self.id, shard.no));
-        let (tenant, written) = (self.clone(), shard.clone());
+        let threads = self.threads.clone();
+        let requester = Requester::within(&self.id, shard.no);
+        let tenant = self.clone();
+        let written = shard.clone();
         let write = move || {
             let batch = written.queue.take();
             let commit =
@@ -211,7 +214,8 @@ impl Tenant {
     }
 
     fn give_room(&self, writes: &[Queued]) -> io::Result<Vec<Result<()>>> {
-        let (mut room, index) = (BatchRoom::new(&self.files)?, self.index.blocking_read());
+        let mut room = BatchRoom::new(&self.files)?;
+        let index = self.index.blocking_read();
         Ok(writes.iter().map(|write| room.take(&index.facts, write.as_ref())).collect())
     }
 
@@ -222,7 +226,8 @@ impl Tenant {
         self.metrics.batch_activities.observe(spans.len() as f64);
         self.line_counts.lock().activities += spans.len() as u64;
 
-        let (mut writes, mut spans) = (verified.writes().iter().peekable(), spans.into_iter());
+        let mut writes = verified.writes().iter().peekable();
+        let mut spans = spans.into_iter();
         while writes.peek().is_some() {
             let is_untidy = self.change_index(&mut self.index.blocking_write(), |index| {
                 let locked = Instant::now();
@@ -307,7 +312,8 @@ mod tests {
         let tenant = store.tenant(&id).await.unwrap();
         // In the first round the shard is new.
         for _ in 0..2 {
-            let (slow_read, mut writes) = (tenant.index().await, Vec::new());
+            let slow_read = tenant.index().await;
+            let mut writes = Vec::new();
             for _ in 0..3 {
                 writes.push(tokio::spawn(write(tenant.clone())));
                 tokio::time::sleep(Duration::from_millis(10)).await;

@@ -82,7 +82,9 @@ impl Store {
             return Ok(tenant);
         }
         // It is a task of its own, so that the work is not lost if its first caller gives up.
-        let (store, id, asked) = (self.clone(), id.clone(), Instant::now());
+        let store = self.clone();
+        let id = id.clone();
+        let asked = Instant::now();
         let open = async move {
             let _alone = opening.one_at_a_time.lock().await;
             if let Some(tenant) = opening.serving() {

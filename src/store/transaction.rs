@@ -71,7 +71,8 @@ impl Drop for Transaction {
 pub fn finish(store: &Folder, name: &str) -> io::Result<()> {
     // An earlier run may have made or removed it, and died before its sync.
     store.sync_name(name)?;
-    let (steps, mut removals) = (format!("{name}/{STEPS}"), Vec::new());
+    let steps = format!("{name}/{STEPS}");
+    let mut removals = Vec::new();
     if store.stat(&steps)?.is_some() {
         Files::unchecked(store.at(""), None).each_line(&steps, |line| {
             match serde_json::from_slice(line.bytes.unwrap_or_default())? {

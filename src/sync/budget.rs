@@ -199,7 +199,8 @@ impl Budget {
 
     /// Takes the amount only if it is free and nobody is ahead in the queue.
     pub fn try_take(&self, requester: Requester, amount: usize) -> Option<Permit> {
-        let (amount, mut state) = (amount.min(self.0.total), self.0.state.lock());
+        let amount = amount.min(self.0.total);
+        let mut state = self.0.state.lock();
         let is_next = !state.queues.contains_key(&requester) && state.next_in_line().is_none();
         (is_next && state.fits(requester, amount)).then(|| {
             state.grant(requester, amount);

@@ -50,7 +50,8 @@ mod tests {
 
     #[tokio::test]
     async fn work_that_is_dropped_halfway_is_done_to_its_end() {
-        let ((go_on, halfway), (end, ended)) = (oneshot::channel(), oneshot::channel());
+        let (go_on, halfway) = oneshot::channel();
+        let (end, ended) = oneshot::channel();
         let mut work = Finishing::new(async { end.send(halfway.await) });
         assert!(Pin::new(&mut work).poll(&mut Context::from_waker(Waker::noop())).is_pending());
         drop(work);

@@ -29,7 +29,9 @@ fn source(path: &Path) -> String {
 fn imports(source: &str) -> Vec<String> {
     let mut found = Vec::new();
     for rest in source.split("crate::").skip(1) {
-        let (mut depth, mut name, mut is_first) = (0, String::new(), true);
+        let mut depth = 0;
+        let mut name = String::new();
+        let mut is_first = true;
         for c in rest.chars() {
             if c.is_alphanumeric() || c == '_' {
                 name.extend(is_first.then_some(c));

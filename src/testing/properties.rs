@@ -31,7 +31,8 @@ static LAYOUTS_CHECKED: AtomicUsize = AtomicUsize::new(0);
 
 /// The lines cover the file exactly, and whatever parses encodes stably, folds and lists in order.
 pub fn log(file: &[u8]) {
-    let (mut lines, mut rebuilt) = (Lines::new(file, file.len() as u64), Vec::<u8>::new());
+    let mut lines = Lines::new(file, file.len() as u64);
+    let mut rebuilt = Vec::<u8>::new();
     let mut index = Index::new("t", Admission::Hold);
     let shard = index.facts.add_shard("s");
     while let Some(line) = lines.next().unwrap() {
@@ -57,7 +58,8 @@ pub fn log(file: &[u8]) {
     let member = Member { tenant: id("t"), subscription: id("s"), account: id("a") };
     let caller = Caller { member, kind: Kind::Person };
     let on_cell = Filter { cell: Some(CellHash::of("c").normal), ..Filter::default() };
-    let (view, everything) = (View::new(&index, &caller), Filter::default());
+    let view = View::new(&index, &caller);
+    let everything = Filter::default();
     let listed = |list, filter| {
         let picked =
             view.next_batch(list, filter, None, Amount { entries: usize::MAX, bytes: usize::MAX });

@@ -7,7 +7,8 @@ use unicode_normalization::{
 /// Takes away case, accents, width and optional vowel marks. It keeps a mark that makes another
 /// letter or sign, as in カギ, 강 and ≠, which is why it composes before it takes anything apart.
 pub fn simplify(text: &str) -> String {
-    let (mut simple, mut rest) = (String::with_capacity(text.len()), text);
+    let mut simple = String::with_capacity(text.len());
+    let mut rest = text;
     while let Some(other) = first_beyond_ascii(rest) {
         // The letter before may be the base of a mark.
         let (plain, mixed) = rest.split_at(other.saturating_sub(1));

@@ -16,7 +16,8 @@ pub fn claim(
     if reader.owns(slot) {
         return decide(reader, Purpose::Reading, facts.newest(slot));
     }
-    let (mut newest, mut first_delete) = (None::<Shown>, None);
+    let mut newest = None::<Shown>;
+    let mut first_delete = None;
     for no in candidates
         .filter(|no| facts.entry(*no).slot == slot && facts.entry(*no).since <= reader.seq_for(*no))
     {

@@ -70,7 +70,9 @@ pub enum Text {
 
 /// What the reader may be shown of an entry, at the reader's moment.
 pub fn decide(reader: Reader, purpose: Purpose, no: EntryNo) -> Option<Shown> {
-    let (facts, entry, at) = (reader.facts, reader.facts.entry(no), reader.seq_for(no));
+    let facts = reader.facts;
+    let entry = reader.facts.entry(no);
+    let at = reader.seq_for(no);
     let is_live = facts.is_live(no, at);
     let is_queued = is_live && reader.is_local(entry.slot);
     let has_open_flag = || is_queued && is_flagged(facts, no);
@@ -111,13 +113,16 @@ pub fn decide(reader: Reader, purpose: Purpose, no: EntryNo) -> Option<Shown> {
 
 /// An entry is the best that any of its ways makes it. So a share can only add to what is seen.
 fn sight(reader: Reader, no: EntryNo) -> Option<Sight> {
-    let (facts, slot) = (reader.facts, reader.facts.entry(no).slot);
+    let facts = reader.facts;
+    let slot = reader.facts.entry(no).slot;
     if reader.owns(slot) {
         return Some(Sight::Own);
     } else if facts.entry(no).is_tombstone() {
         return is_told_of_revoke(reader, no).then_some(Sight::Held);
     }
-    let (home, at, mut best) = (facts.slot_key(slot), reader.seq_for(no), None);
+    let home = facts.slot_key(slot);
+    let at = reader.seq_for(no);
+    let mut best = None;
     for party in reader.parties(slot).filter(|party| facts.may_be_sent(no, *party)) {
         for way in ways(facts, no, party, at) {
             best = best.max(reader.sight_by(way, home.subscription, home.author));
@@ -133,9 +138,11 @@ fn sight(reader: Reader, no: EntryNo) -> Option<Sight> {
 /// any more. It does not if they dismissed an earlier version. Nor does it if every share to them
 /// came from somebody whom they blocked when that share ended, or at the revoke.
 fn is_told_of_revoke(reader: Reader, tombstone: EntryNo) -> bool {
-    let (facts, slot, at) =
-        (reader.facts, reader.facts.entry(tombstone).slot, reader.seq_for(tombstone));
-    let (member, party) = (reader.member, Party::Member(reader.member));
+    let facts = reader.facts;
+    let slot = reader.facts.entry(tombstone).slot;
+    let at = reader.seq_for(tombstone);
+    let member = reader.member;
+    let party = Party::Member(reader.member);
     let is_earlier = |version: &EntryNo| facts.is_older(*version, tombstone);
     let mut dismissed = facts.dismissed_in(slot, member, at).filter(is_earlier);
     let addresses = facts.names().addresses_of(party, reader.subscription);
@@ -158,7 +165,8 @@ fn is_told_of_revoke(reader: Reader, tombstone: EntryNo) -> bool {
 
 /// What is left of a tombstone, or of another member's withdrawn version.
 fn label(reader: Reader, no: EntryNo) -> Text {
-    let (facts, entry) = (reader.facts, reader.facts.entry(no));
+    let facts = reader.facts;
+    let entry = reader.facts.entry(no);
     let named = facts.entry(entry.object);
     // A sender can put a message in an id of their own choosing, so an agent must have seen its post.
     let has_id = !entry.is_tombstone()

@@ -16,7 +16,8 @@ pub fn needed_versions(
     slot: SlotNo,
     blockers: &[(SubscriptionNo, MemberNo)],
 ) -> HashSet<EntryNo> {
-    let (names, home) = (facts.names(), facts.slot_key(slot).subscription);
+    let names = facts.names();
+    let home = facts.slot_key(slot).subscription;
     // Members who are not named and block nobody all see the same, so a stranger stands for them.
     let stranger = names.find_member("");
     let strangers = [(home, stranger), (names.find_subscription(""), stranger)];

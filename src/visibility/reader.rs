@@ -34,7 +34,8 @@ impl<'a> Reader<'a> {
         member: MemberNo,
         kind: Kind,
     ) -> Self {
-        let (moment, relations) = (Moment::Now, facts.relations(subscription, member));
+        let moment = Moment::Now;
+        let relations = facts.relations(subscription, member);
         Self { facts, subscription, member, kind, moment, follows: relations, blocks: relations }
     }
 

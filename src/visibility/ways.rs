@@ -94,7 +94,8 @@ fn is_dismissed(
     sender: AddressNo,
     at: Seq,
 ) -> bool {
-    let (names, to) = (facts.names(), Party::Member(member));
+    let names = facts.names();
+    let to = Party::Member(member);
     facts.dismissals(version, member, at).any(|then| {
         let actors = names
             .member(sender)

@@ -52,7 +52,8 @@ pub fn serving(options: &Options, write: impl FnOnce(&mut Log)) -> Service {
 /// Made-up words. As in a language, the n-th most common is about n times rarer than the first.
 pub fn words(random: &mut Rng, count: usize) -> String {
     let word = |_| {
-        let (mut rank, mut word) = (50_000_f64.powf(random.f64()) as usize, String::new());
+        let mut rank = 50_000_f64.powf(random.f64()) as usize;
+        let mut word = String::new();
         while rank > 0 {
             word.extend([b"bcdfglmnprstvz"[rank % 14], b"aeiou"[rank / 14 % 5]].map(char::from));
             rank /= 70;
@@ -83,9 +84,11 @@ impl Log {
         middle: &str,
     ) -> String {
         self.lines += 1;
-        let (id, actor, to) = (self.id("act"), person(account), json!(to));
-        let (published, signature) =
-            (format!("2026-01-01T00:00:00.{:09}Z", self.lines), "A".repeat(86));
+        let id = self.id("act");
+        let actor = person(account);
+        let to = json!(to);
+        let published = format!("2026-01-01T00:00:00.{:09}Z", self.lines);
+        let signature = "A".repeat(86);
         let head = format!(r#""id":"{id}","type":"{verb}","actor":"{actor}","to":{to},"cc":[]"#);
         let tail = format!(
             r#""published":"{published}","signature":{{"alg":"ed25519","value":"{signature}=="}}"#
@@ -146,7 +149,8 @@ impl Log {
     /// Posts to the group, each on a cell of its own. Answers with the first.
     pub fn broadcasts(&mut self, count: u64) -> Post {
         let mut posts = (0..count).map(|_| {
-            let (author, cell) = (self.member(), format!("news-{}", self.lines));
+            let author = self.member();
+            let cell = format!("news-{}", self.lines);
             self.post(&author, &cell, &[GROUP])
         });
         let first = posts.next().unwrap();
@@ -156,14 +160,17 @@ impl Log {
 
     /// The most that a line can add to the index: a new cell, sent to somebody.
     pub fn direct_post(&mut self) {
-        let (author, to, cell) =
-            (self.member(), person(&self.member()), format!("cell-{}", self.lines));
+        let author = self.member();
+        let to = person(&self.member());
+        let cell = format!("cell-{}", self.lines);
         self.post(&author, &cell, &[&to]);
     }
 
     /// Mostly short lines, which are the dearest to fold for their size.
     pub fn conversation(&mut self) {
-        let (author, recipient, other) = (self.member(), self.member(), person(&self.member()));
+        let author = self.member();
+        let recipient = self.member();
+        let other = person(&self.member());
         let cell = format!("cell-{}", self.random.u64(..=self.lines / 200));
         let post = self.post(&author, &cell, &[&person(&recipient)]);
         let about = format!(r#""inReplyTo":"{}""#, post.object_id);

@@ -15,7 +15,8 @@ pub fn percentile(mut samples: Vec<Duration>, percent: usize) -> Duration {
 
 /// The median time of each job. They take turns, so that the machine's moods fall on all alike.
 pub fn medians<const N: usize>(mut jobs: [&mut dyn FnMut(); N]) -> [Duration; N] {
-    let (started, mut samples) = (Instant::now(), [(); N].map(|()| Vec::new()));
+    let started = Instant::now();
+    let mut samples = [(); N].map(|()| Vec::new());
     while started.elapsed() < Duration::from_secs(2) {
         for (job, samples) in jobs.iter_mut().zip(&mut samples) {
             let turn = Instant::now();
@@ -40,8 +41,9 @@ fn verdict(is_met: bool) -> &'static str {
 }
 
 pub fn at_most(what: &str, measured: Duration, (against, baseline): (&str, Duration), target: f64) {
-    let (ratio, measured, baseline) =
-        (measured.div_duration_f64(baseline), show(measured), show(baseline));
+    let ratio = measured.div_duration_f64(baseline);
+    let measured = show(measured);
+    let baseline = show(baseline);
     let decimals = if ratio < 0.1 { 4 } else { 2 };
     println!(
         "| {what} | {measured} | {against}: {baseline} | {ratio:.decimals$}× | ≤ {target}×{} |",
@@ -51,15 +53,17 @@ pub fn at_most(what: &str, measured: Duration, (against, baseline): (&str, Durat
 
 /// A ratio that has no target.
 pub fn compared(what: &str, measured: Duration, (against, baseline): (&str, Duration)) {
-    let (ratio, measured, baseline) =
-        (measured.div_duration_f64(baseline), show(measured), show(baseline));
+    let ratio = measured.div_duration_f64(baseline);
+    let measured = show(measured);
+    let baseline = show(baseline);
     let decimals = if ratio < 0.1 { 4 } else { 2 };
     println!("| {what} | {measured} | {against}: {baseline} | {ratio:.decimals$}× | |");
 }
 
 /// Each outcome is how long a request took, unless it failed.
 pub fn served(what: &str, outcomes: &[Option<Duration>]) {
-    let (count, all) = (outcomes.iter().flatten().count(), outcomes.len());
+    let count = outcomes.iter().flatten().count();
+    let all = outcomes.len();
     let slowest = show(outcomes.iter().flatten().max().copied().unwrap_or_default());
     let verdict = verdict(count == all);
     println!("| {what} | {count} of {all} served, the slowest in {slowest} | | | all{verdict} |");

@@ -56,7 +56,8 @@ fn polls_of_large_held_notes(options: &Options) -> (Service, Vec<Client>) {
 
 fn a_wide_revoke(options: &Options) -> (Service, Vec<Client>) {
     let recipients: Vec<_> = (0..1000).map(|number| person(&format!("r{number}"))).collect();
-    let (to, mut id) = (recipients.iter().map(String::as_str).collect::<Vec<_>>(), String::new());
+    let to = recipients.iter().map(String::as_str).collect::<Vec<_>>();
+    let mut id = String::new();
     let service = serving(options, |log| {
         (0..scaled(options, 2000)).for_each(|_| id = log.post("m0", "c", &to).object_id);
     });

@@ -36,7 +36,8 @@ pub fn opening(options: &Options) {
                 log.broadcasts(1);
             }
         });
-        let (mut services, mut samples) = ([odd, usual], [vec![], vec![]]);
+        let mut services = [odd, usual];
+        let mut samples = [vec![], vec![]];
         for _ in 0..5 {
             for (service, samples) in services.iter_mut().zip(&mut samples) {
                 service.start();

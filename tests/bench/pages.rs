@@ -33,10 +33,13 @@ fn graphs(log: &mut Log) {
 
 /// The service's CPU time for one page, and the time to hash that page.
 fn page_cost(service: &Service) -> (Duration, Duration) {
-    let (mut connection, poll) = (service.connect(), request("reader", "timeline", json!({})));
+    let mut connection = service.connect();
+    let poll = request("reader", "timeline", json!({}));
     let page = connection.exchange(&poll).unwrap();
     assert!(page.ok()["next"].is_string(), "the page is not full");
-    let (started, cpu_before, mut hashing) = (Instant::now(), service.cpu_time(), Vec::new());
+    let started = Instant::now();
+    let cpu_before = service.cpu_time();
+    let mut hashing = Vec::new();
     while started.elapsed() < Duration::from_secs(3) {
         assert_eq!(connection.exchange(&poll).unwrap().status, 200);
         hashing.push(time(|| _ = black_box(Sha256::digest(&page.body))));
@@ -48,8 +51,8 @@ pub fn full_page(options: &Options) {
     for (name, fill, target) in
         [("notes", notes as fn(&mut Log), 4.0), ("JSON graphs", graphs, 2.0)]
     {
-        let (mut service, what) =
-            (serving(options, fill), format!("CPU for a full page of {name}"));
+        let mut service = serving(options, fill);
+        let what = format!("CPU for a full page of {name}");
         let (plain, hashing) = page_cost(&service);
         at_most(&what, plain, ("one SHA-256 pass", hashing), target);
         service.seal();

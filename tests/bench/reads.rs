@@ -36,8 +36,9 @@ fn start_and_memory(service: &mut Service, shape: &str, mebibytes: f64) {
     let starts = [(); 3].map(|()| {
         service.stop();
         hash_times.push(time(|| {
-            let (mut file, mut hasher, mut block) =
-                (File::open(service.log()).unwrap(), Sha256::new(), vec![0; 256 << 10]);
+            let mut file = File::open(service.log()).unwrap();
+            let mut hasher = Sha256::new();
+            let mut block = vec![0; 256 << 10];
             while let count @ 1.. = file.read(&mut block).unwrap() {
                 hasher.update(&block[..count]);
             }
@@ -127,7 +128,8 @@ pub fn mixed_log(options: &Options) {
 }
 
 pub fn view_size(options: &Options) {
-    let (large, mut first) = (options.activities / 10, String::new());
+    let large = options.activities / 10;
+    let mut first = String::new();
     let services =
         [large, 200].map(|claims| serving(options, |log| first = log.broadcasts(claims).object_id));
     for (what, fields, claims, target) in [
@@ -175,7 +177,8 @@ pub fn query(options: &Options) {
 
 /// Versions go in turn to the group, to the reader (who admits them), and to nobody.
 pub fn hot_cell(options: &Options) {
-    let (hot, reader) = (options.activities / 10, person("reader"));
+    let hot = options.activities / 10;
+    let reader = person("reader");
     let services = [hot, 3].map(|versions| {
         serving(options, |log| {
             for version in 0..versions {

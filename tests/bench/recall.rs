@@ -20,8 +20,9 @@ use crate::{
 /// Searches as one member, for eight words that change each time.
 pub fn searching(service: &Service, account: &str) -> impl FnMut() + use<> {
     search_until_complete(service, account);
-    let (mut connection, mut random, account) =
-        (service.connect(), Rng::with_seed(9), account.to_owned());
+    let mut connection = service.connect();
+    let mut random = Rng::with_seed(9);
+    let account = account.to_owned();
     move || {
         let question = request(&account, "search", json!({ "query": words(&mut random, 8) }));
         let reply = connection.exchange(&question).unwrap().ok();
@@ -49,7 +50,8 @@ pub fn median(mut work: impl FnMut()) -> Duration {
 
 /// Runs `work` while somebody posts to the group fifty times a second.
 fn beside_a_writer<T>(service: &Service, work: impl FnOnce() -> T) -> T {
-    let (is_done, mut random) = (&OnceLock::new(), Rng::with_seed(2));
+    let is_done = &OnceLock::new();
+    let mut random = Rng::with_seed(2);
     thread::scope(|scope| {
         scope.spawn(move || {
             while is_done.get().is_none() {
@@ -100,7 +102,8 @@ pub fn search_size(options: &Options) {
 
 pub fn search(options: &Options) {
     let (service, busy) = with_notes(options, options.activities / 10);
-    let (mut search, mut random) = (searching(&service, "reader"), Rng::with_seed(3));
+    let mut search = searching(&service, "reader");
+    let mut random = Rng::with_seed(3);
     let quiet = ("when quiet", median(&mut search));
     at_most("A search beside a writer", busy, quiet, 1.5);
     for _ in 0..1500 {

@@ -136,7 +136,8 @@ impl Service {
     }
 
     pub fn attempt_within(&self, request: &[u8], patience: Duration) -> Option<Duration> {
-        let (started, mut connection) = (Instant::now(), Connection::open(self.address).ok()?);
+        let started = Instant::now();
+        let mut connection = Connection::open(self.address).ok()?;
         connection.0.get_ref().set_read_timeout(Some(patience)).unwrap();
         let status = connection.exchange(request).ok()?.status;
         assert!(status == 200 || status >= 500, "a request that gets {status} is no load");

@@ -49,8 +49,10 @@ fn quiet(service: &Service, request: &[u8]) -> Duration {
 }
 
 pub fn small_upload(options: &Options) {
-    let (service, small) = (Service::started(options), http::request("blob", "", &[1; 2000]));
-    let (large, quiet) = (http::request("blob", "", &vec![7; 10 << 20]), quiet(&service, &small));
+    let service = Service::started(options);
+    let small = http::request("blob", "", &[1; 2000]);
+    let large = http::request("blob", "", &vec![7; 10 << 20]);
+    let quiet = quiet(&service, &small);
     let flood = || {
         thread::scope(|scope| (0..100).for_each(|_| drop(scope.spawn(|| service.attempt(&large)))))
     };
@@ -75,8 +77,10 @@ pub fn erasure(options: &Options) {
         )
     };
     let [secret, lone] = ["t", "lone"].map(|tenant| service.call(&publish(tenant, "secret")));
-    let (own, other) = (publish("t", "c"), publish("other", "c"));
-    let (quiet, mut took) = (quiet(&service, &other), Duration::ZERO);
+    let own = publish("t", "c");
+    let other = publish("other", "c");
+    let quiet = quiet(&service, &other);
+    let mut took = Duration::ZERO;
 
     let [own, other] = during(&service, [&own, &other], || took = erase(secret));
     let what = format!("during an erasure in {} lines", options.activities);
@@ -114,7 +118,8 @@ pub fn idle_tenants(options: &Options) {
 }
 
 pub fn recovery(options: &Options) {
-    let (mut service, lines) = (Service::started(options), options.activities / 10);
+    let mut service = Service::started(options);
+    let lines = options.activities / 10;
     thread::scope(|scope| {
         for writer in 0..50 {
             let mut publish =
@@ -123,7 +128,8 @@ pub fn recovery(options: &Options) {
         }
     });
     service.stop();
-    let (verified, copy) = (run(&service, &["verify"]), service.path("copy"));
+    let verified = run(&service, &["verify"]);
+    let copy = service.path("copy");
     let [first, repeat] = [(); 2].map(|()| run(&service, &["backup", copy.to_str().unwrap()]));
     fs::remove_dir_all(service.path("store")).unwrap();
     let restored = run(&service, &["restore", copy.to_str().unwrap()]);

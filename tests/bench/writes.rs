@@ -39,8 +39,9 @@ fn sign_and_verify(key: &SigningKey) {
 
 /// On all cores, a second.
 fn signature_rate() -> f64 {
-    let (key, count, started) =
-        (SigningKey::from_bytes(&[1; 32]), AtomicU64::new(0), Instant::now());
+    let key = SigningKey::from_bytes(&[1; 32]);
+    let count = AtomicU64::new(0);
+    let started = Instant::now();
     thread::scope(|scope| {
         for _ in 0..thread::available_parallelism().unwrap().get() {
             scope.spawn(|| {
@@ -62,8 +63,9 @@ fn publish_rate(address: SocketAddr) -> f64 {
     let publish = |number: u32| async move {
         let mut request = request(&format!("w{number}"), "publish", note("################", &[]));
         let cell = request.iter().position(|byte| *byte == b'#').unwrap();
-        let (mut stream, mut reply, mut count) =
-            (TcpStream::connect(address).await.unwrap(), Vec::with_capacity(4096), 0);
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        let mut reply = Vec::with_capacity(4096);
+        let mut count = 0;
         while started.elapsed() < TURN {
             write!(&mut request[cell..], "{:016}", CELLS.fetch_add(1, Relaxed)).unwrap();
             stream.write_all(&request).await.unwrap();
@@ -103,7 +105,8 @@ pub fn throughput(options: &Options) {
 }
 
 pub fn lone_publish(options: &Options) {
-    let (service, key) = (Service::started(options), SigningKey::from_bytes(&[1; 32]));
+    let service = Service::started(options);
+    let key = SigningKey::from_bytes(&[1; 32]);
     let mut file = File::create(service.path("baseline")).unwrap();
     let [published, signed, synced, round_trip] = medians([
         &mut service.repeating(request("m0", "publish", note("c", &[]))),
@@ -121,9 +124,11 @@ pub fn lone_publish(options: &Options) {
 }
 
 pub fn upload(options: &Options) {
-    let (service, bytes) = (Service::started(options), vec![7; 10 << 20]);
-    let (mut request, mut connection, mut number) =
-        (http::request("blob", "", &bytes), service.connect(), 0_u32);
+    let service = Service::started(options);
+    let bytes = vec![7; 10 << 20];
+    let mut request = http::request("blob", "", &bytes);
+    let mut connection = service.connect();
+    let mut number = 0_u32;
     let mut upload = || {
         number += 1;
         *request.last_chunk_mut().unwrap() = number.to_be_bytes();
@@ -153,12 +158,15 @@ pub fn sealed(options: &Options) {
 /// Sixteen clients each play two members: a direct post, its admission, a like, an update to the
 /// group, a revoke every fourth time, and three polls of 50.
 pub fn realistic_mix(options: &Options) {
-    let (service, started) = (&Service::started(options), Instant::now());
+    let service = &Service::started(options);
+    let started = Instant::now();
     let play = |client: u64| {
         let [author, recipient] = [client, MEMBERS - 1 - client].map(|number| format!("m{number}"));
-        let (mut connection, mut samples) = (service.connect(), Vec::new());
+        let mut connection = service.connect();
+        let mut samples = Vec::new();
         let mut call = |account: &str, route: &str, fields: Value| {
-            let (request, mut reply) = (request(account, route, fields), None);
+            let request = request(account, route, fields);
+            let mut reply = None;
             samples.push(time(|| reply = connection.exchange(&request).ok()));
             let reply = reply.unwrap();
             assert_eq!(reply.status, 200, "{}", reply.text());

@@ -61,8 +61,8 @@ fn pages_that_nobody_takes_hold_up_only_their_member() {
 fn sockets_that_never_showed_the_token_give_way() {
     let w = World::new(false);
     w.start_under(&UNDER_128_DESCRIPTORS);
-    let (mut kept, publish) =
-        (w.connect(), w.alice().request("publish", Caller::note("c", "", &[])));
+    let mut kept = w.connect();
+    let publish = w.alice().request("publish", Caller::note("c", "", &[]));
     kept.exchange(&publish).unwrap().ok();
     let _crowd: Vec<_> = (0..150).map(|number| w.sent([&[][..], HEALTH][number % 2])).collect();
     w.raw(&publish).ok();
@@ -102,7 +102,8 @@ fn writes_that_a_stuck_disk_holds_are_refused_in_the_end_and_leave_room() {
     Ran::from(Command::new("mkfifo").arg(&key)).ok();
     let (replied, replies) = mpsc::channel();
     for cell in 0..50 {
-        let (bob, replied) = (bob.clone(), replied.clone());
+        let bob = bob.clone();
+        let replied = replied.clone();
         thread::spawn(move || replied.send(bob.try_publish(&cell.to_string(), "", &[])));
     }
     drop(replied);
@@ -139,7 +140,8 @@ fn a_slow_proxy_holds_up_only_the_tenant_that_it_is_slow_for() {
 #[test]
 fn a_read_stops_when_its_caller_has_gone() {
     let w = World::started(false);
-    let (alice, text) = (w.alice(), "σοδειά ".repeat(150_000));
+    let alice = w.alice();
+    let text = "σοδειά ".repeat(150_000);
     (0..24).for_each(|cell| drop(alice.publish(&cell.to_string(), &text, &[])));
     let query = alice.request("timeline", json!({ "reading": "published", "query": "absent" }));
     let bytes_read = || -> usize {
@@ -147,7 +149,9 @@ fn a_read_stops_when_its_caller_has_gone() {
         io.split_whitespace().nth(1).unwrap().parse().unwrap()
     };
     let notes_read = |leave: fn(Connection)| {
-        let (before, connection, mut last) = (bytes_read(), w.sent(&query), 0);
+        let before = bytes_read();
+        let connection = w.sent(&query);
+        let mut last = 0;
         eventually("the read to begin", || (bytes_read() > before + 100_000).then_some(()));
         leave(connection);
         while last != bytes_read() {

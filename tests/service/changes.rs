@@ -8,7 +8,8 @@ use crate::support::*;
 
 fn late_arrivals_and_quiet_departures_are_told(w: &World) {
     let [alice, bob, carol, dave] = w.people();
-    let (mut memory, old) = (Memory::default(), alice.publish("a", "old", &[]));
+    let mut memory = Memory::default();
+    let old = alice.publish("a", "old", &[]);
     let rumour = carol.publish("b", "rumour", &[SUBSCRIPTION]);
     let policy = dave.publish("c", "policy", &[TENANT]);
     let mut assert_news = |count: usize, remembered: &[&str]| {
@@ -61,7 +62,8 @@ fn a_poll_with_no_news_gives_back_its_cursor(w: &World) {
 /// An agent is shown a chosen id on a tombstone only while it sees the post that had that id.
 fn a_tombstone_that_gains_or_loses_its_id_is_told_again(w: &World) {
     let [alice, bob, ..] = w.people();
-    let (agent, mut memory) = (bob.agent(), Memory::default());
+    let agent = bob.agent();
+    let mut memory = Memory::default();
     alice.publish("c", "", &[SUBSCRIPTION]);
     let object = json!({ "id": "chosen", "type": "MemoryNote", "cell": "c" });
     let reply = alice.call("publish", json!({ "object": object, "to": [bob.id] }));
@@ -93,7 +95,8 @@ fn a_cursor_that_cannot_be_honoured_starts_again(w: &World) {
     let [alice, bob, ..] = w.people();
     alice.publish("a", "kept", &[SUBSCRIPTION]);
     alice.publish("b", "held", &[&bob.id]);
-    let (backup, mut memory) = (fs::read(w.store.join(SHARD)).unwrap(), Memory::default());
+    let backup = fs::read(w.store.join(SHARD)).unwrap();
+    let mut memory = Memory::default();
     let assert_reset = |memory: &Memory, remembered: &[&str]| {
         let mut memory = memory.clone();
         memory.catch_up(&w.people()[1].agent(), Some(1));
@@ -127,7 +130,8 @@ fn a_cursor_that_cannot_be_honoured_starts_again(w: &World) {
 fn a_restore_of_one_subscription_is_noticed_behind_anothers_news(w: &World) {
     let [alice, bob, _, dave] = w.people();
     dave.publish("a", "kept", &[TENANT]);
-    let (log, mut memory) = (w.store.join("log/t1/s2.jsonl"), Memory::default());
+    let log = w.store.join("log/t1/s2.jsonl");
+    let mut memory = Memory::default();
     let backup = fs::read(&log).unwrap();
     dave.publish("b", "lost", &[TENANT]);
     alice.publish("c", "newest", &[SUBSCRIPTION]);

@@ -68,10 +68,8 @@ fn an_object_has_one_of_two_shapes(w: &World) {
 }
 
 fn the_size_limits_count_the_logs_encoding(w: &World) {
-    let (alice, frame) = (
-        w.alice(),
-        r#"{"id":"mangrove:obj:","type":"MemoryNote","cell":"c","content":""}"#.len() + 24,
-    );
+    let alice = w.alice();
+    let frame = r#"{"id":"mangrove:obj:","type":"MemoryNote","cell":"c","content":""}"#.len() + 24;
     alice.publish("c", &"x".repeat(3 * MIB - frame), &[]);
     assert_eq!(texts(alice.published())[0].len(), 3 * MIB - frame);
     for (content, limit) in
@@ -176,7 +174,9 @@ fn likes_weigh_and_receipts_go_to_the_author(w: &World) {
     bob.react("boost", &post, false).refused(400);
 
     let [alice, bob, carol, _] = w.restarted();
-    let (own, bobs, carols) = (&alice.published()[0], &bob.agent().claims()[0], &carol.claims()[0]);
+    let own = &alice.published()[0];
+    let bobs = &bob.agent().claims()[0];
+    let carols = &carol.claims()[0];
     assert_eq!([&own["evidence"], &bobs["evidence"]], [2, 2]);
     assert_eq!(own["readBy"], json!([bob.id, carol.agent().id]));
     assert_eq!((&bobs["read"], bobs.get("readBy"), carols.get("read")), (&json!(true), None, None));

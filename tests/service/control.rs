@@ -194,7 +194,8 @@ fn resume_clears_only_its_own_marker_and_names_what_blocks_it() {
             (w.alice().try_publish("c", "", &[]).status == status).then_some(())
         })
     };
-    let (pause, stop) = (w.store.join("control/PAUSE"), w.store.join("control/STOP"));
+    let pause = w.store.join("control/PAUSE");
+    let stop = w.store.join("control/STOP");
     fs::write(&pause, r#"{"owner":"the migration"}"#).unwrap();
     wait_for(503);
     w.control("pause", json!({}));

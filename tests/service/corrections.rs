@@ -11,9 +11,11 @@ fn stale(author: &Caller) -> Value {
 fn a_reader_is_told_once_that_there_is_a_later_version(w: &World) {
     let [alice, bob, ..] = w.people();
     alice.publish("dose", "50 ml", &[SUBSCRIPTION]);
-    let (mut memory, search) = (Memory::default(), || bob.search(json!({ "query": "dose" })));
+    let mut memory = Memory::default();
+    let search = || bob.search(json!({ "query": "dose" }));
     memory.catch_up(&bob, None);
-    let (mut claim, mut result) = (bob.claims().remove(0), search().remove(0));
+    let mut claim = bob.claims().remove(0);
+    let mut result = search().remove(0);
     (claim["superseded"], result["superseded"]) = (true.into(), true.into());
     for (text, changes) in [("5 ml", 1), ("6 ml", 0)] {
         alice.publish("dose", text, &[]);

@@ -9,7 +9,8 @@ use crate::support::{proxy::Quirk, *};
 /// Writes until the service dies. Answers with every object id that was acknowledged or shown, and
 /// with whether the service died while it had a write in hand.
 fn write_until_killed(caller: &Caller, seed: u64) -> (Vec<String>, bool) {
-    let (mut promised, mut was_cut_short) = (Vec::new(), false);
+    let mut promised = Vec::new();
+    let mut was_cut_short = false;
     let mut step = |number: u64| {
         let content = "x".repeat((seed * 7919 + number * 104_729) as usize % 20_000);
         let note =
@@ -28,7 +29,8 @@ fn write_until_killed(caller: &Caller, seed: u64) -> (Vec<String>, bool) {
 }
 
 fn a_kill_loses_nothing_that_was_acknowledged_or_shown(w: &World) {
-    let (mut random, mut promised) = (fastrand::Rng::with_seed(3), HashSet::new());
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut promised = HashSet::new();
     let mut cut_short = 0;
     for round in 0..rounds("MANGROVE_TEST_KILLS", 10) {
         // The open of a growing log would otherwise take up the whole round.
@@ -127,7 +129,8 @@ fn a_client_that_hangs_up_cancels_nothing(w: &World) {
 
     // The question shows that the write has begun, and the delay keeps it from having ended.
     w.proxy.next(Quirk::Delay(Duration::from_millis(300)));
-    let (to, mut connection) = ([&*bob.id], w.connect());
+    let to = [&*bob.id];
+    let mut connection = w.connect();
     connection.send(&request(0, &to)).unwrap();
     eventually("the question", || w.proxy.asked().pop());
     connection.reset();

@@ -81,7 +81,8 @@ fn inspect_names_groups_and_escapes_what_was_typed(w: &World) {
 }
 
 fn export_has_all_that_a_member_wrote_and_nothing_else(w: &World) {
-    let ([alice, bob, ..], out) = (w.people(), w.beside("out"));
+    let [alice, bob, ..] = w.people();
+    let out = w.beside("out");
     alice.publish("c", "first draft\u{1b}", &[]);
     alice.revoke(&alice.publish("c", "second\ndraft", &[])).ok();
     let file = w.upload("her file");

@@ -177,8 +177,8 @@ fn a_governor_sees_flags_on_group_posts_only(w: &World) {
     let [alice, bob, carol, dave] = w.people();
     let flagged =
         |reader: &Caller| reader.list("flagged", json!({ "reading": "flagged", "governs": true }));
-    let (group, direct) =
-        (alice.publish("a", "loud", &[TENANT]), alice.publish("b", "quiet", &[&bob.id, &carol.id]));
+    let group = alice.publish("a", "loud", &[TENANT]);
+    let direct = alice.publish("b", "quiet", &[&bob.id, &carol.id]);
     for (caller, post) in [(&bob, &group), (&dave, &group), (&bob, &direct)] {
         caller.react("flag", post, false).ok();
     }

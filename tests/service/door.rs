@@ -49,7 +49,8 @@ fn the_actor_comes_from_the_tuple(w: &World) {
         let reply = w.alice().call("publish", merged(Caller::note("c", "", &[]), fields)).ok();
         assert_eq!(reply["activity"]["actor"], format!("mangrove:actor:alice:{kind}"));
     }
-    let (person, agent) = (w.document(&w.alice().id), w.document(&w.alice().agent().id));
+    let person = w.document(&w.alice().id);
+    let agent = w.document(&w.alice().agent().id);
     assert_eq!((&person["type"], person.get("attributedTo")), (&json!("Person"), None));
     assert_eq!((&agent["type"], &agent["attributedTo"]), (&json!("Service"), &person["id"]));
     assert_eq!([&agent["tenantId"], &agent["subsAccId"], &agent["accId"]], ["t1", "s1", "alice"]);

@@ -27,7 +27,8 @@ fn append(w: &World, path: &str, bytes: &[u8]) {
 
 fn a_posts_whole_claim_goes_and_leaves_a_tombstone(w: &World) {
     let [alice, bob, carol, dave] = w.people();
-    let (agent, cell) = (alice.agent(), "hunter2 is the code");
+    let agent = alice.agent();
+    let cell = "hunter2 is the code";
     alice.call("revoke", json!({ "objectId": "hunter2 missed", "cell": cell })).ok();
     let first = agent.with_key("once").publish(cell, SECRET, &[&bob.id]);
     bob.admit(&first).ok();
@@ -110,7 +111,8 @@ fn revoked_before_takes_only_what_was_withdrawn_by_then(w: &World) {
 
 fn an_account_or_a_tenant_loses_all_that_was_typed(w: &World) {
     for (tenant, account) in [("t1", "alice"), ("t2", "alice"), ("t1", "bob"), ("t3", "bob")] {
-        let (member, text) = (w.member(tenant, "s1", account), format!("{account} in {tenant}"));
+        let member = w.member(tenant, "s1", account);
+        let text = format!("{account} in {tenant}");
         let object =
             json!({ "type": "MemoryNote", "cell": text, "content": text, "mediaType": text });
         member.agent().call("publish", json!({ "object": object })).ok();
@@ -131,8 +133,8 @@ fn an_account_or_a_tenant_loses_all_that_was_typed(w: &World) {
 fn no_copy_is_left_in_a_temporary_set_aside_or_stray_file(w: &World) {
     let post = w.alice().publish("c", SECRET, &[]);
     w.kill();
-    let (log, torn) =
-        (fs::read(w.store.join(SHARD)).unwrap(), w.stored(SHARD, r#"{"content":"hunter2"#));
+    let log = fs::read(w.store.join(SHARD)).unwrap();
+    let torn = w.stored(SHARD, r#"{"content":"hunter2"#);
     append(w, SHARD, &torn);
     w.restarted()[0].publish("d", "kept", &[]);
     w.kill();
@@ -272,7 +274,8 @@ fn readings(w: &World) -> Vec<Vec<[Value; 3]>> {
 #[test]
 fn after_any_history_an_erasure_shows_tombstones_and_changes_nothing_else() {
     for seed in 0..rounds("MANGROVE_TEST_ERASURES", 6) {
-        let (w, mut random) = (World::started(false), fastrand::Rng::with_seed(seed));
+        let w = World::started(false);
+        let mut random = fastrand::Rng::with_seed(seed);
         let people = w.people();
         let mut posts = vec![people[0].publish("0", "first", &[TENANT])];
         for step in 0..80 {
@@ -302,8 +305,8 @@ fn after_any_history_an_erasure_shows_tombstones_and_changes_nothing_else() {
         erase(&w, &["--account", "alice"]).ok();
         let is_hers = |entry: &[Value; 3]| entry[0].to_string().contains("alice");
         for (before, after) in before.into_iter().zip(readings(&w)) {
-            let ((had, others), (has, others_now)): ((Vec<_>, Vec<_>), (Vec<_>, Vec<_>)) =
-                (before.into_iter().partition(is_hers), after.into_iter().partition(is_hers));
+            let (had, others): (Vec<_>, Vec<_>) = before.into_iter().partition(is_hers);
+            let (has, others_now): (Vec<_>, Vec<_>) = after.into_iter().partition(is_hers);
             let claims = had.iter().filter(|entry| !entry[0][0].is_null()).count();
             assert_eq!(others, others_now, "seed {seed}");
             assert!(has.len() >= claims && has.iter().all(|it| it[2].is_null()), "seed {seed}");
@@ -330,7 +333,8 @@ fn an_unfinished_erasure_is_refused_until_the_boot_finishes_it() {
     let post = w.alice().publish_file("c", SECRET, &[]);
     w.kill();
     // This is how a kill just after the commit leaves it.
-    let (entry, before) = (w.store.join("ledger/000001.json"), files_in(&w.store));
+    let entry = w.store.join("ledger/000001.json");
+    let before = files_in(&w.store);
     erase(&w, &["--post", &post.id]).ok();
     let mut steps = String::new();
     for path in [SHARD, "ledger/000001.json"] {

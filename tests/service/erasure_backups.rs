@@ -22,7 +22,8 @@ fn without_line(w: &World, number: usize, check: impl FnOnce()) {
 }
 
 fn every_older_manifest_passes_and_any_other_change_fails(w: &World) {
-    let (mut posts, mut backups) = (Vec::new(), Vec::new());
+    let mut posts = Vec::new();
+    let mut backups = Vec::new();
     for (round, erased) in [(0, 1), (1, 5), (2, 0)] {
         let [alice, ..] = w.restarted();
         for number in 0..3 {
@@ -74,7 +75,8 @@ fn an_erasure_does_not_hide_an_earlier_change(w: &World) {
 }
 
 fn the_next_backup_carries_the_erasure_and_gives_up_nothing_else(w: &World) {
-    let (alice, copy) = (w.alice(), w.beside("copy"));
+    let alice = w.alice();
+    let copy = w.beside("copy");
     let [post, lost] = [SECRET, "lost"].map(|it| alice.publish_file(it, it, &[]));
     w.run(&["backup", &copy]).ok();
     erase(w, &["--post", &post.id]).ok();
@@ -121,7 +123,8 @@ fn only_an_old_copy_can_vouch_for_a_log_that_was_erased_from(w: &World) {
 }
 
 fn a_lost_file_does_not_pass_for_an_erased_one(w: &World) {
-    let (lost, copy) = (w.alice().publish_file("a", "lost", &[]), w.beside("copy"));
+    let lost = w.alice().publish_file("a", "lost", &[]);
+    let copy = w.beside("copy");
     w.run(&["backup", &copy]).ok();
     erase(w, &["--post", &w.alice().publish_file("b", SECRET, &[]).id]).ok();
     fs::remove_file(w.blob_path(&lost.blob)).unwrap();

@@ -119,7 +119,8 @@ in_both_modes!(
 #[test]
 fn a_downloads_name_is_no_path_and_turns_no_text_around() {
     let w = World::started(false);
-    let (alice, digest) = (w.alice(), w.upload("bytes"));
+    let alice = w.alice();
+    let digest = w.upload("bytes");
     alice.name_blob(&digest, "c", "../a\\é\u{202e}b\u{61c}\u{2067}.txt", &[]).ok();
     let expected = r#"attachment; filename=".._a_é_b__.txt""#;
     assert_eq!(alice.fetch(&digest).header("content-disposition"), Some(expected));

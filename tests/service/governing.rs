@@ -79,7 +79,8 @@ fn a_governors_blocks_hide_no_flag(w: &World) {
 
 fn a_humans_pending_has_the_flagged_group_posts_that_they_see(w: &World) {
     let [alice, bob, carol, dave] = w.people();
-    let (addressed, shared) = (alice.publish("a", "", &[TENANT]), alice.publish("b", "", &[]));
+    let addressed = alice.publish("a", "", &[TENANT]);
+    let shared = alice.publish("b", "", &[]);
     alice.share(&shared, SUBSCRIPTION).ok();
     let direct = alice.publish("c", "", &[&bob.id, &carol.id]);
     for post in [&addressed, &shared, &direct] {

@@ -91,13 +91,14 @@ fn all_that_one_actor_wrote_or_passed_on_is_dismissed_at_once(w: &World) {
     let passed_on = alice.publish("c", "passed on", &[&carol.id]);
     carol.share(&passed_on, &bob.agent().id).ok();
     carol.agent().publish("d", "her agent's", &[&bob.id]);
-    let (from, both) =
-        (json!({ "from": carol.id }), json!({ "from": carol.id, "activityId": flood[0] }));
+    let from = json!({ "from": carol.id });
+    let both = json!({ "from": carol.id, "activityId": flood[0] });
     for wrong in [json!({}), both, json!({ "from": "carol" }), json!({ "from": alice.agent().id })]
     {
         bob.call("dismiss", wrong).refused(400);
     }
-    let (lines, keyed) = (w.log().len(), bob.with_key("k"));
+    let lines = w.log().len();
+    let keyed = bob.with_key("k");
     let reply = keyed.call("dismiss", from.clone()).ok();
     let rejects = w.log().split_off(lines);
     assert_eq!((rejects.len(), rejects.last()), (3, Some(&reply["activity"])));
@@ -128,7 +129,8 @@ fn a_no_is_not_taken_for_an_admission(w: &World) {
 fn under_receipt_the_humans_read_admits_for_as_long_as_it_stands(w: &World) {
     w.set("MANGROVE_ADMISSION", "receipt");
     let [alice, bob, ..] = w.restarted();
-    let (agent, post) = (bob.agent(), alice.publish("c", "one", &[&bob.agent().id, TENANT]));
+    let agent = bob.agent();
+    let post = alice.publish("c", "one", &[&bob.agent().id, TENANT]);
     assert_eq!([texts(bob.claims()), texts(bob.held())], [["one"], ["one"]]);
     assert_eq!((agent.claims(), texts(agent.held())), (vec![], vec![String::new()]));
     agent.react("read", &post, false).refused(403);

@@ -31,7 +31,8 @@ fn a_link_is_refused_by_all_and_costs_no_file(w: &World) {
     age(&blob);
     let key = World::key_path("mangrove:actor:alice:person");
     for part in ["log", "log/t1", SHARD, "blobs", &key, "tmp"] {
-        let (place, away) = (w.store.join(part), w.beside("away"));
+        let place = w.store.join(part);
+        let away = w.beside("away");
         fs::rename(&place, &away).unwrap();
         for (target, cause) in
             [(&away, "is a link, and"), (&w.beside("gone"), "is a link that leads")]
@@ -56,7 +57,8 @@ fn a_link_is_refused_by_all_and_costs_no_file(w: &World) {
 fn litter_and_leftovers_change_nothing(w: &World) {
     w.alice().publish_file("c", "a map", &[SUBSCRIPTION]);
     w.kill();
-    let (log, copy) = (fs::read(w.store.join(SHARD)).unwrap(), w.beside("copy"));
+    let log = fs::read(w.store.join(SHARD)).unwrap();
+    let copy = w.beside("copy");
     for path in files_in(&w.store).into_keys() {
         let (dir, name) = path.rsplit_once('/').unwrap_or((".", &path));
         // This is the length of a sealed key.
@@ -253,7 +255,8 @@ fn what_this_user_cannot_use_is_named_at_boot_with_the_command_that_mends_it() {
     w.alice().publish_file("c", "a map", &[]);
     w.kill();
     // Root may use anything, so it runs the binary as nobody.
-    let (is_root, binary) = (rustix::process::getuid().is_root(), w.beside("binary"));
+    let is_root = rustix::process::getuid().is_root();
+    let binary = w.beside("binary");
     Ran::from(Command::new("cp").args([BINARY, &binary])).ok();
     if is_root {
         Ran::from(Command::new("chown").args(["-R", "65534:65534"]).arg(w.scratch.path())).ok();
@@ -280,7 +283,8 @@ fn what_this_user_cannot_use_is_named_at_boot_with_the_command_that_mends_it() {
 
 #[test]
 fn a_marker_that_cannot_be_checked_counts_as_there() {
-    let (w, control) = (World::new(false), tempfile::tempdir().unwrap());
+    let w = World::new(false);
+    let control = tempfile::tempdir().unwrap();
     w.set("MANGROVE_CONTROL_DIR", &w.beside("unmounted"));
     symlink(w.beside("gone"), w.beside("unmounted")).unwrap();
     w.run(&[]).failed_with("cannot check for the STOP marker");

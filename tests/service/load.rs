@@ -69,7 +69,8 @@ fn running_out_of_descriptors_never_reads_as_empty() {
     let w = World::started(false);
     let file = w.alice().publish_file("c", "kept", &[]);
     let [alice, bob, ..] = w.restarted();
-    let (mut connection, keys) = (w.connect(), files_in(&w.store.join("keys")));
+    let mut connection = w.connect();
+    let keys = files_in(&w.store.join("keys"));
     connection
         .exchange(&w.member("t2", "s1", "alice").request("timeline", json!({})))
         .unwrap()
@@ -103,17 +104,16 @@ fn whatever_stalls_is_timed_out_and_holds_up_nobody() {
     let [alice, bob, ..] = w.people();
     alice.publish("big", &"x".repeat(2 * MIB), &[]);
     let file = bob.publish_file("file", vec![0; 10 * MIB], &[]);
-    let (started, mut idle) = (Instant::now(), w.connect());
+    let started = Instant::now();
+    let mut idle = w.connect();
     idle.exchange(HEALTH).unwrap();
     let deaf = [
         w.sent(&alice.request("timeline", json!({ "reading": "published" })).repeat(20)),
         w.sent(&bob.request("blob/fetch", json!({ "blob": file.blob })).repeat(4)),
     ];
-    let (mut header, mut body, mut upload) = (
-        w.sent(&HEALTH[..20]),
-        w.sent(head("publish", "Content-Length: 9\r\n").as_bytes()),
-        stalled_upload(&w),
-    );
+    let mut header = w.sent(&HEALTH[..20]);
+    let mut body = w.sent(head("publish", "Content-Length: 9\r\n").as_bytes());
+    let mut upload = stalled_upload(&w);
     w.proxy.next(Quirk::Silence);
     let mut question = w.sent(&alice.request("publish", Caller::note("c", "", &[&bob.id])));
     eventually("the question", || w.proxy.asked().pop());
@@ -134,7 +134,8 @@ fn whatever_stalls_is_timed_out_and_holds_up_nobody() {
 #[ignore = "takes 95 s; scripts/faults.sh runs it"]
 fn an_idle_connection_outlives_the_proxys_90_seconds() {
     let w = World::started(false);
-    let (mut used, mut unused) = (w.connect(), w.connect());
+    let mut used = w.connect();
+    let mut unused = w.connect();
     used.exchange(&request("blob", "", b"x")).unwrap().ok();
     thread::sleep(Duration::from_secs(95));
     assert_eq!([&mut used, &mut unused].map(|it| it.exchange(HEALTH).unwrap().status), [200, 200]);
@@ -144,7 +145,9 @@ fn an_idle_connection_outlives_the_proxys_90_seconds() {
 fn a_signal_finishes_the_writes_in_flight_and_leaves_no_draft() {
     let w = World::started(false);
     let [alice, bob, ..] = w.people();
-    let (_upload, _idle, mut write) = (stalled_upload(&w), w.connect(), w.connect());
+    let _upload = stalled_upload(&w);
+    let _idle = w.connect();
+    let mut write = w.connect();
     w.proxy.next(Quirk::Delay(Duration::from_secs(1)));
     write.send(&alice.request("publish", Caller::note("c", "", &[&bob.id]))).unwrap();
     eventually("both to be under way", || w.proxy.asked().pop().filter(|_| drafts(&w) == 1));

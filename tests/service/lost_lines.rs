@@ -33,7 +33,8 @@ fn edit_file(w: &World, path: &str, edit: impl FnOnce(&mut Vec<u8>)) {
 
 /// Each kind of line that narrows hides one "secret" from Bob. Answers with their places in the log.
 fn narrow_in_every_way(w: &World) -> Vec<usize> {
-    let ([alice, bob, carol, _], mut places) = (w.people(), Vec::new());
+    let [alice, bob, carol, _] = w.people();
+    let mut places = Vec::new();
     let mut narrow = |reply: Reply| {
         reply.ok();
         places.push(w.log().len() - 1);
@@ -109,7 +110,8 @@ fn no_changed_byte_lifts_a_revoke_a_take_back_or_a_block(w: &World) {
     let places = narrow_in_every_way(w);
     w.kill();
     copy_folder(&w.store, w.beside("whole"));
-    let (mut random, mut served) = (fastrand::Rng::with_seed(2), 0);
+    let mut random = fastrand::Rng::with_seed(2);
+    let mut served = 0;
     for _ in 0..rounds("MANGROVE_TEST_BYTES", 25) {
         for &place in &places {
             edit_line(w, place, |line| {
@@ -170,7 +172,8 @@ fn a_damaged_record_is_mended_at_the_cost_of_no_line(w: &World) {
     narrow_in_every_way(w);
     w.run(&["backup", &w.beside("copy")]).ok();
     w.alice().publish("late", "only the store has it", &[]);
-    let (before, shown) = (w.log(), shown_to(&w.people()[1]));
+    let before = w.log();
+    let shown = shown_to(&w.people()[1]);
     let edits: [fn(&mut Vec<u8>); 5] = [
         |record| record[9] ^= 1,
         |record| *record.last_mut().unwrap() ^= 1,

@@ -27,8 +27,8 @@ fn rewrite_log(w: &World, lines: &[String]) {
 fn verify_names_each_fault(w: &World) {
     let [alice, bob, carol, _] = w.people();
     alice.publish("a", "signed", &[]);
-    let (missing, altered) =
-        (bob.publish_file("b", "missing", &[]), carol.publish_file("c", "altered", &[]));
+    let missing = bob.publish_file("b", "missing", &[]);
+    let altered = carol.publish_file("c", "altered", &[]);
     w.run(&["verify"]).ok();
     let mut lines = w.lines_of(SHARD);
     lines[0] = lines[0].replace(r#""to":[]"#, &format!(r#""to":["{}"]"#, bob.id));
@@ -59,11 +59,13 @@ fn verify_names_each_fault(w: &World) {
 }
 
 fn a_backup_is_a_consistent_store_while_writes_go_on(w: &World) {
-    let (done, copy) = (AtomicBool::new(false), w.beside("backup"));
+    let done = AtomicBool::new(false);
+    let copy = w.beside("backup");
     let first = w.alice().publish("c", "before", &[]);
     thread::scope(|scope| {
         for writer in 0..2 {
-            let (done, address) = (&done, w.address());
+            let done = &done;
+            let address = w.address();
             scope.spawn(move || {
                 for number in (0..2000).take_while(|_| !done.load(Relaxed)) {
                     let caller = Caller::new(
@@ -90,7 +92,8 @@ fn a_backup_is_a_consistent_store_while_writes_go_on(w: &World) {
 }
 
 fn a_repeat_copies_only_what_is_new(w: &World) {
-    let (alice, copy) = (w.alice(), w.beside("backup"));
+    let alice = w.alice();
+    let copy = w.beside("backup");
     let backup = || {
         Ran::from(w.command(&[BINARY, "backup", &copy]).env_remove("MANGROVE_STORE_KEY_FILE")).ok()
     };
@@ -110,7 +113,9 @@ fn a_repeat_copies_only_what_is_new(w: &World) {
 }
 
 fn a_removed_line_is_found_and_never_overwrites_the_backup(w: &World) {
-    let (alice, copy, manifest) = (w.alice(), w.beside("backup"), w.beside("backup/manifest.json"));
+    let alice = w.alice();
+    let copy = w.beside("backup");
+    let manifest = w.beside("backup/manifest.json");
     alice.revoke(&alice.publish("a", "", &[])).ok();
     w.run(&["backup", &copy]).ok();
     alice.publish("b", &"x".repeat(1000), &[]);
@@ -166,7 +171,8 @@ fn gc_never_races_a_publish(w: &World) {
         let digests: Vec<_> = (0..8).map(|number| w.upload(format!("{round}.{number}"))).collect();
         digests.iter().for_each(|digest| age(&w.blob_path(digest)));
         let statuses = thread::scope(|scope| {
-            let (alice, digests) = (w.alice(), &digests);
+            let alice = w.alice();
+            let digests = &digests;
             let publishing = scope.spawn(move || {
                 digests.iter().map(|it| alice.name_blob(it, it, "a", &[]).status).collect()
             });
@@ -190,9 +196,10 @@ in_both_modes!(
 
 #[test]
 fn a_damaged_blob_spares_its_copy_and_does_not_stop_the_backup() {
-    let (w, copy) = (World::started(false), tempfile::tempdir().unwrap());
-    let (post, backup) =
-        (w.alice().publish_file("a", "bytes", &[]), ["backup", copy.path().to_str().unwrap()]);
+    let w = World::started(false);
+    let copy = tempfile::tempdir().unwrap();
+    let post = w.alice().publish_file("a", "bytes", &[]);
+    let backup = ["backup", copy.path().to_str().unwrap()];
     w.run(&backup).ok();
     fs::write(w.blob_path(&post.blob), "cut").unwrap();
     w.alice().publish("b", "new", &[]);

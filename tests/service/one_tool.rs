@@ -45,7 +45,8 @@ fn newest_first(replies: &[Value], list: &str) -> Vec<Value> {
 #[test]
 fn following_next_reading_gives_what_a_programs_pages_give() {
     for seed in 0..rounds("MANGROVE_TEST_HISTORIES", 6) {
-        let (w, mut random) = (World::started(seed % 2 == 1), Rng::with_seed(seed));
+        let w = World::started(seed % 2 == 1);
+        let mut random = Rng::with_seed(seed);
         let [alice, bob, carol, _] = w.people();
         let mut undecided = Vec::new();
         for number in 0..random.usize(..120) {
@@ -79,7 +80,8 @@ fn following_next_reading_gives_what_a_programs_pages_give() {
                 replies.iter().all(|it| it["next"].is_string() == it["nextReading"].is_string())
             );
             for list in ["claims", "held", "pending"] {
-                let (shown, whole) = (newest_first(&replies, list), newest_first(&pages, list));
+                let shown = newest_first(&replies, list);
+                let whole = newest_first(&pages, list);
                 assert_eq!(shown.len(), whole.len(), "seed {seed}: {reading}, {list}");
                 for (shown, whole) in shown.iter().zip(&whole) {
                     let is_cut = shown["truncated"] == true
@@ -235,8 +237,8 @@ fn many_relations_come_in_parts() {
     let alice = w.alice();
     let follow = alice.relate("follow", &w.people()[1].id, false).ok()["activity"].take();
     let lines = (0..700).map(|number| {
-        let (verb, target) =
-            (["Follow", "Block"][number % 2], format!("mangrove:actor:m{number}:person"));
+        let verb = ["Follow", "Block"][number % 2];
+        let target = format!("mangrove:actor:m{number}:person");
         merged(
             follow.clone(),
             json!({ "id": format!("a{number}"), "type": verb, "target": target }),
@@ -244,7 +246,8 @@ fn many_relations_come_in_parts() {
     });
     w.plant(SHARD, lines);
     let [alice, ..] = w.restarted();
-    let (replies, whole) = (alice.agent().ask_all("relations"), [alice.ask("relations")]);
+    let replies = alice.agent().ask_all("relations");
+    let whole = [alice.ask("relations")];
     assert!(replies.len() > 2);
     for list in ["follows", "blocks"] {
         assert_eq!(entries(&replies, list), entries(&whole, list));

@@ -59,7 +59,8 @@ fn the_parts_go_on_past_what_a_page_can_hold() {
 fn a_correction_starts_the_reading_again_and_a_revoke_ends_it() {
     let w = World::started(false);
     let [alice, bob, _, dave] = w.people();
-    let (agent, [old, new]) = (bob.agent(), ["old ", "new "].map(|word| word.repeat(5000)));
+    let agent = bob.agent();
+    let [old, new] = ["old ", "new "].map(|word| word.repeat(5000));
     let first = agent.ask(&alice.publish("c", &old, &[SUBSCRIPTION]).object_id);
     assert_eq!(dave.agent().ask(next(&first)), dave.agent().ask("mangrove:obj:none"));
 
@@ -135,7 +136,8 @@ fn a_stretch_in_another_encoding_does_not_hide_a_text() {
 #[test]
 fn a_file_with_no_text_says_so_and_a_lost_one_is_an_error() {
     let w = World::started(false);
-    let (alice, agent) = (w.alice(), w.alice().agent());
+    let alice = w.alice();
+    let agent = w.alice().agent();
     for bytes in [b"%PDF-1.7\n".to_vec(), [vec![0], vec![b'a'; MIB]].concat()] {
         let reply = agent.ask(&alice.publish_file("f", bytes, &[]).object_id);
         assert!(reply["note"].as_str().unwrap().contains("download"));

@@ -56,7 +56,8 @@ impl Spec {
 
     /// `media` points at a schema and its example.
     fn validate(&self, media: &str, value: &Value) {
-        let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+        let mut schemas = boon::Schemas::new();
+        let mut compiler = boon::Compiler::new();
         compiler.add_resource("urn:spec", self.document.clone()).unwrap();
         let schema = compiler.compile(&format!("urn:spec#{media}/schema"), &mut schemas).unwrap();
         for value in [value, self.at(&format!("{media}/example"))] {
@@ -95,7 +96,8 @@ impl Spec {
 /// A unit test beside the route table looks for what the service has and the document lacks.
 #[test]
 fn the_service_reads_every_documented_field() {
-    let (w, spec) = (World::started(false), Spec::load());
+    let w = World::started(false);
+    let spec = Spec::load();
     let routes = JSON_ROUTES.into_iter().chain(["blob"]);
     let paths = routes.map(|route| format!("/internal/v1/{route}")).chain(["/healthz".into()]);
     assert_eq!(keys(spec.at("/paths")).collect::<BTreeSet<_>>(), paths.collect());
@@ -114,7 +116,8 @@ fn the_service_reads_every_documented_field() {
 /// The Go service matched names in any case, so its callers may send `Undo` or `objectID`.
 #[test]
 fn a_field_in_another_case_is_never_ignored() {
-    let (w, spec) = (World::started(false), Spec::load());
+    let w = World::started(false);
+    let spec = Spec::load();
     let inner =
         |name: &str| keys(spec.at(&format!("/components/schemas/{name}/properties"))).collect();
     let objects = JSON_ROUTES.map(|route| (route, "", spec.request_fields(route)));
@@ -143,7 +146,8 @@ fn every_constant_has_its_type_as_generators_need() {
 
 #[test]
 fn real_replies_fit_their_schemas_and_show_every_documented_field() {
-    let (w, mut spec) = (World::started(false), Spec::load());
+    let w = World::started(false);
+    let mut spec = Spec::load();
     let [alice, bob, carol, _] = w.people();
     let digest = spec.check("blob", w.post("blob", "hello"), 200)["blob"].take();
     let file = json!({ "type": "MemoryFile", "cell": "f", "blob": digest, "fileName": "f", "mediaType": "text/plain" });
@@ -222,8 +226,8 @@ fn real_replies_fit_their_schemas_and_show_every_documented_field() {
     spec.check("search", bob.call("search", json!({ "query": "text" })), 200);
 
     let mut documented = BTreeSet::new();
-    let (mut replies, mut schemas) =
-        (spec.at("/paths").clone(), spec.at("/components/schemas").clone());
+    let mut replies = spec.at("/paths").clone();
+    let mut schemas = spec.at("/components/schemas").clone();
     visit(&mut replies, &mut |object| drop(object.remove("requestBody")));
     schemas
         .as_object_mut()

@@ -52,10 +52,8 @@ fn a_reader_that_stops_reading_the_log_costs_lines_and_no_request() {
         serde_json::from_str(&(&mut log).lines().next().unwrap().unwrap()).unwrap();
     let address: SocketAddr = serving["listen"].as_str().unwrap().parse().unwrap();
     let alice = Caller::new(address, "t1", "s1", "alice");
-    let (refused, mut connection) = (
-        alice.request("publish", Caller::note("c", "", &["*"])),
-        Connection::open(address).unwrap(),
-    );
+    let refused = alice.request("publish", Caller::note("c", "", &["*"]));
+    let mut connection = Connection::open(address).unwrap();
     for _ in 0..6000 {
         connection.exchange(&refused).unwrap().refused(403);
     }

@@ -73,7 +73,8 @@ impl History<'_> {
 
     /// Each post has a cell and a text of its own.
     fn write(&mut self) {
-        let ([alice, bob, ..], name) = (self.w.people(), format!("p{}", self.steps.len()));
+        let [alice, bob, ..] = self.w.people();
+        let name = format!("p{}", self.steps.len());
         let post = match self.random.u8(..3) {
             0 => self.w.member("t1", "s1", ["carol", "dave"][self.random.usize(..2)]).publish(
                 &name,
@@ -92,10 +93,12 @@ impl History<'_> {
     }
 
     fn narrow(&mut self) {
-        let (shown, [alice, bob, ..]) = (shown_to(&self.w.people()[1]).unwrap(), self.w.people());
+        let shown = shown_to(&self.w.people()[1]).unwrap();
+        let [alice, bob, ..] = self.w.people();
         let shown = self.posts.iter().filter(|it| shown.contains(&text_of(it)));
         let Some(post) = self.random.choice(shown.collect::<Vec<_>>()) else { return };
-        let (before, author) = (self.both_sides(), post.activity["actor"].as_str().unwrap());
+        let before = self.both_sides();
+        let author = post.activity["actor"].as_str().unwrap();
         let reply = match post.activity["to"].as_array().is_none_or(Vec::is_empty) {
             _ if author != alice.id => bob.relate("block", author, false),
             true => alice.unshare(post, &bob.id),
@@ -109,10 +112,12 @@ impl History<'_> {
 
     fn damage(&mut self) {
         let folder = if self.random.bool() { self.backup() } else { self.w.store.clone() };
-        let (before, record) = (stored_lines(&folder), folder.join("checked/t1/s1.jsonl.sums"));
+        let before = stored_lines(&folder);
+        let record = folder.join("checked/t1/s1.jsonl.sums");
         let mut lines = before.clone();
         let Some(at) = self.random.choice(0..lines.len()) else { return };
-        let (byte, last) = (self.random.usize(..lines[at].len()), lines.len() - 1);
+        let byte = self.random.usize(..lines[at].len());
+        let last = lines.len() - 1;
         let kind = ["a byte", "zeros", "a line", "the end", "the log", "the record"]
             [self.random.usize(..6)];
         self.steps
@@ -196,7 +201,8 @@ impl History<'_> {
     }
 
     fn step(&mut self) {
-        let (w, choice) = (self.w, self.random.u8(..20));
+        let w = self.w;
+        let choice = self.random.u8(..20);
         let can_write = self.is_serving && shown_to(&w.alice()).is_some();
         // An erasure or a backup may find the service running.
         if choice > 10 || !can_write || choice > 6 && self.random.bool() {
@@ -237,7 +243,8 @@ impl History<'_> {
         if let Err(refusal) = boot {
             return assert!(refusal.contains("`restore`"), "{refusal}");
         }
-        let (mut hidden, mut lines) = (self.hidden.clone(), self.whole_lines(&self.w.store));
+        let mut hidden = self.hidden.clone();
+        let mut lines = self.whole_lines(&self.w.store);
         if !self.is_away {
             hidden.extend(self.erased_in_backup.clone());
             lines = self.both_sides();

@@ -7,7 +7,8 @@ use crate::support::{proxy::Quirk, *};
 fn every_widening_verb_passes_the_gate(w: &World) {
     let [alice, bob, _, dave] = w.people();
     let post = alice.publish("live", "", &[]);
-    let (groups, tenant) = (json!({ "groupsLicensed": true }), json!({ "tenantLicensed": true }));
+    let groups = json!({ "groupsLicensed": true });
+    let tenant = json!({ "tenantLicensed": true });
     let both = Caller::licensed(json!({}));
     for (address, licences) in [
         (SUBSCRIPTION, &tenant),

@@ -62,7 +62,8 @@ fn another_stores_backup_is_refused_and_a_diverged_one_is_merged(w: &World) {
 }
 
 fn a_backup_mends_its_copy_and_one_tenants_damage_stops_no_other(w: &World) {
-    let (copy, unnamed) = (w.scratch.path().join("copy"), w.blob_path(&w.upload("unnamed")));
+    let copy = w.scratch.path().join("copy");
+    let unnamed = w.blob_path(&w.upload("unnamed"));
     let post = w.alice().publish_file("a", "bytes", &[]);
     backup(w).ok();
     let whole = files_in(&copy);
@@ -86,7 +87,8 @@ fn a_backup_mends_its_copy_and_one_tenants_damage_stops_no_other(w: &World) {
 }
 
 fn a_restore_can_be_killed_and_run_again(w: &World) {
-    let (mut random, mut inside) = (fastrand::Rng::with_seed(5), false);
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut inside = false;
     (0..20).for_each(|number| {
         drop(w.alice().publish_file(&format!("c{number}"), [number; 9000], &[]))
     });
@@ -120,7 +122,8 @@ fn no_valid_id_is_litter_and_no_stray_is_invisible(w: &World) {
 }
 
 fn an_activity_id_always_names_one_post(w: &World) {
-    let (secret, mallory) = (w.alice().publish("a", SECRET, &[]), w.member("t2", "s1", "mallory"));
+    let secret = w.alice().publish("a", SECRET, &[]);
+    let mallory = w.member("t2", "s1", "mallory");
     let object = json!({ "id": secret.id, "type": "MemoryNote", "cell": "c", "content": "kept" });
     mallory.call("publish", json!({ "object": object })).ok();
     erase(w, &["--post", &secret.id]).ok();

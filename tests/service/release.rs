@@ -25,7 +25,8 @@ fn restore(w: &World) {
 
 fn send(w: &World, call: &Value) -> Reply {
     let key = call["key"].as_str().map(|key| format!("Idempotency-Key: {key}\r\n"));
-    let (route, body) = (call["route"].as_str().unwrap(), call["request"].to_string());
+    let route = call["route"].as_str().unwrap();
+    let body = call["request"].to_string();
     w.raw(http::request(route, &key.unwrap_or_default(), body.as_bytes()))
 }
 
@@ -51,8 +52,8 @@ fn every_reading_and_cursor_gives_what_the_release_gave(w: &World) {
         assert_eq!(without_newer_fields(send(w, &call).ok()), call["reply"], "{}", call["request"]);
     }
     for fetch in recorded(w, "fetches.jsonl") {
-        let (request, reply) =
-            (&fetch["request"], w.post("blob/fetch", fetch["request"].to_string()));
+        let request = &fetch["request"];
+        let reply = w.post("blob/fetch", request.to_string());
         assert_eq!(reply.status, fetch["status"], "{request}");
         assert_eq!(reply.status == 200, sha256(&reply.body) == request["blob"]);
     }
@@ -71,7 +72,8 @@ fn every_keyed_write_is_recognised_and_writes_nothing(w: &World) {
 }
 
 fn its_manifest_still_vouches_and_its_backup_still_grows(w: &World) {
-    let (backup, manifest) = (w.beside("backup"), release_fixture(w, "backup/manifest.json"));
+    let backup = w.beside("backup");
+    let manifest = release_fixture(w, "backup/manifest.json");
     let verify = || w.run(&["verify", "--against", manifest.to_str().unwrap()]);
     w.install(&release_fixture(w, "backup"));
     fs::rename(&w.store, &backup).unwrap();

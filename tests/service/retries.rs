@@ -29,7 +29,8 @@ fn every_write_happens_once_also_across_a_restart(w: &World) {
             writes.iter().enumerate().map(|(key, write)| (alice.with_key(&key.to_string()), write));
         keyed.map(|(caller, (route, fields))| caller.call(route, fields.clone()).ok()).collect()
     };
-    let (first, lines) = (run(&alice), w.log().len());
+    let first = run(&alice);
+    let lines = w.log().len();
     w.proxy.next(Quirk::Reply(500, vec![]));
     assert_eq!(run(&alice), first);
     assert_eq!(run(&w.restarted()[0]), first);

@@ -11,7 +11,8 @@ const QUOTA: &str = "MANGROVE_MEMBER_QUOTA_BYTES";
 /// Makes something for Alice to narrow in each way. What it answers with then does so.
 fn prepare_narrowing(w: &World) -> impl Fn() {
     let [alice, bob, carol, _] = w.people();
-    let (own, held) = (alice.publish("own", "", &[]), bob.publish("held", "", &[&alice.id]));
+    let own = alice.publish("own", "", &[]);
+    let held = bob.publish("held", "", &[&alice.id]);
     let groups = bob.publish("group's", "", &[SUBSCRIPTION]);
     alice.share(&own, &bob.id).ok();
     for sharer in [&alice, &bob] {
@@ -59,7 +60,8 @@ fn a_quota_counts_a_members_lines_and_files_in_one_tenant(w: &World) {
 fn writes_that_race_do_not_pass_the_quota_together(w: &World) {
     w.set(QUOTA, "100000");
     // Two fit and three do not, also when sealing makes each a third longer.
-    let ([alice, ..], text) = (&w.restarted(), &"x".repeat(35_000));
+    let [alice, ..] = &w.restarted();
+    let text = &"x".repeat(35_000);
     std::thread::scope(|scope| {
         for cell in 0..16 {
             scope.spawn(move || alice.try_publish(&cell.to_string(), text, &[]));
@@ -115,8 +117,8 @@ fn a_write_that_changes_nothing_does_not_pass_the_quota(w: &World) {
 
 fn a_full_member_can_answer_each_post_once(w: &World) {
     let [alice, bob, ..] = w.people();
-    let (direct, groups) =
-        (alice.publish("a", "", &[&bob.id]), alice.publish("b", "", &[SUBSCRIPTION]));
+    let direct = alice.publish("a", "", &[&bob.id]);
+    let groups = alice.publish("b", "", &[SUBSCRIPTION]);
     w.set(QUOTA, "1");
     let bob = &w.restarted()[1];
     for expected in [200, 403] {
@@ -144,7 +146,8 @@ fn revoking_and_erasing_gives_all_the_room_back(w: &World) {
 }
 
 fn a_keyed_retry_leaves_another_members_upload_alone(w: &World) {
-    let (alice, digest) = (w.alice().with_key("k"), w.upload("the same bytes"));
+    let alice = w.alice().with_key("k");
+    let digest = w.upload("the same bytes");
     alice.name_blob(&digest, "c", "f", &[]).ok();
     w.upload("the same bytes");
     alice.name_blob(&digest, "c", "f", &[]).ok();
@@ -204,7 +207,8 @@ fn one_member_gets_at_most_half_and_the_way_out_works() {
     for w in [World::new(false), World::new(true)] {
         let _disk = Tmpfs::sized(&w, "8m");
         w.set("MANGROVE_METRICS_LISTEN", "127.0.0.1:0");
-        let ([alice, bob, ..], text) = (&w.restarted(), &"x".repeat(100_000));
+        let [alice, bob, ..] = &w.restarted();
+        let text = &"x".repeat(100_000);
         std::thread::scope(|scope| {
             (0..32).for_each(|_| {
                 drop(

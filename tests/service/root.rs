@@ -59,7 +59,8 @@ fn on_a_full_disk_reads_go_on_and_writes_resume_without_a_restart() {
         let [alice, bob, ..] = w.restarted();
         let file = alice.publish_file("file", "kept", &[]);
         let unnamed = w.blob_path(&w.upload("unnamed"));
-        let (before, long) = (fs::read(w.store.join(SHARD)).unwrap(), "x".repeat(20_000));
+        let before = fs::read(w.store.join(SHARD)).unwrap();
+        let long = "x".repeat(20_000);
         disk.fill();
         for reply in [
             alice.try_publish("c", &long, &[]),
@@ -230,7 +231,8 @@ fn a_bind_mount_inside_the_store_is_found_before_anything_changes() {
     let w = World::started(false);
     let post = w.alice().publish("a", "kept", &[]);
     w.kill();
-    let (log, before) = (w.store.join("log"), files_in(&w.store));
+    let log = w.store.join("log");
+    let before = files_in(&w.store);
     Ran::from(Command::new("mount").arg("--bind").args([&log, &log])).ok();
     let erase = w.run(&["erase", "--post", &post.id, "--reason", "r"]);
     w.set("MANGROVE_STORE_KEY_FILE", fixture("sealed-store.key").to_str().unwrap());

@@ -20,7 +20,8 @@ fn holds(folder: &Path, secret: &str) -> bool {
 #[test]
 fn nothing_in_a_sealed_store_or_its_backup_is_in_the_clear() {
     let w = World::started(true);
-    let (alice, secret) = (w.alice(), "the-secret");
+    let alice = w.alice();
+    let secret = "the-secret";
     alice.publish(secret, secret, &[]);
     let file = alice.publish_file(secret, secret.repeat(50_000), &[]);
     w.kill();
@@ -110,7 +111,8 @@ fn a_record_or_a_blob_cannot_be_moved_or_cut() {
     assert!(["s2", "s3"].iter().all(|it| w.member("t1", it, "alice").published().is_empty()));
     assert_eq!(["skipped a damaged line", "ignored a copy"].map(|it| w.logged(it).len()), [1, 1]);
 
-    let (path, chunk) = (w.blob_path(&first.blob), (128 << 10) + 16);
+    let path = w.blob_path(&first.blob);
+    let chunk = (128 << 10) + 16;
     let whole = fs::read(&path).unwrap();
     let without_a_chunk = [&whole[..32 + chunk], &whole[32 + 2 * chunk..]].concat();
     for wrong in [
@@ -171,7 +173,9 @@ fn install_untidy_store(w: &World) {
 fn seal_rekey_and_unseal_give_back_the_same_bytes() {
     let w = World::new(false);
     install_untidy_store(&w);
-    let (plain, first, second) = (files_in(&w.store), keygen(&w, "first"), keygen(&w, "second"));
+    let plain = files_in(&w.store);
+    let first = keygen(&w, "first");
+    let second = keygen(&w, "second");
     w.run(&["seal"]).failed_with(KEY);
     w.set(KEY, &first);
     w.run(&["rekey", &second]).failed_with("run `seal` first");
@@ -191,9 +195,12 @@ fn seal_rekey_and_unseal_give_back_the_same_bytes() {
 
 #[test]
 fn a_conversion_can_be_killed_and_run_again() {
-    let (w, mut random) = (World::new(false), fastrand::Rng::with_seed(6));
+    let w = World::new(false);
+    let mut random = fastrand::Rng::with_seed(6);
     install_untidy_store(&w);
-    let (plain, first, second) = (files_in(&w.store), keygen(&w, "first"), keygen(&w, "second"));
+    let plain = files_in(&w.store);
+    let first = keygen(&w, "first");
+    let second = keygen(&w, "second");
     let mut inside = std::collections::HashSet::new();
     for round in 0..rounds("MANGROVE_TEST_KILLS", 10) {
         for (arguments, key) in

@@ -24,8 +24,8 @@ fn the_last_add_or_remove_stands(w: &World) {
 
 fn nobody_shares_what_they_cannot_see(w: &World) {
     let [alice, bob, carol, _] = w.people();
-    let (held, withdrawn) =
-        (alice.publish("a", "", &[&bob.id]), alice.publish("b", "", &[SUBSCRIPTION]));
+    let held = alice.publish("a", "", &[&bob.id]);
+    let withdrawn = alice.publish("b", "", &[SUBSCRIPTION]);
     alice.revoke(&withdrawn).ok();
     let unknown =
         carol.share(&Post { object_id: "unknown".into(), ..held.clone() }, &alice.id).refused(403);
@@ -43,7 +43,8 @@ fn nobody_shares_what_they_cannot_see(w: &World) {
 
 fn an_agent_cannot_undo_what_a_human_did(w: &World) {
     let [alice, bob, carol, _] = w.people();
-    let (agent, post) = (alice.agent(), alice.agent().publish("c", "", &[&carol.id]));
+    let agent = alice.agent();
+    let post = alice.agent().publish("c", "", &[&carol.id]);
     agent.share(&post, &bob.id).ok();
     agent.unshare(&post, &bob.id).ok();
     carol.share(&post, &bob.agent().id).ok();

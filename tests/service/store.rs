@@ -62,7 +62,8 @@ fn writing_keeps_the_go_services_lines_and_keys(w: &World) {
     install_go_store(w);
     let agent = caller_of(w, &go_answers()["readings"][0]["tuple"]).agent();
     let path = format!("log/{}/{}.jsonl", agent.tenant, agent.subscription);
-    let (mut before, lines) = (files_in(&w.store), w.lines_of(&path));
+    let mut before = files_in(&w.store);
+    let lines = w.lines_of(&path);
     let post = agent.with_key("pinned").publish("soil-ph", "6.0", &[]);
     assert_eq!(post.activity["type"], "Update");
     assert_eq!(
@@ -140,14 +141,14 @@ fn a_lost_key_is_named_and_never_replaced(w: &World) {
     let [alice, bob, ..] = w.people();
     alice.publish("c", "kept", &[]);
     bob.publish("c", "", &[]);
-    let (key, document) = (
-        w.store.join(World::key_path(&alice.id)),
-        w.store.join("actors/mangrove-actor-alice-person.json"),
-    );
-    let (right, public) = (fs::read(&key).unwrap(), w.document(&alice.id)["publicKey"].take());
+    let key = w.store.join(World::key_path(&alice.id));
+    let document = w.store.join("actors/mangrove-actor-alice-person.json");
+    let right = fs::read(&key).unwrap();
+    let public = w.document(&alice.id)["publicKey"].take();
     let anothers = w.stored(&World::key_path(&alice.id), &w.lines_of(&World::key_path(&bob.id))[0]);
     let assert_refused = || {
-        let (before, [alice, ..]) = (fs::read(&key).ok(), w.restarted());
+        let before = fs::read(&key).ok();
+        let [alice, ..] = w.restarted();
         assert!(alice.try_publish("c", "", &[]).refused(500).contains(&alice.id));
         assert_eq!(fs::read(&key).ok(), before);
         alice.agent().publish("c", "kept", &[]);

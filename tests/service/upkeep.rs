@@ -71,17 +71,20 @@ fn a_claim_that_is_being_rewritten_is_erased_up_to_one_moment(w: &World) {
     let first = alice.publish("c", "0", &[]);
     let rewrite = |number: usize| Some(alice.publish("c", &(number + 1).to_string(), &[]));
     let written = beside(rewrite, || drop(erase(w, &["--post", &first.id]).ok()));
-    let (kept, log) = (w.log().iter().filter(|it| it["object"]["cell"] == "c").count(), w.log());
+    let kept = w.log().iter().filter(|it| it["object"]["cell"] == "c").count();
+    let log = w.log();
     assert_eq!(log.len(), written.len() + 2);
     assert_eq!(log[log.len() - kept - 1]["type"], "Delete");
     assert!(kept == 0 || log[log.len() - kept]["type"] == "Create");
 }
 
 fn a_kill_during_a_live_erasure_loses_nothing(w: &World) {
-    let (mut random, mut promised, mut inside) = (fastrand::Rng::with_seed(9), 0, false);
+    let mut random = fastrand::Rng::with_seed(9);
+    let mut promised = 0;
+    let mut inside = false;
     for round in 0..rounds("MANGROVE_TEST_KILLS", 10) {
-        let (bob, secret) =
-            (w.member("t1", "s1", "bob"), w.alice().publish(&round.to_string(), SECRET, &[]));
+        let bob = w.member("t1", "s1", "bob");
+        let secret = w.alice().publish(&round.to_string(), SECRET, &[]);
         let write = |number| {
             bob.try_call("publish", Caller::note(&format!("{round}.{number}"), "", &[]))
                 .ok()

@@ -53,7 +53,8 @@ impl Task<'_> {
 
     /// After the service's erasure. The stubs show what to look for in the backup.
     pub fn carry_after_service(&self, order: Order) -> io::Result<String> {
-        let (planning, order) = (self.on(&self.files), Order { on_loss: OnLoss::Keep, ..order });
+        let planning = self.on(&self.files);
+        let order = Order { on_loss: OnLoss::Keep, ..order };
         let mut plan = planning.plan_erasure(&self.no_backup, &order)?;
         plan.erasure = ledger(&self.files)?.pop().flatten().unwrap_or_default();
         Ok(format!("the service has finished{}", self.carry(&order, &plan)))

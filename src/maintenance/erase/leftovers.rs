@@ -62,7 +62,8 @@ impl ErasurePlan<'_> {
 
 /// The files of a store or a backup that may hold what is erased, beside its logs and posted files.
 pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Vec<Leftover>> {
-    let (listing, mut leftovers) = (Listing::of(&files.folder)?, Vec::new());
+    let listing = Listing::of(&files.folder)?;
+    let mut leftovers = Vec::new();
     let mut remove = |Found { path, stat }: &Found, why| {
         leftovers.push(Leftover { path: path.clone(), len: stat.len, why })
     };
@@ -121,7 +122,8 @@ pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Ve
 
 fn has_own_lines(files: &Files, copy: &str, original: &str) -> io::Result<bool> {
     let ids_in = |log| {
-        let (codec, mut ids) = (files.codec(log), HashSet::new());
+        let codec = files.codec(log);
+        let mut ids = HashSet::new();
         files.each_line(log, |line| {
             ids.extend(line.parse(&codec).ok().flatten().map(|it| it.stamp_and_id().1));
             Ok(ControlFlow::Continue(()))

@@ -29,7 +29,8 @@ pub struct Located {
 /// A tenant's writes are held while it is planned for. So where the service `is_serving`, an erasure
 /// by date first folds each tenant, to leave out those that have nothing to erase.
 pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result<Located> {
-    let (mut located, mut damaged) = (Located::default(), BTreeSet::new());
+    let mut located = Located::default();
+    let mut damaged = BTreeSet::new();
     for tenant in sides.tenants()?.into_iter().sorted_by_key(|it| it.bytes(Side::Store)) {
         let is_concerned = match &order.target {
             Target::Tenant(id) => tenant.id == id.as_str(),
@@ -42,7 +43,8 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
                 }
             }
             Target::Account(id) => {
-                let (actor, mut is_theirs) = (format!("mangrove:actor:{id}:"), false);
+                let actor = format!("mangrove:actor:{id}:");
+                let mut is_theirs = false;
                 let has_lost_lines = search(sides, &tenant, &actor, |line| {
                     is_theirs |= line.is_none_or(|it| it.actor().starts_with(&actor))
                 })?;
@@ -52,8 +54,8 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
             Target::Post(id) => {
                 // Other characters may be escaped in the log.
                 let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || ":._-".contains(c));
-                let (text, mut has_id) =
-                    (format!("{:?}", if is_plain { id } else { "object" }), false);
+                let text = format!("{:?}", if is_plain { id } else { "object" });
+                let mut has_id = false;
                 search(sides, &tenant, &text, |line| {
                     damaged.extend((line.is_none() && is_plain).then(|| tenant.id.clone()));
                     let Some(post) = line.filter(|it| it.is_version()) else { return };

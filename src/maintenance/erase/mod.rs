@@ -58,7 +58,8 @@ const REFUSED: &str = "nothing was erased, because of what follows. `restore` me
 
 impl Task<'_> {
     pub fn erase(&self, order: &Order) -> io::Result<String> {
-        let (folder, serving) = (&self.files.folder, self.site.serving.as_ref());
+        let folder = &self.files.folder;
+        let serving = self.site.serving.as_ref();
         empty_tmp(folder, &if serving.is_some() { folder.drafts()? } else { Vec::new() })?;
         let backup = self.backup_to_read(order);
         let mut sides = self.beside(backup.as_ref().unwrap_or(&self.no_backup))?;

@@ -85,8 +85,10 @@ impl<'a> ErasurePlan<'a> {
     }
 
     fn remove(&mut self, log: &mut Log) -> io::Result<()> {
-        let (mut reader, now) = (log.reader(), clock::now());
-        let (path, until) = (log.path.clone(), Some(now.to_string()));
+        let mut reader = log.reader();
+        let now = clock::now();
+        let path = log.path.clone();
+        let until = Some(now.to_string());
         let mut entry = ErasedLines { path, removed: true, until, ..ErasedLines::default() };
         for line in log.sound_lines() {
             let activity = reader.activity(line)?;
@@ -152,7 +154,8 @@ impl<'a> ErasurePlan<'a> {
         number: usize,
         log: &mut Log,
     ) -> io::Result<()> {
-        let (mut reader, mut ids) = (log.reader(), ErasedIds::default());
+        let mut reader = log.reader();
+        let mut ids = ErasedIds::default();
         let mut entry = ErasedLines { path: log.path.clone(), ..ErasedLines::default() };
         for line in log.lines.iter_mut().filter(|it| it.is_sound()) {
             let key = (folded.shards[number], line.id.clone());
@@ -206,7 +209,8 @@ impl<'a> ErasurePlan<'a> {
     }
 
     fn require_keys(&mut self, sides: &Sides, order: &Order) -> io::Result<()> {
-        let ([store, copy], report) = (sides.files.0, sides.report);
+        let [store, copy] = sides.files.0;
+        let report = sides.report;
         for actor in &self.signers {
             let path = key_path(actor);
             if store.signing_key(actor)?.or(copy.signing_key(actor)?).is_some()
@@ -298,12 +302,15 @@ impl<'a> ErasurePlan<'a> {
 
 impl fmt::Display for ErasurePlan<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (logs, versions, files) = (&self.erasure.logs, self.versions, self.erasure.files);
+        let logs = &self.erasure.logs;
+        let versions = self.versions;
+        let files = self.erasure.files;
         let lines = match logs.iter().any(|log| log.removed) {
             true => "all of".to_owned(),
             false => format!("{} lines in", logs.iter().map(|log| log.lines.len()).sum::<usize>()),
         };
-        let (logs, freed) = (logs.len(), self.freed_bytes());
+        let logs = logs.len();
+        let freed = self.freed_bytes();
         write!(
             f,
             "{versions} versions and {files} files ({lines} {logs} logs, {freed} bytes freed)"

@@ -55,7 +55,8 @@ impl<'a> Selection<'a> {
     }
 
     fn take_claim(&mut self, post: EntryNo) {
-        let (facts, entry) = (self.facts, self.facts.entry(post));
+        let facts = self.facts;
+        let entry = self.facts.entry(post);
         self.posts.push(entry.id.to_string());
         self.take_slot(entry.slot);
         // A revoke of an unknown id leaves a slot with only tombstones, which still name the cell.
@@ -104,7 +105,8 @@ impl<'a> Selection<'a> {
     }
 
     fn take_slot(&mut self, slot: SlotNo) {
-        let (facts, newest) = (self.facts, self.facts.newest(slot));
+        let facts = self.facts;
+        let newest = self.facts.newest(slot);
         let oldest = facts.entries(slot, None).last().unwrap_or(newest);
         let cell = Some(StandIn::for_line(&facts.entry(oldest).id));
         for no in facts.entries(slot, None) {

@@ -71,7 +71,8 @@ impl Traces {
         path: &str,
         look: impl Fn(&[u8], &[u8]) -> Option<bool>,
     ) -> io::Result<bool> {
-        let (own, mut answer) = (files.codec(path), None);
+        let own = files.codec(path);
+        let mut answer = None;
         let others =
             std::cell::LazyCell::new(|| Vec::from_iter(self.logs.iter().map(|it| files.codec(it))));
         files.each_line(path, |line| {

@@ -68,7 +68,8 @@ impl Actors {
     }
 
     fn add(&mut self, files: Pair<&Files>, name: &str, has_key: bool) -> io::Result<()> {
-        let (key_path, path) = (format!("{KEYS}/{name}.ed25519"), format!("{ACTORS}/{name}.json"));
+        let key_path = format!("{KEYS}/{name}.ed25519");
+        let path = format!("{ACTORS}/{name}.json");
         let read = |path: &str, public_key: &dyn Fn(Side, &[u8]) -> Option<VerifyingKey>| {
             Pair::try_of(|side| {
                 let bytes = files[side].folder.read(path)?.map(Zeroizing::new);

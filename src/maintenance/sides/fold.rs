@@ -77,9 +77,11 @@ impl Folded {
         at: Stamp,
         log: &Log,
     ) -> io::Result<Line> {
-        let (facts, id) = (&self.facts, random::activity_id()?);
-        let (entry, home, object) =
-            (facts.entry(version), facts.home(version), post.into_shown().1);
+        let facts = &self.facts;
+        let id = random::activity_id()?;
+        let entry = facts.entry(version);
+        let home = facts.home(version);
+        let object = post.into_shown().1;
         // Where the Go service reused the id, it would lead the Delete to another slot.
         let meant = facts.post_by_object(TextHash::of(&object.id), home.subscription);
         let is_reused = meant.map(|post| facts.entry(post).slot) != Some(entry.slot);

@@ -19,7 +19,8 @@ impl Sides<'_> {
         // The admission changes nothing that is inferred.
         let folded = self.fold(logs, Admission::Hold, |_, _, _| ())?;
         for (number, log) in logs.iter_mut().enumerate() {
-            let (mut lines, mut start) = (Vec::new(), 0);
+            let mut lines = Vec::new();
+            let mut start = 0;
             for run in log.lines.chunk_by(|a, b| a.is_lost() == b.is_lost()) {
                 let places = start..start + run.len();
                 start = places.end;
@@ -45,8 +46,11 @@ fn write_down(
     places: Range<usize>,
     report: &Report,
 ) -> io::Result<Vec<Line>> {
-    let (facts, shard, run) = (&folded.facts, folded.shards[number], &log.lines[places.clone()]);
-    let (range, mut reader) = (places.start as u64..places.end as u64, log.reader());
+    let facts = &folded.facts;
+    let shard = folded.shards[number];
+    let run = &log.lines[places.clone()];
+    let range = places.start as u64..places.end as u64;
+    let mut reader = log.reader();
     let missing = run.iter().filter(|it| it.state == State::Missing).count();
     let note = |what: &str| report.note(&log.path, run[0].number, what);
     note(&format!("{} lines were given up", missing.max(run.len() - missing)));
@@ -70,15 +74,17 @@ fn write_down(
             Inference::TakeBack { posts, target } => {
                 for post in posts {
                     let line = &log.lines[folded.places(*post).1];
-                    let (object_id, target) =
-                        (reader.activity(line)?.subject().into(), target.clone());
+                    let object_id = reader.activity(line)?.subject().into();
+                    let target = target.clone();
                     let author = facts.names().person_behind(facts.home(*post).author);
                     let author = facts.names().text(author).to_string();
                     writes.push((author, Intent::EndShares { object_id, target }, "a take-back"));
                 }
             }
             Inference::Relation(it) if it.is_actor_known => {
-                let (relation, target, stance) = (it.relation, it.target.clone(), it.stance);
+                let relation = it.relation;
+                let target = it.target.clone();
+                let stance = it.stance;
                 let what = if stance == Stance::Stands { "a block" } else { "an unfollow" };
                 writes.push((it.actor.clone(), Intent::Relate { relation, target, stance }, what));
             }
@@ -100,7 +106,9 @@ fn revoke_what_is_in_doubt(
     log: &Log,
     report: &Report,
 ) -> io::Result<Vec<Line>> {
-    let (facts, mut newest, mut reader) = (&folded.facts, BTreeMap::new(), log.reader());
+    let facts = &folded.facts;
+    let mut newest = BTreeMap::new();
+    let mut reader = log.reader();
     for version in facts.versions_in_doubt() {
         if folded.places(version).0 == number && facts.is_live(version, Seq::NOW) {
             let newest = newest.entry(facts.entry(version).slot).or_insert(version);

@@ -28,7 +28,8 @@ pub struct Inventory<'a> {
 impl<'a> Inventory<'a> {
     /// Also answers with those of the tenants that can be listed. It checks no file yet.
     pub fn take(sides: Sides<'a>, ids: &BTreeSet<String>) -> io::Result<(Self, Vec<TenantLogs>)> {
-        let (store, report) = (sides.files[Store], sides.report);
+        let store = sides.files[Store];
+        let report = sides.report;
         let has_key =
             store.key.is_some() || !Format::read_or(&store.folder, &Format::of(None))?.is_sealed();
         let listed = |id: &String| sides.tenant(id).inspect_err(|it| report.fault(id, 0, it)).ok();
@@ -88,7 +89,9 @@ impl<'a> Inventory<'a> {
 
     /// Reports what is wrong with the store's copy of a log.
     pub fn report_log(&self, log: &Log) -> io::Result<()> {
-        let (path, found, report) = (&*log.path, &log.found[Store], self.report);
+        let path = &*log.path;
+        let found = &log.found[Store];
+        let report = self.report;
         found.faults.iter().for_each(|(number, fault)| report.fault(path, *number, fault));
         if found.is_unfinished {
             let number = found.lines.len() as u64 + 1;
@@ -134,7 +137,8 @@ fn damaged_files(
         Ok(())
     };
     let check = |blob: &FoundBlob| {
-        let (path, error) = (blob.path(), if_present(read(blob)).err()?.to_string());
+        let path = blob.path();
+        let error = if_present(read(blob)).err()?.to_string();
         Some((path.to_owned(), error.trim_start_matches(&format!("{path}: ")).to_owned()))
     };
     let wanted = blobs.iter().take_while(|_| !progress.is_cancelled());

@@ -47,8 +47,8 @@ impl Ledgers {
             let log = erasure.logs.first().filter(|it| it.removed)?;
             Some((tenant_of(&log.path).to_owned(), place))
         });
-        let (removals, erased) =
-            (removals.into_group_map(), Erased::by(all.iter().map(|it| &it.0)));
+        let removals = removals.into_group_map();
+        let erased = Erased::by(all.iter().map(|it| &it.0));
         Ok(Self { stored, all, removals, erased })
     }
 
@@ -70,7 +70,8 @@ impl Ledgers {
         lines: &[Line],
         log: &Log,
     ) -> io::Result<Option<usize>> {
-        let (mut reader, mut count) = (log.reader(), None);
+        let mut reader = log.reader();
+        let mut count = None;
         for &place in self.removals.get(tenant_of(&log.path)).into_iter().flatten() {
             let (erasure, numbers) = &self.all[place];
             let entry = erasure.logs.iter().find(|it| it.path == log.path);

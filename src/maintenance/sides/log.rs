@@ -85,8 +85,8 @@ impl Line {
 
     /// A line that the store is to gain.
     pub fn new(activity: Activity, files: &Files) -> io::Result<Self> {
-        let (id, len) =
-            (ActivityId::parse(activity.id()), files.stored_len(signed_len(&activity)?));
+        let id = ActivityId::parse(activity.id());
+        let len = files.stored_len(signed_len(&activity)?);
         let source = Source::New(Box::new(activity));
         Ok(Self { id, len, source, ..Self::stored(Side::Store, State::Sound, 0) })
     }
@@ -151,8 +151,8 @@ pub struct Log<'a> {
 
 impl<'a> Log<'a> {
     pub fn new(path: &str, files: Pair<&'a Files>, found: Pair<Found>) -> Self {
-        let (path, (lines, stubbed, given_up, erased_files, was_removed)) =
-            (path.to_owned(), Default::default());
+        let path = path.to_owned();
+        let (lines, stubbed, given_up, erased_files, was_removed) = Default::default();
         Self { path, files, found, lines, stubbed, given_up, erased_files, was_removed }
     }
 
@@ -161,7 +161,8 @@ impl<'a> Log<'a> {
     }
 
     pub fn reader(&self) -> LineReader<'a> {
-        let (path, codec) = (self.path.clone(), self.files[Side::Store].codec(&self.path));
+        let path = self.path.clone();
+        let codec = self.files[Side::Store].codec(&self.path);
         LineReader { files: self.files, path, codec, windows: Pair::default() }
     }
 

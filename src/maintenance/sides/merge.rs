@@ -11,7 +11,8 @@ use crate::activity::ActivityId;
 /// stays damaged or missing is what neither side has whole.
 pub fn mend(lines: &mut Pair<Vec<Line>>, is_erased: impl Fn(&ActivityId) -> bool) {
     let mended = Pair::of(|side| {
-        let (own, other) = (&lines[side], &lines[side.other()]);
+        let own = &lines[side];
+        let other = &lines[side.other()];
         let whole = || other.iter().enumerate().filter(|(_, line)| !line.is_lost());
         let mender = || Mender {
             side,
@@ -48,7 +49,8 @@ fn is_in_place(line: &Line) -> bool {
 
 impl<'a> Mender<'a> {
     fn mended(&self) -> Vec<Line> {
-        let (mut mended, mut start) = (Vec::new(), 0usize);
+        let mut mended = Vec::new();
+        let mut start = 0usize;
         for run in self.own.chunk_by(|a, b| !is_in_place(a) && !is_in_place(b)) {
             if run.iter().any(Line::is_lost) {
                 let before = start.checked_sub(1).map(|place| &self.own[place]);
@@ -147,7 +149,9 @@ pub fn union(
     }
 
     // The store's own lines, each with the place of the backup's line that it is to precede.
-    let (mut own, mut waiting, mut next) = (Vec::new(), Vec::new(), 0);
+    let mut own = Vec::new();
+    let mut waiting = Vec::new();
+    let mut next = 0;
     for (place, line) in store.into_iter().enumerate() {
         let mut twin = (place < common_start).then_some((place, Store));
         if let Some(candidates) = places.get_mut(&line.id).filter(|_| twin.is_none()) {
@@ -178,7 +182,8 @@ pub fn union(
         }
     }
 
-    let (mut lines, mut own) = (Vec::with_capacity(backup.len()), own.into_iter().peekable());
+    let mut lines = Vec::with_capacity(backup.len());
+    let mut own = own.into_iter().peekable();
     for (place, line) in backup.into_iter().enumerate() {
         lines.extend(std::iter::from_fn(|| Some(own.next_if(|it| it.0 == place)?.1)));
         lines.push(line);
@@ -197,7 +202,8 @@ mod tests {
     /// A number is a damaged line of that many hundred bytes. `E` is an erased line, and `e` its stub.
     fn log(side: Side, words: &str) -> Vec<Line> {
         let line = |word: &str| {
-            let (letter, bytes) = (word.as_bytes()[word.len() - 1], word.parse::<u64>());
+            let letter = word.as_bytes()[word.len() - 1];
+            let bytes = word.parse::<u64>();
             let state = match word {
                 _ if bytes.is_ok() => State::Damaged,
                 _ if word.starts_with('-') => State::Missing,

@@ -102,7 +102,8 @@ pub struct Sides<'a> {
 
 impl Task<'_> {
     pub fn beside<'a>(&'a self, backup: &'a Files) -> io::Result<Sides<'a>> {
-        let (files, Self { progress, report, .. }) = (Pair([&self.files, backup]), self);
+        let files = Pair([&self.files, backup]);
+        let Self { progress, report, .. } = self;
         Ok(Sides { files, ledgers: Ledgers::read(files)?, progress, report })
     }
 
@@ -151,8 +152,10 @@ impl<'a> Sides<'a> {
 
     /// The union of one log's two copies.
     pub fn read(&mut self, snapshots: &Pair<Snapshot>, check: Signatures) -> io::Result<Log<'a>> {
-        let (files, path) = (self.files, &snapshots[Store].path);
-        let (erased, progress) = (&self.ledgers.erased, self.progress);
+        let files = self.files;
+        let path = &snapshots[Store].path;
+        let erased = &self.ledgers.erased;
+        let progress = self.progress;
         let scanner = |side| Scanner { side, files: files[side], check, erased, progress };
         let (in_backup, found_in_backup) =
             scanner(Backup).log(&snapshots[Backup], &HashSet::new())?;
@@ -160,7 +163,8 @@ impl<'a> Sides<'a> {
         let (in_store, found) = scanner(Store).log(&snapshots[Store], &verified.collect())?;
 
         let mut log = Log::new(path, files, Pair([found, found_in_backup]));
-        let (mut lines, mut reader) = (Pair([in_store, in_backup]), log.reader());
+        let mut lines = Pair([in_store, in_backup]);
+        let mut reader = log.reader();
         for side in Side::BOTH {
             if let Some(count) = self.ledgers.removed_lines(side, &lines[side], &log)? {
                 log.remove(lines[side].drain(..count));

@@ -65,9 +65,12 @@ impl Scanner<'_> {
     pub fn log(&self, log: &Snapshot, known: &HashSet<u64>) -> io::Result<(Vec<Line>, Found)> {
         let mut reader = log.read(&self.files.folder)?;
         let read = |send: &mut dyn FnMut(Vec<Unchecked>) -> io::Result<()>| {
-            let (mut batch, mut batch_start, mut start) = (Vec::new(), 0, 0);
+            let mut batch = Vec::new();
+            let mut batch_start = 0;
+            let mut start = 0;
             while let Some(CheckedLine { line, checksum, recorded }) = reader.next()? {
-                let (bytes, end) = (line.bytes.map(<[u8]>::to_vec), line.end);
+                let bytes = line.bytes.map(<[u8]>::to_vec);
+                let end = line.end;
                 let line =
                     CheckedLine { line: lines::Line { bytes: None, ..line }, checksum, recorded };
                 batch.push(Unchecked { line, bytes, start });
@@ -91,8 +94,8 @@ impl Scanner<'_> {
         }
 
         let Scanned { lines, mut faults, unknown_actors, is_unfinished } = all;
-        let (gaps, stored) =
-            (reader.gaps(), lines.iter().map(|it| (it.checksum, it.len)).collect());
+        let gaps = reader.gaps();
+        let stored = lines.iter().map(|it| (it.checksum, it.len)).collect();
         let damaged = lines.iter().filter(|it| it.is_lost()).map(|it| it.number).collect_vec();
         faults.extend(gaps.iter().filter_map(|gap| Some((gap.lines.start, gap.loss(&damaged)?))));
         let missing = gaps.iter().sorted_by_key(|gap| gap.lines.start).flat_map(|gap| {
@@ -105,11 +108,13 @@ impl Scanner<'_> {
     }
 
     fn check(&self, path: &str, batch: &[Unchecked], known: &HashSet<u64>) -> io::Result<Scanned> {
-        let (mut part, mut to_verify) = (Scanned::default(), Vec::new());
+        let mut part = Scanned::default();
+        let mut to_verify = Vec::new();
         let mut checker = LineChecker::new(self.files, path);
         for Unchecked { line: checked, bytes, start } in batch {
             let stored = lines::Line { bytes: bytes.as_deref(), ..checked.line };
-            let (number, end) = (stored.number, stored.end - u64::from(stored.has_newline));
+            let number = stored.number;
+            let end = stored.end - u64::from(stored.has_newline);
             let checked = CheckedLine { line: stored, ..*checked };
             let mut line = Line {
                 source: Source::Stored { side: self.side, offset: *start },
@@ -178,7 +183,8 @@ impl Scanner<'_> {
 
 impl Scanned {
     fn verify(&mut self, at: usize, activity: &Activity, text: &[u8], actors: &Actors) {
-        let (line, keys) = (&mut self.lines[at], actors.public_keys(activity.actor()));
+        let line = &mut self.lines[at];
+        let keys = actors.public_keys(activity.actor());
         if keys.iter().any(|key| is_signed_by(activity, text, key)) {
             return;
         } else if keys.is_empty() {

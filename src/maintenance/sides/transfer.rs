@@ -29,7 +29,8 @@ impl Transfer {
 
     /// Keys, and the files that are damaged. With `takes_all`, also those that no line may name.
     pub fn start(&mut self, all: &Inventory, takes_all: bool) -> Plan<'static> {
-        let (own, other) = (&all.listings[self.target], &all.listings[self.target.other()]);
+        let own = &all.listings[self.target];
+        let other = &all.listings[self.target.other()];
         let damaged = &all.damaged_files[self.target];
         let is_wanted = |it: &&str| takes_all || damaged.contains_key(*it);
         let files = other.blobs.iter().map(|it| it.path()).filter(is_wanted);
@@ -61,7 +62,8 @@ impl Transfer {
 
     /// `goes` decides on each posted file that no line names.
     pub fn leftovers(&self, all: &Inventory, goes: impl Fn(&str) -> bool) -> Plan<'static> {
-        let (own, other) = (&all.listings[self.target], &all.listings[self.target.other()]);
+        let own = &all.listings[self.target];
+        let other = &all.listings[self.target.other()];
         let files = own.blobs.iter().map(|it| it.path()).chain(self.copied.iter().map(|it| &**it));
         let files = files.filter(|path| !self.named.contains(*path) && goes(path));
         // A line that was set aside before an erasure may hold the text.
@@ -82,7 +84,8 @@ impl Transfer {
 
     /// The other side's erasures, and then the `new` ones.
     pub fn ledger(&self, all: &Inventory, new: Vec<Erasure>) -> Plan<'static> {
-        let (ledgers, mut plan) = (&all.sides.ledgers, Plan::default());
+        let ledgers = &all.sides.ledgers;
+        let mut plan = Plan::default();
         for entry in ledgers.entries_for(self.target, new) {
             match ledgers.stored[self.target.other()].get(entry.number as usize - 1) {
                 // Sealing it again would give other bytes.

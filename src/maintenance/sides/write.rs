@@ -50,7 +50,8 @@ pub struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(Sides { files, progress, .. }: &Sides<'a>, target: Side) -> io::Result<Self> {
-        let (files, own) = (*files, &files[target].folder);
+        let files = *files;
+        let own = &files[target].folder;
         let transaction = (target == Side::Store).then(|| Transaction::begin(own)).transpose()?;
         let folder = transaction.as_ref().map_or(own, |it| &it.staged).at("");
         let (keys, is_erasing, new_bytes) = Default::default();
@@ -113,7 +114,8 @@ impl<'a> Writer<'a> {
     }
 
     fn write_log(&mut self, log: &Log) -> io::Result<()> {
-        let (path, found) = (&log.path, &log.found[self.target]);
+        let path = &log.path;
+        let found = &log.found[self.target];
         if log.is_removed() {
             return self.remove(&[record_path(path), path.clone()]);
         }
@@ -162,7 +164,8 @@ impl<'a> Writer<'a> {
     fn set_aside(&mut self, log: &Log) -> io::Result<()> {
         let Some(first) = log.given_up.first() else { return Ok(()) };
         let path = torn_path(&log.path, first.number, &random::name()?);
-        let (mut reader, mut draft) = (log.reader(), self.folder.draft()?);
+        let mut reader = log.reader();
+        let mut draft = self.folder.draft()?;
         let codec = self.files[self.target].codec(&path);
         for line in &log.given_up {
             draft.write(&[&codec.encode(reader.stored(line)?)?[..], b"\n"].concat())?;
@@ -178,11 +181,14 @@ impl<'a> Writer<'a> {
         first: usize,
         mut write: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<Vec<u64>> {
-        let (mut reader, codec) = (log.reader(), self.files[self.target].codec(&log.path));
-        let (mut block, mut record) = (Vec::new(), Vec::new());
+        let mut reader = log.reader();
+        let codec = self.files[self.target].codec(&log.path);
+        let mut block = Vec::new();
+        let mut record = Vec::new();
         self.progress.expect(log.lines[first..].iter().map(Line::bytes_to_write).sum());
         for (place, line) in log.lines.iter().enumerate() {
-            let (start, mut sum) = (block.len(), line.checksum);
+            let start = block.len();
+            let mut sum = line.checksum;
             if line.needs_signing() {
                 let mut activity = reader.activity(line)?;
                 let text = match self.key_of(activity.actor())? {

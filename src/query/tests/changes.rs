@@ -93,7 +93,8 @@ fn a_cursor_is_honoured_only_while_the_logs_begin_as_they_did() {
 
 #[test]
 fn a_cursor_that_is_cut_short_is_not_read() {
-    let (world, bob) = (World::after("ana+ posts a1 to=group"), Statement::parse("bob"));
+    let world = World::after("ana+ posts a1 to=group");
+    let bob = Statement::parse("bob");
     let view = world.view(&bob);
     let numbers = view.encode_cursor(&view.changes_since(None).cursor(None));
     for len in 0..=numbers.len() {
@@ -113,8 +114,8 @@ fn readers_who_may_be_shown_different_things_have_different_names() {
 /// length, and the FNV-1a of its lines' ids and cells mixed with that of its late tombstones.
 #[test]
 fn a_cursor_is_always_encoded_the_same() {
-    let (world, bob) =
-        (World::after("ana Create a1 id=x; ana Delete a9 id=y"), Statement::parse("bob"));
+    let world = World::after("ana Create a1 id=x; ana Delete a9 id=y");
+    let bob = Statement::parse("bob");
     let view = world.view(&bob);
     assert_eq!(
         view.encode_cursor(&view.changes_since(None).cursor(None)),
@@ -122,7 +123,8 @@ fn a_cursor_is_always_encoded_the_same() {
     );
     // Callers keep the keys too. If one ever changes, the cursors' label must change with it.
     let world = World::after("ana+ posts a1 to=group");
-    let (view, key) = (world.view(&bob), base16ct::lower::encode_string);
+    let view = world.view(&bob);
+    let key = base16ct::lower::encode_string;
     let changes = view.next_changes(&mut view.changes_since(None), 9, 999);
     assert_eq!(key(&changes[0].key.0), "e0f9f7683066a46afc0b7a54");
 }

@@ -38,12 +38,14 @@ impl History {
 
     fn statement(&mut self) -> String {
         let who = self.pick("ana++,ana++,ana++,ana.bot++,ana.bot++,bob++,bob++,cy++,ana@far++");
-        let (to, more) = (self.pick("bob,bob,bob.bot,cy,group,tenant"), self.pick(",,,group,cy"));
+        let to = self.pick("bob,bob,bob.bot,cy,group,tenant");
+        let more = self.pick(",,,group,cy");
         let list = [to, more].join(",").trim_end_matches(',').to_owned();
         let new = format!("{}{}", self.pick("a,a,b"), self.posts.len());
         let recent = &self.posts[self.posts.len().saturating_sub(4)..];
         let post = self.random.choice(recent).unwrap_or(&new).clone();
-        let (at, undo) = (self.random.u8(..60), self.pick(",,undo"));
+        let at = self.random.u8(..60);
+        let undo = self.pick(",,undo");
         match self.random.u8(..if self.lines == Lines::Any { 27 } else { 20 }) {
             0..4 => format!("{who} posts {} to={list}", self.posts.push_mut(new)),
             4..7 => format!("{who} shares {post} to={to}"),
@@ -88,7 +90,8 @@ fn histories(
 ) {
     for seed in 0..seeds {
         let admission = [Admission::Hold, Admission::Hold, Admission::Receipt][seed as usize % 3];
-        let (world, random) = (World::new(admission), Rng::with_seed(seed));
+        let world = World::new(admission);
+        let random = Rng::with_seed(seed);
         let script = format!("under {admission:?}: ");
         let mut history = History { world, random, lines, posts: Vec::new(), script };
         for step in 1..=60 {
@@ -172,7 +175,8 @@ fn the_claims_that_a_search_follows_are_the_live_ones() {
             *claims = LiveClaims::default();
         }
         script.clone_from(&it.script);
-        let (statement, mut fresh) = (Statement::parse(reader), LiveClaims::default());
+        let statement = Statement::parse(reader);
+        let mut fresh = LiveClaims::default();
         let view = it.world.view(&statement);
         while !view.follow(claims) || !view.follow(&mut fresh) {}
         assert!(claims.entries.iter().eq(fresh.entries.iter()), "{}{reader}", it.script);
@@ -187,7 +191,8 @@ fn a_caller_who_applies_each_page_of_changes_has_exactly_the_claims() {
             if it.random.u8(..40) == 0 {
                 it.ask("restart");
             }
-            let (limit, bytes) = (it.pick("1,1,2,99"), it.pick("1,999"));
+            let limit = it.pick("1,1,2,99");
+            let bytes = it.pick("1,999");
             let page = it.ask(&format!("{reader} syncs limit={limit} bytes={bytes}"));
             assert!(lines == Lines::Any || !page.contains(&"reset".into()), "{}", it.script);
             if !page.contains(&"more".into()) {

@@ -161,7 +161,8 @@ fn a_file_is_fetched_by_exactly_those_who_are_shown_it() {
 fn the_operator_is_told_who_can_read_a_version() {
     let mut world = World::after("ana posts a1 to=bob,cy; cy admits #a1");
     let access = |world: &World| {
-        let (facts, version) = (&world.index.facts, world.index.facts.posts_known_as("a1")[0]);
+        let facts = &world.index.facts;
+        let version = world.index.facts.posts_known_as("a1")[0];
         ["ana.bot", "bob", "bob.bot", "cy.bot", "dee"].map(|it| {
             let shown = decide(
                 Reader::new(facts, &Statement::parse(it).caller),

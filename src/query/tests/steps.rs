@@ -8,7 +8,8 @@ use crate::{
 #[test]
 fn a_step_ends_with_the_entry_that_takes_it_past_its_amount() {
     let world = World::after("ana posts a1; ana posts b1; ana posts c1; ana posts d1");
-    let (ana, everything) = (Statement::parse("ana"), Filter::default());
+    let ana = Statement::parse("ana");
+    let everything = Filter::default();
     for (entries, bytes, taken) in [(0, 999, 1), (2, 999, 3), (9, 197, 2), (9, 198, 3), (4, 999, 4)]
     {
         let most = Amount { entries, bytes };
@@ -20,7 +21,8 @@ fn a_step_ends_with_the_entry_that_takes_it_past_its_amount() {
 #[test]
 fn an_entry_weighs_its_line_and_the_names_that_it_lists() {
     let mut world = World::after("ana posts a1 to=bob; ana announces a1 to=cy,dee; bob reads a1");
-    let (line, name) = (LINE_BYTES as usize - 1, address("ana").len());
+    let line = LINE_BYTES as usize - 1;
+    let name = address("ana").len();
     let weight = |world: &World, it| world.list(&Statement::parse(it)).unwrap()[0].weight();
     assert_eq!(weight(&world, "ana published"), line + 3 * name);
     world.run("ana revokes a1");
@@ -32,7 +34,8 @@ fn a_long_run_of_entries_that_are_not_shown_takes_several_steps() {
     let mut world = World::after("ana posts a1 to=bob; bob follows ana; cy posts b1 to=bob");
     (0..2100).for_each(|n| world.run(&format!("ana Delete x cell={n} to=bob")));
     world.run("dee Create c1 to=bob; bob Accept #c1");
-    let (agent, everything) = (Statement::parse("bob.bot"), Filter::default());
+    let agent = Statement::parse("bob.bot");
+    let everything = Filter::default();
     let most = Amount { entries: 9, bytes: 999 };
     assert!(
         world

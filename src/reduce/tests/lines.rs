@@ -48,7 +48,8 @@ fn post(text: &str) -> Vec<u8> {
 fn the_parts_of_a_line_are_found_whatever_its_texts_hold() {
     for text in ["a", "", "\"", "\\", "\\\"]}", r#"","published":"x"#, "é\n<"] {
         let line = [post(text), b"\r".to_vec()].concat();
-        let (parts, whole) = (Layout::of(&line).unwrap(), from_slice::<Value>(&line).unwrap());
+        let parts = Layout::of(&line).unwrap();
+        let whole = from_slice::<Value>(&line).unwrap();
         let parsed = |part| from_slice::<Value>(part).unwrap();
         assert_eq!(parts.to, br#""b","c""#);
         assert_eq!(parsed(parts.object), whole["object"]);

@@ -54,7 +54,8 @@ fn a_refusal_names_the_first_address_that_failed() {
 
 #[test]
 fn the_tenants_licence_does_not_stand_in_for_the_subscriptions() {
-    let (licences, ana) = (Licences { subscription: false, tenant: true }, Statement::parse("ana"));
+    let licences = Licences { subscription: false, tenant: true };
+    let ana = Statement::parse("ana");
     assert!(licences.cover(&ana.caller.member, &address("tenant")));
     assert!(!licences.cover(&ana.caller.member, &address("group")));
     assert!(reach::govern(licences, Scope::Tenant).is_err());

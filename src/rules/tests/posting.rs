@@ -80,7 +80,8 @@ fn a_file_names_bytes_that_the_member_uploaded_or_can_fetch() {
 }
 
 fn compose(object: Value) -> Result<Composed, Refusal> {
-    let (world, ana) = (World::after(""), Statement::parse("ana"));
+    let world = World::after("");
+    let ana = Statement::parse("ana");
     rules::compose(world.view(&ana), from_value(object).unwrap(), "new".into(), Upload::Own)
 }
 

@@ -72,7 +72,8 @@ fn a_write_may_fill_the_quota_and_not_pass_it() {
         let event = Event::from(write.into_activity(&ActivityId::parse("id"), clock::now()));
         let within =
             |quota| rules::within_quota(world.view(&statement), [(60, &event)].into_iter(), quota);
-        let (used, quota) = (4196, 4196 + adds - 1);
+        let used = 4196;
+        let quota = 4196 + adds - 1;
         assert_eq!(within(quota + 1), Ok(()));
         assert_eq!(within(quota), Err(Refusal::OverQuota { adds, used, quota }));
     }

@@ -35,14 +35,17 @@ impl Service {
 
 impl Read {
     async fn changes(mut self, since: String, limit: usize) -> Result<Body> {
-        let (service, mut guard) = (self.service.clone(), self.next_step().await);
+        let service = self.service.clone();
+        let mut guard = self.next_step().await;
         let cursor = service.cursors.decrypt(guard.view(), &since);
         let reset = cursor.is_none() && !since.is_empty();
         let was_up_to_date = cursor.as_ref().is_some_and(|it| !it.is_paging());
         let mut pager = guard.view().changes_since(cursor);
         // Each number of the cursor takes under six characters of the cursor.
         let most_bytes = PAGE_BYTES.saturating_sub(KIB + 6 * pager.longest_cursor());
-        let (mut found, mut page, mut more) = (VecDeque::new(), Entries::default(), false);
+        let mut found = VecDeque::new();
+        let mut page = Entries::default();
+        let mut more = false;
         while !more {
             if found.is_empty() {
                 found =
@@ -91,10 +94,12 @@ fn write_changes(
 ) -> io::Result<()> {
     while let Some(change) = found.front().filter(|_| page.len() < limit) {
         let upcoming = found.iter().skip(1).filter_map(|it| it.claim.as_ref()?.span());
-        let (allowed, count) = (most_bytes.saturating_sub(page.bytes), page.len());
+        let allowed = most_bytes.saturating_sub(page.bytes);
+        let count = page.len();
         page.push(weight(change).min(PAGE_BYTES), |out, start| {
             write!(out, r#"{{"key":"{:x}""#, base16ct::HexDisplay(&change.key.0))?;
-            let (keyed, options) = (out.len(), ItemOptions::default());
+            let keyed = out.len();
+            let options = ItemOptions::default();
             out.extend_from_slice(br#","claim":"#);
             let claim_bytes = most_bytes.saturating_sub(CHANGE_BYTES);
             let write = |claim| item::write(claim, (log, upcoming), &options, claim_bytes, out);

@@ -39,7 +39,8 @@ impl CursorCipher {
     pub fn encrypt(&self, view: View, cursor: &ChangesCursor) -> io::Result<String> {
         let plain: Vec<_> =
             view.encode_cursor(cursor).into_iter().flat_map(u32::to_le_bytes).collect();
-        let (nonce, reader) = (random::bytes::<12>()?, view.reader_name());
+        let nonce = random::bytes::<12>()?;
+        let reader = view.reader_name();
         let encrypted =
             self.cipher.encrypt(&nonce.into(), Payload { msg: &plain, aad: reader.as_bytes() });
         let encrypted =
@@ -56,7 +57,8 @@ impl CursorCipher {
     }
 
     fn decrypt_exactly(&self, view: View, cursor: &str) -> Option<ChangesCursor> {
-        let (bytes, reader) = (BASE64.decode_to_vec(cursor).ok()?, view.reader_name());
+        let bytes = BASE64.decode_to_vec(cursor).ok()?;
+        let reader = view.reader_name();
         let (nonce, msg) = bytes.split_first_chunk::<12>()?;
         let plain =
             self.cipher.decrypt(nonce.into(), Payload { msg, aad: reader.as_bytes() }).ok()?;

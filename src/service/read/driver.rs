@@ -118,7 +118,8 @@ impl Service {
         }));
         loop {
             let turn = self.store.reading_threads.turn(requester).await?;
-            let (index, for_step) = (tenant.index().await?, shared.clone());
+            let index = tenant.index().await?;
+            let for_step = shared.clone();
             let step = move || {
                 *for_step.index.lock() = Some(index);
                 let poll =

@@ -56,7 +56,8 @@ impl Entries {
 
     /// Each entry with its comma. A piece is freed once its entries have been used.
     fn into_each(self) -> impl Iterator<Item = Bytes> {
-        let (mut pieces, mut piece) = (self.pieces.into_iter(), Bytes::new());
+        let mut pieces = self.pieces.into_iter();
+        let mut piece = Bytes::new();
         self.lengths.into_iter().map(move |length| {
             if piece.is_empty() {
                 piece = pieces.next().unwrap_or_default().into();

@@ -38,7 +38,8 @@ impl Service {
 
 impl Read {
     async fn download(self, digest: Digest, licence: Option<Licensed>) -> Result<Download> {
-        let (requester, store) = (self.requester, self.service.store.clone());
+        let requester = self.requester;
+        let store = self.service.store.clone();
         let place = self.service.downloads.take(requester, 1).await?;
         let grant = rules::fetch(self.next_step().await.view(), digest, licence)?;
         let name = self.tenant.reader().activity(grant.post())?.into_shown().1.file_name;
@@ -49,9 +50,11 @@ impl Read {
             let body = Body { parts: vec![first.into()], permit: place };
             return Ok(Download { name, size, content: Content::Whole(body) });
         }
-        let ((chunks, content), threads) = (mpsc::channel(1), store.reading_threads.clone());
+        let (chunks, content) = mpsc::channel(1);
+        let threads = store.reading_threads.clone();
         tokio::spawn(async move {
-            let (_place, mut chunk) = (place, first);
+            let _place = place;
+            let mut chunk = first;
             while chunks.send(Ok(chunk)).await.is_ok() && !reader.is_done() {
                 match threads
                     .run(requester, move || reader.next_chunk().map(|chunk| (reader, chunk)))

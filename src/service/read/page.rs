@@ -88,9 +88,10 @@ impl Stream {
             ActivityId::Hex { .. } => 0,
             ActivityId::Other(id) => 8 * id.len(),
         };
-        let (most, count) =
-            (PAGE_BYTES.saturating_sub(FRAME_BYTES + cursor_bytes + 1), self.entries.len());
-        let (upcoming, mut fits) = (self.picked.iter().skip(1).filter_map(Item::span), true);
+        let most = PAGE_BYTES.saturating_sub(FRAME_BYTES + cursor_bytes + 1);
+        let count = self.entries.len();
+        let upcoming = self.picked.iter().skip(1).filter_map(Item::span);
+        let mut fits = true;
         self.entries.push(shown.weight().min(PAGE_BYTES), |out, start| {
             let is_written = item::write(shown, (log, upcoming), options, most, out)?;
             fits = !is_written || out.len() - start + cursor_bytes <= allowed;
@@ -127,7 +128,8 @@ impl<'a> PageBuilder<'a> {
     fn new(page_request: &'a PageRequest, streams: Vec<Stream>) -> Self {
         let all = Amount { entries: page_request.limit, bytes: PAGE_BYTES };
         let quarter = Amount { entries: all.entries.div_ceil(4), bytes: all.bytes / 4 };
-        let (first, others) = (|| 0..1, || 1..streams.len());
+        let first = || 0..1;
+        let others = || 1..streams.len();
         let rounds = [
             (first(), Amount { entries: 1, ..all }),
             (others(), quarter),
@@ -199,8 +201,8 @@ impl PageBuilder<'_> {
                 self.rounds.pop_front();
                 continue;
             };
-            let (page, own) =
-                (used_by(&self.streams), used_by(&self.streams[round.streams.clone()]));
+            let page = used_by(&self.streams);
+            let own = used_by(&self.streams[round.streams.clone()]);
             let options =
                 if is_too_large_to_repeat(&self.streams, number) { &NO_CONTENT } else { options };
             let stream = &mut self.streams[number];
@@ -243,7 +245,8 @@ impl Read {
         PageRequest { filter, options, .. }: &PageRequest,
         list: List,
     ) -> Result<usize> {
-        let (mut total, mut cursor) = (0, None);
+        let mut total = 0;
+        let mut cursor = None;
         let bytes = if options.words.is_some() { STEP_BYTES } else { usize::MAX };
         loop {
             let most = Amount { entries: STEP_ENTRIES, bytes };

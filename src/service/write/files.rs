@@ -51,7 +51,8 @@ impl Service {
             io::Result::Ok((BlobWriter::new(&store.files)?, arrived))
         });
         let (begun, batch) = tokio::join!(begin, self.receive(file, start, BATCH_BYTES));
-        let ((mut writer, mut arrived), mut batch) = (begun?, batch?);
+        let (mut writer, mut arrived) = begun?;
+        let mut batch = batch?;
         // Each batch is received while the one before is hashed and written.
         while !batch.is_empty() {
             let store = self.store.clone();
@@ -65,7 +66,8 @@ impl Service {
             );
             ((writer, arrived), batch) = (written?, next?);
         }
-        let (store, size) = (self.store.clone(), arrived.bytes());
+        let store = self.store.clone();
+        let size = arrived.bytes();
         let digest = threads.run(requester, move || store.keep_blob(writer, arrived)).await?;
         self.recent_uploads.record(digest, Instant::now());
         Ok((digest, size))

@@ -61,7 +61,8 @@ impl Service {
         command: Command,
         retry: Option<Retry>,
     ) -> Result<Answer> {
-        let (member, is_keyed) = (caller.member.clone(), retry.is_some());
+        let member = caller.member.clone();
+        let is_keyed = retry.is_some();
         let begun = self.begin(caller, &command, retry).await;
         // Even a refused publish takes its upload, so that it is not left for somebody else to name.
         // A retry has taken one already, and the next may be another member's.
@@ -168,12 +169,14 @@ impl WriteTransaction<'_> {
             }
             Command::Share(it) => {
                 let target = vec![required("target", &it.target)?.to_owned()];
-                let (to, id) = (self.gate(it.licences(), target).await?, &it.object_id);
+                let to = self.gate(it.licences(), target).await?;
+                let id = &it.object_id;
                 self.rule_on(|view| view.post_by_object(id), |view| rules::share(view, id, to))
                     .await
             }
             Command::Announce(it) => {
-                let (to, id) = (self.gate(it.licences(), it.to.checked()?).await?, &it.object_id);
+                let to = self.gate(it.licences(), it.to.checked()?).await?;
+                let id = &it.object_id;
                 self.rule_on(|view| view.post_by_object(id), |view| rules::announce(view, id, to))
                     .await
             }
@@ -214,7 +217,8 @@ impl WriteTransaction<'_> {
 
     async fn publish(&mut self, command: Publish) -> Result<Authorized> {
         let to = self.gate(command.licences(), command.to.checked()?).await?;
-        let (object, service) = (command.object.map(|Fields(object)| object), self.service);
+        let object = command.object.map(|Fields(object)| object);
+        let service = self.service;
         let is_own =
             |it| service.recent_uploads.is_owned_by(it, &self.caller.member, Instant::now());
         let digest = object.as_ref().and_then(|object| Digest::parse(&object.blob));
@@ -252,7 +256,8 @@ impl WriteTransaction<'_> {
             Dismissal::One(post) => return self.rule(|view| rules::dismiss(view, post)).await,
             Dismissal::AllFrom(actor) => actor,
         };
-        let (mut cursor, mut last) = (None, None);
+        let mut cursor = None;
+        let mut last = None;
         loop {
             let mut step =
                 self.view(|view| rules::dismiss_all(view, &actor, cursor.as_ref())).await?;

@@ -77,7 +77,8 @@ fn has_same_text(view: View, command: &Command, line: &Activity) -> bool {
             } else {
                 sent.id == stored.id
             };
-            let (id, cell) = (stored.id.clone(), stored.cell.clone());
+            let id = stored.id.clone();
+            let cell = stored.cell.clone();
             is_id
                 && is_cell(&sent.cell)
                 && stored == Object { id, cell, size: stored.size, ..sent.clone() }
@@ -171,8 +172,10 @@ fn canonical(command: &Command) -> Canonical<'_> {
             ("Dismiss", vec![("activityId", Text(&it.activity_id)), ("from", Text(&it.from))])
         }
         Command::Decide(it) => {
-            let (id, licence) = (Text(&it.activity_id), Flag(it.tenant_licensed));
-            let (accept, governs) = (Flag(it.accept), Flag(it.governs));
+            let id = Text(&it.activity_id);
+            let licence = Flag(it.tenant_licensed);
+            let accept = Flag(it.accept);
+            let governs = Flag(it.governs);
             (
                 "Decide",
                 vec![

@@ -52,7 +52,8 @@ pub struct WriteTransaction<'a> {
 
 impl<'a> WriteTransaction<'a> {
     pub async fn begin(service: &'a Service, caller: Caller) -> Result<Self> {
-        let (store, requester) = (&service.store, Requester::of(&caller.member));
+        let store = &service.store;
+        let requester = Requester::of(&caller.member);
         let _admitted = (
             store.begin_writing(&caller.member.tenant).await?,
             service.writes.take(requester, 1).await?,
@@ -142,7 +143,8 @@ impl<'a> WriteTransaction<'a> {
         if let Some(span) = write.copies_names_from() {
             write.copy_names(self.read(span).await?.1.into_shown().1);
         }
-        let (now, mut writes) = (clock::now(), Vec::with_capacity(2));
+        let now = clock::now();
+        let mut writes = Vec::with_capacity(2);
         let acceptance = write.acceptance(&self.id, now);
         writes.push((self.id.clone(), write));
         if let Some(acceptance) = acceptance {
@@ -181,7 +183,8 @@ impl<'a> WriteTransaction<'a> {
             return Err(Error::TooLarge { what: "the activity", limit: WRITTEN_LINE_BYTES as u64 });
         }
         let outcome = self.store(shard, effect, lines).await;
-        let (store, account) = (&self.service.store, &self.caller.member.account);
+        let store = &self.service.store;
+        let account = &self.caller.member.account;
         match &outcome {
             Ok(_) if effect == Effect::Adds => {
                 self.tenant.set_full(account, false);

@@ -82,7 +82,9 @@ mod tests {
     fn uploads_and_their_owners_are_each_remembered_for_ten_minutes() {
         let id = |text| Id::parse(text).unwrap();
         let member = |name| Member { tenant: id("t"), subscription: id("s"), account: id(name) };
-        let (uploads, digest, start) = (Uploads::default(), Digest([7; 32]), Instant::now());
+        let uploads = Uploads::default();
+        let digest = Digest([7; 32]);
+        let start = Instant::now();
         let minute = |minutes: u64| start + Duration::from_secs(60 * minutes);
         uploads.record(digest, minute(0));
         uploads.record(digest, minute(0));

@@ -84,7 +84,8 @@ impl World {
             has_words: it.has("words"),
         };
         let most = Amount { entries: number(it, "step"), bytes: usize::MAX };
-        let (mut entries, mut cursor) = (Vec::new(), None);
+        let mut entries = Vec::new();
+        let mut cursor = None;
         loop {
             let picked = self.view(it).next_batch(list, &filter, cursor.as_ref(), most);
             assert!(cursor.is_none() || picked.resume < cursor, "the step went nowhere");
@@ -98,13 +99,16 @@ impl World {
     fn sync(&mut self, it: &Statement) -> String {
         let reader = self.view(it).reader_name();
         let mut mirror = self.mirrors.remove(&reader).unwrap_or_default();
-        let (view, limit, mut words) = (self.view(it), number(it, "limit"), Vec::new());
+        let view = self.view(it);
+        let limit = number(it, "limit");
+        let mut words = Vec::new();
         let since = mirror.cursor.as_ref().and_then(|numbers| view.decode_cursor(numbers));
         if mirror.cursor.is_some() && since.is_none() {
             mirror.claims.clear();
             words.push("reset".to_owned());
         }
-        let (mut scan, mut found) = (view.changes_since(since), Vec::new());
+        let mut scan = view.changes_since(since);
+        let mut found = Vec::new();
         while found.len() <= limit && !scan.is_done() {
             found.extend(view.next_changes(&mut scan, limit - found.len(), number(it, "bytes")));
         }
@@ -145,8 +149,8 @@ impl World {
         let mut notes = match shown.shown.text() {
             Text::Whole(_) => vec![],
             Text::Withheld => {
-                let (kind, published) =
-                    (shown.kind, shown.position.stamp.format(shown.stamp_digits));
+                let kind = shown.kind;
+                let published = shown.position.stamp.format(shown.stamp_digits);
                 vec![Some(format!("only {} {}", kind.name(), &published[17..]))]
             }
             Text::Label { cell_from, has_id, .. } => vec![

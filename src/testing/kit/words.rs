@@ -55,7 +55,8 @@ impl<'a> Statement<'a> {
 
     /// A note, or with `file=f` a file of 1000 bytes.
     pub fn object(&self) -> Object {
-        let (id, cell) = (self.subject().to_owned(), self.cell());
+        let id = self.subject().to_owned();
+        let cell = self.cell();
         let note = Object { id, cell, kind: NOTE.into(), ..Object::default() };
         let Some(name) = self.option("file") else { return note };
         let blob = digest(name).to_string();
@@ -103,7 +104,9 @@ pub fn digest(file: &str) -> Digest {
 }
 
 pub fn stamp(second: u32) -> Stamp {
-    let (hour, minute, second) = (second / 3600, second / 60 % 60, second % 60);
+    let hour = second / 3600;
+    let minute = second / 60 % 60;
+    let second = second % 60;
     Stamp::parse(&format!("2026-01-01T{hour:02}:{minute:02}:{second:02}Z")).unwrap()
 }
 

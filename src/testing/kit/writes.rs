@@ -33,13 +33,17 @@ type Gated = Result<Cleared, Refusal>;
 impl World {
     /// What the statement's rule says. Nothing is written.
     pub fn rule(&self, it: &Statement) -> Result<Vec<Authorized>, Refusal> {
-        let (view, id, undo) = (self.view(it), self.id(it.subject()), it.has("undo"));
-        let (governs, tenant_licensed) = (it.licences.subscription, it.licences.tenant);
+        let view = self.view(it);
+        let id = self.id(it.subject());
+        let undo = it.has("undo");
+        let governs = it.licences.subscription;
+        let tenant_licensed = it.licences.tenant;
         let to = || it.gate(|| Ok("ana bob cy dee"));
         let relate = || Relate { target: address(it.subject()), undo };
         let authorized = match it.verb {
             "posts" => {
-                let (to, mut object) = (to()?, it.object());
+                let to = to()?;
+                let mut object = it.object();
                 object.id = if it.has("chosen") { object.id } else { String::new() };
                 let upload = if it.has("uploaded") { Upload::Own } else { Upload::NotOwn };
                 rules::publish(view, rules::compose(view, Some(object), id, upload)?, to)
@@ -47,7 +51,9 @@ impl World {
             "shares" => rules::share(view, &id, to()?),
             "announces" => rules::announce(view, &id, to()?),
             "unshares" => {
-                let (object_id, target, groups_licensed) = (id, it.address("to"), governs);
+                let object_id = id;
+                let target = it.address("to");
+                let groups_licensed = governs;
                 let command = Share { object_id, target, undo, groups_licensed, tenant_licensed };
                 rules::unshare(view, &command)
             }
@@ -95,7 +101,8 @@ impl World {
             self.clock += 1;
             return Ok(String::new());
         }
-        let (mut writes, mut spelled) = (Vec::new(), Vec::new());
+        let mut writes = Vec::new();
+        let mut spelled = Vec::new();
         for mut write in self.rule(statement)? {
             if let Some(span) = write.copies_names_from() {
                 write.copy_names(self.lines[span.offset as usize].1.object().unwrap().clone());

@@ -41,7 +41,8 @@ fn received(process: &Process) -> BTreeSet<&'static str> {
 }
 
 fn a_failed_batch_refuses_all_of_its_requests(key: &Option<StoreKey>) {
-    let (start, mut most_refused) = (used_store(key), 0);
+    let start = used_store(key);
+    let mut most_refused = 0;
     for (at, fault) in (1..=OPERATIONS).flat_map(|at| FAULTS.map(|fault| (at, fault))) {
         let disk = start.after_kill(None);
         let process = Process::boot(&disk, key).unwrap();

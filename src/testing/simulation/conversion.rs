@@ -19,7 +19,9 @@ fn run(disk: &SimulatedDisk, from: &Option<StoreKey>, to: &Option<StoreKey>) -> 
 
 /// Every file but the records, the lock and the markers, by its path.
 pub fn contents(disk: &SimulatedDisk) -> BTreeMap<String, Vec<u8>> {
-    let (folder, mut files, mut waiting) = (disk.folder(), BTreeMap::new(), vec![String::new()]);
+    let folder = disk.folder();
+    let mut files = BTreeMap::new();
+    let mut waiting = vec![String::new()];
     while let Some(path) = waiting.pop() {
         match folder.stat(&path).unwrap().unwrap().kind {
             _ if ["checked", "logs.lock", "backups"].contains(&&*path) => {}

@@ -29,7 +29,8 @@ fn run(disk: &SimulatedDisk, key: &Option<StoreKey>) -> io::Result<()> {
 
 /// For each of two logs, a file, a set-aside line and the ledger: whether it is as after the erasure.
 fn marks(disk: &SimulatedDisk, before: &SimulatedDisk) -> [bool; 5] {
-    let (now, before) = (contents(disk), contents(before));
+    let now = contents(disk);
+    let before = contents(before);
     let has = |dir| now.keys().any(|path| path.starts_with(dir));
     let differs = |path: &str| now[path] != before[path];
     [
@@ -103,7 +104,8 @@ fn while_serving_survives_each_fault(name: &str, key: Option<StoreKey>) {
 
     let act = |disk: &SimulatedDisk, _| {
         let Ok(process) = Process::boot(disk, &key) else { return (false, Vec::new()) };
-        let (store, runtime) = (process.store.clone(), process.runtime.handle().clone());
+        let store = process.store.clone();
+        let runtime = process.runtime.handle().clone();
         let site = Site { serving: Some(Serving { store, runtime }), ..site(disk, &key) };
         std::thread::scope(|scope| {
             let erasing = scope.spawn(|| run_job(&site, Job::Erase(order.clone())).is_ok());

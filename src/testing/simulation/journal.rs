@@ -10,7 +10,8 @@ use crate::control::{
 
 /// The reply, and how often the operation ran.
 fn ask(disk: &SimulatedDisk, result: Value) -> (Value, usize) {
-    let (request, mut runs) = (Request::new("a".into(), Op::Pause), 0);
+    let request = Request::new("a".into(), Op::Pause);
+    let mut runs = 0;
     let reply = dispatch(&disk.folder(), &request, || {
         runs += 1;
         Ok(result)

@@ -33,7 +33,8 @@ fn survives_each_fault(
         files.retain(|path, _| !path.starts_with("tmp/") && path != "format.json");
         files
     };
-    let (before, act) = (data(start), |disk: &SimulatedDisk, _| run(disk, backup, key).is_ok());
+    let before = data(start);
+    let act = |disk: &SimulatedDisk, _| run(disk, backup, key).is_ok();
     each_fault(name, start, act, |disk, has_finished, _, luck| {
         for disk in aftermaths(disk, luck) {
             // A store that would be served is as it was, or wholly mended.
@@ -61,7 +62,8 @@ fn mending_survives_each_fault(name: &str, key: Option<StoreKey>) {
         .call(MEMBERS[0], "publish", json!({ "object": object }))
         .unwrap();
     let damaged = whole.after_power_cut(None);
-    let (folder, files) = (damaged.folder(), contents(&damaged));
+    let folder = damaged.folder();
+    let files = contents(&damaged);
     let is_lost = |path: &&String| path.starts_with("blobs/") || path.ends_with("person.ed25519");
     folder.remove_all(files.keys().filter(is_lost).map(String::as_str)).unwrap();
     folder.put("log/t/s1.jsonl", &[b"!", &files["log/t/s1.jsonl"][1..]].concat()).unwrap();

@@ -40,7 +40,8 @@ impl Process {
             [("MANGROVE_TOKEN", "secret"), ("MANGROVE_PROXY_BASE_URL", "http://127.0.0.1:9")];
         let settings = Environment::of(variables.map(|(name, value)| (name, value.into())).into())
             .settings()?;
-        let (metrics, stop) = (Arc::new(Metrics::new()), watch::Sender::new(false));
+        let metrics = Arc::new(Metrics::new());
+        let stop = watch::Sender::new(false);
         let service = assemble(files, &settings, Capacity::within(1024), &metrics);
         let store = service.store.clone();
         let api = Arc::new(Api::new(
@@ -121,8 +122,8 @@ struct Promises {
 fn write_and_read(process: &Process, seed: u64, promises: &mut Promises) {
     let mut random = Rng::with_seed(seed);
     for step in 0..6 {
-        let (member, cell) =
-            (MEMBERS[if step < 2 { step } else { random.usize(..2) }], json!(format!("c{step}")));
+        let member = MEMBERS[if step < 2 { step } else { random.usize(..2) }];
+        let cell = json!(format!("c{step}"));
         let to = &["mangrove:group:tenant:t"][..(step + seed as usize) % 2];
         let object = match step % 3 {
             1 => {
@@ -210,7 +211,8 @@ fn a_line_that_a_killed_process_never_synced_survives_each_fault() {
         .unwrap()
         .call(MEMBERS[0], "react", json!({ "kind": "read", "ref": "x" }))
         .unwrap();
-    let (folder, path) = (disk.folder(), "log/t/s1.jsonl");
+    let folder = disk.folder();
+    let path = "log/t/s1.jsonl";
     let log = folder.read(path).unwrap().unwrap();
     let first_line = log.iter().position(|byte| *byte == b'\n').unwrap() + 1;
     let mut file = folder.open(path, Mode::Append).unwrap();
@@ -246,7 +248,8 @@ fn a_used_sealed_store_survives_each_fault() {
 async fn a_tenant_is_opened_once_although_its_first_caller_gives_up() {
     let disk = tokio::task::spawn_blocking(|| used_store(&None)).await.unwrap();
     let operations = async |gives_up: bool| {
-        let (disk, id) = (disk.after_kill(None), Id::parse("t").unwrap());
+        let disk = disk.after_kill(None);
+        let id = Id::parse("t").unwrap();
         let files = Files::unchecked(disk.folder(), None);
         let store =
             Store::new(files, Admission::Hold, Capacity::within(1024), Arc::new(Metrics::new()));

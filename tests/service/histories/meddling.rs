@@ -35,7 +35,8 @@ fn rested_on_their_share_alone(before: &Naive, claim: &Value, meddler: &str) -> 
 impl History {
     /// Answers with whether the service took the write.
     fn meddle(&mut self, meddler: &Caller) -> bool {
-        let (random, step) = (self.random.fork(), self.step);
+        let random = self.random.fork();
+        let step = self.step;
         let naive = self.naive(meddler);
         let posts = naive.versions().filter(|post| !naive.is_mine(post.actor())).collect();
         let write = Writer { random, naive, licence: Licence::None, step }.about_one_of(posts);
@@ -55,7 +56,8 @@ impl History {
                 continue;
             }
             for (reader, had) in readers.iter().zip(&mut had) {
-                let (naive, has) = (self.naive(reader), claims_of(reader));
+                let naive = self.naive(reader);
+                let has = claims_of(reader);
                 let before = Naive { lines: &naive.lines[..length_before], ..naive };
                 for claim in had.iter().filter(|claim| !has.contains(claim)) {
                     let old = entry_of(&naive, claim);

@@ -38,7 +38,8 @@ struct History {
 /// They take each setting of admission in turn, and every other one is sealed.
 fn histories(count: u64) -> impl Iterator<Item = History> {
     (0..rounds("MANGROVE_TEST_HISTORIES", count)).map(|seed| {
-        let (w, random) = (World::new(seed % 2 == 1), Rng::with_seed(seed));
+        let w = World::new(seed % 2 == 1);
+        let random = Rng::with_seed(seed);
         let mut history =
             History { w, seed, random, admission: "", step: 0, tenants: HashMap::new() };
         history.restart_under(ADMISSIONS[seed as usize % 3]);
@@ -99,7 +100,8 @@ impl History {
     }
 
     fn random_write(&mut self) -> (Caller, Write) {
-        let (caller, mut random) = (self.somebody(), self.random.fork());
+        let caller = self.somebody();
+        let mut random = self.random.fork();
         let licence = if random.u8(..4) == 0 { Licence::None } else { Licence::Governor };
         let mut writer = Writer { random, naive: self.naive(&caller), licence, step: self.step };
         let write = writer.any(&self.w);
@@ -123,7 +125,8 @@ impl History {
     /// It restarts the service.
     fn plant_legacy_lines(&mut self) {
         for number in self.step * 10..self.step * 10 + 4 {
-            let (caller, mut random) = (self.somebody(), self.random.fork());
+            let caller = self.somebody();
+            let mut random = self.random.fork();
             if let Some(line) = legacy_line(&mut random, &self.naive(&caller), number) {
                 self.w
                     .plant(&format!("log/{}/{}.jsonl", caller.tenant, caller.subscription), [line]);

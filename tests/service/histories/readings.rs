@@ -78,7 +78,8 @@ fn paged(entries: &[&Listed], limit: usize) -> Vec<Value> {
 impl History {
     /// Answers with all that the reader was told.
     fn check_reading(&self, random: &mut Rng, naive: &Naive, reading: &str) -> String {
-        let (entries, mut said) = (naive.reading(reading), String::new());
+        let entries = naive.reading(reading);
+        let mut said = String::new();
         for filter in filters(random, naive, reading) {
             let limit = pick(random, &[1, 2, 5, 1000, 1000]);
             let fields = json!({ "reading": reading, "governs": true, "limit": limit });
@@ -110,9 +111,11 @@ impl History {
         let shown: Vec<_> = shown.map(|mut it| it.entry["object"]["blob"].take()).collect();
         let digests: BTreeSet<_> =
             self.tenants.values().flatten().map(|it| it.object("blob")).collect();
-        let (mut said, flagged) = (String::new(), naive.reading("flagged"));
+        let mut said = String::new();
+        let flagged = naive.reading("flagged");
         for digest in digests.into_iter().filter(|it| !it.is_empty()) {
-            let (reply, context) = (naive.reader.fetch(digest), self.context(naive.reader));
+            let reply = naive.reader.fetch(digest);
+            let context = self.context(naive.reader);
             assert_eq!(reply.status == 200, shown.contains(&json!(digest)), "{context}: {digest}");
             let governing =
                 naive.reader.call("blob/fetch", json!({ "blob": digest, "governs": true }));

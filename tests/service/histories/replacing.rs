@@ -12,11 +12,12 @@ fn erasing_replaced_versions_changes_no_claim_and_loses_no_write() {
                 let (caller, write) = history.random_write();
                 history.send(&caller, &write);
             }
-            let (w, readers) =
-                (&history.w, [history.everybody_in("t1"), history.everybody_in("t2")].concat());
+            let w = &history.w;
+            let readers = [history.everybody_in("t1"), history.everybody_in("t2")].concat();
             let claims =
                 || readers.iter().map(|it| [it.claims(), it.published()]).collect::<Vec<_>>();
-            let (before, writer) = (claims(), w.member("t1", "s1", &format!("writer{round}")));
+            let before = claims();
+            let writer = w.member("t1", "s1", &format!("writer{round}"));
             let write = |number: usize| Some(writer.publish(&number.to_string(), "", &[]));
             let written = beside(write, || {
                 erasures += erase(w, &["--replaced-before", "2999-01-01"])

@@ -39,8 +39,10 @@ fn damage(random: &mut Rng, path: &Path, range: Range<usize>) {
 fn after_a_restore_every_reading_is_that_of_the_undamaged_store() {
     for mut history in histories(4) {
         (0..120).for_each(|_| drop(history.write()));
-        let (w, mut random) = (&history.w, history.random.fork());
-        let (expected, copy) = (every_reading(&history), w.scratch.path().join("copy"));
+        let w = &history.w;
+        let mut random = history.random.fork();
+        let expected = every_reading(&history);
+        let copy = w.scratch.path().join("copy");
         w.kill();
         for round in 0..6 {
             w.run(&["backup", &w.beside("copy")]).ok();
@@ -64,10 +66,8 @@ fn after_a_restore_every_reading_is_that_of_the_undamaged_store() {
                     (_, None) => damage(&mut random, &sides[0], 0..bytes.len()),
                 }
             }
-            let (ran, context) = (
-                w.run(&["restore", &w.beside("copy")]),
-                format!("seed {}, round {round}", history.seed),
-            );
+            let ran = w.run(&["restore", &w.beside("copy")]);
+            let context = format!("seed {}, round {round}", history.seed);
             assert_eq!(ran.code, Some(0), "{context}: {}", ran.said);
             assert!(every_reading(&history) == expected, "{context}");
             w.kill();

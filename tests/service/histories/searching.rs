@@ -38,7 +38,8 @@ impl History {
     }
 
     fn check_search(&mut self, reader: &Caller) {
-        let (claims, context) = (live_claims(reader), self.context(reader));
+        let claims = live_claims(reader);
+        let context = self.context(reader);
         let copy = self.reader_of_only(&claims);
         let every_cell = json!({ "query": "cell0 cell1 cell2", "limit": 100 });
         assert_eq!(reader.search(every_cell.clone()).len(), claims.len(), "{context}");

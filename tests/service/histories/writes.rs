@@ -118,8 +118,10 @@ impl<'a> Writer<'a> {
     }
 
     fn publish(&mut self, w: &World) -> Write {
-        let (to, random) = (self.addresses(0..4), &mut self.random);
-        let (cell, marker) = (pick(random, &CELLS), format!("«text{}»", self.step));
+        let to = self.addresses(0..4);
+        let random = &mut self.random;
+        let cell = pick(random, &CELLS);
+        let marker = format!("«text{}»", self.step);
         let words: Vec<_> = (0..random.usize(..6)).map(|_| pick(random, &WORDS)).collect();
         let text = format!("{marker} {}", words.join(" "));
         let mut object = match random.u8(..4) {
@@ -180,7 +182,8 @@ impl<'a> Writer<'a> {
     }
 
     fn unshare(&mut self, posts: &[&'a Line]) -> Option<Write> {
-        let (naive, me) = (self.naive, &self.naive.reader.id);
+        let naive = self.naive;
+        let me = &self.naive.reader.id;
         let has_my_share = |post| naive.shares(post).iter().any(|it| naive.is_mine(it.by));
         let post = self.mostly(posts, |it| naive.is_live(it) && has_my_share(it))?;
         let shares = naive.shares(post);
@@ -217,12 +220,13 @@ impl<'a> Writer<'a> {
     }
 
     fn react(&mut self, post: &'a Line) -> Write {
-        let (naive, random) = (self.naive, &mut self.random);
+        let naive = self.naive;
+        let random = &mut self.random;
         let tombstone = naive.claim(naive.slot(post)).filter(|claim| claim.is(&["Delete"]));
         let is_told = tombstone.is_some_and(|it| it.object("id") == post.object("id"));
         let reference = pick(random, &[post.text("id"), post.object("id")]);
-        let (kind, undo) =
-            (pick(random, &["read", "read", "like", "flag", "flag"]), random.u8(..4) == 0);
+        let kind = pick(random, &["read", "read", "like", "flag", "flag"]);
+        let undo = random.u8(..4) == 0;
         Write::new("react", json!({ "kind": kind, "ref": reference, "undo": undo }))
             .refused_if(!(undo || is_told || naive.sees(post)), 403)
     }
@@ -256,9 +260,12 @@ impl<'a> Writer<'a> {
     }
 
     fn decide(&mut self, post: &'a Line) -> Write {
-        let (naive, random) = (self.naive, &mut self.random);
-        let (accept, has_tenant_licence) = (random.bool(), random.bool());
-        let (shares, is_rejected) = (naive.shares(post), naive.is_rejected(post));
+        let naive = self.naive;
+        let random = &mut self.random;
+        let accept = random.bool();
+        let has_tenant_licence = random.bool();
+        let shares = naive.shares(post);
+        let is_rejected = naive.is_rejected(post);
         let is_anothers_to_tenant = |to: &str, by| to.contains(":tenant:") && !naive.is_mine(by);
         let widens = post.to().iter().any(|to| is_anothers_to_tenant(to, post.actor()))
             || is_rejected && shares.iter().any(|it| is_anothers_to_tenant(it.to, it.by));
@@ -275,7 +282,8 @@ impl<'a> Writer<'a> {
     }
 
     fn revoke(&mut self, posts: &[&'a Line]) -> Option<Write> {
-        let (naive, caller) = (self.naive, self.naive.reader);
+        let naive = self.naive;
+        let caller = self.naive.reader;
         let post = self.mostly(posts, |it| naive.is_mine(it.actor()))?;
         let cell = post.object("cell");
         let revoke = |id: &str| Write::new("revoke", json!({ "objectId": id, "cell": cell }));
@@ -294,9 +302,11 @@ impl<'a> Writer<'a> {
     }
 
     fn relate(&mut self) -> Write {
-        let (naive, random) = (self.naive, &mut self.random);
+        let naive = self.naive;
+        let random = &mut self.random;
         let (route, verb) = pick(random, &[("follow", "Follow"), ("block", "Block")]);
-        let (standing, target) = (random.choice(naive.related(verb)), actor(random));
+        let standing = random.choice(naive.related(verb));
+        let target = actor(random);
         Write::new(
             route,
             json!({ "target": standing.unwrap_or(&target), "undo": standing.is_some() }),
@@ -310,8 +320,10 @@ impl<'a> Writer<'a> {
 /// instant, or a revoke with a typed id or the wrong cell.
 pub fn legacy_line(random: &mut Rng, naive: &Naive, number: usize) -> Option<Value> {
     let posts: Vec<_> = naive.versions().filter(|it| naive.is_local(it)).collect();
-    let (post, other) = (random.choice(&posts)?, random.choice(&posts)?);
-    let (marker, to) = (format!("«old{number}»"), [address(random, naive.reader)]);
+    let post = random.choice(&posts)?;
+    let other = random.choice(&posts)?;
+    let marker = format!("«old{number}»");
+    let to = [address(random, naive.reader)];
     let line = json!({
         "id": format!("mangrove:act:{:x}", random.u64(..)), "actor": post.actor(), "to": to, "cc": [],
         "published": post.order().max(other.order()).0,

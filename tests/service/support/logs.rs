@@ -44,8 +44,8 @@ fn decode(text: &Value) -> Vec<u8> {
 fn derive(purpose: &str, subject: &[u8]) -> [u8; 32] {
     let key =
         BASE64.decode_to_vec(fs::read(fixture("sealed-store.key")).unwrap().trim_ascii()).unwrap();
-    let (hkdf, mut derived) =
-        (Hkdf::<Sha256>::new(Some(b"crab-mangrove-network format 2"), &key), [0; 32]);
+    let hkdf = Hkdf::<Sha256>::new(Some(b"crab-mangrove-network format 2"), &key);
+    let mut derived = [0; 32];
     hkdf.expand(&[purpose.as_bytes(), b"\0", subject].concat(), &mut derived).unwrap();
     derived
 }

@@ -72,7 +72,8 @@ impl Drop for Proxy {
 
 fn answer(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
     stream.set_nodelay(true)?;
-    let (port, mut stream) = (stream.peer_addr()?.port(), BufReader::new(stream));
+    let port = stream.peer_addr()?.port();
+    let mut stream = BufReader::new(stream);
     loop {
         let mut head = String::new();
         while !head.ends_with("\r\n\r\n") {

@@ -21,9 +21,12 @@ impl<'a> Naive<'a> {
     }
 
     fn as_claim(&self, entry: &'a Line) -> Value {
-        let (slot, deleted) = (self.slot(entry), entry.is(&["Delete"]));
-        let (is_own, is_withdrawn) = (self.owns(slot), !deleted && !self.is_live(entry));
-        let (mut object, mut audience) = (entry.json["object"].clone(), self.audience(entry));
+        let slot = self.slot(entry);
+        let deleted = entry.is(&["Delete"]);
+        let is_own = self.owns(slot);
+        let is_withdrawn = !deleted && !self.is_live(entry);
+        let mut object = entry.json["object"].clone();
+        let mut audience = self.audience(entry);
         if deleted || is_withdrawn && !is_own {
             object = json!({ "id": object["id"], "type": object["type"], "cell": slot[1] });
         }
@@ -65,7 +68,8 @@ impl<'a> Naive<'a> {
             true => version.json["object"].clone(),
             false => json!({ "id": "", "type": version.object("type"), "cell": "" }),
         };
-        let (author, shared_by) = (version.actor(), self.shared_by(version));
+        let author = version.actor();
+        let shared_by = self.shared_by(version);
         let fields = match list {
             "held" if shared_by.is_empty() => json!({ "from": author }),
             "held" => json!({ "from": author, "sharedBy": shared_by }),
