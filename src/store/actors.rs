@@ -70,7 +70,7 @@ pub fn key_path(actor: &str) -> String {
     format!("{KEYS}/{}.ed25519", actor.replace(':', "-"))
 }
 
-/// An altered line may name anything as its actor.
+/// Whether `text` is an actor id that is safe in a path. An altered line may name anything.
 fn is_actors_name(text: &str) -> bool {
     let is_file_name = |account: &str| !account.contains(['/', '\0']) && account.len() < 200;
     matches!(Address::parse(text), Some(Address::Actor(account, _)) if is_file_name(account))
@@ -93,7 +93,7 @@ impl Files {
         }
     }
 
-    /// From the actor's document or, if that is lost or damaged, from their key file.
+    /// Reads the public key from the actor's document or, failing that, from their key file.
     pub fn public_key(&self, actor: &str) -> io::Result<Option<VerifyingKey>> {
         if !is_actors_name(actor) {
             return Ok(None);
@@ -125,8 +125,8 @@ impl Files {
         SigningKey::from_keypair_bytes(pair[..].try_into().ok()?).ok()
     }
 
-    /// Loads an actor's key, or makes it if the actor has never existed. The caller makes sure
-    /// that no two of these run for one account at once.
+    /// Loads an actor's key, or makes it if the actor has never existed. The caller must not run
+    /// this function twice at once for the same account.
     pub fn load_or_make_key(
         &self,
         member: &Member,
@@ -140,7 +140,7 @@ impl Files {
         let document = self.read_document(&document_path).map_err(unusable)?;
         let key = match self.read_key(&key_path).map_err(unusable)? {
             Some(key) => key,
-            // A new key would orphan the signatures.
+            // The actor's old signatures would not verify under a new key.
             None if document.is_some() || has_signed()? => {
                 return Err(unusable(io::Error::other(format!("{key_path} is missing"))));
             }

@@ -1,7 +1,7 @@
-//! Files, stored once under their digest and streamed both ways.
+//! Blobs: uploaded files, stored once under their digest, and read and written in chunks.
 //!
-//! A sealed blob is a salt and then a STREAM of chunks, whose last holds the digest and the size.
-//! That one is read first, so a moved or truncated blob is found before a byte is served.
+//! A sealed blob is a salt and then STREAM-encrypted chunks. The last chunk holds the digest and
+//! size. It is read first, so a moved or truncated blob is detected before a byte is served.
 
 use std::io;
 
@@ -103,7 +103,7 @@ impl BlobWriter {
         Digest(self.hasher.clone().finalize().into())
     }
 
-    /// `digest` is what the blob is known by. A conversion keeps that even for damaged bytes.
+    /// Syncs the draft. The caller gives `digest`, so a damaged blob keeps it through a conversion.
     pub fn finish(mut self, digest: Digest) -> io::Result<Finished> {
         if let Some(sealer) = &mut self.sealer {
             if !sealer.chunk.is_empty() {
@@ -120,11 +120,11 @@ pub struct BlobReader {
     path: String,
     file: Box<dyn DiskFile>,
     stream: Option<Box<StreamBE32<Aes256Gcm>>>,
-    /// What the blob is known by, and what its bytes must hash to.
+    /// The SHA-256 that identifies the blob, and that its bytes must match.
     pub digest: Digest,
     pub size: u64,
     served: u64,
-    /// Of the bytes so far. `None` once all of them have matched the digest.
+    /// Hashes the bytes read so far. `None` once the whole blob has matched its digest.
     hasher: Option<Box<Sha256>>,
 }
 
@@ -159,8 +159,8 @@ impl BlobReader {
         self.hasher.is_none()
     }
 
-    /// It fails in place of the last chunk unless the bytes match the digest, so nobody gets the
-    /// whole of a damaged file. Empty once it is done.
+    /// Returns the next chunk, which is empty after the end. If the digest does not match, it fails
+    /// instead of returning the last chunk, so nobody gets the whole of a damaged file.
     pub fn next_chunk(&mut self) -> io::Result<Vec<u8>> {
         let chunk = self.read_chunk()?;
         if let Some(hasher) = &mut self.hasher {
@@ -195,7 +195,7 @@ impl BlobReader {
         Ok(chunk)
     }
 
-    /// Any chunk, by its number. It is not checked against the digest.
+    /// Reads the chunk with this number, without checking it against the digest.
     pub fn chunk(&self, number: usize) -> io::Result<Vec<u8>> {
         let start = (number * CHUNK_BYTES) as u64;
         let len = self.size.saturating_sub(start).min(CHUNK_BYTES as u64) as usize;

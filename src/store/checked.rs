@@ -1,8 +1,8 @@
 //! The one reader of a log. The service and every command learn here which lines are sound, which
 //! are damaged and which are missing.
 //!
-//! A line is sound if it parses, and either the log's [record](super::record) has it or its signature
-//! verifies. A log with no record has never been seen, and is taken as it is.
+//! A line is sound if it parses, and either its checksum is in the log's [record](super::record) or
+//! its signature verifies. A log with no record has never been checked, and is trusted as it is.
 
 use std::{
     borrow::Cow,
@@ -25,22 +25,22 @@ use crate::{
     limits::{KIB, STORED_LINE_BYTES},
 };
 
-/// A log and its record as they were at one moment, also beside a running service. A log that is
-/// gone is empty.
+/// A consistent view of a log and its record, even while the service is appending. A missing log
+/// reads as empty.
 #[derive(Clone)]
 pub struct Snapshot {
     pub path: String,
     pub is_gone: bool,
-    /// Up to the last newline. The service never changes these bytes.
+    /// The log's length up to its last newline. The service never changes those bytes.
     pub whole_lines: u64,
-    /// What follows, which the service may yet set aside.
+    /// A copy of the bytes after the last newline, which the service may move to `torn/`.
     tail: Vec<u8>,
     record_len: Option<u64>,
 }
 
 impl Snapshot {
     pub fn of(folder: &Folder, path: String) -> io::Result<Self> {
-        // The record is measured first, so that it has no line that the log gained later.
+        // Measure the record first, so that it covers no line appended after the snapshot.
         let record_len = record_len(folder, &path)?;
         let Some(file) = if_present(folder.open(&path, Mode::Read))? else {
             return Ok(Self { path, is_gone: true, whole_lines: 0, tail: Vec::new(), record_len });
@@ -57,7 +57,7 @@ impl Snapshot {
             if newline.is_some() {
                 break;
             } else if len - whole_lines >= STORED_LINE_BYTES as u64 {
-                // So long a line is damage, and is never set aside.
+                // A line this long counts as damaged, so it is never moved to `torn/`.
                 whole_lines = len;
                 break;
             }
@@ -74,7 +74,7 @@ impl Snapshot {
         self.record_len.is_some()
     }
 
-    /// `None` if the log has never been seen.
+    /// Reads the record's checksums. Returns `None` if the log has no record.
     pub fn record(&self, folder: &Folder) -> io::Result<Option<Vec<u64>>> {
         self.record_len.map(|len| read_record(folder, &self.path, len)).transpose()
     }
@@ -87,7 +87,7 @@ impl Snapshot {
     }
 }
 
-/// It holds no descriptor between two reads, since many tenants may be opening.
+/// Reopens the file for each read, so that many tenants can open without using up descriptors.
 struct ReopeningReader {
     folder: Folder,
     path: String,
@@ -135,26 +135,25 @@ impl CheckedLines {
     }
 }
 
-/// What a stored line is.
 #[expect(clippy::large_enum_variant, reason = "nearly every line is sound")]
 pub enum Content<'a> {
     Blank,
-    /// With the line as a plain store would have it.
+    /// The activity, and the line's plaintext.
     Sound(Activity, Cow<'a, [u8]>),
-    /// A last line that a crash cut short, and that nobody was promised.
+    /// A last line that a crash cut short. Its write was never acknowledged.
     Unfinished,
-    /// Zeros that a power cut left, in lines that nobody was promised.
+    /// Zeros that a power cut left in lines whose writes were never acknowledged.
     Hole,
     Damaged(Damage),
 }
 
 impl<'a> CheckedLine<'a> {
-    /// Whether the line counts as sound, if it parses, without a look at its signature.
+    /// Whether the line needs no signature check: it is in the record, or the log has no record.
     pub fn is_trusted(&self) -> bool {
         matches!(self.recorded, Recorded::Yes | Recorded::NoRecord)
     }
 
-    /// It checks no signature. [`LineChecker::content`] does.
+    /// Classifies the line without checking its signature, which [`LineChecker::content`] does.
     pub fn parse(&self, codec: &LineCodec) -> Content<'a> {
         let parse = |stored| {
             let text = codec.decode(stored)?;
@@ -165,7 +164,7 @@ impl<'a> CheckedLine<'a> {
             Ok(sound) => return sound,
             Err(damage) => damage,
         };
-        // A whole record with something else in place of its newline is no crash's work.
+        // A crash cannot leave a whole activity with a nonzero byte in place of its newline.
         let is_whole = || {
             stored.split_last().is_some_and(|(last, record)| *last != 0 && parse(record).is_ok())
         };
@@ -185,7 +184,7 @@ impl<'a> CheckedLine<'a> {
     }
 }
 
-/// Tells what each line of one log is.
+/// Classifies the lines of one log, and checks their signatures where needed.
 pub struct LineChecker {
     files: Files,
     pub codec: LineCodec,
@@ -199,7 +198,7 @@ impl LineChecker {
 
     pub fn content<'a>(&mut self, line: &CheckedLine<'a>) -> io::Result<Content<'a>> {
         let content = line.parse(&self.codec);
-        // A sealed line that opens has not been altered.
+        // A sealed line needs no signature check, since decryption has authenticated it.
         if let Content::Sound(activity, text) = &content
             && !line.is_trusted()
             && self.files.key.is_none()
@@ -210,7 +209,7 @@ impl LineChecker {
         Ok(content)
     }
 
-    /// What each record in a damaged line may have narrowed.
+    /// Guesses what access each activity in a damaged line may have taken away.
     pub fn suspicions(&mut self, stored: &[u8]) -> io::Result<Vec<Suspicion>> {
         let mut suspicions = Suspicion::of(&self.codec.salvage(stored));
         for suspicion in &mut suspicions {

@@ -47,7 +47,7 @@ impl StoreKey {
         Aes256Gcm::new((&*self.derive(purpose, subject)).into())
     }
 
-    /// Tells keys apart, and reveals nothing of them.
+    /// Returns a fingerprint that identifies the key without revealing it.
     pub fn id(&self) -> String {
         base16ct::lower::encode_string(&self.derive("id", b"")[..8])
     }
@@ -67,11 +67,11 @@ pub fn sealed_len(line_len: usize) -> usize {
     BASE64.encoded_length(line_len + TAG_BYTES + NONCE_BYTES)
 }
 
-/// Turns one file's lines into what is stored, and back. In a plain store it does nothing.
+/// Encrypts and decrypts the lines of one file. In a plain store it leaves them unchanged.
 pub struct LineCodec(Option<Box<Aes256Gcm>>);
 
 impl LineCodec {
-    /// The file's path goes into its key, so a line that is moved to another file does not open.
+    /// Derives the file's key from its path, so a line moved to another file fails to decrypt.
     pub fn new(key: Option<&StoreKey>, path: &str) -> Self {
         Self(key.map(|key| Box::new(key.cipher("lines", path.as_bytes()))))
     }
@@ -101,14 +101,14 @@ impl LineCodec {
         opened().ok_or(Damage::Unauthentic)
     }
 
-    /// What a damaged line probably said. Nothing vouches for it.
+    /// Recovers the probable plaintext of a damaged line. The result is not authenticated.
     ///
-    /// GCM is a stream cipher, so encrypting the ciphertext again gives the text, with only the
-    /// damaged bytes wrong. A damaged nonce is searched for, one character at a time.
+    /// GCM is a stream cipher, so encrypting the ciphertext again gives the plaintext, with only
+    /// the damaged bytes wrong. A damaged nonce is guessed by changing one character at a time.
     pub fn salvage<'a>(&self, stored: &'a [u8]) -> Cow<'a, [u8]> {
         const ALPHABET: &[u8] =
             b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
-        /// The base64 of the nonce and of the padding.
+        /// The last characters of a line, which hold the nonce and the base64 padding.
         const TAIL_CHARS: usize = 20;
         if let Ok(text) = self.decode(stored) {
             return text;
@@ -133,7 +133,7 @@ impl LineCodec {
             });
             guesses.find_map(|guess| decrypt(&guess))
         };
-        // Two lines that lost the newline between them are each a multiple of four characters.
+        // If the newline between two lines was corrupted, its offset is a multiple of four.
         let as_two_lines = |line: &[u8]| {
             let mut splits =
                 (4..line.len().min(SMALL_BYTES)).step_by(4).filter(|_| line.len() % 4 == 1);
@@ -149,7 +149,7 @@ impl LineCodec {
             .into()
     }
 
-    /// A whole small file.
+    /// Decrypts a whole small file, line by line. Returns `None` if any line fails.
     pub fn decode_text(&self, stored: &[u8]) -> Option<Vec<u8>> {
         let lines = stored.split(|byte| *byte == b'\n').map(|line| self.decode(line).ok());
         Some(lines.collect::<Option<Vec<_>>>()?.join(&b'\n'))

@@ -1,10 +1,10 @@
-//! Tells a subscription's log from a copy of one that was left beside it, under any name.
+//! Tells a subscription's real log from a copy that was left beside it, under any name.
 //!
-//! Were a copy folded, its tenant-wide posts would outlive the revokes that came after it. No
-//! line says which log it belongs to, but most logs give themselves away: a post may address only
-//! its own subscription, and an actor's document names where it first wrote. A tenant whose logs
-//! all do so near their beginnings costs one short read of each. Otherwise its logs are compared,
-//! since two subscriptions never hold the same lines.
+//! If a copy were folded, its tenant-wide posts would survive later revokes. No line names its log,
+//! but most logs hold proof: a post may address only its own subscription, and an actor's document
+//! names the subscription where it first wrote. If all of a tenant's logs have proof in their first
+//! lines, one short read of each is enough. Otherwise the logs are compared, since two
+//! subscriptions never hold the same lines.
 
 use std::{hash::BuildHasher, io, ops::ControlFlow};
 
@@ -23,12 +23,12 @@ use crate::{
     identity::{Address, Id},
 };
 
-/// A log is known by this many of its first lines, so that an edit to a few does not hide it.
+/// How many first lines identify a log. There are enough that editing a few does not hide a copy.
 const HEAD_LINES: u64 = 16;
 
 #[derive(Default)]
 pub struct Logs {
-    /// Sorted paths. They include the undecided, and those that have a record and are gone.
+    /// The sorted paths of the real logs, including undecided logs and missing logs with a record.
     pub real: Vec<String>,
     pub copies: Vec<LogCopy>,
     /// The paths of logs that share lines, where nothing shows which is the original.
@@ -49,7 +49,7 @@ pub struct LogCopy {
 }
 
 impl Logs {
-    /// A guess could revive a revoked post, or hide a real subscription.
+    /// Fails if a log is undecided: a guess could revive a revoked post or hide a subscription.
     pub fn require_decided(&self) -> io::Result<()> {
         let Some(paths) = self.undecided.first() else { return Ok(()) };
         bail!(
@@ -61,7 +61,7 @@ impl Logs {
 }
 
 impl Files {
-    /// A tenant's logs, sorted by path. A copy of a log, or any other stray file, is not one.
+    /// Lists a tenant's logs, sorted by path. It leaves out copies and other stray files.
     pub fn logs_of(&self, tenant: &Id) -> io::Result<Vec<LogFile>> {
         let logs = self.logs(&Listing::of_logs(&self.folder, Some(tenant.as_str()))?)?;
         logs.require_decided()?;
@@ -105,8 +105,8 @@ impl Files {
             return Ok(Vec::new());
         }
 
-        // Stored bytes need no key or parsing. What a first line says also matches after an edit,
-        // and after `seal` has given each file its own ciphertext.
+        // Lines are matched by their stored bytes, which needs no key or parsing. First lines are
+        // also matched by id, actor and time, which survive an edit and `seal`'s per-file keys.
         let hasher = DefaultHashBuilder::default();
         let mut first_holder = HashMap::new();
         let mut head_lines = vec![0; logs.len()];
@@ -137,7 +137,7 @@ impl Files {
             }
         }
 
-        // One line that was pasted into another log does not make that a copy.
+        // Group logs that share at least half of their first lines. One pasted line is not a copy.
         let mut leader: Vec<_> = (0..logs.len()).collect();
         for ((a, b), count) in shared {
             if 2 * count >= head_lines[a].min(head_lines[b]) {
@@ -152,7 +152,7 @@ impl Files {
         Ok(groups)
     }
 
-    /// Empty if nothing tells.
+    /// Picks the originals among logs that share lines. Returns none if nothing shows which.
     fn originals_among<'a>(&self, alike: &[&'a Found]) -> io::Result<Vec<&'a Found>> {
         let proofs = alike.iter().map(|log| self.proof_within(log, u64::MAX));
         let proofs = proofs.collect::<io::Result<Vec<_>>>()?;
@@ -204,10 +204,10 @@ impl Files {
     }
 }
 
-/// What a log's lines show of its right to its name, from least to most.
+/// The evidence that a log belongs to the subscription in its name, from weakest to strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Proof {
-    /// A sealed line opens only in the file that it was written to.
+    /// No line decrypts and parses. A sealed line decrypts only in the file it was written to.
     NoLineOpens,
     Opens,
     ItsOwn,

@@ -1,5 +1,5 @@
-//! The seam to the file system. Everything that the store does to a disk is one of these calls,
-//! so a simulated disk can fail each of them.
+//! The interface to the file system. The store's disk operations go through these traits, so that a
+//! simulated disk can fail each of them.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -30,7 +30,7 @@ pub struct Stat {
     pub len: u64,
     pub modified: SystemTime,
     pub kind: FileKind,
-    /// Which file system it is on.
+    /// The id of the file system that holds the file.
     pub device: u64,
 }
 
@@ -38,13 +38,13 @@ pub struct Stat {
 pub enum FileKind {
     File,
     Folder,
-    /// One that leads somewhere. A dangling link is an error.
+    /// A symbolic link whose target exists. A dangling link is an error.
     Link,
     /// A socket, a pipe or a device.
     Special,
 }
 
-/// The size of a file system.
+/// The free and total bytes and inodes of a file system.
 #[derive(Clone, Copy, Debug)]
 pub struct Space {
     pub bytes: Supply,
@@ -54,7 +54,7 @@ pub struct Space {
 /// Some file systems report a total of 0, and then neither number means anything.
 #[derive(Clone, Copy, Debug)]
 pub struct Supply {
-    /// What this user may still take.
+    /// The amount available to an unprivileged user.
     pub free: u64,
     pub total: u64,
 }
@@ -64,15 +64,14 @@ pub trait Disk: Send + Sync {
     /// It does not follow a link at the end of the path.
     fn stat(&self, path: &Path) -> io::Result<Stat>;
     fn list(&self, dir: &Path) -> io::Result<Vec<String>>;
-    /// Succeeds if it exists.
+    /// Makes a folder and its parents. It succeeds if the folder already exists.
     fn make_dir(&self, dir: &Path) -> io::Result<()>;
     fn sync_dir(&self, dir: &Path) -> io::Result<()>;
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()>;
-    /// A file, or a folder with all in it.
+    /// Removes a file, or a folder and everything in it.
     fn remove(&self, path: &Path) -> io::Result<()>;
     fn touch(&self, path: &Path) -> io::Result<()>;
     fn space(&self, path: &Path) -> io::Result<Space>;
-    /// Every mount point of the system.
     fn mount_points(&self) -> io::Result<Vec<PathBuf>>;
 }
 
@@ -82,10 +81,10 @@ pub trait DiskFile: Send + Sync {
     fn append(&mut self, bytes: &[u8]) -> io::Result<()>;
     fn truncate(&mut self, len: u64) -> io::Result<()>;
     fn sync(&self) -> io::Result<()>;
-    /// Excludes other holders, in any process, until the file is closed. NFS grants it only on a
+    /// Takes an exclusive `flock`, which lasts until the file is closed. NFS grants it only on a
     /// file that is open for writing.
     fn lock(&self) -> io::Result<()>;
-    /// Excludes only a holder of [`Self::lock`]. For a file that is open for reading.
+    /// Takes a shared `flock`. The file must be open for reading.
     fn lock_shared(&self) -> io::Result<()>;
 }
 
@@ -116,7 +115,7 @@ impl dyn DiskFile {
     }
 }
 
-/// Only "not found" means absent. Running out of descriptors, say, must never read as empty.
+/// Turns "not found" into `None`. No other error, such as too many open files, may read as absence.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -124,8 +123,8 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
-/// Paths in a store are text, and a file's name need not be. So each byte that is not UTF-8 becomes
-/// the private-use character this far above it, and so does each byte of such a character.
+/// Store paths are strings, but a file name need not be UTF-8. So each invalid byte is escaped as
+/// the private-use character `ESCAPED_BYTES + byte`, as is each byte of a character in that range.
 const ESCAPED_BYTES: u32 = 0x10_ff00;
 
 fn escaped_byte(c: char) -> Option<u8> {
@@ -165,8 +164,8 @@ pub fn is_utf8(text: &str) -> bool {
 
 pub struct RealDisk;
 
-/// Names the path in an error. The system says "not found" for what lies behind a link to an
-/// unmounted disk, and that must not pass for absence.
+/// Adds the path to an error. A path behind a dangling link gets an error other than "not found",
+/// so that an unmounted disk is not mistaken for a missing file.
 fn at<T>(path: &Path, result: io::Result<T>) -> io::Result<T> {
     result.map_err(|error| match dangling_link_in(path) {
         Some(link) => io::Error::other(format!(
@@ -240,7 +239,7 @@ impl Disk for RealDisk {
         })
     }
 
-    /// Only Linux has this list. Its fifth field is the path, with `\040` for a space and so on.
+    /// Reads Linux's `mountinfo`, whose fifth field is the path, with escapes such as `\040`.
     fn mount_points(&self) -> io::Result<Vec<PathBuf>> {
         let list = if_present(fs::read("/proc/self/mountinfo"))?.unwrap_or_default();
         let fields = list

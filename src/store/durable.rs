@@ -19,15 +19,15 @@ use crate::{
     random,
 };
 
-/// Holds drafts, which are unfinished files. No caller was ever told that one is stored.
+/// Holds drafts: unfinished files, which no caller has been told are stored.
 pub const TMP: &str = "tmp";
 
 /// Paths are relative to the root, with `/` between their parts. The root itself is `""`.
 pub struct Folder {
     disk: Arc<dyn Disk>,
     root: PathBuf,
-    /// Folders that this process has synced the names of. A folder that merely exists may still be
-    /// lost in a power cut, if the process that made it died before its sync.
+    /// The folders whose directory entries this process has synced. A folder that merely exists may
+    /// still be lost in a power cut, if the process that made it died before its sync.
     durable_dirs: Mutex<HashSet<String>>,
 }
 
@@ -35,7 +35,6 @@ pub fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(parent, _)| parent)
 }
 
-/// Reading.
 impl Folder {
     pub fn new(disk: Arc<dyn Disk>, root: &Path) -> Self {
         Self { disk, root: root.to_owned(), durable_dirs: Mutex::default() }
@@ -62,7 +61,7 @@ impl Folder {
         if_present(self.disk.stat(&self.path(path)))
     }
 
-    /// One system call.
+    /// Returns the file system's free and total space, at the cost of one system call.
     pub fn space(&self) -> io::Result<Space> {
         self.disk.space(&self.root)
     }
@@ -84,7 +83,7 @@ impl Folder {
         existing.zip(self.root.canonicalize().ok()).is_some_and(|(dir, root)| dir.starts_with(root))
     }
 
-    /// A small file, whole.
+    /// Reads a whole file of up to 1 MiB. Returns `None` if it is absent.
     pub fn read(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
         let Some(file) = if_present(self.open(path, Mode::Read))? else { return Ok(None) };
         let len = file.len()?;
@@ -102,16 +101,15 @@ impl Folder {
         Ok(names.iter().map(|name| format!("{prefix}{name}")).collect())
     }
 
-    /// What is in `tmp` under a name that this program gives.
+    /// Lists the files and folders in `tmp` that have names of the form this program generates.
     pub fn drafts(&self) -> io::Result<Vec<String>> {
         let is_ours = |path: &String| is_hex_id(&path[TMP.len() + 1..]);
         Ok(self.list(TMP)?.into_iter().filter(is_ours).collect())
     }
 }
 
-/// Writing.
 impl Folder {
-    /// Makes the root, and syncs each folder that had to gain a name for it.
+    /// Makes the root and any missing ancestors, and syncs the parent of each new folder.
     pub fn create(&self) -> io::Result<()> {
         let root = std::path::absolute(&self.root)?;
         let is_absent = |dir: &&Path| matches!(if_present(self.disk.stat(dir)), Ok(None));
@@ -135,24 +133,24 @@ impl Folder {
         Ok(())
     }
 
-    /// Call it after folders were removed through another [`Folder`].
+    /// Forgets which folders are synced. Call it after another [`Folder`] has removed folders.
     pub fn forget_dirs(&self) {
         self.durable_dirs.lock().clear();
     }
 
-    /// Puts the name of a file, or its absence, on disk. Until then a power cut can undo it.
+    /// Syncs the parent folder, so that a power cut cannot undo the creation or removal of `path`.
     pub fn sync_name(&self, path: &str) -> io::Result<()> {
         self.make_durable_dir(parent(path))?;
         self.disk.sync_dir(&self.path(parent(path)))
     }
 
-    /// Opens a file for [`append`], with its name on disk before any byte is in it.
+    /// Opens a file for [`append`], and syncs its directory entry before any byte is written.
     pub fn open_durably(&self, path: &str) -> io::Result<Box<dyn DiskFile>> {
         self.make_durable_dir(parent(path))?;
         let file = self.open(path, Mode::Append)?;
         if let Err(error) = self.sync_name(path) {
-            // After a failed sync, another can succeed without writing anything. So the file is
-            // removed, and the next try makes its name anew.
+            // After a failed fsync, a retry can succeed without writing anything. So remove the
+            // empty file, and let the next attempt create its directory entry again.
             if matches!(file.len(), Ok(0)) {
                 self.discard(path)?;
             }
@@ -168,8 +166,8 @@ impl Folder {
         Ok(Draft { file: self.disk.open(&name.path, Mode::Append)?, name, unsynced: 0 })
     }
 
-    /// A crash before the rename leaves only a file in `tmp`. After it, `path` has either its
-    /// old bytes or all of the new ones.
+    /// Moves a draft to `path` by an atomic rename. A crash leaves `path` with either its old bytes
+    /// or all of the new bytes, and at most a leftover file in `tmp`.
     pub fn place(&self, Finished(name): Finished, path: &str) -> io::Result<()> {
         self.make_durable_dir(parent(path))?;
         self.disk.rename(&name.path, &self.path(path))?;
@@ -182,13 +180,13 @@ impl Folder {
         self.place(draft.finish()?, path)
     }
 
-    /// As [`Self::put`], for a file that must not be left there unless all went well.
+    /// As [`Self::put`], but removes the file if any step fails, even the last sync.
     pub fn put_new(&self, path: &str, bytes: &[u8]) -> io::Result<()> {
         self.put(path, bytes).or_else(|error| self.discard(path).and(Err(error)))
     }
 
-    /// Replaces a file with a copy of itself. After a failed sync, nothing less is sure to put its
-    /// bytes on disk.
+    /// Replaces a file with a copy of itself. After a failed fsync, that is the only sure way to
+    /// get its bytes onto the disk.
     pub fn rewrite(&self, path: &str) -> io::Result<()> {
         let file = self.open(path, Mode::Read)?;
         let mut draft = self.draft()?;
@@ -196,7 +194,7 @@ impl Folder {
         self.place(draft.finish()?, path)
     }
 
-    /// Moves a file or folder whose contents are on disk. A crash leaves it in one of the places.
+    /// Renames a synced file or folder, and syncs both parents. A crash leaves it at either path.
     pub fn rename(&self, from: &str, to: &str) -> io::Result<()> {
         self.disk.rename(&self.path(from), &self.path(to))?;
         self.sync_name(to)?;
@@ -209,7 +207,7 @@ impl Folder {
         if_present(self.disk.remove(&self.path(path))).map(drop)
     }
 
-    /// The caller makes sure that nobody is writing one.
+    /// Removes all drafts. The caller must ensure that no draft is being written.
     pub fn discard_drafts(&self) -> io::Result<()> {
         self.drafts()?.iter().try_for_each(|draft| self.discard(draft))
     }
@@ -219,7 +217,7 @@ impl Folder {
         self.sync_name(path)
     }
 
-    /// As [`Self::remove`], with one sync for each folder. A tenant's folder goes with its last file.
+    /// As [`Self::remove`], with one sync for each folder. It also removes emptied tenant folders.
     pub fn remove_all<'a>(&self, paths: impl IntoIterator<Item = &'a str>) -> io::Result<()> {
         let mut one_in_each = BTreeMap::new();
         for path in paths {
@@ -238,7 +236,7 @@ impl Folder {
     }
 }
 
-/// A crash or an error leaves any part of `bytes` in the file. After an error, call [`cut`] and
+/// Appends and syncs. A failure may leave any part of `bytes` in the file. Then call [`cut`], and
 /// never just sync again: Linux may have marked the lost pages clean, and would report success.
 pub fn append(file: &mut dyn DiskFile, bytes: &[u8]) -> io::Result<()> {
     file.append(bytes)?;
@@ -255,7 +253,7 @@ pub fn sync_existing(file: &dyn DiskFile) -> io::Result<()> {
     file.sync()
 }
 
-/// A long draft is synced as it grows. Every other sync on the disk would wait for one large one.
+/// A draft is synced each time it grows by this much, since one huge fsync would stall all others.
 const UNSYNCED_BYTES: usize = 12 << 20;
 
 impl std::fmt::Display for Folder {
@@ -296,7 +294,6 @@ impl Draft {
     }
 }
 
-/// So that a `BufWriter` can gather small pieces.
 impl io::Write for Draft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         Draft::write(self, bytes).map(|()| bytes.len())

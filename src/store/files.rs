@@ -1,4 +1,4 @@
-//! A store's folder with its key, and which format it has.
+//! A store's folder and key, and the detection of its format.
 
 use std::{io, ops::ControlFlow};
 
@@ -41,7 +41,7 @@ impl Format {
         Self::if_intact(folder)?.map_err(|flaw| io::Error::other(format!("{folder} {flaw}")))
     }
 
-    /// `instead` stands in for a `format.json` that is lost or damaged.
+    /// Reads the format, or returns `instead` if `format.json` is lost or damaged.
     pub fn read_or(folder: &Folder, instead: &Self) -> io::Result<Self> {
         Ok(Self::if_intact(folder)?.unwrap_or_else(|_| instead.clone()))
     }
@@ -59,7 +59,8 @@ impl Format {
             }
         }
         let Some(bytes) = folder.read(FORMAT)? else {
-            // Serving it as plain would mix plaintext in, and `seal` would seal it twice.
+            // Detect a sealed store by the size of a key file. If it passed for plain, the service
+            // would mix plaintext in, and `seal` would encrypt it twice.
             let key = folder.list(KEYS)?.into_iter().find(|path| Part::of(path).is_some());
             let key = key.map(|path| folder.stat(&path)).transpose()?;
             if key.flatten().is_some_and(|stat| stat.len == SEALED_KEY_FILE_BYTES) {
@@ -97,7 +98,7 @@ pub struct Files {
 }
 
 impl Files {
-    /// For a folder whose format is not known yet, or whose bytes are only to be copied.
+    /// Skips the key check, for a folder whose format is unknown or whose bytes are only copied.
     pub fn unchecked(folder: Folder, key: Option<StoreKey>) -> Self {
         Self { folder, key }
     }
@@ -125,8 +126,8 @@ impl Files {
         }
     }
 
-    /// As [`Self::open`], where `format.json` may be what is damaged. A key that opens a signing key
-    /// is then the right one.
+    /// As [`Self::open`], but tolerates a damaged `format.json`. The store key is accepted if it
+    /// decrypts any signing key.
     pub fn to_mend(folder: Folder, key: Option<StoreKey>) -> io::Result<Self> {
         let listing = Listing::of(&folder)?;
         let format = Format::of(key.as_ref());
@@ -175,7 +176,7 @@ impl Files {
         (if self.key.is_some() { sealed_len(len) } else { len }) as u64
     }
 
-    /// Hands `visit` each line of a file, until it breaks.
+    /// Calls `visit` on each line of a file, until it returns `Break`.
     pub fn each_line(
         &self,
         path: &str,

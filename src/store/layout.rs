@@ -11,40 +11,40 @@ pub const BLOBS: &str = "blobs";
 pub const TORN: &str = "torn";
 /// One file for each erasure.
 pub const LEDGER: &str = "ledger";
-/// What version 1.1 kept of each erased log. They let an erased text be guessed, so they are removed.
+/// Version 1.1's proofs of erased logs. They allow guessing an erased text, so they are removed.
 pub const PROOFS: &str = "proofs";
 /// For each log, checksums of the lines that were found sound.
 pub const CHECKED: &str = "checked";
 pub const DATA: [&str; 6] = [ACTORS, KEYS, LOG, BLOBS, TORN, LEDGER];
-/// What a conversion replaces. Actor documents hold only what is public, so they stay plain.
+/// The folders that a conversion replaces. Actor documents are public, so they stay plain.
 pub const SEALED: [&str; 6] = [KEYS, LOG, TORN, LEDGER, BLOBS, CHECKED];
 pub const FORMAT: &str = "format.json";
 /// Exists while `seal`, `unseal` or `rekey` is moving its result into place.
 pub const CONVERTING: &str = "converting";
 /// Exists while `erase` is moving its result into place.
 pub const ERASING: &str = "erasing";
-/// The same for `restore`.
+/// Exists while `restore` is moving its result into place.
 pub const RESTORING: &str = "restoring";
 /// An empty file that the one writer of the store keeps locked.
 pub const LEASE: &str = "lease";
-/// An empty file. A command that replaces logs locks it, and those that read them share that lock.
+/// An empty file, locked exclusively to replace logs and shared to read them.
 pub const LOGS_LOCK: &str = "logs.lock";
 /// An empty file for each folder that the store has been backed up to.
 pub const BACKUPS: &str = "backups";
-/// Room that is set aside, so that an erasure can begin on a full disk.
+/// Files that reserve disk space, so that an erasure can begin on a full disk.
 pub const SPARE: &str = "spare";
-/// Saves a search of the logs, and may be deleted.
+/// Caches which actors have signed a line. It may be deleted.
 pub const SIGNERS: &str = "signers.json";
-/// In a backup, or in a store that was restored from one.
+/// Describes a backup. A store that was restored from a backup may have it too.
 pub const MANIFEST: &str = "manifest.json";
 pub const CONTROL: &str = "control";
-/// What else this program keeps at the top of a store.
+/// The top-level names that this program uses besides [`DATA`].
 pub const OTHER_PARTS: [&str; 14] = [
     FORMAT, CHECKED, PROOFS, CONVERTING, ERASING, RESTORING, LEASE, LOGS_LOCK, BACKUPS, SPARE,
     SIGNERS, MANIFEST, CONTROL, TMP,
 ];
 
-/// What a file is, by its path.
+/// The kind of data that a file holds, judged by its path.
 pub enum Part {
     Actor,
     Blob(BlobPath),
@@ -80,9 +80,9 @@ impl Part {
     }
 }
 
-/// What macOS, Windows, NFS, `fsck`, a NAS or Emacs makes for itself. It may be unreadable or
-/// a dangling link by design, so nothing opens it. A snapshot or a bin can hold old lines all the
-/// same, which `erase` does not reach.
+/// Whether macOS, Windows, NFS, `fsck`, a NAS or Emacs made this path for its own use. Such a path
+/// may be unreadable or a dangling link by design, so nothing opens it. A snapshot or trash folder
+/// can still hold old lines, which `erase` does not reach.
 pub fn is_litter(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path);
     let names = [".DS_Store", "lost+found", "Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir"];
@@ -91,8 +91,8 @@ pub fn is_litter(path: &str) -> bool {
     names.contains(&name) || prefixes.iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// The place of a blob. It comes only from a digest or from a file that was found in the store,
-/// so no other file can be opened as one.
+/// The path of a blob. It is built only from a digest or from a blob found in the store, so no
+/// other file can be opened as a blob.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct BlobPath {
     path: String,
@@ -145,7 +145,7 @@ pub fn tenant_of(path: &str) -> &str {
     path.split('/').nth(1).unwrap_or_default()
 }
 
-/// If `path` is that of a ledger entry.
+/// The erasure's number, if `path` is that of a ledger entry.
 pub fn erasure_number(path: &str) -> Option<u64> {
     let number: u32 = path.split(['/', '.']).nth(1)?.parse().ok()?;
     Some(number.into()).filter(|it| path == ledger_path(*it))

@@ -1,4 +1,4 @@
-//! The sole right to write a store, and the check that this user is able to.
+//! The exclusive lock for writing a store, and the check of this user's file permissions.
 
 use std::{
     collections::BTreeSet,
@@ -19,7 +19,7 @@ use super::{
 };
 use crate::error::about;
 
-/// It is made of locks, so it ends with the process.
+/// The sole right to write a store. It consists of file locks, so it ends with the process.
 pub struct Lease {
     _locked: [File; 2],
 }
@@ -30,7 +30,7 @@ impl Lease {
         let advised = |error| Self::explain(folder, error);
         folder.create().and_then(|()| require_access(folder)).map_err(advised)?;
 
-        // Release 1.0 locks the folder itself, exclusively. This lock keeps the two apart.
+        // Release 1.0 locks the folder itself, exclusively. A shared lock keeps that release out.
         let dir = File::open(root).map_err(|error| about(root.display(), error))?;
         held(root, dir.try_lock_shared())?;
         // NFS grants an exclusive lock only on a file that is open for writing.
@@ -39,12 +39,13 @@ impl Lease {
         let file = options.append(true).create(true).mode(0o600).open(&path);
         let file = file.map_err(|error| advised(about(path.display(), error)))?;
         held(root, file.try_lock())?;
-        // Readers may see the store read-only, so they cannot make it. A full disk must not stop a boot.
+        // Create the lock file for readers, who may have the store read-only. Ignore a failure,
+        // since a full disk must not stop a boot.
         let _ = folder.open(LOGS_LOCK, Mode::Append);
         Ok(Self { _locked: [dir, file] })
     }
 
-    /// Adds the command that mends it to an error of permission.
+    /// If `error` is "permission denied", adds the shell command that fixes it.
     pub fn explain(folder: &Folder, error: io::Error) -> io::Error {
         if error.kind() != io::ErrorKind::PermissionDenied {
             return error;
@@ -59,7 +60,7 @@ impl Lease {
     }
 }
 
-/// Keeps the commands that replace logs apart from those that read them, in any process. It waits.
+/// A blocking lock across processes, which keeps commands that replace logs apart from readers.
 pub struct LogsLock {
     _locked: Option<Box<dyn DiskFile>>,
 }
@@ -91,8 +92,8 @@ fn held(root: &Path, attempt: Result<(), TryLockError>) -> io::Result<()> {
     }
 }
 
-/// A restore by root leaves files that would otherwise fail only when somebody needs them.
-/// It asks the kernel about each, and opens none.
+/// Checks the permissions of the store's files with `access(2)`, and opens none. A restore by root
+/// leaves files that would otherwise fail only when somebody needs them.
 fn require_access(folder: &Folder) -> io::Result<()> {
     let require = |path: &str, access| {
         let path = folder.path(path);
@@ -118,7 +119,7 @@ fn require_access(folder: &Folder) -> io::Result<()> {
     for log in listing.logs.iter().chain(&listing.records) {
         require(&log.path, write)?;
     }
-    // A publish renews its file's time, which takes the owner or the right to write.
+    // A publish updates its blob's mtime, which needs ownership or write permission.
     let is_ours = |path| {
         folder.path(path).metadata().is_ok_and(|it| it.uid() == rustix::process::getuid().as_raw())
     };
@@ -129,7 +130,7 @@ fn require_access(folder: &Folder) -> io::Result<()> {
     listing.data().try_for_each(|(path, _)| require(path, read).map(drop))
 }
 
-/// The advice is pasted into root's shell, where a space would make two paths of one.
+/// Quotes a path for the shell. Root will paste the advice, and a space would split the path.
 fn shell_word(text: &str) -> String {
     if text.chars().all(|c| c.is_ascii_alphanumeric() || "/._-".contains(c)) {
         return text.to_owned();

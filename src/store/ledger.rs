@@ -26,14 +26,14 @@ use crate::activity::{Activity, ActivityId, Erasing, StandIn, is_default};
 pub struct Erasure {
     pub number: u64,
     pub at: String,
-    /// The option that chose what to erase, with a post named by its activity id.
+    /// The command-line option that selected what to erase. It names a post by its activity id.
     pub what: String,
     pub reason: String,
     pub logs: Vec<ErasedLines>,
-    /// How many posted files went.
+    /// How many posted files were removed.
     pub files: u64,
-    /// What was lost for good, and is no fault any more: the paths of signing keys, and the
-    /// activity ids of posts whose files are gone.
+    /// Permanent losses that no longer count as faults: the paths of signing keys, and the activity
+    /// ids of posts whose files are gone.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub given_up: Vec<String>,
 }
@@ -42,7 +42,7 @@ pub struct Erasure {
 #[serde(rename_all = "camelCase")]
 pub struct ErasedLines {
     pub path: String,
-    /// The numbers that the lines had at the time.
+    /// The numbers of the erased lines at the time of the erasure.
     pub lines: Vec<u64>,
     /// How many tombstones were appended.
     pub added: u64,
@@ -52,32 +52,32 @@ pub struct ErasedLines {
     /// The exact time of the erasure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub until: Option<String>,
-    /// The stamp of a removed log's first line, by which that log is known if it is put back.
+    /// The timestamp of a removed log's first line, which identifies that log if it is put back.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first: Option<String>,
-    /// The stamps after `until` that a wrong clock had left in a removed log.
+    /// The timestamps in a removed log that are later than `until` because a clock was wrong.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub later: BTreeSet<String>,
-    /// Versions 1.1 and 1.2 wrote only `lines`.
+    /// `None` in entries from versions 1.1 and 1.2, which wrote only `lines`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ids: Option<ErasedIds>,
 }
 
-/// Activity ids. A tombstone may be in both lists.
+/// The activity ids of the erased lines. A tombstone may be in both lists.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ErasedIds {
     /// The lines that lost their text: a version's content, or what was typed in place of an id.
     pub text: Vec<String>,
-    /// The lines that lost their cell as well as any content, by the cell that stands in for it.
+    /// The lines that lost their cell as well as any content, keyed by the replacement cell.
     pub cell: BTreeMap<String, Vec<String>>,
 }
 
-/// An erasure as it is stored. One changed digit could otherwise make it erase other lines.
+/// An erasure with its checksum, without which one changed digit could erase the wrong lines.
 #[derive(Serialize, Deserialize)]
 struct Entry {
     #[serde(flatten)]
     erasure: Erasure,
-    /// Versions 1.1 and 1.2 wrote none.
+    /// `None` in entries from versions 1.1 and 1.2.
     checksum: Option<String>,
 }
 
@@ -96,7 +96,7 @@ pub fn last_erasure(folder: &Folder) -> io::Result<u64> {
     Ok(entries.iter().filter_map(|entry| erasure_number(&entry.path)).max().unwrap_or(0))
 }
 
-/// Every erasure, from number 1 on. One whose file is lost or damaged is `None`.
+/// Reads every erasure, from number 1 on. An erasure whose file is lost or damaged is `None`.
 pub fn ledger(files: &Files) -> io::Result<Vec<Option<Erasure>>> {
     (1..=last_erasure(&files.folder)?).map(|number| Erasure::read(files, number)).collect()
 }
@@ -117,7 +117,7 @@ impl Erasure {
         Ok(format!("{:016x}", checksum(&serde_json::to_vec(self)?)))
     }
 
-    /// Writes its file into a store, or into a transaction on one.
+    /// Writes the ledger entry into `folder`, which is a store or a transaction's staging folder.
     pub fn put(&self, files: &Files, folder: &Folder) -> io::Result<()> {
         let entry = Entry { erasure: self.clone(), checksum: Some(self.checksum()?) };
         let path = ledger_path(self.number);
@@ -125,7 +125,8 @@ impl Erasure {
         folder.put(&path, &[&files.codec(&path).encode(&text)?[..], b"\n"].concat())
     }
 
-    /// Two copies of one entry may differ in their number or, through damage, in their time. One may lack the ids.
+    /// Whether two entries describe the same erasure. They may differ in their number or, through
+    /// damage, in their time, and either may lack the ids.
     pub fn is_same_as(&self, other: &Self) -> bool {
         let is_same_log = |(a, b): (&ErasedLines, &ErasedLines)| {
             (&a.path, &a.lines, &a.until) == (&b.path, &b.lines, &b.until)
@@ -153,7 +154,7 @@ impl fmt::Display for Erasure {
     }
 }
 
-/// What some erasures did to each log.
+/// The combined effect of a set of erasures on each log.
 #[derive(Default)]
 pub struct Erased {
     logs: HashMap<String, ErasedLog>,
@@ -163,13 +164,13 @@ pub struct Erased {
 #[derive(Default)]
 struct ErasedLog {
     ids: HashMap<ActivityId, Erasing>,
-    /// From entries that name no ids.
+    /// The erased line numbers, from old entries that have no ids.
     numbers: HashSet<u64>,
     was_removed: bool,
 }
 
 impl Erased {
-    /// It leaves out a damaged entry, which `verify` names.
+    /// Reads the store's ledger. It skips damaged entries, which `verify` reports.
     pub fn read(files: &Files) -> io::Result<Self> {
         Ok(Self::by(ledger(files)?.iter().flatten()))
     }
@@ -207,7 +208,7 @@ impl Erased {
         self.logs.contains_key(path)
     }
 
-    /// Whether an entry that names no ids has erased from a log.
+    /// Whether an old entry with no ids erased lines of this log by their numbers.
     pub fn has_numbered_lines(&self, path: &str) -> bool {
         self.logs.get(path).is_some_and(|log| !log.numbers.is_empty())
     }
@@ -220,7 +221,7 @@ impl Erased {
         self.logs.get(path).is_some_and(|log| log.was_removed)
     }
 
-    /// Answers with whether that is new.
+    /// Accepts the loss of a key or a post's file. Returns `false` if it was already accepted.
     pub fn give_up(&mut self, name: &str) -> bool {
         self.given_up.insert(name.to_owned())
     }
@@ -234,7 +235,7 @@ impl Erased {
         self.logs.get(path)?.ids.get(id).copied()
     }
 
-    /// A member can write a line that looks like a stub, so only the ledger can tell.
+    /// Whether this line was erased. Only the ledger can tell, since a member can imitate a stub.
     pub fn has_line(&self, path: &str, number: u64, activity: &Activity) -> bool {
         self.logs.get(path).is_some_and(|log| {
             log.ids.contains_key(&ActivityId::parse(activity.id()))

@@ -1,4 +1,4 @@
-//! Reading a file of records, one a line, in bounded memory.
+//! Reads a file line by line, in bounded memory.
 
 use std::io::{self, BufRead, BufReader, Read, Take};
 
@@ -11,12 +11,10 @@ use crate::{
     limits::{KIB, STORED_LINE_BYTES},
 };
 
-/// Without UTF-8's byte order mark.
 pub fn without_bom(text: &[u8]) -> &[u8] {
     text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
 }
 
-/// A stored line.
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     /// The first line is number 1.
@@ -24,13 +22,13 @@ pub struct Line<'a> {
     pub offset: u64,
     /// The offset of the next line.
     pub end: u64,
-    /// Without the newline. `None` if the line is too long to be a record.
+    /// The line without its newline, or `None` if it exceeds the limit on a stored line.
     pub bytes: Option<&'a [u8]>,
     pub has_newline: bool,
 }
 
 impl Line<'_> {
-    /// `None` for a blank line. It does not tell whether the line was altered.
+    /// Decrypts and parses the line, without checking its signature. A blank line gives `None`.
     pub fn parse(&self, codec: &LineCodec) -> Result<Option<Activity>, Damage> {
         let text = codec.decode(self.bytes.ok_or(Damage::TooLong)?)?;
         (!text.trim_ascii().is_empty()).then(|| Activity::parse(&text)).transpose()
@@ -66,7 +64,7 @@ impl<R: Read> Lines<R> {
         Self { reader, line: Vec::new(), number: 0, len }
     }
 
-    /// How many bytes the lines so far have taken.
+    /// How many bytes have been consumed by the lines returned so far.
     pub fn position(&self) -> u64 {
         self.len - self.reader.get_ref().limit() - self.reader.buffer().len() as u64
     }

@@ -31,27 +31,27 @@ impl FoundBlob {
     }
 }
 
-/// A store's files, by what their names say that they are. Each list is sorted.
+/// A store's files, classified by their paths. Each list is sorted.
 #[derive(Default)]
 pub struct Listing {
     pub actors: Vec<Found>,
     pub blobs: Vec<FoundBlob>,
     pub keys: Vec<Found>,
     pub ledger: Vec<Found>,
-    /// Some may be copies of others. `Files::logs` tells them apart.
+    /// The logs, including any copies of logs. `Files::logs` tells them apart.
     pub logs: Vec<Found>,
-    /// What was checked of each log.
+    /// The files in `checked/`, which hold the checksums of each log's lines.
     pub records: Vec<Found>,
     pub torn: Vec<Found>,
-    /// What somebody else put there, such as an editor's backup. It may hold members' text.
+    /// Files that others put there, such as an editor's backup. They may hold members' text.
     pub strays: Vec<Found>,
-    /// What an operating system keeps in any folder. It is never opened.
+    /// Files that an operating system leaves in any folder. They are never opened.
     pub litter: Vec<String>,
 }
 
 impl Listing {
     pub fn of(folder: &Folder) -> io::Result<Self> {
-        // A bind mount from the same disk has the store's device number, so the system is asked.
+        // Check the mount table, since a bind mount from the same disk has the same device number.
         for path in folder.mount_points()? {
             if is_stores_own(&path) && !path.split('/').any(is_litter) {
                 return Err(misplaced(folder, &path, "is a mount point"));
@@ -66,12 +66,12 @@ impl Listing {
             Some(tenant) => Self::below(folder, &format!("{top}/{tenant}")),
             None => Self::below(folder, top),
         };
-        // A log is made before its record, so in this order a new one never seems to be gone.
+        // List records first: a log is made before its record, so a new log never looks missing.
         let records = below(CHECKED)?.records;
         Ok(Self { records, ..below(LOG)? })
     }
 
-    /// Only what is in one folder of the store. An absent one is empty.
+    /// Lists one folder of the store, recursively. An absent folder is empty.
     pub fn below(folder: &Folder, dir: &str) -> io::Result<Self> {
         let mut listing = Self::default();
         let Some(Stat { device, .. }) = folder.stat("")? else { return Ok(listing) };
@@ -92,7 +92,7 @@ impl Listing {
                 self.litter.push(path);
                 continue;
             }
-            // The service may have moved a draft, or `gc` taken an upload, since the folder was read.
+            // Since the folder was read, a draft may have been moved or an upload removed by `gc`.
             let Some(stat) = folder.stat(&path)? else { continue };
             let top = path.split('/').next().unwrap_or_default();
             if is_stores_own(&path) {
@@ -155,7 +155,7 @@ fn require_in_place(folder: &Folder, path: &str, stat: &Stat, device: u64) -> io
     Err(misplaced(folder, path, flaw))
 }
 
-/// The control folder may be anywhere.
+/// Whether the path is among the store's own files. `control/` is not, so it may be a link.
 fn is_stores_own(path: &str) -> bool {
     let top = path.split('/').next().unwrap_or_default();
     DATA.contains(&top) || OTHER_PARTS.contains(&top) && top != CONTROL

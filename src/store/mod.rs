@@ -57,10 +57,10 @@ use disk::if_present;
 pub struct Store {
     pub files: Arc<Files>,
     pub pause: PauseSwitch,
-    /// `gc` takes this for writing while it checks a blob's age and removes it. Uploads and
-    /// publishes take it for reading while they renew a blob's time.
+    /// `gc` takes the write lock while it checks a blob's age and removes the blob. Uploads and
+    /// publishes take the read lock while they update a blob's mtime.
     pub blob_ages: RwLock<()>,
-    /// A publish holds its file's lock until its line is on disk, and an erasure holds it to remove the file.
+    /// A publish locks its blob until its line is on disk. An erasure locks a blob to remove it.
     pub blob_locks: Locks<Digest>,
     pub unnamed_uploads: Arc<room::UnnamedUploads>,
     pub admission: Admission,
@@ -69,14 +69,14 @@ pub struct Store {
     pub reading_threads: Threads,
     tenants: Mutex<PrunedMap<Id, Arc<tenants::TenantState>>>,
     keys: RwLock<HashMap<(Id, Kind), Arc<SigningKey>>>,
-    /// The ledger, once a tenant has been opened.
+    /// A cache of the ledger, filled when a tenant opens and cleared by an erasure.
     erased: Mutex<Option<Arc<ledger::Erased>>>,
     has_unfinished_erasure: Mutex<bool>,
     signers: Arc<signers::SignerSearch>,
     accounts: Locks<Id>,
 }
 
-/// Runs the operator's disk work off the async workers. A member's takes a turn on [`Threads`].
+/// Runs the operator's disk work on a blocking thread. Work for members uses [`Threads`] instead.
 pub async fn blocking<T, E>(
     work: impl FnOnce() -> std::result::Result<T, E> + Send + 'static,
 ) -> std::result::Result<T, E>
@@ -113,7 +113,7 @@ impl Store {
         })
     }
 
-    /// An actor's key. An account's first write makes both of its actors, once.
+    /// Returns an actor's signing key. An account's first write creates both of its actors.
     pub async fn key(
         &self,
         tenant: &Tenant,
@@ -158,7 +158,7 @@ impl Store {
         Ok(key)
     }
 
-    /// Equal bytes replace their earlier copy, which also mends a damaged one. It blocks.
+    /// Stores an upload. It replaces any blob with that digest, which repairs damage. It blocks.
     pub fn keep_blob(&self, writer: BlobWriter, arrived: room::Arriving) -> Result<Digest> {
         let digest = writer.digest();
         let finished = writer.finish(digest)?;
@@ -173,7 +173,7 @@ impl Store {
         Ok(digest)
     }
 
-    /// The size of stored bytes, which `gc` then leaves alone for an hour. It blocks.
+    /// Touches a blob, so that `gc` spares it for an hour, and returns its size. It blocks.
     pub fn pin_blob(&self, digest: Digest) -> io::Result<Option<u64>> {
         self.finish_erasure()?;
         let blob = self.files.blob(digest);

@@ -1,6 +1,6 @@
 //! Opening a tenant: folding its logs into an index, a step at a time.
 //!
-//! Each step takes a turn of its own, so a long log does not keep a short one waiting.
+//! Each step queues for a thread again, so a long log does not keep a short log waiting.
 
 use std::{io, sync::Arc, time::Instant};
 
@@ -19,10 +19,10 @@ use crate::{
     sync::Requester,
 };
 
-/// Starting on a log syncs it, which counts as much towards a step as reading this many bytes.
+/// The cost of the fsync that begins each log, counted as this many bytes of a step's budget.
 const LOG_BYTES: usize = 32 * KIB;
 
-/// Why a tenant cannot be served. Only this error has the kind `InvalidData`.
+/// The error for a log that has lost lines. Callers recognize it by its kind, `InvalidData`.
 pub fn lost_lines(log: &str) -> io::Error {
     let sentence = format!("{log} has lost lines that it had; stop the service and run `restore`");
     io::Error::new(io::ErrorKind::InvalidData, sentence)
@@ -42,9 +42,9 @@ impl Store {
         let (shards, mut parser, mut index) =
             threads.run(requester, move || store.begin(&tenant, invalidated.as_deref())).await?;
 
-        // One step is parsed while the one before is applied, since the two take about as long.
+        // Parse each step while the previous step is applied, since the two take about as long.
         let mut events: Vec<Parsed> = Vec::new();
-        // A tenant with no logs needs no further turn.
+        // A tenant with no logs is finished here, without queuing for a thread again.
         let mut is_done = parser.is_done() && index.finish_opening();
         while !is_done {
             let is_last = parser.is_done();
@@ -101,7 +101,7 @@ impl Store {
         }
     }
 
-    /// Lists the logs. It blocks.
+    /// Lists the tenant's logs, and returns their shards, a parser and an empty index. It blocks.
     fn begin(
         &self,
         id: &Id,
@@ -110,7 +110,7 @@ impl Store {
         self.finish_erasure()?;
         if let Some(invalidated) = invalidated {
             tracing::warn!(tenant = %id, cause = invalidated.invalidation(), "reading a tenant's logs again");
-            // This also waits for its last writes, which the new fold must see whole.
+            // `synced_len` waits for the old tenant's last writes, which the fold must see whole.
             for shard in invalidated.shards().iter().filter(|shard| shard.synced_len() > 0) {
                 if self.files.folder.stat(&shard.path)?.is_none_or(|stat| stat.len == 0) {
                     return Err(lost_lines(&shard.path));
@@ -140,7 +140,7 @@ impl Store {
 }
 
 struct Parser {
-    /// The last is read first.
+    /// The logs that remain to be read, as a stack: the last is read first.
     unread: Vec<Arc<Shard>>,
     reading: Option<Reading>,
     erased: Arc<Erased>,
@@ -157,7 +157,7 @@ impl Parser {
     fn step(&mut self) -> io::Result<Vec<Parsed>> {
         let mut events = Vec::new();
         let mut bytes = 0;
-        // Two threads meet after each step, so steps as short as a read's would be slower.
+        // Steps are twice as long as a read's, since the two threads synchronize after each.
         while bytes < 2 * STEP_BYTES
             && let Some(shard) = self.unread.last()
         {

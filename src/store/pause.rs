@@ -1,4 +1,4 @@
-//! Whether the store takes writes, and which are in flight.
+//! Pauses the store's writes, and waits for the writes in flight.
 
 use std::sync::{
     Arc,
@@ -12,12 +12,12 @@ use crate::error::{Error, Result};
 #[derive(Clone, Default)]
 pub struct PauseSwitch {
     paused: Arc<AtomicBool>,
-    /// Each write shares it.
+    /// Each write in flight holds the read lock.
     in_flight: Arc<RwLock<()>>,
 }
 
 impl PauseSwitch {
-    /// Hold the guard until the write is done.
+    /// Admits a write unless the store is paused. Hold the guard until the write is done.
     pub fn enter(&self) -> Result<OwnedRwLockReadGuard<()>> {
         // The flag is read after the lock is taken. So either a pause waits for this write, or this
         // write sees the pause.
@@ -37,7 +37,6 @@ impl PauseSwitch {
         self.paused.store(false, SeqCst);
     }
 
-    /// Waits for the writes in flight.
     pub async fn drained(&self) {
         drop(self.in_flight.write().await);
     }

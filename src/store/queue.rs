@@ -1,7 +1,7 @@
 //! Group commit: the writes that wait for a shard's one writer.
 //!
-//! Signatures are verified in groups, which costs less. Whoever fills a group verifies it, so that
-//! this work spreads over the cores. The writer verifies what fills none.
+//! Signatures are verified in groups, which is cheaper. The request that fills a group verifies it,
+//! which spreads the work over the cores. The writer verifies any writes left over.
 
 use std::{
     io, mem,
@@ -20,11 +20,11 @@ use crate::{
 
 /// Enough writes to share the cost of a sync, and few enough to verify in about a millisecond.
 const GROUP: usize = 28;
-/// A group with more to hash is left to the writer, which is not on an async worker.
+/// The writer verifies any group larger than this, so that hashing does not stall an async worker.
 const GROUP_BYTES: usize = 256 * KIB;
-/// With this many writes in flight, one group can be signed while another is synced, and the cores
-/// are the limit. The writer then waits for a full group. With fewer, waiting would leave the cores
-/// idle.
+/// With this many writes in flight the queue is crowded, and the writer waits for a full group. One
+/// group can then be signed while another is synced, so CPU is the limit. With fewer writes,
+/// waiting would leave the cores idle.
 const CROWD: usize = 40;
 /// How long the queue counts as crowded after it last had that many writes. The writer waits no
 /// longer than this.
@@ -66,7 +66,7 @@ pub struct Batch {
 }
 
 impl Queue {
-    /// Calls `start_writer` unless a writer is running.
+    /// Queues a write, and calls `start_writer` unless a writer is running.
     pub fn push(
         &self,
         lines: Vec<Signed>,
@@ -97,7 +97,7 @@ impl Queue {
         Ok(outcome)
     }
 
-    /// The writer's next batch. In a crowd it blocks until a group is full.
+    /// Takes the next batch. While the queue is crowded, it first waits for a group to fill.
     pub fn take(&self) -> Batch {
         let mut state = self.state.lock();
         if let Some(deadline) = state.crowded_until {
@@ -110,7 +110,7 @@ impl Queue {
         Batch { unverified, verified: mem::take(verified) }
     }
 
-    /// On `false` the writer must end, and the next write starts another.
+    /// Whether writes are waiting. If not, the writer must end, and the next write starts another.
     pub fn needs_writer_still(&self) -> bool {
         let mut state = self.state.lock();
         state.has_writer = !state.waiting.is_empty();
@@ -127,8 +127,8 @@ impl Batch {
         !self.verified.is_empty() || self.unverified.len() >= GROUP
     }
 
-    /// Answers every write. One that fails verification is dropped, which its caller sees as an error.
-    /// `give_room` says of each write whether it has room, and `append` stores those that do.
+    /// Stores with `append` the writes that `give_room` accepts, and answers every write. If a
+    /// signature fails to verify, the whole batch is dropped, which its callers see as an error.
     pub fn commit(
         mut self,
         give_room: impl FnOnce(&[Queued]) -> io::Result<Vec<Result<()>>>,
@@ -171,7 +171,7 @@ mod tests {
 
     use super::*;
 
-    /// Also answers with whether a writer had to be started.
+    /// Queues a write, and also returns whether a writer had to be started.
     fn push(queue: &Queue, bytes: usize) -> (oneshot::Receiver<Outcome>, bool) {
         let mut started = false;
         (queue.push(vec![Signed::example(bytes)], || started = true).unwrap(), started)
@@ -187,7 +187,7 @@ mod tests {
         queue
     }
 
-    /// The size of each batch, until the writer ends.
+    /// Commits batches until the queue is empty, and returns their sizes.
     fn write_all(queue: &Queue) -> Vec<usize> {
         let mut sizes = Vec::new();
         while queue.needs_writer_still() {

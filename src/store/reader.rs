@@ -15,15 +15,15 @@ use crate::{
 
 /// Lines that lie close together are read in one call, up to this many bytes.
 const WINDOW_BYTES: u64 = 128 * KIB as u64;
-/// Copying a gap of this size costs about as much as another call.
+/// The largest gap between lines that one read spans. Copying it costs about one system call.
 const GAP_BYTES: u64 = 2 * KIB as u64;
 
-/// It has one file open at a time, and it blocks. If it finds that a log is no longer what was
-/// folded, it fails and invalidates the tenant.
+/// A blocking reader that keeps one log open at a time. If a log has changed since it was folded,
+/// the read fails and invalidates the tenant.
 pub struct LogReader<'a> {
     tenant: &'a Tenant,
     open: Option<(Arc<Shard>, Box<dyn DiskFile>)>,
-    /// The part of the open file that `buffer` begins with.
+    /// The byte range of the open file that is held at the start of `buffer`.
     window: Range<u64>,
     buffer: Vec<u8>,
 }
@@ -41,7 +41,6 @@ impl<'a> LogReader<'a> {
         Activity::parse(&self.line(span, std::iter::empty())?).map_err(io::Error::other)
     }
 
-    /// The objects of some posts.
     pub fn objects(
         &mut self,
         mut spans: impl Iterator<Item = Span> + Clone,
@@ -55,7 +54,7 @@ impl<'a> LogReader<'a> {
         Ok(objects)
     }
 
-    /// A line that is known to parse. `upcoming` are those that are likely to be asked for next.
+    /// Returns a line's plaintext, which is known to parse. It reads ahead for `upcoming` spans.
     pub fn line(
         &mut self,
         span: Span,

@@ -1,7 +1,7 @@
-//! A log's record in `checked/`: the checksum of each line that was found sound, in the log's order.
+//! A log's record in `checked/`: the checksum of each line found sound, in the log's order.
 //!
-//! It has two uses. A line that it has needs no signature check, which would make opening a log ten
-//! times slower. And a checksum that no line has shows that a line is damaged or gone.
+//! The record has two uses. A recorded line needs no signature check, which would make opening a
+//! log ten times slower. And a checksum that matches no line shows that a line is damaged or gone.
 //!
 //! A line is synced before it is recorded, so a crash never leaves the record ahead of its log. The
 //! record's own appends are not synced. Losing them costs only signature checks.
@@ -12,18 +12,19 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{Folder, disk::Mode, durable::parent, layout::record_path, lines::without_bom};
 
-/// It ignores what an editor may add around a line. It is never 0, which a power cut can leave.
+/// Returns a line's XXH3, ignoring the byte order mark and whitespace that an editor may add. It is
+/// never 0, because a power cut can leave zeros in the record.
 pub fn checksum(stored: &[u8]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(without_bom(stored).trim_ascii()).max(1)
 }
 
-/// What a log's record says of a line.
+/// Whether a line's checksum is in its log's record.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Recorded {
-    /// The log has never been seen.
+    /// The log has no record, because it has never been checked.
     NoRecord,
     Yes,
-    /// It comes after all that the record has.
+    /// The line comes after the last recorded line.
     NotYet,
     No,
 }
@@ -37,7 +38,7 @@ pub struct Gap {
 }
 
 impl Gap {
-    /// A sentence for the operator, unless a damaged line stands for each of the missing ones.
+    /// Describes the loss for the operator, unless damaged lines account for all the missing lines.
     /// `damaged` has the numbers of the log's damaged lines, in order.
     pub fn loss(&self, damaged: &[u64]) -> Option<String> {
         let before = |end| damaged.partition_point(|number| *number < end);
@@ -53,9 +54,9 @@ pub struct Record {
     /// For each checksum, the number of the line that has it, or 0.
     matches: Vec<u32>,
     unmatched: usize,
-    /// The place of the checksum that the next line is expected to have.
+    /// The index of the checksum that the next line is expected to have.
     next: usize,
-    /// The place of each checksum. It is made once the log departs from the record's order.
+    /// The index of each checksum. It is built once the log departs from the record's order.
     places: HashMap<u64, usize>,
 }
 
@@ -66,7 +67,7 @@ impl Record {
         Self { checksums, matches, unmatched, next: 0, places: HashMap::new() }
     }
 
-    /// Ask about each line that is not blank, in order.
+    /// Matches a line with the record. Call it for each line that is not blank, in order.
     pub fn look_up(&mut self, number: u64, checksum: u64) -> Recorded {
         let Some(place) = self.place_of(checksum) else {
             return if self.next == self.checksums.len() { Recorded::NotYet } else { Recorded::No };
@@ -94,7 +95,7 @@ impl Record {
         self.places.get(&checksum).copied()
     }
 
-    /// Call it once every line has been looked up.
+    /// Returns the recorded lines that the log lacks. Call it after every line has been looked up.
     pub fn gaps(self) -> Vec<Gap> {
         let entries = || self.checksums.iter().copied().zip(self.matches.iter().copied());
         // A line that was recorded twice is not missing while the log has it once.
@@ -138,7 +139,7 @@ pub fn read_record(folder: &Folder, log: &str, len: u64) -> io::Result<Vec<u64>>
     Ok(checksums)
 }
 
-/// Writes it atomically: an unsigned line that the record lacks counts as damaged.
+/// Writes the whole record atomically, since an unsigned line that it lacks counts as damaged.
 pub fn put_record(folder: &Folder, log: &str, checksums: &[u64]) -> io::Result<()> {
     folder.put(&record_path(log), &encode(checksums))
 }

@@ -1,4 +1,4 @@
-//! The disk's free room, and who may use it.
+//! Free disk space, and how it is shared among members and uploads.
 
 use std::{io, sync::Arc};
 
@@ -20,7 +20,7 @@ use crate::{
     signing::Signed,
 };
 
-/// An amount of a disk. Either part can run out first.
+/// An amount of disk space, in bytes and inodes. Either can run out first.
 #[derive(Clone, Copy, Default)]
 pub struct Room {
     pub bytes: u64,
@@ -28,7 +28,7 @@ pub struct Room {
 }
 
 impl Room {
-    /// What may still be added. The rest is kept so that members can always revoke.
+    /// Returns the free space less a reserve, which is kept so that members can always revoke.
     pub fn left_in(folder: &Folder) -> io::Result<Self> {
         let Space { bytes, inodes } = folder.space()?;
         let above = |Supply { free, total }, reserve: u64| match total {
@@ -42,7 +42,7 @@ impl Room {
         Self { bytes: size_on_disk(size), files: 1 }
     }
 
-    /// What stays free once this much more is taken.
+    /// Subtracts `taken`, or fails with `StorageFull` if it does not fit.
     pub fn less(self, taken: Self) -> io::Result<Self> {
         match (self.bytes.checked_sub(taken.bytes), self.files.checked_sub(taken.files)) {
             (Some(bytes), Some(files)) => Ok(Self { bytes, files }),
@@ -66,21 +66,21 @@ fn full(why: &str) -> io::Error {
     io::Error::new(io::ErrorKind::StorageFull, why)
 }
 
-/// Sets aside enough blocks and inodes for a transaction, or as many as there are. An erasure
-/// removes them when it finds the disk full, whoever has filled it.
+/// Fills `spare/` with enough blocks and inodes for a transaction, or as many as are free. An
+/// erasure deletes the files when it finds the disk full, whoever has filled it.
 pub fn keep_spare_room(store: &Folder) {
     const FILES: usize = 16;
     const BYTES_EACH: usize = 8 * KIB;
     let fill = |number| {
         let mut file = store.open(&format!("{SPARE}/{number}"), Mode::Append)?;
-        // A file system that compresses would store zeros in no room.
+        // Write random bytes, since zeros take no space on a file system that compresses.
         let bytes = random::bytes::<BYTES_EACH>()?;
         file.append(bytes.get(file.len()? as usize..).unwrap_or_default())
     };
     let _ = store.make_dir(SPARE).and_then(|()| (0..FILES).try_for_each(fill));
 }
 
-/// Gives the room to the writes of one batch, in their order.
+/// Allots the free space to the writes of one batch, in their order.
 pub struct BatchRoom<'a> {
     files: &'a Files,
     left: Room,
@@ -108,7 +108,7 @@ impl<'a> BatchRoom<'a> {
             let for_file = file.map(|(_, size)| Room::for_file(size)).unwrap_or_default();
             let added = self.added.entry(account).or_default();
             let adds = added.plus(for_lines).plus(for_file);
-            // A note takes no inode, so a member's files never stop one for want of inodes.
+            // A note takes no inode, so the member's share of inodes applies only to a file.
             let files = if file.is_some() { facts.files_stored_by(member) } else { 0 };
             Room { bytes: facts.bytes_stored_by(member), files }
                 .plus(adds)
@@ -123,13 +123,13 @@ impl<'a> BatchRoom<'a> {
 /// The uploads that no post names yet. They have no owner, so together they get one member's share.
 #[derive(Default)]
 pub struct UnnamedUploads {
-    /// By their paths.
+    /// The size of each finished upload, by its path.
     sizes: Mutex<HashMap<String, u64>>,
-    /// With those that are still arriving.
+    /// The space taken by the finished uploads and by those that are still arriving.
     taken: Mutex<Room>,
 }
 
-/// An upload that is arriving. It counts until this is dropped.
+/// An upload in progress. Its space counts as taken until this value is dropped.
 pub struct Arriving {
     all: Arc<UnnamedUploads>,
     size: u64,
@@ -164,7 +164,7 @@ impl UnnamedUploads {
         self.take_within_share(files, Room::for_file(0)).map(|()| arriving)
     }
 
-    /// The room is taken even if that fails. Dropping the upload gives it back.
+    /// Takes `room`, even if that exceeds the share and fails. Dropping the upload gives it back.
     fn take_within_share(&self, files: &Files, room: Room) -> io::Result<()> {
         let taken = self.take(room);
         taken.within_share_of(Room::left_in(&files.folder)?.less(room)?).map_err(|_| {

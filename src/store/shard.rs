@@ -43,34 +43,33 @@ pub struct Shard {
     invalidation: Invalidation,
 }
 
-/// Why a tenant's index is no longer to be trusted. Once this is set, none of its shards writes.
+/// Why a tenant's index can no longer be trusted. Once it is set, all its shards refuse writes.
 pub type Invalidation = Arc<OnceLock<String>>;
 
 /// A log that is being read from its beginning.
 pub struct Reading {
     lines: CheckedLines,
     checker: LineChecker,
-    /// Checksums of the lines that the log's record is to gain.
+    /// The checksums to add to the log's record.
     unrecorded: Vec<u64>,
 }
 
 pub enum Parsed {
     Event(Event, Span),
-    /// With the line's number.
+    /// A damaged line: its shard, its line number, and what access it may have taken away.
     Damage(ShardNo, u64, Vec<Suspicion>),
 }
 
-/// The state of the file's end.
 #[derive(Default)]
 struct End {
-    /// What is synced and in the index.
+    /// The length of the part of the file that is synced and indexed.
     len: u64,
     tail: Tail,
     lacks_newline: bool,
     /// The sync at open failed, so some of the file may be only in the page cache.
     sync_failed: bool,
     name_is_synced: bool,
-    /// The log has lines from before the service saw it, and no record of them could be made.
+    /// The log existed before the service first read it, and its record is not yet written.
     lacks_record: bool,
 }
 
@@ -85,9 +84,9 @@ impl End {
 enum Tail {
     #[default]
     Nothing,
-    /// An unfinished line that an earlier process left, and whose bytes are to be kept.
+    /// An unfinished line from an earlier process. It is saved to `torn/` and then truncated.
     Torn { file_len: u64 },
-    /// Any part of a batch that was refused.
+    /// Any part of a batch whose append failed. It must be truncated.
     Refused,
 }
 
@@ -98,7 +97,7 @@ pub struct LineCounts {
 }
 
 impl Shard {
-    /// A shard with nothing in it. Fold it first if its file exists.
+    /// Makes an empty shard. If its file exists, fold the log before appending.
     pub fn new(
         files: Arc<Files>,
         path: String,
@@ -110,7 +109,7 @@ impl Shard {
         Arc::new(Self { files, no, path, queue, codec, end, is_failed, invalidation })
     }
 
-    /// Starts reading the log. A killed process may have left lines unsynced, so it syncs the file first.
+    /// Syncs the log, since a killed process may have left lines unsynced, and starts reading it.
     pub fn begin_reading(&self) -> io::Result<Reading> {
         let folder = &self.files.folder;
         let mut end = self.end.lock();
@@ -127,8 +126,8 @@ impl Shard {
         Ok(Reading { lines, checker, unrecorded: Vec::new() })
     }
 
-    /// Reads the next line into `parsed`. `None` at the end of the file, and otherwise about how many
-    /// bytes' worth of work it took.
+    /// Reads the next line into `parsed`. Returns the work done, counted in bytes, or `None` at the
+    /// end of the file.
     pub fn read_line(
         &self,
         reading: &mut Reading,
@@ -176,8 +175,8 @@ impl Shard {
         Ok(Some(stored.len() + 1 + if checked.is_trusted() { 0 } else { SIGNATURE_WEIGHT }))
     }
 
-    /// Answers with the lines that the log has lost. If there are none and the store `may_be_written`,
-    /// it records what was found sound, so that the next opening need not check it again.
+    /// Returns the lines that the log has lost. If there are none and `may_be_written` is set, it
+    /// records the sound lines, so that the next opening need not check their signatures.
     pub fn end_reading(&self, reading: Reading, may_be_written: bool) -> Vec<Gap> {
         let folder = &self.files.folder;
         let mut end = self.end.lock();
@@ -195,7 +194,8 @@ impl Shard {
         gaps
     }
 
-    /// A full disk must not stop reads, so a later opening records those lines. Answers with whether it failed.
+    /// Logs a failure to write the record, and returns whether there was one. A full disk must not
+    /// stop reads, so the lines are left for a later opening to record.
     fn note_failure(&self, outcome: io::Result<()>) -> bool {
         outcome.inspect_err(|error| tracing::warn!(file = self.path, %error, "could not record what was checked")).is_err()
     }
@@ -208,20 +208,21 @@ impl Shard {
         self.files.folder.open(&self.path, Mode::Read)
     }
 
-    /// The line that was folded from these bytes. It is known to parse.
+    /// Checks by its checksum that `stored` is the line that was folded, and so parses. Returns its
+    /// plaintext.
     pub fn decode<'a>(&self, span: Span, stored: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
         let line = (self.span(span.offset, stored, checksum(stored)) == span)
             .then(|| self.codec.decode(stored).ok());
         line.flatten().ok_or_else(|| self.changed())
     }
 
-    /// Invalidates the tenant, because the file is no longer what was folded.
+    /// Invalidates the tenant, because the file has changed since it was folded.
     pub fn changed(&self) -> io::Error {
         let cause = format!("{} was changed under the running service", self.path);
         io::Error::other(self.invalidation.get_or_init(|| cause).clone())
     }
 
-    /// Waits for a write that is under way.
+    /// Returns the log's synced length, after waiting for any write in progress.
     pub fn synced_len(&self) -> u64 {
         self.end.lock().len
     }
@@ -245,7 +246,7 @@ impl Shard {
                 batch.push(b'\n');
             }
             if let Err(error) = durable::append(file, &batch) {
-                // If this fails too, it is tried again before the next write.
+                // If the truncation fails too, it is tried again before the next write.
                 if durable::cut(file, end.len).is_err() {
                     end.tail = Tail::Refused;
                 }
@@ -259,17 +260,17 @@ impl Shard {
         })
     }
 
-    /// Whether the file's end awaits [`Self::mend`], so that it takes no writes.
+    /// Whether the file needs [`Self::mend`] to succeed before it can take another write.
     pub fn is_failed(&self) -> bool {
         self.is_failed.load(Relaxed)
     }
 
-    /// Brings the file back to its synced length.
+    /// Truncates the file to its synced length, and rewrites it if its sync at open failed.
     pub fn mend(&self) -> io::Result<()> {
         if self.is_failed() { self.with_end(|_, _| Ok(())) } else { Ok(()) }
     }
 
-    /// Runs `write` on a file that ends where the index thinks it does.
+    /// Locks the file, repairs its end, checks its length against the index, and runs `write`.
     fn with_end<T>(
         &self,
         write: impl FnOnce(&mut End, &mut dyn DiskFile) -> io::Result<T>,
@@ -294,7 +295,7 @@ impl Shard {
             false => folder.open_durably(&self.path)?,
         };
         end.name_is_synced = true;
-        // A backup takes this lock to learn a length that no failed write will take back.
+        // A backup takes this lock too, so it never copies bytes that a failed write will truncate.
         file.lock()?;
         let len = file.len()?;
         let is_as_left = match end.tail {
@@ -303,9 +304,8 @@ impl Shard {
             Tail::Refused => len >= end.len,
         };
         if !is_as_left && end.len == 0 && end.tail == Tail::Nothing {
-            // The file is not one that the tenant was opened with. Opening it again would skip the
-            // file again if it is a copy, so this fails the write and does not invalidate the
-            // tenant.
+            // The tenant was opened without this file. If it is a copy, reopening the tenant would
+            // skip it again, so fail the write and do not invalidate the tenant.
             bail!("it is a copy of another log, or has just appeared; run `verify`, then restart");
         } else if !is_as_left {
             return Err(self.changed());

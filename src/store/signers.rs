@@ -1,8 +1,8 @@
-//! Who has signed a line in any tenant. An actor who has is never given a new key.
+//! Finds which actors have signed a line in any tenant. Such an actor is never given a new key.
 //!
-//! Only the logs know, so a process searches each once, when it first meets an actor with neither
-//! key nor document. A large search leaves its result in a file, and the next process reads only
-//! what the logs have gained since. Whoever signs later has their key in this process's memory.
+//! Only the logs show this, so a process searches each log once, when it first meets an actor with
+//! neither key nor document. A large search is saved in `signers.json`, and the next process reads
+//! only the lines added since. An actor who signs after the search has a key cached in memory.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -22,8 +22,8 @@ use super::{
 };
 use crate::{activity::Activity, error::about, identity::Id, limits::MIB};
 
-/// The result of a search is saved only if it read this much. Repeating a shorter one is quicker
-/// than a sync.
+/// A search is saved only if it read this much. Repeating a shorter search is quicker than an
+/// fsync.
 const WORTH_KEEPING_BYTES: u64 = 16 * MIB as u64;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ struct Signers {
 pub struct SignerSearch(Mutex<Option<Signers>>);
 
 impl SignerSearch {
-    /// Whether the actor has signed outside `tenant`, whose own index knows the rest.
+    /// Whether the actor has signed a line. It skips the logs of `tenant`, whose index covers them.
     pub fn finds(&self, files: &Files, actor: &str, tenant: &Id) -> io::Result<bool> {
         let mut known = self.0.lock();
         let signers = match &mut *known {
@@ -72,14 +72,14 @@ impl Signers {
         let logs_only_grew = |kept: &Self| {
             kept.searched.iter().all(|(path, len)| lengths.get(path).is_some_and(|now| now >= len))
         };
-        // The file only saves time, so one that does not parse is made again.
+        // The file is only a cache, so if it does not parse, the logs are searched again.
         let kept = if_present(files.folder.open(SIGNERS, Mode::Read))?
             .and_then(|file| serde_json::from_reader(BufReader::new(Sequential(&*file, 0))).ok());
         let kept = kept.filter(logs_only_grew).unwrap_or_default();
         Ok(Self { waiting: logs, ..kept })
     }
 
-    /// Answers with how many bytes it read.
+    /// Collects the actors in the unsearched part of a log, and returns how many bytes it read.
     fn search(&mut self, files: &Files, path: &str) -> io::Result<u64> {
         let file = files.folder.open(path, Mode::Read)?;
         let codec = files.codec(path);

@@ -43,7 +43,7 @@ pub struct Tenant {
     files: Arc<Files>,
     metrics: Arc<Metrics>,
     threads: Threads,
-    /// Holds only what is synced. Readers wait for it without a thread.
+    /// Holds only synced lines. The lock is async, so a waiting reader does not block a thread.
     index: Arc<RwLock<Index>>,
     shards: parking_lot::RwLock<Shards>,
     line_counts: Mutex<LineCounts>,
@@ -101,18 +101,18 @@ impl Tenant {
         })
     }
 
-    /// It fails once the tenant is invalidated. Ask the store for the tenant again.
+    /// Locks the index for reading. If the tenant is invalidated it fails: ask the store again.
     pub async fn index(&self) -> io::Result<IndexGuard> {
         let index = self.index.clone().read_owned().await;
         self.invalidation().map_or(Ok(index), |cause| Err(io::Error::other(cause.to_owned())))
     }
 
-    /// `None` if that would mean waiting, or an error.
+    /// As [`Self::index`], but returns `None` instead of waiting or failing.
     pub fn try_index(&self) -> Option<IndexGuard> {
         self.index.clone().try_read_owned().ok().filter(|_| self.invalidation().is_none())
     }
 
-    /// Why this index was given up, if it was.
+    /// Why the tenant was invalidated, if it was.
     pub fn invalidation(&self) -> Option<&str> {
         self.invalidation.get().map(String::as_str)
     }
@@ -121,7 +121,7 @@ impl Tenant {
         self.invalidation.get_or_init(|| cause.to_owned());
     }
 
-    /// The accounts whose last write that adds was refused for their quota or their share of the disk.
+    /// The accounts whose latest attempt to add data exceeded their quota or share of the disk.
     pub fn full_members(&self) -> Vec<Id> {
         self.full_members.lock().iter().cloned().collect()
     }
@@ -166,7 +166,6 @@ impl Tenant {
     }
 }
 
-/// Writing.
 impl Tenant {
     /// The shard of a subscription. Its file is made by its first write.
     pub async fn shard_of(&self, subscription: &Id) -> ShardNo {
@@ -181,8 +180,8 @@ impl Tenant {
             .unwrap_or_else(|| shards.add(&self.files, &mut index, subscription.as_str(), path).no)
     }
 
-    /// Returns the lines once they are on disk and in the index. Those that arrive during one
-    /// sync share the next. Once the write is queued, dropping the future does not stop it.
+    /// Appends the lines, and returns them once they are synced and indexed. Writes that arrive
+    /// during one fsync share the next. Dropping the future does not cancel a queued write.
     pub async fn append(
         self: &Arc<Self>,
         shard: ShardNo,
@@ -193,7 +192,7 @@ impl Tenant {
         shard.queue.push(lines, start_writer)?.await.map_err(io::Error::other)?
     }
 
-    /// Each batch takes a turn of its own, so that a busy shard cannot keep a thread to itself.
+    /// Writes one batch and queues for a thread again, so a busy shard cannot monopolize a thread.
     fn write_next_batch(self: Arc<Self>, shard: Arc<Shard>) {
         let threads = self.threads.clone();
         let requester = Requester::within(&self.id, shard.no);
@@ -231,7 +230,7 @@ impl Tenant {
         while writes.peek().is_some() {
             let is_untidy = self.change_index(&mut self.index.blocking_write(), |index| {
                 let locked = Instant::now();
-                // The lines of one write appear together.
+                // Unlock only between writes, so that readers see all the lines of a write or none.
                 for write in writes.by_ref() {
                     let lines = write.as_ref().iter().zip(&mut spans);
                     lines.for_each(|(line, span)| index.apply(line.event(), span));
@@ -248,8 +247,8 @@ impl Tenant {
         Ok(())
     }
 
-    /// A panic would leave the index half changed, so it invalidates the tenant before anybody else
-    /// can look. The next request folds the log again.
+    /// Runs `change`. A panic would leave the index half changed, so it invalidates the tenant
+    /// before any reader gets the lock. The next request folds the logs again.
     fn change_index<T>(
         &self,
         index: &mut Index,
@@ -296,7 +295,7 @@ mod tests {
         tenant.append(shard, vec![Signed::example(1)]).await.is_ok()
     }
 
-    /// The runtime has one thread, so a wait that kept it would never end.
+    /// The runtime has one thread, so a write that blocked the thread would deadlock.
     #[test]
     fn writes_wait_for_a_slow_read_without_keeping_their_thread() {
         let (done, outcome) = mpsc::channel();
@@ -305,7 +304,7 @@ mod tests {
         assert_eq!(outcome.recv_timeout(Duration::from_secs(30)), Ok(6));
     }
 
-    /// Answers with how many activities the tenant then has.
+    /// Returns how many activities the tenant has afterwards.
     async fn write_during_slow_reads() -> u64 {
         let root = tempfile::tempdir().unwrap();
         let (store, id) = store_in(&root);

@@ -1,4 +1,4 @@
-//! Which tenants are open: opening each once, holding its writes for an erasure, and closing it.
+//! Opens each tenant once, blocks its writes during an erasure, and closes it when it is idle.
 
 use std::{
     io,
@@ -16,26 +16,26 @@ use crate::{
     limits::QUEUE_WAIT,
 };
 
-/// A tenant's place in the store, whether it is open or not.
+/// The state that the store keeps for a tenant, whether it is open or not.
 #[derive(Default)]
 pub struct TenantState {
     /// An invalidated tenant stays here until another has been opened in its place.
     tenant: Mutex<Option<Arc<Tenant>>>,
-    /// When and why the last try failed, unless one has succeeded since.
+    /// When and why the latest attempt to open the tenant failed, if it did.
     failure: Mutex<Option<(Instant, io::Error)>>,
     one_at_a_time: tokio::sync::Mutex<()>,
-    /// Each write shares it, and a [`Hold`] has it alone.
+    /// Each write holds the read lock, and a [`Hold`] holds the write lock.
     writing: Arc<RwLock<()>>,
     last_used: Mutex<Option<Instant>>,
 }
 
-/// While this lasts, no [`Hold`] begins.
+/// A guard for a write in flight. No [`Hold`] can begin while it exists.
 pub struct Writing {
     _guard: OwnedRwLockReadGuard<()>,
     _state: Arc<TenantState>,
 }
 
-/// While this lasts, the tenant's logs do not change. Its writes wait, and its reads go on.
+/// A guard that keeps a tenant's logs from changing. Writes wait, and reads continue.
 pub struct Hold {
     _writing: OwnedRwLockWriteGuard<()>,
     state: Arc<TenantState>,
@@ -48,7 +48,7 @@ impl TenantState {
 
     fn is_needed(self: &Arc<Self>, idle: Duration) -> bool {
         let is_recent = self.last_used.lock().is_some_and(|at| at.elapsed() < idle);
-        // Only the open tenant knows of a refused batch that could not be cut off, or of a log that is gone.
+        // Keep a tenant that failed to truncate a batch or lost a log: only it remembers that.
         let is_used = |it: &Arc<Tenant>| {
             Arc::strong_count(it) > 1
                 || is_recent && !it.has_no_shards()
@@ -81,7 +81,7 @@ impl Store {
         if let Some(tenant) = opening.serving() {
             return Ok(tenant);
         }
-        // It is a task of its own, so that the work is not lost if its first caller gives up.
+        // Open in a separate task, so that the work is not lost if the first caller gives up.
         let store = self.clone();
         let id = id.clone();
         let asked = Instant::now();
@@ -92,8 +92,7 @@ impl Store {
             } else if let Some((_, cause)) =
                 opening.failure.lock().as_ref().filter(|it| it.0 > asked)
             {
-                // Requests that waited for a failed attempt get its error, and do not each try
-                // again.
+                // Requests that waited for a failed attempt share its error instead of retrying.
                 bail!("{cause}");
             }
             let invalidated = opening.tenant.lock().clone();
@@ -118,7 +117,7 @@ impl Store {
         self.tenants.lock().values().filter_map(warning).collect()
     }
 
-    /// Forgets the tenants that have no log, or have not been used for this long. Answers with how many. It blocks.
+    /// Closes the tenants that have no log or were unused for `idle`, and counts them. It blocks.
     pub fn close_idle(&self, idle: Duration) -> usize {
         let closed = self.tenants.lock().take_unless(|it| it.is_needed(idle));
         closed.len()
@@ -137,13 +136,14 @@ impl Store {
         Some(Writing { _guard: state.writing.clone().try_read_owned().ok()?, _state: state })
     }
 
-    /// Waits for the tenant's writes in flight.
+    /// Blocks new writes to the tenant, and waits for the writes in flight.
     pub async fn hold(&self, id: &Id) -> Hold {
         let state = self.state_of(id);
         Hold { _writing: state.writing.clone().write_owned().await, state }
     }
 
-    /// Closes the held tenants, and has `commit` replace their logs. Their next request opens them again. It blocks.
+    /// Closes the held tenants, and runs `commit` to replace their logs. Each tenant reopens on its
+    /// next request. It blocks.
     pub fn replace_logs(
         &self,
         holds: &[Hold],
@@ -164,7 +164,8 @@ impl Store {
         outcome
     }
 
-    /// A commit that failed half-way must be finished before its logs are read, or its files are named. It blocks.
+    /// Finishes an erasure whose commit failed half-way. Call it before reading logs or letting a
+    /// post name a blob. It blocks.
     pub fn finish_erasure(&self) -> io::Result<()> {
         let mut is_unfinished = self.has_unfinished_erasure.lock();
         if *is_unfinished {

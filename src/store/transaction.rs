@@ -1,8 +1,8 @@
-//! Changes several files of a store as one.
+//! Changes several files of a store atomically.
 //!
-//! The new files are built in `tmp`, where a crash costs nothing. One rename commits them, as the
-//! folder `converting`, `erasing` or `restoring`. While that exists the store is refused, and [`finish`] moves
-//! the files into place. That needs no key, and can be repeated after a crash.
+//! The new files are built in `tmp`, where a crash is harmless. Renaming their folder to
+//! `converting`, `erasing` or `restoring` commits them. The store cannot be opened until [`finish`]
+//! has moved the files into place, which needs no key and can be repeated after a crash.
 
 use std::{io, ops::ControlFlow};
 
@@ -28,7 +28,7 @@ pub enum Step {
     Remove(String),
 }
 
-/// Dropping it removes what was staged, unless that has been committed.
+/// A set of staged changes. Dropping it before the commit removes the staged files.
 pub struct Transaction {
     /// Put each new file here, under the path that it is to have.
     pub staged: Folder,
@@ -46,8 +46,8 @@ impl Transaction {
         Ok(transaction)
     }
 
-    /// Commits as the folder `name`, and finishes. A staged `format.json` needs no steps: it
-    /// converts the store, and each staged folder takes the place of the old one.
+    /// Commits by renaming the staged folder to `name`, and then calls [`finish`]. If `format.json`
+    /// is staged, this is a conversion, which needs no steps: each staged folder replaces the old.
     pub fn commit(self, name: &str) -> io::Result<()> {
         let mut lines = Vec::new();
         for step in &self.steps {
@@ -69,7 +69,7 @@ impl Drop for Transaction {
 
 /// Finishes the transaction that was committed as the folder `name`, if there is one.
 pub fn finish(store: &Folder, name: &str) -> io::Result<()> {
-    // An earlier run may have made or removed it, and died before its sync.
+    // An earlier run may have made or removed the folder, and died before syncing that.
     store.sync_name(name)?;
     let steps = format!("{name}/{STEPS}");
     let mut removals = Vec::new();
@@ -95,7 +95,7 @@ fn place(store: &Folder, name: &str, path: &str) -> io::Result<()> {
     store.make_durable_dir(parent(path))?;
     let Some(stat) = store.stat(&staged)? else { return store.sync_name(path) };
     if stat.kind == FileKind::Folder {
-        // What the operating system keeps in the old folder is not ours to remove.
+        // Move litter, such as `.DS_Store`, to the new folder, since it is not ours to remove.
         for litter in Listing::below(store, path)?.litter {
             let kept = format!("{name}/{litter}");
             store.make_durable_dir(parent(&kept))?;
