@@ -1,5 +1,5 @@
-//! `backup`: a checked copy of a store that may be being written. The copy of a sealed store is
-//! sealed. It is given nothing that is damaged, and loses only what was erased or swept.
+//! `backup` makes a verified copy of a store, even while the service writes. A sealed store's copy
+//! is sealed. The copy never gains damaged data, and loses only what `erase` or `gc` removed.
 
 use std::{collections::BTreeSet, fmt::Display, io};
 
@@ -16,10 +16,9 @@ use crate::{
 const NEEDS_THE_KEY: &str =
     "needs more than appending; set MANGROVE_STORE_KEY_FILE and back up again";
 
-/// What a backup is to do.
 #[derive(Default)]
 pub struct Scope {
-    /// An erasure needs only the tenants that it changed. `None` means all.
+    /// The tenants to back up, or `None` for all. An erasure needs only the tenants it changed.
     pub tenants: Option<BTreeSet<String>>,
     /// The paths of the files that an erasure has just removed.
     pub erased_files: Vec<String>,
@@ -27,7 +26,7 @@ pub struct Scope {
 }
 
 impl Task<'_> {
-    /// It may lack the store's key.
+    /// Backs up to `dir`, or else to `MANGROVE_BACKUP_DIR`. It can run without the store's key.
     pub fn backup(&self, dir: Option<Folder>, is_new: bool) -> io::Result<String> {
         let named = dir.filter(|it| !self.site.is_configured(it));
         let Some(dir) = named.as_ref().or(self.site.backup.as_ref()) else {
@@ -37,7 +36,7 @@ impl Task<'_> {
             self.site.present_backup()?;
         }
         let (summary, _) = self.back_up(dir, &Scope::default())?;
-        // A backup may see the store read-only. The service then does both when it starts.
+        // The store may be mounted read-only. The service's next boot then does these two steps.
         let _ = self.files.folder.discard(layout::PROOFS);
         if let Err(error) = self.site.note_backup(dir, self.report.faults() == 0) {
             self.report.note("backups", 0, format!("the metrics will not show this one: {error}"));
@@ -45,7 +44,7 @@ impl Task<'_> {
         Ok(summary)
     }
 
-    /// Also answers with whether nothing that the store has erased can be left in the copy.
+    /// Returns the summary, and whether the copy is sure to hold nothing that the store erased.
     pub(super) fn back_up(&self, dir: &Folder, scope: &Scope) -> io::Result<(String, bool)> {
         let _lease = self.take_lease(dir)?;
         let format = Format::read(&self.files.folder)?;
@@ -99,7 +98,7 @@ struct Planner<'a> {
     all: Inventory<'a>,
     transfer: Transfer,
     scope: &'a Scope,
-    /// Whether each log of the copy is known, and has had every erasure.
+    /// Whether every log of the copy could be read, and has had every erasure applied.
     is_complete: bool,
 }
 
@@ -112,7 +111,7 @@ impl<'a> Planner<'a> {
 
     fn log(&mut self, tenant: &TenantLogs, snapshots: &Pair<Snapshot>) -> io::Result<Plan<'a>> {
         let Pair([own, copied]) = snapshots;
-        // Of two logs with the same lines, only one that the service has opened is sure to be real.
+        // If two logs have the same lines, skip any that was never opened: it may be a stray copy.
         let is_undecided = tenant.in_store.undecided.iter().any(|it| it.contains(&own.path));
         if is_undecided && !own.has_record() && copied.is_gone {
             return Ok(Plan::default());
@@ -145,11 +144,11 @@ impl<'a> Planner<'a> {
         self.transfer.log(&self.all, log)
     }
 
-    /// Takes out of the copy what `erase` and `gc` took out of the store.
+    /// Plans to remove from the copy the files that `erase` and `gc` removed from the store.
     fn leftovers(&mut self) -> Plan<'a> {
         let Pair([store, copy]) = &self.all.listings;
         let knows_all = self.is_complete && self.all.has_key && self.scope.tenants.is_none();
-        // With any fault, a file that the store lacks may have been lost.
+        // After any fault, a file that the store lacks may be lost, so the copy must keep it.
         let is_whole = knows_all && self.all.report.faults() == 0 && !store.actors.is_empty();
         self.transfer.erased.extend(self.scope.erased_files.iter().cloned());
         let plan = self.transfer.leftovers(&self.all, |path| match store.has_blob(path) {
@@ -163,7 +162,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Also answers with how many erasures the copy gains.
+    /// Plans the copy's new ledger entries. Also returns how many erasures the copy gains.
     fn ledger(&self) -> (Plan<'a>, usize) {
         let Inventory { sides: Sides { ledgers, .. }, report, has_key, .. } = &self.all;
         let [own, copied] = ledgers.stored.0.each_ref().map(|it| it.len() as u64);

@@ -1,5 +1,4 @@
-//! What a store knows of its backup's folder: whether it has been backed up there, when, and whether
-//! the copy there is ahead of it.
+//! Tracks whether and when a store was backed up, and detects a backup that is ahead of its store.
 
 use std::{
     collections::HashSet,
@@ -24,10 +23,10 @@ use crate::{
     },
 };
 
-/// In the control folder: an empty file, as old as the last backup that had no fault.
+/// An empty file in the control folder. Its mtime is the time of the last backup with no fault.
 pub const LAST_BACKUP: &str = "last-backup";
 
-/// In the store: an empty file, as old as the last backup to that folder that had no fault.
+/// The path of an empty file in the store. Its mtime dates the last backup to `dir` with no fault.
 fn marker_of(dir: &Folder) -> String {
     let path = PathBuf::from_iter(dir.root().components());
     let name = TextHash::of(path.as_os_str().as_bytes()).0;
@@ -40,7 +39,7 @@ impl Site {
         self.backup.as_ref().is_some_and(|it| it.root() == dir.root() || is_linked(it))
     }
 
-    /// `MANGROVE_BACKUP_DIR`, if it holds a backup. It is an error if it did and does not any more.
+    /// Returns `MANGROVE_BACKUP_DIR` if it holds a backup. Fails if its backup has disappeared.
     pub fn present_backup(&self) -> io::Result<Option<Folder>> {
         let Some(dir) = &self.backup else { return Ok(None) };
         if dir.stat(MANIFEST)?.is_some() || has_data(dir)? {
@@ -59,9 +58,9 @@ impl Site {
         Ok(markers.into_iter().map(|stat| Some(stat?.modified)).min().flatten())
     }
 
-    /// Notes that a folder holds this store's backup. Only a `good` one has its time noted.
+    /// Records that `dir` holds this store's backup. The time is updated only if `is_good`.
     pub(super) fn note_backup(&self, dir: &Folder, is_good: bool) -> io::Result<()> {
-        // The files are made anew, since another user may have made the last ones.
+        // The markers are recreated and not touched, because another user may own the old files.
         if is_good {
             self.store.discard(&marker_of(dir))?;
         }
@@ -76,12 +75,12 @@ impl Site {
         Ok(())
     }
 
-    /// For the boot. A backup that cannot be read does not stop it.
+    /// Refuses the boot if the backup is ahead of the store. An unreadable backup is only logged.
     pub fn require_store_not_behind(&self, files: &Files) -> io::Result<()> {
         let check = |dir: Folder| {
             let copy = files.at(&dir);
             if require_same_format(&copy.folder, &Format::of(files.key.as_ref())).is_err() {
-                // After a conversion the two cannot be compared, but a converted store is not empty.
+                // Different formats cannot be compared, so only an empty store counts as behind.
                 let log = Listing::of_logs(&copy.folder, None)?.logs.pop().map(|it| it.path);
                 return Ok(if has_data(&files.folder)? { None } else { log });
             }
@@ -109,7 +108,7 @@ impl Site {
 }
 
 impl Sides<'_> {
-    /// Names something that the backup has, that the store has no record of, and that no erasure explains.
+    /// Names an erasure or an unerased line that the backup has and the store never had, if any.
     pub(super) fn backups_lead(&mut self) -> io::Result<Option<String>> {
         let damaged = self.ledgers.damaged(Store).count();
         if let Some(erasure) = self.ledgers.lacking(Store).nth(damaged) {
@@ -118,7 +117,7 @@ impl Sides<'_> {
         let store = &self.files[Store].folder;
         let copy = &self.files[Backup].folder;
         for found in Listing::of_logs(copy, None)?.logs {
-            // Nearly always the backup's record is a part of the store's, and no log need be read.
+            // Usually the store's record has every checksum in the backup's, so no log is read.
             let snapshots = self.snapshots(&found.path)?;
             let [own, copied] = &snapshots.0;
             if let (Some(own_record), Some(record)) = (own.record(store)?, copied.record(copy)?)
@@ -153,7 +152,7 @@ pub fn require_same_format(dir: &Folder, format: &Format) -> io::Result<()> {
 }
 
 impl Task<'_> {
-    /// Takes the right to write a backup. It waits for another backup that is under way.
+    /// Locks `dir` for writing a backup, and waits if another backup holds the lock.
     pub(super) fn take_lease(&self, dir: &Folder) -> io::Result<Lease> {
         let path = dir.root();
         let store = &self.files.folder;
@@ -176,7 +175,7 @@ impl Task<'_> {
         loop {
             let lease = Lease::take(dir);
             let is_held = lease.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock);
-            // A service never lets go, and it alone has a control folder.
+            // A control folder means that a service holds the lock, and it will never release it.
             if !is_held || dir.stat(CONTROL)?.is_some() {
                 return lease;
             }

@@ -52,7 +52,7 @@ impl Task<'_> {
         }
         let mut transaction = Transaction::begin(store)?;
         let count = self.convert_into(&Files::unchecked(transaction.staged.at(""), to))?;
-        // No backup in the old form can be brought up to date, so the next begins in an empty folder.
+        // A backup in the old format cannot be updated, so the next must start in an empty folder.
         transaction.steps.push(Step::Remove(BACKUPS.into()));
         transaction.commit(CONVERTING)?;
         Ok(format!("the store is now {state}; {count} files were converted"))
@@ -65,7 +65,7 @@ impl Task<'_> {
             old.folder.stat(dir)?.map(|_| new.folder.make_durable_dir(dir)).transpose()?;
         }
         let is_sealed = |path: &str| SEALED.iter().any(|dir| Path::new(path).starts_with(dir));
-        // Such a folder could not be moved, and by then it would be too late to refuse.
+        // An unreadable folder would fail the move after the commit, so refuse it now.
         for path in listing.litter.iter().filter(|path| is_sealed(path)) {
             if matches!(old.folder.stat(path), Ok(Some(stat)) if stat.kind == FileKind::Folder) {
                 old.folder
@@ -73,7 +73,7 @@ impl Task<'_> {
                     .map_err(|error| about("move this out of the store", error))?;
             }
         }
-        // A stray file may be a copy of a log or a key, so it is sealed like one.
+        // A stray file may be a copy of a log or a key, so it is sealed too.
         let (mut texts, others): (Vec<_>, _) =
             listing.strays.iter().partition(|it| is_sealed(&it.path));
         for stray in others {
@@ -117,12 +117,12 @@ impl Task<'_> {
     }
 }
 
-/// Converts one file. Blank, damaged and unfinished lines are converted like any other, so that the
-/// way back gives the same bytes.
+/// Converts one file. Blank, damaged and unfinished lines are converted like any other, so that
+/// converting back gives the same bytes.
 struct Converter<'a> {
     task: &'a Task<'a>,
     path: &'a str,
-    /// The lines of a copy of a log may be sealed for its original.
+    /// The file's own codec, then its original's: a copied log is sealed under the original path.
     from: [LineCodec; 2],
     to: LineCodec,
     out: BufWriter<Draft>,
@@ -139,8 +139,8 @@ impl Converter<'_> {
         Ok(())
     }
 
-    /// Answers with the new record. No backup could mend a log once it is converted, so it must
-    /// have lost no line.
+    /// Converts a log, and returns the checksums for its new record. Fails if a line is missing,
+    /// because no older backup could mend the log once it is converted.
     fn add_log(&mut self) -> io::Result<Vec<u64>> {
         let old = &self.task.files;
         let mut lines = Snapshot::of(&old.folder, self.path.into())?.read(&old.folder)?;
@@ -149,7 +149,7 @@ impl Converter<'_> {
         while let Some(checked) = lines.next()? {
             match checker.content(&checked)? {
                 Content::Sound(..) => record.push(self.add(&checked.line, false)?),
-                // Nobody was promised it, and its zeros would not show through the other form.
+                // Drop it: the write was never acknowledged, and conversion would hide its zeros.
                 Content::Hole => {}
                 Content::Damaged(damage @ Damage::Utf16) => bail!("{}: {damage}", self.path),
                 Content::Damaged(Damage::Altered) => _ = self.add(&checked.line, true)?,
@@ -159,7 +159,7 @@ impl Converter<'_> {
         if lines.gaps().is_empty() { Ok(record) } else { Err(lost_lines(self.path)) }
     }
 
-    /// Answers with the checksum of the new line.
+    /// Converts and writes one line, and returns the new line's checksum.
     fn add(&mut self, line: &Line, is_altered: bool) -> io::Result<u64> {
         let path = self.path;
         let number = line.number;
@@ -172,10 +172,10 @@ impl Converter<'_> {
             }
             Some(plain) => self.to.encode(&plain)?.into_owned(),
             None if Part::of(path).is_none() => stored.to_vec(),
-            // Anybody could have written it, so it must not come to life in either form.
+            // Anybody could have written this line, so it must never become valid in either format.
             None => {
                 self.task.report.note(path, number, "does not open, and is kept as a damaged line");
-                // What it seems to say is kept, so that a post which it took back stays hidden.
+                // Keep any salvaged text, so that a post which the line took back stays hidden.
                 let text = String::from_utf8_lossy(&self.from[0].salvage(stored))
                     .replace(char::is_control, "?");
                 match text.is_empty() {

@@ -1,5 +1,5 @@
-//! `export`: all that one member and their agent wrote, in the clear, and nothing of anybody
-//! else's. It only reads the store, so it is safe beside a running service.
+//! `export` writes out, unencrypted, all that one member and their agent wrote, and nothing of
+//! anybody else's. It only reads the store, so it is safe beside a running service.
 
 use std::{
     collections::HashSet,
@@ -25,7 +25,7 @@ use crate::{
 const INDEX: &str = "index.txt";
 
 impl Task<'_> {
-    /// The index is placed last, so an export without one is unfinished.
+    /// Exports to `out`. `index.txt` is written last, so an export that lacks it is unfinished.
     pub fn export(&self, account: &Id, out: &Folder) -> io::Result<String> {
         let Self { files, report, .. } = self;
         if files.folder.contains(out.root()) {
@@ -79,7 +79,7 @@ impl Task<'_> {
         ))
     }
 
-    /// A member chose each file's name, so that is only in the index.
+    /// Copies the files out, named by digest. A member's file name is untrusted, so it is no path.
     fn export_files(&self, digests: &HashSet<Digest>, out: &Folder) -> io::Result<()> {
         let listing = Listing::of(&self.files.folder)?;
         for digest in digests {
@@ -99,7 +99,7 @@ impl Task<'_> {
     }
 }
 
-/// What the index says of one line. Typed text is indented and cannot steer a terminal.
+/// Formats a line's index entry. A member's text is indented, and cannot control a terminal.
 fn entry(log: &str, activity: &Activity) -> String {
     let (stamp, id) = activity.stamp_and_id();
     let actor = activity.actor();
@@ -125,7 +125,7 @@ fn entry(log: &str, activity: &Activity) -> String {
     entry + "\n\n"
 }
 
-/// A file begins with its first bytes, so that an unknown account leaves nothing behind.
+/// Appends to `file`, creating it on first use, so that an unknown account leaves nothing behind.
 fn append(file: &mut Option<BufWriter<Draft>>, out: &Folder, bytes: &[u8]) -> io::Result<()> {
     if file.is_none() {
         out.create()?;

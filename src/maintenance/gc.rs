@@ -1,7 +1,7 @@
 //! Removes temporary files, and uploads that no post ever named. It needs no free space.
 //!
-//! A publish renews its blob's modification time before it appends its line. So if a blob is
-//! still old at the moment of its removal, no line that the search missed can name it.
+//! A publish updates its blob's mtime before it appends its line. So if a blob is still old when it
+//! is removed, no line that was appended since the scan of the logs can name it.
 
 use std::{
     collections::HashMap,
@@ -17,15 +17,15 @@ use crate::{
     store::{Listing, Snapshot, disk::Stat, layout, ledger::Erased},
 };
 
-/// No upload waits this long for its publish.
+/// The age at which an unused upload is removed. No publish comes this long after its upload.
 const OLD: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sweep {
-    /// The service's own. It reads no log of a store that has no files.
+    /// The service's periodic run. It skips reading the logs if the store has no blobs.
     Scheduled,
     Ordered,
-    /// It goes on although a damaged line may name an upload. A missing line stops it all the same.
+    /// `--ignore-damage`: runs even if a damaged line may name an upload. Missing lines stop it.
     IgnoringDamage,
 }
 
@@ -39,7 +39,7 @@ pub fn is_old(stat: &Stat) -> bool {
     stat.modified < SystemTime::now() - OLD
 }
 
-/// Another implementation may have left its unfinished uploads beside the blobs.
+/// Whether `path` looks like a partial upload that another implementation left among the blobs.
 pub fn is_unfinished_upload(path: &str) -> bool {
     let name = path.strip_prefix("blobs/").unwrap_or_default();
     (name.starts_with('.') && !name.contains(".sw") || name.contains("tmp")) && !name.contains('/')
@@ -63,7 +63,7 @@ impl Task<'_> {
 
         folder.discard(layout::PROOFS)?;
         let mut temporary = 0;
-        // Under the lease, no temporary file is in use.
+        // With the service stopped, this command holds the lease, so no temporary file is in use.
         for draft in folder.drafts()? {
             temporary += remove_if(&draft, if serving.is_some() { is_old } else { |_| true })?;
         }
@@ -93,7 +93,7 @@ impl Task<'_> {
         ))
     }
 
-    /// What a `gc` of the stopped store would remove.
+    /// How many bytes a `gc` of the stopped store would remove.
     pub(super) fn collectable_bytes(&self, listing: &Listing) -> io::Result<u64> {
         let unnamed = self.unnamed_blobs(listing, Sweep::Ordered)?.unwrap_or_default();
         let unfinished = listing.strays.iter().filter(|it| is_unfinished_upload(&it.path));
@@ -103,13 +103,13 @@ impl Task<'_> {
         Ok(old.chain(drafts.into_iter().flatten()).map(|stat| stat.len).sum())
     }
 
-    /// The blobs that no line names, by path. `None` if damage leaves that open.
+    /// The blobs that no line names, by path. `None` if a damaged or missing line might name any.
     fn unnamed_blobs<'a>(&self, all: &'a Listing, sweep: Sweep) -> io::Result<Option<Unnamed<'a>>> {
         let files = &self.files;
         let minds_damage = sweep != Sweep::IgnoringDamage;
         let mut unnamed: Unnamed = all.blobs.iter().map(|it| (it.path(), it.stat)).collect();
         let logs = files.logs(&Listing::of_logs(&files.folder, None)?)?;
-        // An unmounted `log/` that was never seen looks like this, and then every posted file would go.
+        // This may be an unmounted `log/` with no records, and then every posted file would go.
         let is_suspect = logs.real.is_empty() && !all.actors.is_empty() && !unnamed.is_empty();
         if is_suspect && minds_damage && Erased::read(files)?.removed_logs().next().is_none() {
             bail!(
@@ -123,7 +123,7 @@ impl Task<'_> {
         for path in logs.real {
             real.add(files, &Snapshot::of(&files.folder, path)?)?;
         }
-        // What only a copy names is kept too, in case the operator means to put the copy back.
+        // Keep the blobs that a stray copy of a log names, in case the operator puts it back.
         for copy in logs.copies {
             copies.add(files, &Snapshot::of(&files.folder, copy.path)?)?;
         }

@@ -36,10 +36,10 @@ struct PostReport {
     author: String,
     /// `live`, `superseded`, `revoked` or `erased`.
     state: &'static str,
-    /// Oldest first. Other versions of the claim are among them.
+    /// The post's history, oldest first, including the claim's other versions.
     events: Vec<Happening>,
     readers: Vec<ReaderReport>,
-    /// The service keeps no list of members, so these stand for those who have never written.
+    /// The groups that can see the post. The service cannot list members who have never written.
     groups: Vec<String>,
 }
 
@@ -51,7 +51,7 @@ struct Happening {
     what: &'static str,
     to: Vec<String>,
     activity_id: String,
-    /// The log and the line's number.
+    /// Where the line is stored, as `path:number`.
     line: String,
 }
 
@@ -59,7 +59,7 @@ struct Happening {
 struct ReaderReport {
     subscription: String,
     actor: String,
-    /// `None` for somebody whom a group would include, but who blocks it or has yet to admit it.
+    /// `None` if the actor's group can see the post, but they block it or have yet to admit it.
     access: Option<Access>,
 }
 
@@ -68,16 +68,16 @@ struct ReaderReport {
 enum Access {
     Own,
     Visible,
-    /// A human who can read it, and has not let it through to their agent.
+    /// The human can read the post, and has not let it through to their agent.
     Held,
-    /// A human who can read it only in `pending`.
+    /// The human can read the post only in `pending`.
     Pending,
-    /// Somebody who can read it only in `flagged`, if they govern.
+    /// The actor can read the post only in `flagged`, and only if they govern.
     Flagged,
 }
 
 impl Task<'_> {
-    /// `id` is a post's, or that of any line about one.
+    /// `id` is a post's object or activity id, or the id of any activity that refers to the post.
     pub fn inspect(&self, id: &str, admission: Admission) -> io::Result<Inspection> {
         let mut sides = self.alone()?;
         let mut posts = Vec::new();
@@ -159,7 +159,7 @@ fn describe(logs: &[Log], folded: &Folded, no: EntryNo) -> io::Result<PostReport
     Ok(post)
 }
 
-/// What an event did to the post, and to whom. `None` if it is about another.
+/// Describes what an event did to post `no`, and to whom. `None` if it concerns another post.
 fn tell(
     facts: &Facts,
     no: EntryNo,
@@ -193,7 +193,7 @@ fn tell(
         EventKind::Reacted { reaction, post, stance }
             if post.object == entry.object_id || post.activity.as_ref() == Some(id) =>
         {
-            // The fold knows whether it counted, which it does not if the id was unknown then.
+            // Skip a reaction that the fold ignored because the post's id was unknown at the time.
             facts.last_reaction(no, *reaction, facts.names().find(&event.actor))?;
             let words = match reaction {
                 Reaction::Read => ["read", "undid their read"],
@@ -207,7 +207,7 @@ fn tell(
     Some((what, to.to_vec()))
 }
 
-/// Asks the visibility rule about each member whom the logs name, and about a stranger.
+/// Adds the members who can see the post. A made-up member shows whether a whole group can.
 fn add_readers(
     post: &mut PostReport,
     (facts, no): (&Facts, EntryNo),

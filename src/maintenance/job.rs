@@ -1,4 +1,4 @@
-//! The one runner of jobs. The command line, the control socket and the schedule all come here.
+//! Runs every maintenance job, for the command line, the control socket and the schedule alike.
 
 use std::{io, panic, path::PathBuf, sync::Arc};
 
@@ -11,7 +11,7 @@ use crate::{
     store::{Files, Folder, LogsLock, Store, cipher::StoreKey, durable::TMP, layout, transaction},
 };
 
-/// In the control folder: the last report of each worker.
+/// The subfolder of the control folder that holds each worker's last report.
 pub const REPORTS: &str = "reports";
 
 /// A store with its settings.
@@ -38,7 +38,7 @@ pub enum OnLoss {
     GiveUp,
 }
 
-/// A backup with no folder goes to `MANGROVE_BACKUP_DIR`, and a restore with none has no backup.
+/// With no `dir`, `Backup` uses `MANGROVE_BACKUP_DIR`, and `Restore` works on the store alone.
 pub enum Job {
     Verify { against: Option<PathBuf> },
     Backup { dir: Option<Folder>, is_new: bool },
@@ -46,18 +46,18 @@ pub enum Job {
     Gc(Sweep),
     Erase(Order),
     DryRunErase(Order),
-    // These two are for a backup that the running service does not know.
+    // The steps before and after a service's erasure, for a backup that it is not configured with.
     CheckBackupBefore(Order),
     CarryErasures(Order),
     Export { account: Id, dir: Folder },
     Convert(Conversion),
 }
 
-/// A job under way. Each command is one of its methods, and answers with the report's summary.
+/// A running job. Each command is a method that returns the summary for the report.
 pub struct Task<'a> {
     pub site: &'a Site,
     pub files: Files,
-    /// An empty second side. Its folder never exists.
+    /// An empty stand-in for the backup, for commands that use none. Its folder never exists.
     pub no_backup: Files,
     pub progress: &'a Progress,
     pub report: Report,
@@ -69,7 +69,7 @@ impl<'a> Task<'a> {
         Self { site, files, no_backup, progress, report: Report::default() }
     }
 
-    /// A task with a report of its own, on the same store or on its backup.
+    /// Makes a subtask with a separate report, which works on `files`: the store or its backup.
     pub fn on(&self, files: &Files) -> Self {
         Self::new(self.site, files.at(&files.folder), self.progress)
     }
@@ -84,13 +84,13 @@ impl Site {
         Ok(Self { backup: backup.map(|it| store.at(it)), store, key, control, serving: None })
     }
 
-    /// A panic fails its own job, and nothing else.
+    /// Runs a job. A panic is caught, so that it fails only this job.
     pub fn run(&self, job: Job, progress: &Progress) -> io::Result<Report> {
         panic::catch_unwind(panic::AssertUnwindSafe(|| self.carry_out(job, progress)))
             .unwrap_or_else(|_| Err(io::Error::other("the job met a fault in this program")))
     }
 
-    /// Runs work that reads the logs, while no other command replaces them.
+    /// Runs `work` under a shared lock, so that no other command replaces the logs meanwhile.
     pub fn read<T>(&self, work: impl FnOnce(Files) -> io::Result<T>) -> io::Result<T> {
         require_store(&self.store)?;
         let _shared = LogsLock::to_read(&self.store)?;
@@ -120,7 +120,7 @@ impl Site {
         Ok(task.report.saying(summary))
     }
 
-    /// First it finishes a transaction that was cut short, if it is this job's to finish.
+    /// Opens the store, after finishing any interrupted transaction that this job may finish.
     fn open_for(&self, job: &Job) -> io::Result<Files> {
         let store = self.store.at("");
         let key = self.key.clone();
@@ -136,7 +136,7 @@ impl Site {
                 transaction::finish(&store, layout::CONVERTING)?;
                 return Ok(Files::unchecked(store, from.clone()));
             }
-            // It can do without the key, but a wrong one must not pass for none.
+            // A backup can run without the key, but a wrong key must still be refused.
             (Job::Backup { .. }, _) if key.is_none() => return Ok(Files::unchecked(store, None)),
             _ => {}
         }

@@ -1,5 +1,5 @@
-//! A backup's record of each log's length and hash. Signatures cannot reveal a removed line, such as
-//! a revoke, and this can, even if the log's record was changed with it.
+//! A backup's manifest lists each log's length and SHA-256. It reveals a removed line, such as a
+//! revoke, even if the log's record was changed to match. Signatures cannot reveal that.
 
 use std::{collections::BTreeSet, io, path::Path};
 
@@ -30,12 +30,12 @@ pub struct Manifest {
     pub format: Format,
     pub created: String,
     pub shards: Vec<Extent>,
-    /// The number of the last erasure before it.
+    /// The number of the last ledger entry when the manifest was written.
     #[serde(default, skip_serializing_if = "is_default")]
     pub erasures: u64,
 }
 
-/// The beginning of a log, up to the end of a line.
+/// The length and hash of a log's prefix, which ends at a newline.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Extent {
     pub path: String,
@@ -60,7 +60,7 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// For a store that was restored from nothing but the backup in this folder.
+    /// Warns how old the backup in `folder` is. It ends the summary of a restore to an empty store.
     pub fn warning_of_age(folder: &Folder) -> String {
         let manifest = Self::read(folder, MANIFEST).ok();
         let age = match manifest.and_then(|it| Stamp::parse(&it.created)) {
@@ -81,8 +81,8 @@ impl Manifest {
 }
 
 impl Task<'_> {
-    /// Writes it for these tenants of a backup, and keeps what it says of others unless `only` is
-    /// `None`. Its date is that of the last whole backup with no fault. Answers with how many logs it has.
+    /// Writes the manifest, and returns how many logs it hashed. With `only`, other tenants keep
+    /// their old entries. `created` moves only after a full backup with no fault.
     pub(super) fn write_manifest(
         &self,
         dir: &Folder,
@@ -127,7 +127,7 @@ impl Extent {
         Ok(Self { path: path.to_owned(), length, sha256 })
     }
 
-    /// Why the log in `folder` does not begin with these bytes, if it does not.
+    /// Says how the log in `folder` fails to match this prefix, or `None` if it matches.
     fn flaw_in(&self, folder: &Folder, progress: &Progress) -> io::Result<Option<String>> {
         let Self { path, length, .. } = self;
         Ok(match folder.stat(path)? {
@@ -153,7 +153,7 @@ impl Against {
         Ok(Self { manifest: Manifest::read(&folder, &name_to_text(name))?, folder })
     }
 
-    /// Reports each log that is too short on both sides, unless a later erasure may have shortened it.
+    /// Reports each log that is too short on both sides, unless a later erasure may explain that.
     pub fn check_lengths(&self, Task { files, report, .. }: &Task) -> io::Result<()> {
         let Self { manifest, folder } = self;
         let erased = Erased::by(ledger(files)?.iter().skip(manifest.erasures as usize).flatten());
@@ -168,8 +168,8 @@ impl Against {
         Ok(())
     }
 
-    /// Reports each log that has done anything but gain lines or be erased, and notes each erasure.
-    /// Answers with how many logs it could not check.
+    /// Reports each log that has changed other than by appends and erasures, and notes each later
+    /// erasure. Returns how many logs it could not check.
     pub fn check(&self, task @ Task { files, progress, report, .. }: &Task) -> io::Result<usize> {
         let manifest = &self.manifest;
         let copy = files.at(&self.folder);
@@ -188,7 +188,7 @@ impl Against {
         for extent in manifest.shards.iter().filter(|it| !erased_later.has_removed(&it.path)) {
             let Some(flaw) = extent.flaw_in(&files.folder, progress)? else { continue };
             let path = &*extent.path;
-            // The copy shows whether the log has only been erased from, or merged with another copy.
+            // The backup's copy shows whether the change was only an erasure or a merge.
             if extent.flaw_in(&copy.folder, progress)?.is_none() {
                 let log = sides.read(&sides.snapshots(path)?, Signatures::AsTheService)?;
                 let is_in_ledger = |id| sides.ledgers.erased.of(path, id).is_some();

@@ -1,4 +1,4 @@
-//! Work on a whole store: checking, copying, tidying, converting it and answering for its data. All of it blocks.
+//! The operator's commands on a whole store, such as `backup` and `erase`. They use blocking I/O.
 
 mod backup;
 mod backup_dir;
@@ -31,7 +31,7 @@ use crate::{
     store::{Folder, layout},
 };
 
-/// A mistyped path must not pass for an empty store that is in good order.
+/// Fails unless `folder` holds a store, so that a mistyped path cannot pass for an empty store.
 pub fn require_store(folder: &Folder) -> io::Result<()> {
     let markers = [layout::FORMAT, layout::CHECKED, layout::CONVERTING, layout::RESTORING];
     let is_part = |name: &String| layout::DATA.iter().chain(&markers).any(|part| part == name);

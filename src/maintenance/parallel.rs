@@ -4,7 +4,7 @@ use std::{io, num::NonZero, sync::mpsc, thread};
 
 use parking_lot::Mutex;
 
-/// `produce` hands tasks to its argument. Answers with what `work` made of each, in their order.
+/// Runs `work`, on all cores, on each task that `produce` submits. Returns the results in order.
 pub fn in_parallel<T: Send, R: Send>(
     produce: impl FnOnce(&mut dyn FnMut(T) -> io::Result<()>) -> io::Result<()>,
     work: impl Fn(T) -> R + Sync,

@@ -12,12 +12,12 @@ use crate::{error::bail, text::printable};
 /// Findings past this many are counted and not kept.
 const FINDINGS: usize = 100_000;
 
-/// How many of its bytes a job has dealt with.
+/// A job's progress in bytes, and the flag that cancels it.
 #[derive(Default)]
 pub struct Progress {
     done: AtomicU64,
     total: AtomicU64,
-    /// A job may find more to do as it goes, and the percentage must not fall back then.
+    /// The highest percentage so far, so that progress never falls when a job finds more work.
     most_percent: AtomicU64,
     is_cancelled: AtomicBool,
 }
@@ -27,7 +27,7 @@ impl Progress {
         self.total.fetch_add(bytes, Relaxed);
     }
 
-    /// Fails once the job has been cancelled, which is how it stops.
+    /// Counts `bytes` as done. Fails if the job has been cancelled, which is how a job stops.
     pub fn advance(&self, bytes: u64) -> io::Result<()> {
         self.done.fetch_add(bytes, Relaxed);
         if self.is_cancelled() {
@@ -50,7 +50,7 @@ impl Progress {
     }
 }
 
-/// It names files and lines, and never holds content.
+/// A job's summary, faults and notes. It names files and lines, and never holds their content.
 #[derive(Default)]
 pub struct Report {
     pub summary: String,
@@ -69,7 +69,7 @@ impl Report {
         self.keep(path, line, what.to_string());
     }
 
-    /// It is only a note once the operator has given the thing up.
+    /// Reports a fault, or only a note if the operator has already given the item up as lost.
     pub fn fault_unless(&self, is_given_up: bool, path: &str, line: u64, what: impl fmt::Display) {
         match is_given_up {
             true => self.note(path, line, format!("{what}, and was given up")),
@@ -77,14 +77,14 @@ impl Report {
         }
     }
 
-    /// On one line.
+    /// The first two faults, joined on one line.
     pub fn first_faults(&self) -> String {
         let text = self.to_string();
         let faults = text.lines().skip(1).filter(|line| !line.contains(": note: "));
         faults.take(2).collect::<Vec<_>>().join("; ")
     }
 
-    /// Something that the operator may want to know, and that is no fault.
+    /// Reports something that the operator may want to know, and that is not a fault.
     pub fn note(&self, path: &str, line: u64, what: impl fmt::Display) {
         self.keep(path, line, format!("note: {what}"));
     }

@@ -26,7 +26,8 @@ use crate::{
 };
 
 impl Site {
-    /// The folder to restore from. Giving up what is lost needs none, but must not pass over one that is away.
+    /// Picks the folder to restore from. `--drop-damaged` works without a backup, but fails if the
+    /// backup has disappeared, because its disk may only be unmounted.
     pub fn backup_to_restore(
         &self,
         named: Option<Folder>,
@@ -63,7 +64,7 @@ impl Task<'_> {
             if on_loss == OnLoss::GiveUp {
                 self.give_up_in_backup(copy);
             }
-            // Where a log has lost its record with its end, only the manifest tells of that.
+            // Only the manifest reveals a log that was truncated together with its record.
             if let Ok(manifest) = Against::read(dir, &dir.path(MANIFEST)) {
                 manifest.check_lengths(self)?;
             }
@@ -75,7 +76,7 @@ impl Task<'_> {
         Ok(summary)
     }
 
-    /// Otherwise each later backup would report the loss again.
+    /// Gives up the same losses in the backup, or else every later backup would report them again.
     fn give_up_in_backup(&self, copy: &Files) {
         let check = self.on(copy);
         let manifest = copy.folder.path(MANIFEST);
@@ -89,7 +90,6 @@ impl Task<'_> {
     }
 }
 
-/// Answers with a summary.
 fn mend(sides: Sides, on_loss: OnLoss, was_empty: bool) -> io::Result<String> {
     let Pair([store, copy]) = sides.files;
     let ids = sides.tenant_ids()?;
@@ -128,9 +128,9 @@ fn mend(sides: Sides, on_loss: OnLoss, was_empty: bool) -> io::Result<String> {
 struct Planner<'a> {
     all: Inventory<'a>,
     transfer: Transfer,
-    /// The keys, and the posts whose files are given up.
+    /// For the ledger: the paths of given-up keys, and the ids of posts whose files are given up.
     lost: Vec<String>,
-    /// How many the store gains.
+    /// How many lines the store gains.
     lines: usize,
     files: usize,
     /// Whether the two sides have a line in common.
@@ -144,7 +144,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// A file that no line names comes back only into an empty store, since `gc` or `erase` may have taken it.
+    /// Plans the first copies. Only an empty store gets unused files: `gc` may have removed them.
     fn start(&mut self, was_empty: bool) -> Plan<'a> {
         let plan = self.transfer.start(&self.all, was_empty);
         let faults = self.all.actors.faults.clone().into_iter();
@@ -167,7 +167,7 @@ impl<'a> Planner<'a> {
         let restored = log.lacking_in(Store).count();
         let report = self.all.report;
         let is_damaged = !found.faults.is_empty();
-        // Its lines are whole, and an editor can bring them back only while they stay together.
+        // Leave a UTF-16 log untouched: its lines are intact, and an editor can convert it back.
         if found.faults.iter().any(|it| it.1 == Damage::Utf16.to_string()) && log.has_lost_lines() {
             return Plan::default();
         } else if log.is_unchanged_in(Store) && is_damaged && !log.has_lost_lines() {
@@ -183,7 +183,7 @@ impl<'a> Planner<'a> {
         {
             report.note(&log.path, 0, format!("was mended, and gained {restored} lines"));
         }
-        // Damage to the backup's record must not stop a tenant that has all that the backup has.
+        // The store has every sound line, so a damaged record in the backup must not fail it.
         if !found.snapshot.is_gone && log.sound_lines().all(|it| it.is_known_to(Store)) {
             let is_only_in_copy =
                 |it: &mut Line| it.state == State::Missing && !it.is_known_to(Store);

@@ -1,4 +1,4 @@
-//! A quick pass over logs, which parses only the lines that matter.
+//! Scans logs quickly: it parses only lines that are suspect, name a file or match a search.
 
 use std::{collections::HashSet, io};
 
@@ -17,7 +17,7 @@ pub struct Survey<'a> {
     pub files: HashSet<Digest>,
     /// Each damaged line: its log, its number and what is wrong.
     pub damage: Vec<(String, u64, String)>,
-    /// The same for lines that are missing, with no damaged one in their place.
+    /// Each run of missing lines that no damaged line accounts for, in the same form.
     pub losses: Vec<(String, u64, String)>,
 }
 
@@ -30,7 +30,7 @@ impl<'a> Survey<'a> {
         self.search(files, log, None, |_| Ok(()))
     }
 
-    /// `found` gets each line that has the text, parsed and as it is, or `None` if it is not sound.
+    /// Calls `found` for each line with `text`: its activity and plaintext, or `None` if not sound.
     pub fn search(
         &mut self,
         files: &Files,

@@ -24,10 +24,10 @@ use crate::{
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Usage {
-    /// A file that several name is stored once, so the rows can add up to more.
+    /// A shared file is stored once but counts in each row, so the rows can add up to more.
     store_bytes: u64,
     disk_free_bytes: u64,
-    /// If the date were now.
+    /// Both erasures are estimated with the present time as their cut-off.
     erase_revoked_would_free_bytes: u64,
     erase_replaced_would_free_bytes: u64,
     gc_would_free_bytes: u64,
@@ -79,7 +79,7 @@ fn measure(sides: &mut Sides, tenant: &TenantLogs) -> io::Result<TenantUsage> {
     let rows = logs.iter().map(|it| row(it.subscription(), it.found[Store].snapshot.len()));
     let mut subscriptions = Vec::from_iter(rows);
     let mut members = HashMap::new();
-    // By log, and under `None` for the tenant.
+    // Each file counts once per log, keyed by the log's index, and once per tenant, keyed `None`.
     let mut counted_files = HashSet::new();
     let folded = sides.fold(&logs, Admission::Hold, |log, line, activity| {
         let is_erased = sides.ledgers.erased.of(&logs[log].path, &line.id).is_some();

@@ -10,9 +10,9 @@ use super::{
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Depth {
-    /// Every signature, and every byte of each file.
+    /// Checks every signature, and every byte of each file.
     Full,
-    /// It trusts the records and the files, which have just been checked.
+    /// Skips the files and the recorded lines' signatures, which `restore` has just checked.
     Quick,
 }
 

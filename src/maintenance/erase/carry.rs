@@ -1,4 +1,4 @@
-//! An erasure and `MANGROVE_BACKUP_DIR`. It succeeds only if the text is then on neither side.
+//! Applies an erasure to `MANGROVE_BACKUP_DIR`. It succeeds only if neither side keeps the text.
 
 use std::{collections::BTreeSet, io};
 
@@ -28,8 +28,8 @@ impl Task<'_> {
         Ok(Some(copy))
     }
 
-    /// The backup, if it may have versions of its own or lines that would be given up. One that
-    /// cannot be read must not keep the text in the store, and [`Self::carry`] reports it.
+    /// Returns the backup if planning needs it: it may have extra versions, or lines that the store
+    /// would give up. An unreadable backup must not block the erasure; [`Self::carry`] reports it.
     pub(super) fn backup_to_read(&self, order: &Order) -> Option<Files> {
         let copy = self.open_backup().ok()??;
         let lead = self.beside(&copy).ok()?.backups_lead().ok()?;
@@ -38,7 +38,8 @@ impl Task<'_> {
         (lead.is_some() || passes_damage).then_some(copy)
     }
 
-    /// No request may name a path, so the service cannot erase from a backup that it does not know.
+    /// Fails if some of the target is only in a backup that the service is not configured with. The
+    /// service could not erase it there, because no request may name a path.
     pub fn check_backup(&self, order: &Order) -> io::Result<String> {
         if let Some(copy) = self.backup_to_read(order)
             && self.plan_erasure(&copy, order)?.takes_from_backup_only
@@ -51,7 +52,7 @@ impl Task<'_> {
         Ok(String::new())
     }
 
-    /// After the service's erasure. The stubs show what to look for in the backup.
+    /// Erases from the backup after the service has erased. The stubs show what to look for.
     pub fn carry_after_service(&self, order: Order) -> io::Result<String> {
         let planning = self.on(&self.files);
         let order = Order { on_loss: OnLoss::Keep, ..order };
@@ -60,7 +61,7 @@ impl Task<'_> {
         Ok(format!("the service has finished{}", self.carry(&order, &plan)))
     }
 
-    /// Takes the store's erasures to its backup, or reports a fault. Answers with the summary's end.
+    /// Applies the store's erasures to its backup, or reports a fault. Returns the summary's end.
     pub(super) fn carry(&self, order: &Order, plan: &ErasurePlan) -> String {
         let name = self.site.backup.as_ref().map(ToString::to_string).unwrap_or_default();
         let carry = |copy: Files| self.on(&self.files).carry_to(&copy, order, plan);
@@ -86,11 +87,11 @@ impl Task<'_> {
         }
         let lead = sides.backups_lead()?;
         let is_only_this = matches!(&lacking[..], [it] if plan.erasure.is_same_as(it));
-        // Only a whole backup finds a file that no line names any more.
+        // Only a full backup finds a file that no line names any more.
         let knows_files =
             lacking.iter().all(|it| it.files == 0) || is_only_this && !plan.files.is_empty();
         let is_partial = lead.is_none() && !lacking.is_empty() && knows_files;
-        // A stub has lost its cell, so nothing ties the backup's own versions to an earlier erasure.
+        // Stubs have no cell, so backup-only versions cannot be matched to an earlier erasure.
         let is_late =
             !is_only_this && (!lacking.is_empty() || matches!(order.target, Target::Post(_)));
         let scope = Scope {

@@ -30,7 +30,7 @@ impl ErasurePlan<'_> {
             *size = stat.map_or(0, |it| it.len);
         }
         self.leftovers = find(files, self, sides.report)?;
-        // signers.json has offsets into the old logs. A manifest, or a proof of version 1.1, has their hashes.
+        // These go stale: signers.json has the old logs' offsets, and the other two their hashes.
         let outdated = [SIGNERS, MANIFEST, PROOFS].map(String::from);
         let leftovers = self.leftovers.iter().map(|it| it.path.clone());
         self.changes.removals = self.file_paths(files).chain(leftovers).chain(outdated).collect();
@@ -38,7 +38,7 @@ impl ErasurePlan<'_> {
         Ok(())
     }
 
-    /// Another tenant may name a file that would go. None is read unless one would.
+    /// Keeps the files that other tenants name. Reads their logs only if a file is to be removed.
     fn keep_files_of_other_tenants(&mut self, sides: &Sides, order: &Order) -> io::Result<()> {
         let mut survey = Survey::new(sides.progress);
         for id in sides.tenant_ids()?.difference(&self.tenants) {
@@ -60,7 +60,7 @@ impl ErasurePlan<'_> {
     }
 }
 
-/// The files of a store or a backup that may hold what is erased, beside its logs and posted files.
+/// Finds the torn files, stray files and copies of logs that may hold the erased text.
 pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Vec<Leftover>> {
     let listing = Listing::of(&files.folder)?;
     let mut leftovers = Vec::new();
@@ -72,11 +72,11 @@ pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Ve
             remove(torn, "a line that was set aside may hold the text");
         }
     }
-    // In a sealed store, a copy from before `seal` still has the digest for its name.
+    // In a sealed store, a copy from before `seal` is still named by its plain digest.
     let names: HashSet<_> =
         plan.file_paths(files).chain(plan.files.keys().map(|it| format!("blobs/{it}"))).collect();
     for stray in &listing.strays {
-        // A blob's name has 64 characters, wherever in a stray's path it is.
+        // Look for a blob's 64-character name anywhere in the stray file's path.
         let mut windows =
             stray.path.as_bytes().windows(64).filter_map(|it| str::from_utf8(it).ok());
         let may_be_file = !names.is_empty()
@@ -103,12 +103,12 @@ pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Ve
                 remove(log, "it holds a copy of what is erased");
                 continue;
             }
-            // What was taken for a copy may be a subscription's own log.
+            // The supposed copy may be a subscription's real log.
             Some(original) => format!(
                 "looks like a copy of {original}, but has lines of its own; move whichever is the \
                  copy out of the store"
             ),
-            // A copy of a tenant's folder looks like another tenant, whose lines are not ours to change.
+            // A copied tenant folder looks like another tenant, which this erasure must not change.
             None => format!(
                 "has the same lines as a log of {}; move whichever tenant's folder is the copy out \
                  of log/ and checked/, in the store and in its backup",

@@ -20,14 +20,14 @@ use crate::{
 #[derive(Default)]
 pub struct Located {
     pub ids: Vec<String>,
-    /// For a post, its activity id, if the id that was given can mean no other.
+    /// For `--post`, the post's activity id, if the given id can mean no other post.
     pub proven: Option<ActivityId>,
-    /// No sound line has the post, but a damaged one names it, in a log or set aside.
+    /// Whether no sound line has the post. `ids` then has the tenants whose damaged lines name it.
     pub is_damaged: bool,
 }
 
-/// A tenant's writes are held while it is planned for. So where the service `is_serving`, an erasure
-/// by date first folds each tenant, to leave out those that have nothing to erase.
+/// Finds the tenants to erase from. Planning blocks a tenant's writes, so if `is_serving`, an
+/// erasure by date first folds each tenant, and leaves out any with nothing to erase.
 pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result<Located> {
     let mut located = Located::default();
     let mut damaged = BTreeSet::new();
@@ -52,7 +52,7 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
                 is_theirs || has_lost_lines
             }
             Target::Post(id) => {
-                // Other characters may be escaped in the log.
+                // Other characters may be escaped in the log, so then every post is parsed.
                 let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || ":._-".contains(c));
                 let text = format!("{:?}", if is_plain { id } else { "object" });
                 let mut has_id = false;
@@ -61,7 +61,7 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
                     let Some(post) = line.filter(|it| it.is_version()) else { return };
                     let own = ActivityId::parse(post.id());
                     has_id |= post.subject() == id;
-                    // A member may choose any text as an object id, even another tenant's id.
+                    // Only a derived object id is proof: a member may choose another tenant's id.
                     if post.id() == id || post.subject() == id && own.minted_object_id() == *id {
                         located.proven = Some(own);
                     }
@@ -89,7 +89,7 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
     Ok(located)
 }
 
-/// Answers with whether a line is damaged or missing.
+/// Searches a tenant's logs on both sides. Returns whether any line is damaged or missing.
 fn search(
     sides: &Sides,
     tenant: &TenantLogs,

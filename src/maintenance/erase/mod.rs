@@ -1,8 +1,8 @@
-//! `erase`. Each erased line becomes a stub that its author's key signs again, and each erased
-//! claim ends in a tombstone. The ordinary fold, and the Go service's, do the rest.
+//! `erase` replaces each erased line with a stub, signed again with its author's key, and ends each
+//! erased claim with a tombstone. So neither our fold nor the Go service's needs a special case.
 //!
-//! It finds the tenants, holds their writes, plans, and commits the plan in one transaction. The
-//! backup then follows from the ledger, as it would at the next `backup`.
+//! It finds the tenants, blocks their writes, plans, and commits the plan in one transaction. The
+//! backup is then updated from the ledger, as it would be at the next `backup`.
 
 mod carry;
 mod leftovers;
@@ -47,9 +47,9 @@ pub enum Target {
 pub struct Order {
     pub target: Target,
     pub reason: String,
-    /// A damaged line may hold the text, and a lost signing key cannot sign its stubs.
+    /// Whether to give up damaged lines, which may hold the text, and lost keys, which cannot sign.
     pub on_loss: OnLoss,
-    /// It decides which versions are claims.
+    /// The admission setting, which decides which versions are still somebody's claim.
     pub admission: Admission,
 }
 
@@ -68,7 +68,7 @@ impl Task<'_> {
             |id: &String| Some(serving?.runtime.block_on(serving?.store.hold(&Id::parse(id)?)));
         let holds: Vec<_> = tenants.ids.iter().filter_map(hold).collect();
         let mut plan = ErasurePlan::for_logs(&mut sides, order, tenants)?;
-        // A publish of the same bytes waits, so no line that the search misses can name a file that goes.
+        // Lock the files to be removed, so that no publish can name them after the scan below.
         let lock = |digest| serving.map(|it| it.runtime.block_on(it.store.blob_locks.lock(digest)));
         let locks: Vec<_> = plan.files.keys().copied().map(lock).collect();
         plan.add_leftovers(&sides, order)?;
@@ -93,7 +93,7 @@ impl Task<'_> {
         Ok(summary + &self.carry(order, &plan))
     }
 
-    /// It only reads, so it is safe beside a running service.
+    /// Reports what `erase` would do. It only reads, so it is safe beside a running service.
     pub fn dry_run(&self, order: &Order) -> io::Result<String> {
         let backup = self.backup_to_read(order);
         let plan = self.plan_erasure(backup.as_ref().unwrap_or(&self.no_backup), order)?;
@@ -117,7 +117,7 @@ impl Task<'_> {
     }
 }
 
-/// A draft may hold anything, and so may what somebody else left among them.
+/// Empties `tmp/` except for `in_use`. Any file there, ours or not, may hold the erased text.
 fn empty_tmp(folder: &Folder, in_use: &[String]) -> io::Result<()> {
     folder.remove_all(folder.list(TMP)?.iter().filter(|it| !in_use.contains(it)).map(|it| &**it))
 }
@@ -138,7 +138,7 @@ fn commit(
 }
 
 fn require_room(store: &Folder, plan: &ErasurePlan) -> io::Result<()> {
-    /// A transaction makes some folders and files of its own.
+    /// The inodes that a transaction needs for its own folders and files.
     const INODES: u64 = 16;
     let needed = plan.room_needed();
     let is_short = |Space { bytes, inodes }| {

@@ -30,22 +30,20 @@ use crate::{
     },
 };
 
-/// What an erasure does, or would do.
 #[derive(Default)]
 pub struct ErasurePlan<'a> {
-    /// What is written to the store.
     pub changes: Plan<'a>,
-    /// Its entry in the ledger.
+    /// The new ledger entry.
     pub erasure: Erasure,
     /// The tenants that hold something of the target, even if only stubs.
     pub tenants: BTreeSet<String>,
-    /// The posted files that go, with their sizes.
+    /// The posted files to remove, with their sizes.
     pub files: BTreeMap<Digest, u64>,
     pub leftovers: Vec<Leftover>,
     pub traces: Traces,
     pub takes_from_backup_only: bool,
     versions: u64,
-    /// The activity ids of the posts that have the id that was asked for.
+    /// For `--post`, the activity ids of the posts that match the given id.
     posts: BTreeSet<String>,
     kept_files: HashSet<String>,
     /// The actors who must sign a stub or a new line.
@@ -53,7 +51,7 @@ pub struct ErasurePlan<'a> {
 }
 
 impl<'a> ErasurePlan<'a> {
-    /// Afterwards `files` has each file that no line of these tenants keeps.
+    /// Plans the changes to the logs. `files` may still include files that other tenants name.
     pub fn for_logs(sides: &mut Sides<'a>, order: &Order, located: Located) -> io::Result<Self> {
         let mut plan = Self::default();
         if let Target::Account(id) = &order.target {
@@ -104,7 +102,7 @@ impl<'a> ErasurePlan<'a> {
         Ok(())
     }
 
-    /// Answers with whether the tenant holds anything of the target.
+    /// Plans the erasure in one tenant. Returns whether the tenant holds anything of the target.
     fn erase_from(
         &mut self,
         sides: &Sides,
@@ -112,7 +110,7 @@ impl<'a> ErasurePlan<'a> {
         order: &Order,
         located: &Located,
     ) -> io::Result<bool> {
-        // The fold keeps no trace of an account's other lines, though a reaction may name any text.
+        // Collect the account's lines with no object. The fold omits them, but they may hold text.
         let mut other_lines = Vec::new();
         let folded = sides.fold(logs, order.admission, |log, line, activity| {
             let is_theirs =
@@ -162,7 +160,7 @@ impl<'a> ErasurePlan<'a> {
             let Some(&erasing) = selection.lines.get(&key) else { continue };
             let activity = reader.stored_activity(line)?;
             let changes = line.erase(&activity, erasing, log.files[Store])?;
-            // A copy from before an earlier erasure may have come back.
+            // Trace a version that is already a stub too: an unerased copy may have come back.
             if changes || activity.is_version() {
                 self.traces.add(&log.path, line);
             }
@@ -188,8 +186,8 @@ impl<'a> ErasurePlan<'a> {
         self.traces.add_beginning(log)
     }
 
-    /// The backup's own lines stay there. An unfinished line, a hole or a line that was given up may
-    /// hold the text, so none is kept, and neither is a file that only such a line names.
+    /// Adds a log to the plan, without its backup-only lines. Unfinished lines, holes and given-up
+    /// lines may hold the text, so they are dropped, as is any file that only they name.
     fn add(&mut self, mut log: Log<'a>) -> io::Result<()> {
         self.files.extend(log.erased_files().map(|digest| (digest, 0)));
         let given_up = log.given_up.drain(..).filter_map(|line| line.file);
@@ -228,7 +226,7 @@ impl<'a> ErasurePlan<'a> {
         Ok(())
     }
 
-    /// The option for the ledger. A mistyped id must not pass for an erasure.
+    /// Formats the target for the ledger. Fails if it is unknown, so a typo cannot seem to succeed.
     fn what(&self, sides: &Sides, target: &Target) -> io::Result<String> {
         let is_unknown = self.tenants.is_empty();
         let was_removed = |id| sides.ledgers.erased.removed_logs().any(|it| tenant_of(it) == id);
@@ -266,11 +264,11 @@ impl<'a> ErasurePlan<'a> {
         let old_logs = self.changes.logs.iter().map(|log| log.found[Store].snapshot.len());
         let others = self.leftovers.iter().map(|it| it.len).chain(self.files.values().copied());
         let new_logs = self.changes.logs.iter().map(Log::bytes);
-        // A stub can be longer than a short note.
+        // The total can be negative, because a stub can be longer than a short note.
         old_logs.chain(others).sum::<u64>().saturating_sub(new_logs.sum())
     }
 
-    /// Beside the logs there are their records, the ledger's entry and some folders, in whole blocks.
+    /// Estimates the room for the new logs, records, ledger entry and folders, in whole blocks.
     pub fn room_needed(&self) -> u64 {
         let kept = self.changes.logs.iter().filter(|log| !log.is_removed());
         let logs = kept.map(|log| log.bytes() + (8 * log.lines.len() + 8 * KIB) as u64);

@@ -1,4 +1,4 @@
-//! Which of a tenant's lines an erasure takes. The fold's slots and tombstones decide.
+//! Selects the lines of a tenant to erase, from the slots and tombstones in its facts.
 
 use std::collections::HashMap;
 
@@ -14,11 +14,11 @@ use crate::{
 
 pub struct Selection<'a> {
     facts: &'a Facts,
-    /// By their ids and not their places, so that a line that a log holds twice goes both times.
+    /// The lines to erase. They are keyed by id, so that a duplicated line is erased both times.
     pub lines: HashMap<(ShardNo, ActivityId), Erasing>,
     /// The newest version of each claim that is still live.
     pub to_revoke: Vec<EntryNo>,
-    /// For one post: the activity id of each that has its id.
+    /// For `--post`, the activity ids of the posts that match the given id.
     pub posts: Vec<String>,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Selection<'a> {
         let is_early_revoke = |no: &EntryNo| !is_version(no) && facts.entry(*no).stamp < before;
         let older = facts.entries(slot, None).skip_while(|no| !is_early_revoke(no));
         let withdrawn = older.filter(is_version).collect_vec();
-        // Revokes of unknown ids take room too.
+        // A slot with only old revokes of unknown ids is erased too, because it takes room.
         let is_whole = match facts.versions(slot, None).next() {
             Some(newest) => withdrawn.first() == Some(&newest),
             None => facts.entries(slot, None).all(|no| is_early_revoke(&no)),
@@ -83,7 +83,7 @@ impl<'a> Selection<'a> {
         if is_whole {
             self.take_slot(slot);
         } else {
-            // The later versions spell the cell anyway, so it stays.
+            // Keep the cell, because the later versions show it anyway.
             withdrawn.into_iter().for_each(|no| self.take(no, Erasing::TEXT));
         }
     }

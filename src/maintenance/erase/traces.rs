@@ -1,4 +1,4 @@
-//! What gives an erased line away outside its own log.
+//! Recognises copies of erased lines in other files, by their ids, checksums or text.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -18,11 +18,11 @@ use crate::{
 pub struct Traces {
     ids: HashSet<ActivityId>,
     checksums: HashSet<u64>,
-    /// The logs that the lines are in. A sealed copy of a line opens only under its log's path.
+    /// The erased lines' logs. A sealed copy of a line decrypts only under its log's path.
     logs: BTreeSet<String>,
-    /// The time and id of each log's first line. The id alone would not do, since a retry key gives it.
+    /// The time and id of each log's first line. An id alone can recur if a retry key is reused.
     beginnings: BTreeSet<(Stamp, ActivityId)>,
-    /// Any other text that does, such as how the lines of an erased account name their actor.
+    /// Further text to search for, such as the `actor` field of an erased account's lines.
     text: Option<String>,
 }
 
@@ -45,7 +45,7 @@ impl Traces {
         Ok(())
     }
 
-    /// For a file that is not one of the erased logs, and may have any form.
+    /// Whether a file other than the erased logs, in any format, holds an erased line.
     pub fn are_in(&self, files: &Files, path: &str) -> io::Result<bool> {
         let has_text = |text: &[u8]| {
             self.text.as_ref().is_some_and(|it| memmem::find(text, it.as_bytes()).is_some())
@@ -56,7 +56,7 @@ impl Traces {
         })
     }
 
-    /// Whether a file begins as one of the erased logs does.
+    /// Whether a file has the same first line as one of the erased logs.
     pub fn begin_alike(&self, files: &Files, path: &str) -> io::Result<bool> {
         let is_beginning = |it: Activity| self.beginnings.contains(&it.stamp_and_id());
         self.find_line(files, path, |_, text| {
@@ -64,7 +64,7 @@ impl Traces {
         })
     }
 
-    /// The first answer that `look` gives. It gets each line as it is stored, and as it opens.
+    /// Calls `look` with each line, as stored and as decrypted, and returns its first `Some`.
     fn find_line(
         &self,
         files: &Files,

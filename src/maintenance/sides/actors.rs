@@ -1,4 +1,4 @@
-//! The two sides' signing keys and actor documents: which files are sound, and whose they are.
+//! Compares the signing keys and actor documents of the store and the backup.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -18,22 +18,22 @@ use crate::store::{
 
 #[derive(Default)]
 pub struct Actors {
-    /// By actor. There are several where the files disagree, and the likeliest comes first.
+    /// Each actor's public keys, likeliest first. An actor has several if their files disagree.
     public_keys: HashMap<String, Vec<VerifyingKey>>,
-    /// The files that are missing or damaged on that side, and sound on the other.
+    /// For each side, the files that are missing or damaged there, and sound on the other side.
     pub to_mend: Pair<Vec<String>>,
     /// The files that neither side has whole, or that differ and cannot be checked.
     pub faults: Vec<(String, &'static str)>,
     /// Whether both sides have actors, and none has the same key on both.
     are_strangers: bool,
-    /// The key file of an actor who is somebody else on each side.
+    /// The key file of the first actor who has a different key on each side.
     pub conflict: Option<String>,
 }
 
-/// A key file or a document.
+/// A key file or an actor document, as read from one side.
 struct Found {
     bytes: Zeroizing<Vec<u8>>,
-    /// `None` if it is damaged, or sealed under a key that is not at hand.
+    /// `None` if the file is damaged, or is sealed and the store's key is unavailable.
     public_key: Option<VerifyingKey>,
 }
 
@@ -85,8 +85,8 @@ impl Actors {
         let [in_keys, in_documents] =
             [&keys, &documents].map(|found| Pair::of(|side| found[side].as_ref()?.public_key));
 
-        // A side vouches for a key if its two files agree on it. Otherwise a key file counts for more,
-        // because it checks itself.
+        // A side vouches for a public key if its key file and document agree. Failing that, a key
+        // file outranks a document, because its seed must match its public key.
         let vouched =
             Pair::of(|side| in_documents[side].filter(|it| !has_key || Some(*it) == in_keys[side]));
         let likeliest_first = [vouched[Backup], vouched[Store]].into_iter().chain(in_keys.0);

@@ -1,4 +1,4 @@
-//! The service's own fold, run by a command over one tenant's logs.
+//! Runs the service's reducer over one tenant's logs, for a maintenance command.
 
 use std::io;
 
@@ -13,15 +13,15 @@ use crate::{
     store::{LineChecker, layout::tenant_of},
 };
 
-/// In these facts, a line's offset and number are its place in its [`Log`].
+/// A tenant's facts. Here a span's offset is not in bytes: it is an index into [`Log::lines`].
 pub struct Folded {
     pub facts: Facts,
-    /// In the order of the logs.
+    /// Each log's shard number, in the order of the logs.
     pub shards: Vec<ShardNo>,
 }
 
 impl Sides<'_> {
-    /// `visit` sees each activity on its way into the facts, with the place of its log.
+    /// Folds the logs into facts. Calls `visit` with each sound line and the index of its log.
     pub fn fold(
         &self,
         logs: &[Log],
@@ -61,15 +61,15 @@ impl Sides<'_> {
 }
 
 impl Folded {
-    /// The place of an entry's log, and of its line in that.
+    /// Returns the index of an entry's log, and the index of its line in that log.
     pub fn places(&self, entry: EntryNo) -> (usize, usize) {
         let Span { shard, offset, .. } = self.facts.entry(entry).span;
         (self.shards.partition_point(|it| *it < shard), offset as usize)
     }
 
-    /// A Delete of a version, whose line is `post`, and of all before it. It goes wherever a revoke
-    /// would. The author signs it, also if that is an agent, because the Go service withdraws only
-    /// what a Delete's own actor wrote.
+    /// Builds a Delete that withdraws `version`, whose activity is `post`, and all earlier
+    /// versions. It is addressed as a revoke would be. Its actor is the author, even an agent,
+    /// because the Go service withdraws only what a Delete's own actor wrote.
     pub fn revoke(
         &self,
         version: EntryNo,
@@ -82,7 +82,7 @@ impl Folded {
         let entry = facts.entry(version);
         let home = facts.home(version);
         let object = post.into_shown().1;
-        // Where the Go service reused the id, it would lead the Delete to another slot.
+        // If the Go service reused this object id, it may mean another slot, so use a stand-in id.
         let meant = facts.post_by_object(TextHash::of(&object.id), home.subscription);
         let is_reused = meant.map(|post| facts.entry(post).slot) != Some(entry.slot);
         let object_id = if is_reused { StandIn::for_line(&id).object_id() } else { object.id };

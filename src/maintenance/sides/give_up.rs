@@ -1,5 +1,5 @@
-//! Giving up the lines that neither side has whole. What the fold inferred from each is written
-//! down as a line of its own, so that nobody sees more than before.
+//! Drops the lines that are damaged or missing on both sides. Any revoke, block or the like that
+//! the fold inferred from them is written as a new line, so that nobody sees more than before.
 
 use std::{collections::BTreeMap, io, ops::Range};
 
@@ -11,12 +11,12 @@ use crate::{
 };
 
 impl Sides<'_> {
-    /// For one tenant's logs.
+    /// Drops the lost lines from one tenant's logs, and adds the lines that replace them.
     pub fn give_up(&self, logs: &mut [Log]) -> io::Result<()> {
         if !logs.iter().any(Log::has_lost_lines) {
             return Ok(());
         }
-        // The admission changes nothing that is inferred.
+        // The admission setting does not affect what the fold infers from damage.
         let folded = self.fold(logs, Admission::Hold, |_, _, _| ())?;
         for (number, log) in logs.iter_mut().enumerate() {
             let mut lines = Vec::new();
@@ -38,7 +38,8 @@ impl Sides<'_> {
     }
 }
 
-/// A take-back, a block or an unfollow takes the damaged line's place, since a later line may undo it.
+/// Builds the take-backs, blocks and unfollows that the fold inferred from a run of lost lines.
+/// They go in the run's position and not at the log's end, because a later line may undo them.
 fn write_down(
     folded: &Folded,
     number: usize,
@@ -99,7 +100,8 @@ fn write_down(
     writes.into_iter().map(write).collect()
 }
 
-/// Each revoke is stamped just after its version, so that the claim's later versions stay.
+/// Revokes each version that a lost line may have withdrawn. A revoke is dated just after its
+/// version, so that the claim's later versions stay.
 fn revoke_what_is_in_doubt(
     folded: &Folded,
     number: usize,

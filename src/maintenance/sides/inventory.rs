@@ -1,4 +1,4 @@
-//! All that two sides hold, and the faults of the store. `verify`, `backup` and `restore` start here.
+//! Lists both sides and reports the store's faults, for `verify`, `backup` and `restore`.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -17,7 +17,7 @@ use crate::{
 pub struct Inventory<'a> {
     pub sides: Sides<'a>,
     pub report: &'a Report,
-    /// A sealed store can be backed up without its key.
+    /// False if the store is sealed and its key is unavailable. It can still be backed up.
     pub has_key: bool,
     pub actors: Actors,
     pub listings: Pair<Listing>,
@@ -26,7 +26,7 @@ pub struct Inventory<'a> {
 }
 
 impl<'a> Inventory<'a> {
-    /// Also answers with those of the tenants that can be listed. It checks no file yet.
+    /// Lists both sides, without checking blobs. Also returns the tenants that could be listed.
     pub fn take(sides: Sides<'a>, ids: &BTreeSet<String>) -> io::Result<(Self, Vec<TenantLogs>)> {
         let store = sides.files[Store];
         let report = sides.report;
@@ -53,13 +53,13 @@ impl<'a> Inventory<'a> {
         self.listings[side].has_blob(path) && !self.damaged_files[side].contains_key(path)
     }
 
-    /// It checks each signature, but for the lines in a record that is trusted.
+    /// Reads and merges a log. Verifies signatures, except of recorded lines where `trusts_record`.
     pub fn read(&mut self, log: &Pair<Snapshot>, trusts_record: Pair<bool>) -> io::Result<Log<'a>> {
         let all = Signatures::All { actors: &self.actors, trusts_record };
         self.sides.read(log, if self.has_key { all } else { Signatures::WithoutKey })
     }
 
-    /// Reports what is wrong with the store, but for its lines.
+    /// Reports the store's faults, except those in log lines, which [`Self::report_log`] covers.
     pub fn report_store(&self, tenants: &[TenantLogs]) {
         let Self { sides: Sides { ledgers, .. }, report, actors, .. } = self;
         let listing = &self.listings[Store];
@@ -122,7 +122,7 @@ impl<'a> Inventory<'a> {
     }
 }
 
-/// A file that `gc` has just taken is not damaged.
+/// Reads each blob, and returns the errors by path. A blob that `gc` just removed is no error.
 fn damaged_files(
     files: &Files,
     blobs: &[FoundBlob],

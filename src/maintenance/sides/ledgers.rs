@@ -1,4 +1,4 @@
-//! The erasures that either side has had. Each applies to both.
+//! Merges the erasure ledgers of the store and the backup. Each erasure applies to both sides.
 
 use std::{collections::HashMap, io};
 
@@ -16,11 +16,11 @@ use crate::{
 };
 
 pub struct Ledgers {
-    /// Each side's entries, from number 1 on. One that is lost or damaged is `None`.
+    /// Each side's entries, from number 1 on. A lost or damaged entry is `None`.
     pub stored: Pair<Vec<Option<Erasure>>>,
     /// Each erasure once, with the number that it has on each side.
     all: Vec<(Erasure, Pair<Option<u64>>)>,
-    /// By tenant, the places in `all` of the erasures that removed it.
+    /// For each tenant, the indexes in `all` of the erasures that removed it.
     removals: HashMap<String, Vec<usize>>,
     pub erased: Erased,
 }
@@ -62,8 +62,9 @@ impl Ledgers {
         (1..).zip(&self.stored[side]).filter(|it| it.1.is_none()).map(|it| it.0)
     }
 
-    /// How many lines at the start of a side's log went with its tenant, if any can have. On a side
-    /// that has had the erasure, a log is a new one unless it begins as the old one did.
+    /// Counts the leading lines of a side's log that `erase --tenant` removed, or `None` if no such
+    /// erasure applies. On a side that has the erasure, it applies only if the old log was put
+    /// back, which the time of its first line shows.
     pub fn removed_lines(
         &self,
         side: Side,
@@ -98,8 +99,8 @@ impl Ledgers {
         Ok(count)
     }
 
-    /// Versions 1.1 and 1.2 named lines by their numbers, which a merge may change. A number counts
-    /// only on a side that has had the erasure, and only if the line there is a stub.
+    /// Adds ids to ledger entries of versions 1.1 and 1.2, whose line numbers a merge may shift. A
+    /// number counts only on a side that has the entry, and only if the line there is a stub.
     pub fn name_lines_by_id(
         &mut self,
         path: &str,
@@ -109,7 +110,7 @@ impl Ledgers {
         if !self.erased.has_numbered_lines(path) {
             return Ok(());
         }
-        // A missing line has a place of its own only if no damaged one stands for it.
+        // Count missing lines only on a side with no damaged lines, which may be the same lines.
         let is_damaged = Pair::of(|side| lines[side].iter().any(|it| it.state == State::Damaged));
         let numbered = Pair::of(|side| {
             let has_place = |line: &&Line| !is_damaged[side] || line.state != State::Missing;
@@ -144,8 +145,8 @@ impl Ledgers {
         own.filter(|it| self.stored[side][it.number as usize - 1].as_ref() != Some(it)).collect()
     }
 
-    /// What a side must write to have every erasure, and `new` after them. An entry that it lacks
-    /// takes the place of one that is damaged, since that is most likely the same.
+    /// The entries that a side must write to have every erasure, followed by `new`. An added entry
+    /// takes the number of a damaged entry first, since the two are most likely the same.
     pub fn entries_for(&self, side: Side, new: Vec<Erasure>) -> Vec<Erasure> {
         let numbers = self.damaged(side).chain(self.stored[side].len() as u64 + 1..);
         let added = self.lacking(side).cloned().chain(new).zip(numbers);
@@ -153,7 +154,7 @@ impl Ledgers {
         self.updated(side).into_iter().chain(added).collect()
     }
 
-    /// Entries that give up these keys and files, and each of a side's entries that neither side has whole.
+    /// Builds a placeholder for each entry lost on both sides, and an entry that lists `given_up`.
     pub fn giving_up(&self, side: Side, given_up: Vec<String>) -> Vec<Erasure> {
         let entry = |reason: &str, given_up| Erasure {
             at: clock::now().coarse(),
@@ -170,7 +171,7 @@ impl Ledgers {
     }
 }
 
-/// `None` unless the line is a stub.
+/// Returns the erasing that produced this stub, or `None` if the activity is not a stub.
 fn erasing_that_left(activity: &Activity) -> Option<Erasing> {
     let erasing = match activity.stand_in_cell() {
         Some(cell) => Erasing { cell: Some(cell), loses_text: false },

@@ -1,4 +1,4 @@
-//! One log as a command means it to be. Its lines stay on disk until they are needed.
+//! A log as a command plans to write it. The lines' bytes stay on disk until they are needed.
 
 use std::{collections::HashSet, io};
 
@@ -20,7 +20,7 @@ pub enum State {
     Blank,
     Hole,
     Damaged,
-    /// Only its checksum is left, in the log's record.
+    /// The line is gone, and only its checksum is left, in the log's record.
     Missing,
 }
 
@@ -33,7 +33,7 @@ pub enum Presence {
     Present,
 }
 
-/// A new line is signed when it is written.
+/// Where a line's bytes come from. A new line is signed when it is written.
 #[derive(Clone)]
 pub enum Source {
     Stored { side: Side, offset: u64 },
@@ -43,16 +43,16 @@ pub enum Source {
 #[derive(Clone)]
 pub struct Line {
     pub state: State,
-    /// Where no id can be read, one is made of the checksum.
+    /// The activity's id. If it cannot be read, a placeholder is derived from the checksum.
     pub id: ActivityId,
     pub checksum: u64,
     pub source: Source,
-    /// In the file that it is stored in.
+    /// The line number in the file that the line was read from.
     pub number: u64,
-    /// As it is stored, without its newline.
+    /// The stored length in bytes, without the newline.
     pub len: u64,
     pub presence: Pair<Presence>,
-    /// The service counts it as sound without a look at its signature.
+    /// Whether the service accepts the line without verifying its signature.
     pub is_trusted: bool,
     pub file: Option<Box<Digest>>,
     /// Set if an erasure names the line, and has yet to be carried out on it.
@@ -66,7 +66,7 @@ pub struct Stub {
 }
 
 impl Line {
-    /// A line that one side has, of which nothing more is known yet.
+    /// Makes a line that `side` has. The caller fills in its id, position and length.
     pub fn stored(side: Side, state: State, checksum: u64) -> Self {
         let id = std::array::from_fn(|at| checksum.to_le_bytes()[at % 8]);
         Self {
@@ -91,7 +91,7 @@ impl Line {
         Ok(Self { id, len, source, ..Self::stored(Side::Store, State::Sound, 0) })
     }
 
-    /// Marks it to become a stub. Answers with `false` if it is that stub already.
+    /// Marks the line to be rewritten as a stub. Returns `false` if it is that stub already.
     pub fn erase(&mut self, was: &Activity, erasing: Erasing, files: &Files) -> io::Result<bool> {
         let stub = was.stub(erasing);
         if stub != *was {
@@ -116,22 +116,21 @@ impl Line {
         self.stub.is_some() || matches!(self.source, Source::New(_))
     }
 
-    /// How many bytes it will take, with its newline.
     pub fn bytes_to_write(&self) -> u64 {
         let len = self.stub.as_ref().map_or(self.len, |stub| stub.len);
         if self.state == State::Missing { 0 } else { len + 1 }
     }
 }
 
-/// What one side's file was found to be.
+/// The result of scanning one side's copy of a log.
 pub struct Found {
     pub snapshot: Snapshot,
-    /// The checksum and length of each line, but for an unfinished last one.
+    /// The checksum and length of each line, except an unfinished last line.
     pub lines: Vec<(u64, u64)>,
     pub is_unfinished: bool,
-    /// Each with a line's number.
+    /// Each fault's line number and description.
     pub faults: Vec<(u64, String)>,
-    /// The actors of sound lines whose public key neither side has.
+    /// The actors who wrote sound lines, but whose public key neither side has.
     pub unknown_actors: HashSet<String>,
 }
 
@@ -144,7 +143,7 @@ pub struct Log<'a> {
     pub stubbed: Vec<ActivityId>,
     /// The damaged lines that were given up, and whose bytes are to be kept.
     pub given_up: Vec<Line>,
-    /// The files that were named by lines which are left out because they were erased.
+    /// The files named by erased lines that are no longer in `lines`.
     erased_files: Vec<Digest>,
     was_removed: bool,
 }
@@ -166,7 +165,7 @@ impl<'a> Log<'a> {
         LineReader { files: self.files, path, codec, windows: Pair::default() }
     }
 
-    /// The size of the file that it would be.
+    /// The size that the log will have once it is written.
     pub fn bytes(&self) -> u64 {
         self.lines.iter().map(Line::bytes_to_write).sum()
     }
@@ -188,7 +187,7 @@ impl<'a> Log<'a> {
         self.files[Side::Store].blob(file).path().to_owned()
     }
 
-    /// The lines that name a file and keep it, each with that file's path.
+    /// The lines that will still name a file after pending erasures, each with the file's path.
     pub fn named_files(&self) -> impl Iterator<Item = (&Line, String)> {
         let kept =
             self.lines.iter().filter(|it| it.stub.is_none() && (it.is_sound() || it.is_trusted));
@@ -201,18 +200,18 @@ impl<'a> Log<'a> {
         erased.filter_map(|line| line.file.as_deref()).chain(&self.erased_files).copied()
     }
 
-    /// Its tenant was erased, and has not used it since.
+    /// Whether the log's tenant was erased, and nothing has been written to the log since.
     pub fn is_removed(&self) -> bool {
         self.was_removed && self.lines.is_empty()
     }
 
-    /// Takes note of lines that go with their tenant.
+    /// Marks the log's tenant as erased, and remembers the files that the dropped `lines` named.
     pub fn remove(&mut self, lines: impl IntoIterator<Item = Line>) {
         self.erased_files.extend(lines.into_iter().filter_map(|line| line.file).map(|it| *it));
         self.was_removed = true;
     }
 
-    /// How many of the lines a side's file has, if it is a beginning of them.
+    /// If a side's file is a prefix of `lines`, returns how many lines that prefix covers.
     pub fn lines_kept_by(&self, side: Side) -> Option<usize> {
         let mut stored = self.lines.iter().enumerate().filter(|it| it.1.state != State::Missing);
         let is_kept = |&(checksum, len): &(u64, u64)| {
@@ -228,8 +227,8 @@ impl<'a> Log<'a> {
         !self.found[side].snapshot.is_gone && self.lines_kept_by(side) == Some(self.lines.len())
     }
 
-    /// Which of two sound lines with one id stands: the more erased, or else the store's. `None` if
-    /// they are different lines, as when a retry key was used again after a rollback.
+    /// Picks between two sound lines with the same id: the more erased wins, or else the store's.
+    /// `None` if they are different activities, as when a retry key was reused after a rollback.
     pub fn choose(
         &mut self,
         lines: Pair<&Line>,
@@ -251,7 +250,7 @@ impl<'a> Log<'a> {
     }
 }
 
-/// Reads a log's lines back. It is quickest in their order.
+/// Reads lines' bytes from disk. It reads ahead, so it is fastest in file order.
 pub struct LineReader<'a> {
     files: Pair<&'a Files>,
     path: String,
@@ -266,7 +265,7 @@ struct Window {
 }
 
 impl LineReader<'_> {
-    /// The very bytes that were checked. A new line has none.
+    /// Returns a line's stored bytes, or nothing for a new line. Fails if the checksum has changed.
     pub fn stored(&mut self, line: &Line) -> io::Result<&[u8]> {
         const READ_AHEAD: u64 = 64 * KIB as u64;
         let Source::Stored { side, offset } = line.source else { return Ok(&[]) };
@@ -289,7 +288,7 @@ impl LineReader<'_> {
         Ok(stored)
     }
 
-    /// What a sound line is to say: its stub, if it is to become one.
+    /// Parses a sound line. If the line is marked for erasure, returns its stub instead.
     pub fn activity(&mut self, line: &Line) -> io::Result<Activity> {
         let activity = self.stored_activity(line)?;
         Ok(line.stub.as_ref().map(|stub| activity.stub(stub.erasing)).unwrap_or(activity))

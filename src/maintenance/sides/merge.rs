@@ -1,4 +1,4 @@
-//! The union of two copies of a log, either of which may be damaged, behind, or on a way of its own.
+//! Merges two copies of a log, either of which may be damaged, behind, or have diverged.
 
 use std::{collections::VecDeque, io};
 
@@ -7,8 +7,8 @@ use hashbrown::{HashMap, HashSet};
 use super::{Backup, Line, Pair, Presence, Side, State, Store};
 use crate::activity::ActivityId;
 
-/// Gives each side the lines that it has lost and the other side has, in their old places. What
-/// stays damaged or missing is what neither side has whole.
+/// Restores each side's lost lines from the other side, in their old positions. A line stays
+/// damaged or missing only if neither side has it intact.
 pub fn mend(lines: &mut Pair<Vec<Line>>, is_erased: impl Fn(&ActivityId) -> bool) {
     let mended = Pair::of(|side| {
         let own = &lines[side];
@@ -42,7 +42,7 @@ struct Mender<'a> {
     record_has_no_line: bool,
 }
 
-/// A line that is where the side's record expects it.
+/// Whether a line is sound, and is where the side's record expects it.
 fn is_in_place(line: &Line) -> bool {
     line.is_sound() && line.is_trusted
 }
@@ -64,7 +64,7 @@ impl<'a> Mender<'a> {
         mended
     }
 
-    /// What the other side has between two of this side's lines, unless it does not reach that far.
+    /// The other side's lines between these two lines, or `None` if it does not reach that far.
     fn between(&self, before: Option<&Line>, after: Option<&Line>) -> Option<&'a [Line]> {
         let place = |line: &Line| self.places_in_other.get(&line.id).copied();
         let start = match before {
@@ -74,7 +74,8 @@ impl<'a> Mender<'a> {
         self.other.get(start..after.and_then(place).unwrap_or(self.other.len()))
     }
 
-    /// Whether the other side has each sound line, or a missing checksum is nearly that line's own.
+    /// Whether the missing checksums are just damaged entries for the run's sound lines: each line
+    /// is on the other side too, or its checksum differs from the entry in at most 4 of 8 bytes.
     fn were_recorded(&self, run: &[Line]) -> bool {
         let with_state = |state| run.iter().filter(move |it| it.state == state);
         with_state(State::Missing).zip(with_state(State::Sound)).all(|(missing, line)| {
@@ -89,7 +90,7 @@ impl<'a> Mender<'a> {
             let found = self.others_by_checksum.get(&line.checksum).copied();
             found.filter(|_| line.state == State::Missing)
         };
-        // A line that the log has in other bytes is not missing.
+        // A line is not missing if the log has its id with other bytes, such as its stub.
         let is_respelled =
             |line: &Line| in_other(line).is_some_and(|it| self.own_ids.contains(&it.id));
         let supply = |line: &Line| {
@@ -112,17 +113,17 @@ impl<'a> Mender<'a> {
         let missing = count(&lines, State::Missing);
         let unrecorded = count(run, State::Sound).saturating_sub(run.len() - lines.len());
         let is_explained = if count(run, State::Missing) == 0 {
-            // The record never had these damaged lines, so only their size tells what they were.
-            // A backup is given only sound lines, so in one they are no loss if the store has that part.
+            // The record never had these damaged lines, so only their size hints at what they were.
+            // Damage in a backup is no loss if the store covers it: backups get only sound lines.
             let damaged_bytes: u64 = run.iter().filter(|it| it.is_lost()).map(|it| it.len).sum();
             between.is_some()
                 && (self.side == Backup
                     || lacking().map(|it| it.len + 1).sum::<u64>() > damaged_bytes)
         } else {
-            // A stub and its line have different checksums.
+            // A stub and its original have different checksums, so match erased lines by count.
             let erased = lacking().filter(|it| (self.is_erased)(&it.id)).count();
-            // Sound lines in place of the missing ones show that it is the record that is damaged.
-            // At the end of a log, they may instead be lines that a crash kept out of the record.
+            // Sound lines in place of the missing lines show that the record itself is damaged. At
+            // the end of a log, they may instead be lines that a crash kept out of the record.
             let stand_in = missing <= unrecorded && (!is_last || self.were_recorded(&lines));
             let is_records_fault = count(run, State::Damaged) == 0
                 && (stand_in || unrecorded > 0 && self.record_has_no_line);
@@ -133,13 +134,13 @@ impl<'a> Mender<'a> {
     }
 }
 
-/// Each line once. Between two lines that both sides have, the backup's own come before the
-/// store's own. `choose` decides between two sound lines that have one id and different bytes.
+/// Merges both sides, keeping each line once. Between two shared lines, backup-only lines come
+/// before store-only lines. `choose` picks between sound lines with one id but different bytes.
 pub fn union(
     Pair([store, mut backup]): Pair<Vec<Line>>,
     mut choose: impl FnMut(Pair<&Line>) -> io::Result<Option<Side>>,
 ) -> io::Result<Vec<Line>> {
-    // The backup keeps the store's blank lines and holes only so that its bytes are the same.
+    // Ignore the backup's blank lines and holes: it has them only to mirror the store's bytes.
     backup.retain(|line| line.is_sound() || line.is_lost());
     let is_same = |(a, b): &(&Line, &Line)| (a.state, a.checksum) == (b.state, b.checksum);
     let common_start = store.iter().zip(&backup).take_while(is_same).count();
@@ -148,7 +149,7 @@ pub fn union(
         places.entry(line.id.clone()).or_default().push_back(place);
     }
 
-    // The store's own lines, each with the place of the backup's line that it is to precede.
+    // The store-only lines, each with the index of the backup's line that it must precede.
     let mut own = Vec::new();
     let mut waiting = Vec::new();
     let mut next = 0;
@@ -199,7 +200,7 @@ mod tests {
     use super::*;
 
     /// `a` is a sound line, `+a` one that the record lacks, and `-a` one that only the record has.
-    /// A number is a damaged line of that many hundred bytes. `E` is an erased line, and `e` its stub.
+    /// A number is a damaged line of that many hundred bytes. `E` is an erased line, `e` its stub.
     fn log(side: Side, words: &str) -> Vec<Line> {
         let line = |word: &str| {
             let letter = word.as_bytes()[word.len() - 1];

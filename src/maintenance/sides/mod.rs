@@ -1,8 +1,8 @@
-//! A store beside its backup, and what the two have between them.
+//! Reads a store together with its backup. Each of the two is called a side.
 //!
-//! A log is a set of signed lines, each known by its id. Each command reads the union of both sides,
-//! less what either ledger has erased. `backup` writes that to the backup, and `restore` to the store,
-//! so neither can lose what only one side has. A command with no backup has an empty second side.
+//! A log is a set of signed lines, keyed by id. Each command reads the union of both sides, less
+//! what either ledger has erased. `backup` writes the union to the backup, and `restore` to the
+//! store, so neither loses a line that only one side has. With no backup, that side is empty.
 //!
 //! Nothing here writes or signs, except [`write`].
 
@@ -83,7 +83,7 @@ impl<T> IndexMut<Side> for Pair<T> {
 pub struct TenantLogs {
     pub id: String,
     pub snapshots: Vec<Pair<Snapshot>>,
-    /// It also tells which of the store's files are copies of logs.
+    /// The store's log files, sorted into real logs and stray copies.
     pub in_store: Logs,
 }
 
@@ -124,8 +124,8 @@ impl<'a> Sides<'a> {
         Ok(ids)
     }
 
-    /// A key or a file is on disk before the line that needs it. So whatever these lines need is in
-    /// a listing that is made afterwards.
+    /// Snapshots a tenant's logs. List keys and files afterwards: they reach the disk before the
+    /// lines that need them, so a later listing has all that these lines need.
     pub fn tenant(&self, id: &str) -> io::Result<TenantLogs> {
         let logs = Pair::try_of(|side| {
             self.files[side].logs(&Listing::of_logs(&self.files[side].folder, Some(id))?)
@@ -150,7 +150,7 @@ impl<'a> Sides<'a> {
         tenant.snapshots.iter().map(|it| self.read(it, Signatures::AsTheService)).collect()
     }
 
-    /// The union of one log's two copies.
+    /// Reads both sides' copies of a log, and merges them.
     pub fn read(&mut self, snapshots: &Pair<Snapshot>, check: Signatures) -> io::Result<Log<'a>> {
         let files = self.files;
         let path = &snapshots[Store].path;

@@ -1,4 +1,4 @@
-//! Reads one side's copy of a log on every core, and checks as many signatures as a command needs.
+//! Reads one side's copy of a log on all cores, and verifies the signatures that a command needs.
 
 use std::{collections::HashSet, io};
 
@@ -20,19 +20,18 @@ use crate::{
     },
 };
 
-/// How much of a log goes to a core at once. Signatures cost half as much in batches of this size.
+/// The bytes of log in one worker's batch. At this size, batch verification halves the cost.
 const BATCH_BYTES: usize = 128 * KIB;
 
-/// Which signatures are checked.
 #[derive(Clone, Copy)]
 pub enum Signatures<'a> {
     AsTheService,
-    /// All of them, but for the lines in a record that is trusted.
+    /// Verifies every signature, except of the recorded lines of a side with `trusts_record`.
     All {
         actors: &'a Actors,
         trusts_record: Pair<bool>,
     },
-    /// None, since the store is sealed and its key is not at hand. A line is known by its checksum.
+    /// Verifies nothing: the store is sealed and its key is unavailable. Lines match by checksum.
     WithoutKey,
 }
 
@@ -44,11 +43,11 @@ pub struct Scanner<'a> {
     pub progress: &'a Progress,
 }
 
-/// A line on its way to a core.
+/// A line that is queued for a worker thread.
 struct Unchecked {
     line: CheckedLine<'static>,
     bytes: Option<Vec<u8>>,
-    /// A byte order mark counts as part of the line, so that a copy keeps it.
+    /// The line's offset. It includes any byte order mark, so that a copy keeps the mark.
     start: u64,
 }
 
@@ -61,7 +60,7 @@ struct Scanned {
 }
 
 impl Scanner<'_> {
-    /// `known` has the checksums of lines whose signatures need no second check.
+    /// Scans a log. `known` has the checksums of lines whose signatures are already verified.
     pub fn log(&self, log: &Snapshot, known: &HashSet<u64>) -> io::Result<(Vec<Line>, Found)> {
         let mut reader = log.read(&self.files.folder)?;
         let read = |send: &mut dyn FnMut(Vec<Unchecked>) -> io::Result<()>| {
@@ -171,7 +170,7 @@ impl Scanner<'_> {
 
     fn describe(&self, path: &str, line: &mut Line, activity: &Activity) -> io::Result<()> {
         line.id = ActivityId::parse(activity.id());
-        // A name that is no digest is that of a file which is missing.
+        // A malformed digest becomes all zeros, so that the file is reported as missing.
         let blob = activity.object().map(|it| &it.blob).filter(|it| !it.is_empty());
         line.file = blob.map(|it| Box::new(Digest::parse(it).unwrap_or(Digest([0; 32]))));
         if let Some(erasing) = self.erased.of(path, &line.id) {
@@ -197,7 +196,7 @@ impl Scanned {
         } else {
             self.faults.push((line.number, Damage::Altered.to_string()));
         }
-        // The store goes on serving a line that it has been serving. The backup's must not come to life.
+        // A forged line stays trusted only if the store already serves it, never from the backup.
         line.is_trusted &= line.is_known_to(Side::Store);
         (line.state, line.stub) = (State::Damaged, None);
     }

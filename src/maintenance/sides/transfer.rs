@@ -1,5 +1,5 @@
-//! Plans what one side must gain and lose to have all that the two have between them. For `backup`
-//! that side is the backup, and for `restore` the store.
+//! Plans the copies and removals that give the target side the union of both sides. The target is
+//! the backup for `backup`, and the store for `restore`.
 
 use std::collections::HashSet;
 
@@ -15,7 +15,7 @@ use crate::{
 pub struct Transfer {
     target: Side,
     pub on_loss: OnLoss,
-    /// The files that the result's lines name, and those that they did until they were erased.
+    /// The files that the merged lines name. `erased` has the files that erased lines named.
     pub named: HashSet<String>,
     pub erased: HashSet<String>,
     copied: HashSet<String>,
@@ -27,7 +27,7 @@ impl Transfer {
         Self { target, on_loss, named, erased, copied }
     }
 
-    /// Keys, and the files that are damaged. With `takes_all`, also those that no line may name.
+    /// Plans to mend keys and damaged blobs. `takes_all` adds every absent blob and torn file.
     pub fn start(&mut self, all: &Inventory, takes_all: bool) -> Plan<'static> {
         let own = &all.listings[self.target];
         let other = &all.listings[self.target.other()];
@@ -51,7 +51,7 @@ impl Transfer {
             && self.copied.insert(path.to_owned())
     }
 
-    /// A log, after the files that it names.
+    /// Plans to copy the files that a log names, and then to write the log.
     pub fn log<'a>(&mut self, all: &Inventory, log: Log<'a>) -> Plan<'a> {
         self.erased.extend(log.erased_files().map(|it| log.path_of(it)));
         let named: Vec<_> = log.named_files().map(|(_, path)| path).collect();
@@ -60,7 +60,7 @@ impl Transfer {
         Plan { copies, logs: vec![log], ..Plan::default() }
     }
 
-    /// `goes` decides on each posted file that no line names.
+    /// Plans the removals. A blob that no line names is removed if `goes` returns true for it.
     pub fn leftovers(&self, all: &Inventory, goes: impl Fn(&str) -> bool) -> Plan<'static> {
         let own = &all.listings[self.target];
         let other = &all.listings[self.target.other()];
@@ -72,23 +72,23 @@ impl Transfer {
         let kept: HashSet<_> = other.torn.iter().map(|it| &*it.path).collect();
         let torn = own.torn.iter().map(|it| &*it.path);
         let torn = torn.filter(|it| tenants.contains(tenant_of(it)) && !kept.contains(it));
-        // An upload mends a file that is given up, and the account's next write a document.
+        // Given-up files are removed: a new upload restores a blob, and the next write a document.
         let damaged = all.damaged_files[self.target].keys().filter(|it| !self.copied.contains(*it));
         let documents =
             all.actors.faults.iter().map(|it| &it.0).filter(|it| it.starts_with(ACTORS));
         let given_up = damaged.chain(documents).filter(|_| self.on_loss == OnLoss::GiveUp);
-        // The last two describe the logs as they were.
+        // `SIGNERS` and `PROOFS` describe the old logs, so they are stale.
         let removals = files.chain(torn).chain(given_up.map(|it| &**it)).chain([SIGNERS, PROOFS]);
         Plan { removals: removals.map(String::from).collect(), ..Plan::default() }
     }
 
-    /// The other side's erasures, and then the `new` ones.
+    /// Plans the ledger entries to write: the other side's erasures, and then `new`.
     pub fn ledger(&self, all: &Inventory, new: Vec<Erasure>) -> Plan<'static> {
         let ledgers = &all.sides.ledgers;
         let mut plan = Plan::default();
         for entry in ledgers.entries_for(self.target, new) {
             match ledgers.stored[self.target.other()].get(entry.number as usize - 1) {
-                // Sealing it again would give other bytes.
+                // Copy the entry's file, because sealing it again would give different bytes.
                 Some(Some(other)) if *other == entry => plan.copies.push(ledger_path(entry.number)),
                 _ => plan.erasures.push(entry),
             }

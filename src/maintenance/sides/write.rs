@@ -1,7 +1,7 @@
 //! Carries out a plan: copies files and lines, and signs stubs and new lines.
 //!
-//! The store changes in one transaction. The backup gets each part at once, in the order in which
-//! the store did, so it is whole after any crash and keeps what a long backup has copied.
+//! The store changes in one staged transaction. The backup is written file by file, in the order
+//! that the store was, so a crash leaves it consistent and keeps what was already copied.
 
 use std::{collections::HashMap, io};
 
@@ -25,10 +25,10 @@ use crate::{
     },
 };
 
-/// What one side is to gain and lose, in this order.
+/// The changes to make to one side, in the order of these fields.
 #[derive(Default)]
 pub struct Plan<'a> {
-    /// The paths of files that the other side has.
+    /// The paths of the files to copy from the other side.
     pub copies: Vec<String>,
     pub logs: Vec<Log<'a>>,
     pub removals: Vec<String>,
@@ -38,7 +38,7 @@ pub struct Plan<'a> {
 pub struct Writer<'a> {
     files: Pair<&'a Files>,
     target: Side,
-    /// `None` for the backup.
+    /// `None` for the backup, which is written in place.
     transaction: Option<Transaction>,
     folder: Folder,
     progress: &'a Progress,
@@ -85,7 +85,7 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// A backup leaves the disk's reserve alone, since that disk may be the store's.
+    /// Fails if the backup would grow into the disk's reserve, since the store may share that disk.
     fn require_room(&self, growth: u64) -> io::Result<()> {
         let is_exempt = growth == 0 || self.is_erasing && growth <= SMALL_BYTES as u64;
         if self.target == Side::Store || is_exempt {
@@ -95,7 +95,7 @@ impl<'a> Writer<'a> {
         left.map(drop).map_err(|error| about(&self.folder, error))
     }
 
-    /// `gc` may have taken an upload meanwhile.
+    /// Copies a file from the other side. Skips a file that is gone, as `gc` may have removed it.
     fn copy(&mut self, path: &str) -> io::Result<()> {
         let source = self.files[self.target.other()].folder.open(path, Mode::Read);
         let Some(file) = if_present(source)? else { return Ok(()) };
@@ -130,7 +130,7 @@ impl<'a> Writer<'a> {
             _ => {
                 // The old file stays until the new one is whole.
                 self.require_room(if self.is_erasing { 0 } else { log.bytes() })?;
-                // After a crash, the old record would call the lines that were erased missing.
+                // Remove the old record first, or a crash would make erased lines look missing.
                 if self.transaction.is_none() && old_record.take().is_some() {
                     self.folder.remove(&record_path(path))?;
                 }
@@ -152,7 +152,7 @@ impl<'a> Writer<'a> {
         let mut file = self.folder.open_durably(&log.path)?;
         let old_end = end.min(file.len()?);
         let mut append = || {
-            // A whole last line may lack its newline, and a killed backup may have left half a line.
+            // The last line may lack its newline, or a killed backup may have left half a line.
             if old_end < end { file.append(b"\n") } else { file.truncate(end) }?;
             let record = self.write_lines(log, kept, |block| file.append(block))?;
             durable::append(&mut *file, b"").map(|()| record)
@@ -160,7 +160,7 @@ impl<'a> Writer<'a> {
         append().or_else(|error| durable::cut(&mut *file, old_end).and(Err(error)))
     }
 
-    /// Keeps the bytes of the lines that were given up, in case a person can still read them.
+    /// Saves the lines that were given up to `torn/`, in case a person can still read them.
     fn set_aside(&mut self, log: &Log) -> io::Result<()> {
         let Some(first) = log.given_up.first() else { return Ok(()) };
         let path = torn_path(&log.path, first.number, &random::name()?);
@@ -174,7 +174,7 @@ impl<'a> Writer<'a> {
         self.folder.place(draft.finish()?, &path)
     }
 
-    /// Hands `write` the lines from a place on, in large blocks. Answers with the whole log's record.
+    /// Passes lines from index `first` on to `write`, in blocks. Returns the whole log's record.
     fn write_lines(
         &mut self,
         log: &Log,
@@ -201,7 +201,7 @@ impl<'a> Writer<'a> {
                 block.extend_from_slice(reader.stored(line)?);
                 block.push(b'\n');
             }
-            // The record goes on saying that a line is missing, until that line is given up.
+            // A missing line keeps its checksum in the record until the line is given up.
             if line.is_trusted || !matches!(line.state, State::Blank | State::Damaged) {
                 record.push(sum);
             }
@@ -214,7 +214,7 @@ impl<'a> Writer<'a> {
         Ok(record)
     }
 
-    /// A line stays unsigned only if neither side has its author's key.
+    /// Loads an actor's signing key from either side. If neither has it, their lines stay unsigned.
     fn key_of(&mut self, actor: &str) -> io::Result<Option<&SigningKey>> {
         if !self.keys.contains_key(actor) {
             let Pair([own, copy]) = Pair::try_of(|side| self.files[side].signing_key(actor))?;
