@@ -1,5 +1,5 @@
-//! Where each question looks in the index. Nothing here decides what is shown: a candidate may
-//! be left out only if the rule would refuse it.
+//! Finds the candidates for each query in the index. Nothing here decides what is shown: an entry
+//! may be left out only if the visibility rule would refuse it.
 
 use std::ops::RangeInclusive;
 
@@ -16,7 +16,7 @@ use crate::{
 type NewestFirst<'a> = Box<dyn Iterator<Item = EntryNo> + 'a>;
 
 impl<'a> View<'a> {
-    /// All that may be in a list and may pass the filter, newest first and each once.
+    /// The entries that may be in a list and pass the filter, newest first and without repeats.
     pub(super) fn candidates_for(
         self,
         list: List,
@@ -53,7 +53,7 @@ impl<'a> View<'a> {
         candidates
     }
 
-    /// The deliveries by which a slot may give the reader a claim, at the reader's moment.
+    /// The deliveries that may carry the reader's claim in a slot, at the reader's moment.
     pub(super) fn claim_deliveries(self, slot: SlotNo) -> impl Iterator<Item = Delivery> {
         let at = self.reader.moment.in_log(self.facts.slot_key(slot).subscription);
         let to = move |party| {
@@ -79,7 +79,7 @@ impl<'a> View<'a> {
         self.merge(runs.collect())
     }
 
-    /// Parties in a range, each with a version that may be the slot's newest to have reached it at `at`.
+    /// Each party in a range, with the versions that may be the newest to reach it at `at`.
     pub(super) fn possibly_reaching(
         self,
         slot: SlotNo,
@@ -141,7 +141,7 @@ impl<'a> View<'a> {
             .dedup()
     }
 
-    /// A source that can show this reader nothing is left out whole, however much it has sent.
+    /// The runs of candidates in a list's feeds. Skips any source that the reader cannot see.
     fn in_feeds(
         self,
         list: List,

@@ -1,12 +1,12 @@
 //! How a reader's claims in `received` differ between two moments.
 //!
-//! A slot has changed if the visibility rule gives it another claim at the second moment than at the
-//! first. The change logs only say where to look, so what never reached a reader is no change.
+//! A slot has changed if the visibility rule gives it different claims at the two moments. The
+//! change logs only say where to look, so a post that never reached the reader is no change.
 //!
-//! A caller finishes one round before the next begins, and a round reports each slot once. So every
-//! change is reported within two rounds, however busy other slots are. A later page of a round shows
-//! claims as they are by then, since an earlier text may have been revoked. The next round therefore
-//! also reports each claim that may have been different while the caller was paging.
+//! A round is one pass over the changes, and may take many pages. It reports each slot once and
+//! ends before the next begins, so every change is reported within two rounds, however busy other
+//! slots are. Each page shows claims as they are now, since an earlier text may have been revoked.
+//! So the next round also reports each claim that may have differed while the caller was paging.
 
 use hashbrown::{HashMap, HashSet};
 
@@ -26,22 +26,22 @@ pub struct Change {
     /// Names the slot.
     pub key: TextHash,
     pub claim: Option<Item>,
-    /// The round of the call in which it was found, and the record.
+    /// The index in `ChangesPager::rounds` and the record at which the change was found.
     found_at: (usize, RecordNo),
 }
 
-/// One call's way through the changes.
+/// The progress of one `changes` call through the change logs.
 pub struct ChangesPager {
     /// The cursor of a caller who has been told everything.
     end: ChangesCursor,
-    /// The round that the caller had begun, if any, and then one up to the present.
+    /// The caller's unfinished round, if any, and then a new round up to the present.
     rounds: Vec<Round>,
     finished_rounds: usize,
     reported: HashMap<SlotNo, Option<EntryNo>>,
 }
 
-/// Whether a round reports a slot, and at which of its records. A slot may have many, and would
-/// otherwise be reported again on page after page.
+/// Whether a round reports a slot, and at which change log record. Choosing a single record keeps a
+/// slot with many records from being reported on page after page.
 #[derive(Clone, Copy)]
 enum Verdict {
     NoClaim,
@@ -55,7 +55,7 @@ impl ChangesPager {
         self.finished_rounds == self.rounds.len()
     }
 
-    /// The cursor of a caller who has been told everything before `untold`, or everything.
+    /// The cursor that resumes at the change `untold`, or after all changes if that is `None`.
     pub fn cursor(&self, untold: Option<&Change>) -> ChangesCursor {
         let round = |(number, next): (usize, _)| Round { next, ..self.rounds[number].clone() };
         ChangesCursor {
@@ -64,14 +64,14 @@ impl ChangesPager {
         }
     }
 
-    /// An upper bound on how many numbers [`View::encode_cursor`] gives for one of its cursors.
+    /// An upper bound on the length of [`View::encode_cursor`] for any cursor of this pager.
     pub fn longest_cursor(&self) -> usize {
         self.end.longest_encoding()
     }
 }
 
 impl<'a> View<'a> {
-    /// Without a cursor, the caller starts with nothing.
+    /// Starts paging from a cursor. Without a cursor, the caller is taken to have no claims yet.
     pub fn changes_since(self, since: Option<ChangesCursor>) -> ChangesPager {
         let start = || ChangesCursor {
             logs: vec![self.reader.subscription],
@@ -92,7 +92,7 @@ impl<'a> View<'a> {
         }
     }
 
-    /// One bounded step. It ends once it has found more than `entries` changes, or `bytes` of them.
+    /// Reads one bounded step of changes. Stops after more than `entries` changes, or at `bytes`.
     pub fn next_changes(
         self,
         pager: &mut ChangesPager,
@@ -187,7 +187,8 @@ impl<'a> View<'a> {
         (!self.reader.owns(slot)).then(|| self.claim(slot))?
     }
 
-    /// The round looks at the records after `floor`. With `repeats_all` it reports every claim.
+    /// Compares a slot's claim in this view and in `later`, and picks a record after `floor` at
+    /// which to report it. With `repeats_all`, an unchanged claim is reported too.
     fn compare(self, later: View, slot: SlotNo, floor: Seq, repeats_all: bool) -> Verdict {
         let old = self.received(slot);
         let new = later.received(slot);
@@ -223,7 +224,7 @@ impl<'a> View<'a> {
         record.map_or(Verdict::ReportAnywhere, |(party, seq)| Verdict::ReportAt(party, seq))
     }
 
-    /// The delivery that gives a claim. The choice among several must be the same in every call.
+    /// The delivery that carries a claim. Takes the earliest, so that every call picks the same.
     fn delivery_of(self, claim: Shown) -> Option<Delivery> {
         let entry = self.facts.entry(claim.entry());
         let gives_it = |it: &Delivery| {

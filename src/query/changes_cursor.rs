@@ -1,4 +1,4 @@
-//! How far a caller of `changes` has got, and that as numbers which mean the same after a restart.
+//! The cursor of `changes`, and its encoding as numbers that stay valid across a restart.
 
 use hashbrown::HashMap;
 
@@ -11,7 +11,7 @@ pub struct ChangesCursor {
     pub(super) logs: Vec<SubscriptionNo>,
     /// The moment of the last call.
     pub(super) last: LogLengths,
-    /// Without one, the caller has exactly the claims of the moment `last`.
+    /// The round in progress. If `None`, the caller has exactly the claims of the moment `last`.
     pub(super) unfinished: Option<Round>,
 }
 
@@ -20,7 +20,7 @@ pub struct ChangesCursor {
 pub(super) struct Round {
     pub from: LogLengths,
     pub to: LogLengths,
-    /// The moment of the last call that paged through the round before, if that was after `from`.
+    /// When the previous round's last page was served. It matters only if it is after `from`.
     pub paged_until: LogLengths,
     pub next: RecordNo,
 }
@@ -37,13 +37,13 @@ impl ChangesCursor {
         self.unfinished.is_some()
     }
 
-    /// How many numbers it has while it is paging.
+    /// The length of the cursor's encoding when it includes an unfinished round.
     pub(super) fn longest_encoding(&self) -> usize {
         3 + 8 * self.logs.len()
     }
 }
 
-/// The numbers count other members' lines, so they must be encrypted before a caller gets them.
+/// An encoded cursor reveals how many lines other members wrote, so encrypt it before sending it.
 impl View<'_> {
     fn log_name(self, log: SubscriptionNo) -> [u32; 3] {
         let name = self.facts.stable_name(log).0;

@@ -1,4 +1,4 @@
-//! Which bytes a reader may fetch.
+//! Which files a reader may fetch.
 
 use super::View;
 use crate::{
@@ -10,15 +10,15 @@ use crate::{
 };
 
 impl View<'_> {
-    /// The line of a version, if it is the caller's claim and names these bytes.
+    /// The log line of a version, if the version is the caller's claim and has this file.
     pub fn claim_with_file(self, version: EntryNo, digest: Digest) -> Option<Span> {
         let claim = self.claim(self.facts.entry(version).slot)?;
         let names_it = self.facts.names_digest(version, TextHash::of(digest.to_string()));
         (claim.entry() == version && names_it).then(|| self.whole_line(version))?
     }
 
-    /// The line of a post that shows the caller these bytes in `published` or `received`, or with
-    /// a licence in `flagged`.
+    /// The log line of a post that has this file and that the caller sees in `published` or
+    /// `received`, or, given a licence, in `flagged`.
     pub fn post_with_file(self, digest: Digest, licence: Option<Licensed>) -> Option<Span> {
         let facts = self.facts;
         let hash = TextHash::of(digest.to_string());

@@ -1,4 +1,4 @@
-//! One entry of a list: what the rule shows of its line, and what other lines say about it.
+//! An entry of a list: the visible part of its log line, plus its shares, reactions and status.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -18,14 +18,14 @@ const AUDIENCE_VERSIONS: usize = 64;
 pub struct Item {
     pub shown: Shown,
     pub position: Position,
-    /// These two stand in for the line where that is withheld.
+    /// `kind` and `stamp_digits` let a reply describe an entry whose line is withheld.
     pub kind: ObjectKind,
     pub stamp_digits: u8,
     pub author: Arc<str>,
     pub form: Form,
 }
 
-/// The list that an entry is in, with all that its line does not say. Names are not sorted.
+/// The facts about an entry that are not in its line, by kind of list. Names are not sorted.
 #[derive(Debug)]
 pub enum Form {
     Claim(Claim),
@@ -40,7 +40,7 @@ pub struct Claim {
     pub evidence: usize,
     /// Where it was shared, beyond its own `to`.
     pub shared_to: Vec<Arc<str>>,
-    /// If this is set, the reader may learn of no other recipient.
+    /// Set on another member's tombstone: the only recipients that the reader may learn of.
     pub known_audience: Option<HashSet<Arc<str>>>,
     pub read_by: Vec<Arc<str>>,
     pub is_read: bool,
@@ -64,7 +64,7 @@ impl Item {
         self.shown.span()
     }
 
-    /// About how many bytes it takes to read and to show.
+    /// Roughly how many bytes the item takes to read and to show.
     pub fn weight(&self) -> usize {
         const WITHHELD_BYTES: usize = 256;
         let names = match &self.form {
@@ -122,8 +122,8 @@ impl View<'_> {
         }
     }
 
-    /// Whether a claim is a version that a later one has replaced, or an agent's that its human
-    /// has corrected.
+    /// Whether a later version has replaced the claim, or a human has corrected their agent's
+    /// claim.
     pub(super) fn is_superseded(self, claim: Shown) -> bool {
         let no = claim.entry();
         let at = self.reader.seq_for(no);

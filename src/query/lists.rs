@@ -25,11 +25,11 @@ pub enum List {
     History,
 }
 
-/// A human's page keeps the claims that they have let in apart from the others.
+/// Which received claims to list. A human's page separates admitted claims from the others.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Claims {
     All,
-    /// Those that the member's agent has too.
+    /// Claims that the member's agent has too.
     LetIn,
     /// Unread posts, and their tombstones.
     NotLetIn,
@@ -53,13 +53,13 @@ pub struct Amount {
 
 pub struct Batch<T> {
     pub entries: Vec<T>,
-    /// Where the next step starts below. `None` if the list has ended.
+    /// The cursor for the next step, or `None` if the list has ended.
     pub resume: Option<Position>,
 }
 
 impl<'a> View<'a> {
-    /// One bounded step through a list, newest first, starting below `cursor`. It ends with the
-    /// first entry that takes it past `most`.
+    /// Reads one bounded step of a list, newest first, starting below `cursor`. The batch ends with
+    /// the first entry that makes it exceed `most`.
     pub fn next_batch(
         self,
         list: List,
@@ -98,7 +98,7 @@ impl<'a> View<'a> {
         Some(self.item(List::OwnAndReceived, *claim))
     }
 
-    /// What the rule shows of an entry, if the entry is in the list.
+    /// The visibility rule's decision on an entry, or `None` if the entry is not in the list.
     pub(super) fn listed(self, list: List, no: EntryNo, claims: &mut ClaimCache) -> Option<Shown> {
         let entry = self.facts.entry(no);
         let is_own = self.reader.owns(self.facts.entry(no).slot);
@@ -131,7 +131,7 @@ impl<'a> View<'a> {
     /// Whether the member's agent has the same claim.
     fn is_let_in(self, claim: Shown) -> bool {
         let entry = self.facts.entry(claim.entry());
-        // The agent may have a tombstone through an older version than the human has it.
+        // The agent may see the same tombstone through an older version than the human does.
         let agents = || View { reader: self.reader.as_agent(), ..self }.claim(entry.slot);
         claim.sight() != Sight::Held
             || entry.is_tombstone() && agents().is_some_and(|it| it.entry() == claim.entry())
@@ -142,7 +142,7 @@ impl<'a> View<'a> {
         let facts = self.facts;
         let author = filter.author.as_ref().map(|author| facts.names().find(author));
         let object_id = filter.object_id.as_ref().map(TextHash::of);
-        // Even the time that it takes to match words would tell of text that is withheld.
+        // Skip withheld text outright: even the time taken to match words would leak its content.
         let needs_text = filter.cell.is_some() || object_id.is_some() || filter.has_words;
         move |shown| {
             author.is_none_or(|it| facts.home(shown.entry()).author == it)
@@ -154,14 +154,14 @@ impl<'a> View<'a> {
         }
     }
 
-    /// Whether an entry shows an id, or is the tombstone that has replaced a seen post with it.
+    /// Whether an entry shows this object id, or is the tombstone of a seen post with that id.
     fn has_object_id(self, shown: Shown, id: TextHash) -> bool {
         let entry = self.facts.entry(shown.entry());
         entry.object_id == id && !matches!(shown.text(), Text::Label { has_id: false, .. })
             || entry.is_tombstone() && self.replaces(shown, id)
     }
 
-    /// Whether the reader sees an earlier version in an entry's slot that has an id.
+    /// Whether the reader sees an earlier version with this object id in the entry's slot.
     fn replaces(self, shown: Shown, id: TextHash) -> bool {
         let facts = self.facts;
         let no = shown.entry();
@@ -173,8 +173,8 @@ impl<'a> View<'a> {
     }
 }
 
-/// Remembers the claims of slots with several entries. Each of a slot's ways gives a candidate,
-/// and finding the claim walks them all.
+/// Caches the claim of each slot with several entries. Such a slot yields a candidate for each way,
+/// and finding its claim walks all the ways, so the work would otherwise be quadratic.
 #[derive(Default)]
 pub(super) struct ClaimCache(HashMap<SlotNo, Option<Shown>>);
 

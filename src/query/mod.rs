@@ -1,20 +1,20 @@
-//! What one caller may ask of a tenant. Each question takes candidates from the index, and has
+//! The queries that a caller can run on a tenant. Each takes candidates from the index, and has
 //! [`crate::visibility`] decide on them. This module is pure.
 //!
 //! The rules for writing get a [`Post`] from a [`View`], and a read gets [`Item`]s.
 //!
-//! A read costs what it shows, with these exceptions:
+//! A read takes time in proportion to the entries that it shows, with these exceptions:
 //!
-//! | This | Also costs |
+//! | Reading | Also visits |
 //! |---|---|
-//! | any page | a look at each sender in the reader's feeds |
-//! | `author`, or a block | what other members have passed on |
-//! | `held` | the posts shared with the reader that a group shows them already |
+//! | any page | each sender in the reader's feeds |
+//! | `author`, or a block | the posts that other members have shared |
+//! | `held` | the posts shared with the reader that they already see through a group |
 //! | `cell`, `history` | each slot on that cell in the tenant |
 //! | a claim | its Likes and shares, and each way by which its slot reaches the reader |
-//! | an own claim with earlier versions | each way by which those travel |
+//! | an own claim with earlier versions | each way by which the earlier versions travel |
 //! | a file | each slot that names the digest |
-//! | `changes` with no cursor, or after a follow or a block | all that ever came the reader's way |
+//! | `changes` with no cursor, or after a follow or a block | every slot ever sent to the reader |
 
 mod candidates;
 mod changes;
@@ -60,7 +60,7 @@ impl<'a> View<'a> {
         self.caller
     }
 
-    /// Two views with the same name are shown the same, whenever the logs are the same.
+    /// Identifies the reader. Given the same logs, views with the same name show the same entries.
     pub fn reader_name(self) -> String {
         let Member { tenant, subscription, account } = &self.caller.member;
         let kind = self.reader.kind.suffix();
@@ -76,12 +76,12 @@ impl<'a> View<'a> {
         decide(self.reader, Purpose::Reading, no)
     }
 
-    /// A version that the reader sees, which an agent does not while it is held.
+    /// The version, if the reader sees it. An agent does not see a held version.
     fn seen(self, version: EntryNo) -> Option<Shown> {
         self.read(version).filter(|it| it.is_seen())
     }
 
-    /// A version that `received` lists under `held`.
+    /// The version, if `received` lists it under `held`.
     fn held(self, no: EntryNo) -> Option<Shown> {
         let is_live = self.facts.is_live(no, self.reader.seq_for(no));
         is_live.then(|| self.read(no))?.filter(|it| it.sight() == Sight::Held)

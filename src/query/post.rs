@@ -12,17 +12,17 @@ use crate::{
     visibility::{is_pending, senders, ways},
 };
 
-/// A version, and how it stands with the caller. It tells nothing that the author typed.
+/// A version of a post, as the caller's write rules see it. It exposes none of the author's text.
 #[derive(Clone, Copy)]
 pub struct Post<'a> {
     view: View<'a>,
     no: EntryNo,
 }
 
-/// Whose shares of a post to one party stand.
+/// Who currently shares a post with a party: the caller, other actors, or both.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct WhoseShares {
-    /// A human's own include their agent's.
+    /// For a human caller, this includes their agent's shares.
     pub own: bool,
     pub others: bool,
 }
@@ -43,13 +43,13 @@ impl<'a> View<'a> {
         self.facts.post_by_activity(id, self.reader.subscription).map(|no| self.post_at(no))
     }
 
-    /// By either of its ids.
+    /// Finds a post by its object id or its activity id.
     pub fn post(self, id: &str) -> Option<Post<'a>> {
         self.post_by_object(id).or_else(|| self.post_by_activity(&ActivityId::parse(id)))
     }
 
-    /// The slot of one of the member's actors on a cell. If they have it in several spellings,
-    /// the one that was given.
+    /// The slot of the member's human or agent on a cell. If that actor has used several spellings
+    /// of the cell, the given spelling is preferred.
     fn own_slot(self, kind: Kind, cell: CellHash) -> Option<SlotNo> {
         let facts = self.facts;
         let subscription = self.reader.subscription;
@@ -79,9 +79,9 @@ impl<'a> View<'a> {
     }
 }
 
-/// The caller.
+/// Facts about the caller.
 impl View<'_> {
-    /// Whom the member follows, or blocks. They are not sorted.
+    /// The addresses that the member follows, or blocks, unsorted.
     pub fn related(self, relation: Relation) -> Vec<Arc<str>> {
         let relations = self.relations();
         let targets = relations.into_iter().flat_map(|it| it.targets(relation));
@@ -93,7 +93,7 @@ impl View<'_> {
             .is_some_and(|it| it.stands(relation, self.facts.names().find(target), Seq::NOW))
     }
 
-    /// Whether either actor of that actor's member has a line in the tenant.
+    /// Whether the member behind `actor` has written any line in the tenant, as human or as agent.
     pub fn has_written(self, actor: &str) -> bool {
         let Some(Address::Actor(account, _)) = Address::parse(actor) else { return false };
         [Kind::Person, Kind::Agent]
@@ -105,7 +105,6 @@ impl View<'_> {
         self.relations().map_or(0, |it| it.count(relation))
     }
 
-    /// What the member and their agent have stored in the tenant.
     pub fn stored_bytes(self) -> u64 {
         self.facts.bytes_stored_by(self.reader.member)
     }
@@ -115,7 +114,7 @@ impl View<'_> {
     }
 }
 
-/// What it is.
+/// Facts about the post itself.
 impl Post<'_> {
     fn slot(self) -> SlotNo {
         self.view.facts.entry(self.no).slot
@@ -133,7 +132,7 @@ impl Post<'_> {
         self.span().shard
     }
 
-    /// If the Go service reused the object id, the last version to have it.
+    /// The last version with this post's object id. The Go service may have reused the id.
     pub fn last_of_its_object(self) -> Self {
         Self {
             no: self.view.facts.versions_of_object(self.no).next_back().unwrap_or(self.no),
@@ -150,7 +149,7 @@ impl Post<'_> {
         CellHash { exact: facts.home(self.no).cell, normal: facts.normal_cell(self.slot()) }
     }
 
-    /// The addresses of its subscription and of its author's person.
+    /// The hashed addresses of the post's subscription and of the human behind its author.
     pub fn owner(self) -> [TextHash; 2] {
         let facts = self.view.facts;
         let home = self.view.facts.home(self.no);
@@ -188,7 +187,7 @@ impl Post<'_> {
         is_pending(self.view.facts, self.no, Seq::NOW) && !self.is_withdrawn()
     }
 
-    /// When it was last decided, or flagged since.
+    /// The time of the post's latest decision or open flag.
     pub fn last_reviewed(self) -> Option<Stamp> {
         let facts = self.view.facts;
         let flags = facts.open_flags(self.no);
@@ -209,13 +208,13 @@ impl Post<'_> {
         facts.names().party(facts.names().find(address), facts.home(self.no).subscription)
     }
 
-    /// Whether its own `to` names the group, or either actor of the member, at this address.
+    /// Whether the post's `to` names this address, or the other actor of the same member.
     pub fn is_addressed_to(self, address: &str) -> bool {
         self.party(address).is_some_and(|party| self.view.facts.is_addressed(self.no, party))
     }
 }
 
-/// How it stands with the caller.
+/// How the post relates to the caller.
 impl Post<'_> {
     pub fn is_local(self) -> bool {
         self.view.reader.is_local(self.slot())
@@ -249,7 +248,7 @@ impl Post<'_> {
         self.view.facts.is_admitted(self.no, self.view.reader.member, Seq::NOW)
     }
 
-    /// No other actor has sent it to the member, unless the member blocks them or has dismissed theirs.
+    /// Whether only `actor` sent the post to the member, ignoring blocked or dismissed senders.
     pub fn comes_only_from(self, actor: &str) -> bool {
         let actor = self.view.facts.names().find(actor);
         let mut ways = ways(self.view.facts, self.no, self.view.reader.party(), Seq::NOW);
@@ -260,7 +259,7 @@ impl Post<'_> {
         self.view.held(self.no).is_some()
     }
 
-    /// The group for which a governor of the caller's subscription may decide on it, if any.
+    /// The address of the group for which the caller's governors may decide on the post, if any.
     pub fn group_to_decide_for(self) -> Option<String> {
         let facts = self.view.facts;
         let group = (facts.group_sent_to(self.no))
@@ -269,7 +268,7 @@ impl Post<'_> {
         self.is_local().then(|| facts.names().text(address).to_string())
     }
 
-    /// Whether an Accept would put before the tenant what another member sent there.
+    /// Whether an Accept would show the tenant a post that another member sent or shared there.
     pub fn would_reach_tenant_for_others(self) -> bool {
         let facts = self.view.facts;
         let view = self.view;
@@ -298,12 +297,12 @@ impl Post<'_> {
         self.view.facts.last_take_back(self.no, self.party(address)?, self.view.reader.actor())
     }
 
-    /// The addresses that had only an earlier version once the member had written this one.
+    /// The addresses left with only an earlier version when the member wrote this version.
     pub fn stale_when_written(self) -> Vec<Arc<str>> {
         if self.is_by_member() { self.view.stale_when_written(self.no) } else { Vec::new() }
     }
 
-    /// Whether a human has taken back what the member's agent would restore by sharing it there.
+    /// Whether a human took back a share to this address, so that the agent may not restore it.
     pub fn is_vetoed(self, address: &str) -> bool {
         self.party(address)
             .is_some_and(|it| self.view.facts.is_vetoed(self.no, it, self.view.reader.member))

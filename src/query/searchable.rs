@@ -16,7 +16,7 @@ use crate::{
     visibility::{Shown, Sight, Text, ways},
 };
 
-/// How many of a slot's newest versions are looked at for one that has replaced an older one.
+/// How many of a slot's newest versions [`View::has_left`] checks for a replacement.
 const LATER_VERSIONS: usize = 16;
 
 /// A bit for each entry of a tenant.
@@ -29,7 +29,7 @@ impl EntrySet {
         self.0[no.ordinal() / 64] |= 1 << (no.ordinal() % 64);
     }
 
-    /// Removes it, and answers with whether it was there.
+    /// Removes an entry, and returns whether it was in the set.
     #[inline]
     pub fn take(&mut self, no: EntryNo) -> bool {
         let Some(word) = self.0.get_mut(no.ordinal() / 64) else { return false };
@@ -52,15 +52,16 @@ impl EntrySet {
     }
 }
 
-/// A reader's live claims, and how far they have followed the tenant's changes.
+/// A reader's live claims, and how much of each change log has been applied to them.
 #[derive(Clone, Default)]
 pub struct LiveClaims {
     pub entries: EntrySet,
-    /// Those of them that the member has not let in.
+    /// The subset of `entries` that is still held.
     pub held: EntrySet,
-    /// While this stays the same, the change logs name every slot whose claim changes.
+    /// The reader, their last follow or block, and the count of change log reorderings. While all
+    /// three stay the same, the change logs name every slot whose claim changes.
     basis: Option<(Audience, Option<Seq>, u32)>,
-    /// Where the first walk through the claims goes on, until it has ended.
+    /// The cursor of the initial scan: `Some(None)` at its start, and `None` once it has ended.
     unwalked: Option<Option<Position>>,
     followed: HashMap<(SubscriptionNo, Party), usize>,
     followed_own: usize,
@@ -71,7 +72,7 @@ impl LiveClaims {
         8 * (self.entries.0.capacity() + self.held.0.capacity()) + 32 * self.followed.len()
     }
 
-    /// A tombstone has no text to search.
+    /// Adds a claim, unless it has no text to search, as with a tombstone.
     fn insert(&mut self, claim: Option<Shown>) {
         if let Some(claim) = claim.filter(|claim| matches!(claim.text(), Text::Whole(_))) {
             self.entries.insert(claim.entry());
@@ -82,14 +83,13 @@ impl LiveClaims {
     }
 }
 
-/// Those who share an index of a claim. All of them can read it, unless they block.
-/// The widest comes first.
+/// The readers who share a claim's segment, widest first. All can read it, unless they block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Audience {
     Tenant,
     Subscription(SubscriptionNo),
     Member(SubscriptionNo, MemberNo),
-    /// What anybody can send to a member stays apart from what they have let in.
+    /// A member's held posts. Anybody can send them, so they are kept apart from admitted posts.
     Held(SubscriptionNo, MemberNo),
 }
 
@@ -101,7 +101,7 @@ pub struct SearchFilter {
 }
 
 impl View<'_> {
-    /// One bounded step of bringing the claims up to date. Call it until it answers `true`.
+    /// Takes one bounded step to bring the claims up to date. Call it until it returns `true`.
     pub fn follow(self, claims: &mut LiveClaims) -> bool {
         let changes = &self.candidates.changes;
         let reader = self.reader;
@@ -112,7 +112,7 @@ impl View<'_> {
             .into_keys()
             .map(|log| (log, Party::Tenant))
             .chain(local);
-        // Members whom the tenant does not know yet all see the same, under one number.
+        // Members unknown to the tenant share one member number, and all see the same claims.
         let basis = Some((
             self.audiences()[2],
             self.relations().and_then(|it| it.last_change(Seq::NOW)),
@@ -154,7 +154,7 @@ impl View<'_> {
         is_done
     }
 
-    /// Answers with where to go on, unless it has reached the end.
+    /// Takes one step of the initial scan. Returns the next cursor, or `None` at the end.
     fn walk(self, claims: &mut LiveClaims, cursor: Option<&Position>) -> Option<Position> {
         let everything = Filter::default();
         let mut cache = ClaimCache::default();
@@ -170,7 +170,7 @@ impl View<'_> {
     }
 
     fn update(self, claims: &mut LiveClaims, slot: SlotNo) {
-        // A walk that met a change may have set two of a slot's versions.
+        // If the slot changed during the initial scan, two of its versions may be in the set.
         for version in self.facts.versions(slot, None) {
             claims.entries.take(version);
             claims.held.take(version);
@@ -178,7 +178,7 @@ impl View<'_> {
         claims.insert(self.claim(slot));
     }
 
-    /// The claim that an object id leads to, if there is one, and no other.
+    /// A set with only the claim that [`Self::claim_by_id`] finds, if any.
     pub fn only_claim(self, id: TextHash) -> LiveClaims {
         let mut claims = LiveClaims::default();
         claims.insert(self.claim_by_id(id, &Filter::default()).map(|item| item.shown));
@@ -192,7 +192,7 @@ impl View<'_> {
         [Audience::Tenant, Audience::Subscription(here), own, Audience::Held(here, member)]
     }
 
-    /// For one of the reader's claims.
+    /// The widest audience that a version reaches. The version must be one of the reader's claims.
     pub fn audience_of(self, version: EntryNo) -> Audience {
         let reaches = |group| ways(self.facts, version, group, Seq::NOW).next().is_some();
         let [tenant, subscription, member, held] = self.audiences();
@@ -207,8 +207,8 @@ impl View<'_> {
         }
     }
 
-    /// Whether an audience's segments can drop a version: it has been withdrawn, has moved to another
-    /// audience, or has been replaced for all of this one. Blocks do not count.
+    /// Whether an audience's segments can drop a version: it was withdrawn, moved to another
+    /// audience, or was replaced for the whole audience. Blocks do not count.
     pub fn has_left(self, audience: Audience, version: EntryNo) -> bool {
         let versions = self.facts.versions(self.facts.entry(version).slot, None);
         let mut later = versions.take_while(|other| *other != version).take(LATER_VERSIONS);
@@ -217,21 +217,21 @@ impl View<'_> {
             || later.any(|other| self.audience_of(other) <= audience)
     }
 
-    /// About how much must be read to put a version in a segment. A file counts as the largest that
-    /// has no index of its own.
+    /// Roughly how many bytes must be read to put a version in a segment. A file counts as
+    /// `SMALL_BYTES`, since a larger file gets an index of its own.
     pub fn bytes_to_index(self, version: EntryNo) -> usize {
         let entry = self.facts.entry(version);
         entry.span.len as usize + if entry.kind == ObjectKind::File { SMALL_BYTES } else { 0 }
     }
 
-    /// Sorts claims, and adds the member who wrote each, by the address of their person.
+    /// Sorts claims newest first, and adds to each the address of the human behind its author.
     pub fn newest_first<T>(self, mut claims: Vec<(EntryNo, T)>) -> Vec<(EntryNo, AddressNo, T)> {
         claims.sort_by_cached_key(|(claim, _)| Reverse(self.facts.rank(*claim)));
         let member = |claim| self.facts.names().person_behind(self.facts.home(claim).author);
         claims.into_iter().map(|(claim, it)| (claim, member(claim), it)).collect()
     }
 
-    /// Its line, if the reader may have all of it.
+    /// The version's log line, if the reader may see all of it.
     pub fn whole_line(self, version: EntryNo) -> Option<Span> {
         match self.read(version)?.text() {
             Text::Whole(span) => Some(span),
@@ -253,8 +253,8 @@ impl View<'_> {
         }
     }
 
-    /// The claim, and how many other live ones the reader has on its cell. `None` if it has
-    /// stopped being their claim since it was found.
+    /// The item for a search hit, and how many other live claims the reader has on its cell.
+    /// Returns `None` if the hit has stopped being the reader's claim since it was found.
     pub fn recall(self, found: EntryNo) -> Option<(Item, usize)> {
         let facts = self.facts;
         let slot = self.facts.entry(found).slot;

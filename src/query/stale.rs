@@ -1,4 +1,4 @@
-//! Whom a correction left behind. Its author is told, so blocks and dismissals must not count.
+//! Who missed a correction. The author sees this, so recipients' blocks and dismissals are ignored.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -12,13 +12,13 @@ use crate::{
 };
 
 impl View<'_> {
-    /// The addresses that a slot's newest version does not reach, and that have an earlier,
-    /// unwithdrawn one. For a human's version, the earlier one may be their agent's.
+    /// The addresses that have an earlier, unwithdrawn version, but not the slot's newest version.
+    /// If a human wrote the newest version, their agent's earlier versions count too.
     pub(super) fn stale(self, newest: EntryNo) -> Vec<Arc<str>> {
         self.left_behind(newest, Seq::NOW, |party| reaches(self.facts, newest, party, Seq::NOW))
     }
 
-    /// The same when the version was written, so that a retry gets the first reply.
+    /// [`Self::stale`] as of when the version was written, so that a retry gets the first reply.
     pub(super) fn stale_when_written(self, version: EntryNo) -> Vec<Arc<str>> {
         let at = self.facts.entry(version).since;
         self.left_behind(version, at, |party| self.facts.is_addressed(version, party))
@@ -41,7 +41,7 @@ impl View<'_> {
         if slots.is_empty() {
             return Vec::new();
         }
-        // This spares a look at each member, all of whom a group covers.
+        // If the correction reaches a group, skip the members, since a group includes them all.
         let is_group_reached = Party::GROUPS.into_iter().any(&is_reached);
         let first = if is_group_reached { Party::Tenant } else { Party::FIRST };
         let mut left = Vec::new();
@@ -76,7 +76,7 @@ impl View<'_> {
         versions
     }
 
-    /// The address by which a version was sent or shared to a party. Of a member's two, the person's.
+    /// The address used to send or share a version to a party. Prefers a member's human address.
     fn address_used(self, version: EntryNo, party: Party, at: Seq) -> Option<AddressNo> {
         let facts = self.facts;
         let to = self.facts.names().list(self.facts.entry(version).addressed);

@@ -1,4 +1,4 @@
-//! Picks the results from all that was found.
+//! Collects the top results of a search.
 
 use std::cmp::Ordering;
 
@@ -15,17 +15,17 @@ pub struct Found {
     pub(super) text_hash: u32,
 }
 
-/// Copies of one text take at most half of the places while other results wait.
+/// The top `limit` results. Copies of one text fill at most half, unless too few others match.
 pub struct Best {
     limit: usize,
     kept: Vec<Found>,
-    /// Nothing below this can get a place.
+    /// The worst result kept, once the list is full. Any lower result is rejected at once.
     last: Option<Found>,
-    /// A sorting has left something out.
+    /// Whether any result has been dropped.
     has_more: bool,
 }
 
-/// The better first, and of two that score alike the newer.
+/// Orders results by descending score, and ties by newest first.
 fn compare(a: &Found, b: &Found, is_older: &impl Fn(EntryNo, EntryNo) -> bool) -> Ordering {
     b.score
         .total_cmp(&a.score)
@@ -52,7 +52,7 @@ impl Best {
         }
     }
 
-    /// Keeps what would be the results if nothing more came.
+    /// Cuts `kept` down to the top `limit` results so far.
     fn sort(&mut self, is_older: &impl Fn(EntryNo, EntryNo) -> bool) {
         self.kept.sort_unstable_by(|a, b| compare(a, b, is_older));
         self.has_more |= self.kept.len() > self.limit;

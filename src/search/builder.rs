@@ -16,9 +16,9 @@ use crate::{
     reduce::EntryNo,
 };
 
-/// How many chunks of text, and how many words, are remembered.
+/// The `chunks` and `spellings` caches are cleared when either has this many entries.
 const CACHED: usize = 100_000;
-/// A longer chunk hardly comes twice.
+/// A longer chunk rarely repeats, so it is not cached.
 const CACHED_BYTES: usize = 32;
 
 #[derive(Default)]
@@ -29,17 +29,17 @@ pub struct SegmentBuilder {
     word_numbers: HashMap<Term, u32>,
     forms: Vec<(Term, u32)>,
 
-    /// For the passage in hand: the frequency of each word, the words that it has, and its length.
+    /// For the current passage: each word's term frequency, its distinct words, and its length.
     term_freqs: Vec<u32>,
     passage_words: Vec<u32>,
     length: u32,
 
     hasher: DefaultHashBuilder,
-    /// Most text repeats, so the chunk between two spaces is tokenised only once. This has each
-    /// chunk's place in `chunk_words`, and its length.
+    /// Caches each chunk (the text between two spaces) as its range in `chunk_words` and its length
+    /// in terms. Most text repeats, so this saves tokenising it again.
     chunks: HashMap<u64, (Range<u32>, u32)>,
     chunk_words: Vec<u32>,
-    /// The number and the length of each word, by its spelling.
+    /// Caches each word's number and its length in terms, by the hash of its spelling.
     spellings: HashMap<u64, (u32, u32)>,
 }
 
@@ -77,7 +77,7 @@ impl SegmentBuilder {
         }
     }
 
-    /// The passage has `text`, and any text that was added since the passage before it.
+    /// Ends a passage made of `text` and any text added since the previous passage.
     pub fn add_passage(&mut self, passage: Passage, text: &str) {
         self.add_text(text);
         let segment = &mut self.segment;
@@ -96,7 +96,7 @@ impl SegmentBuilder {
         segment.lengths.push(mem::take(&mut self.length));
     }
 
-    /// Records that the claim in hand has a text with an index of its own.
+    /// Records that the current claim has a text with an index of its own.
     pub fn add_large_text(&mut self, entry: EntryNo, id: TextId, bytes: usize) {
         let claim = self.segment.claims.len();
         self.segment.large_texts.push(LargeText { entry, id, bytes, claim });
@@ -106,7 +106,7 @@ impl SegmentBuilder {
         self.segment.large_texts.last().is_some_and(|text| text.entry == entry)
     }
 
-    /// The claim has the passages that were added since the claim before it.
+    /// Ends a claim made of the passages added since the previous claim.
     pub fn end_claim(&mut self, entry: EntryNo, text_bytes: u32, text_hash: u32) {
         let Segment { claims, passages, large_texts, graphs, .. } = &mut self.segment;
         let mut large = large_texts.iter().rev().take_while(|text| text.entry == entry);
@@ -142,7 +142,7 @@ impl SegmentBuilder {
         *term_freq += 1;
     }
 
-    /// Appends the chunk's words to `chunk_words`, and answers with their place and their length.
+    /// Appends a chunk's words to `chunk_words`. Returns their range and total length in terms.
     fn tokenise(&mut self, chunk: &str, hash: u64) -> (Range<u32>, u32) {
         if self.chunks.len().max(self.spellings.len()) >= CACHED {
             self.chunks.clear();

@@ -1,6 +1,4 @@
-//! The indexed part of what one reader has, and how its passages make up claims.
-//!
-//! A claim scores as its best passage and its label together.
+//! The segments that one search covers. A claim scores as its best passage plus its label.
 
 use std::sync::Arc;
 
@@ -10,18 +8,19 @@ use itertools::Itertools;
 use super::{Best, Found, LargeText, NewestGraphs, Segment, SegmentReader, TextId, TextIndex};
 use crate::{passages::Passage, query::EntrySet, reduce::EntryNo};
 
-/// A passage with less than this part of the score of its claim's best is no match.
+/// A passage must score more than this fraction of its claim's best passage to count as a match.
 const FAINTEST: f32 = 0.05;
 
 pub struct Corpus {
     /// The reader's claims that no segment has.
     pub missing: EntrySet,
     pub readers: Vec<SegmentReader>,
-    /// Each large text counts once, however many claims have it. This has its first reader.
+    /// The index of each large text, and the position of its first segment in `readers`. A text
+    /// counts once, however many claims have it.
     texts: HashMap<TextId, (Arc<TextIndex>, usize)>,
 }
 
-/// A claim, by the number of its segment's reader and its own number there.
+/// Locates a claim by its index in [`Corpus::readers`] and its index in that reader's segment.
 #[derive(Clone, Copy)]
 pub struct ClaimAddress {
     reader: usize,
@@ -33,7 +32,7 @@ impl Corpus {
         Self { missing: claims, readers: Vec::new(), texts: HashMap::new() }
     }
 
-    /// Takes the segment's claims that are still missing, and answers with whether it had any.
+    /// Adds the segment's claims that are still missing. Returns whether there were any.
     pub fn add_segment(&mut self, segment: &Arc<Segment>) -> bool {
         let mut alive = vec![true; segment.passages.len()];
         for claim in &segment.claims {
@@ -61,7 +60,7 @@ impl Corpus {
         self.texts.get(&id).map(|(index, _)| &**index)
     }
 
-    /// The large texts of the claims that have been taken.
+    /// The large texts of the claims added so far.
     pub fn large_texts(&self) -> Vec<LargeText> {
         let texts = self.readers.iter().flat_map(|reader| {
             reader.segment.large_texts.iter().filter(|text| reader.has_claim(text.claim))
@@ -87,7 +86,6 @@ impl Corpus {
         passages.any(|(passage, is_alive)| *is_alive && *passage != Passage::Label)
     }
 
-    /// The readers of a claim's large texts.
     fn large_readers(
         &self,
         segment: &Segment,
@@ -99,7 +97,7 @@ impl Corpus {
         indexes.flat_map(|(index, first)| &self.readers[*first..*first + index.segments.len()])
     }
 
-    /// A claim's passages with their scores, in the text's order and after its label.
+    /// A claim's passages with their scores: the label first, and then the rest in text order.
     pub fn passages(&self, address: ClaimAddress) -> impl Iterator<Item = (&Passage, f32)> {
         let reader = &self.readers[address.reader];
         let large = self.large_readers(&reader.segment, address.claim);
@@ -110,8 +108,8 @@ impl Corpus {
         })
     }
 
-    /// The passages to show of a claim, the best first. If only its label matches, that is its first
-    /// passage. There is none if newer graphs speak for all that matches.
+    /// A claim's matching passages, best first. If only the label matches, returns the first
+    /// passage. Returns nothing if newer graphs supersede every match.
     pub fn matches(&self, found: Found, graphs: &mut NewestGraphs) -> Vec<(&Passage, f32)> {
         let mut passages = self.passages(found.address).peekable();
         let label = passages.next_if(|(passage, _)| **passage == Passage::Label);
@@ -124,14 +122,14 @@ impl Corpus {
         let mut speaking = speaking.sorted_by(|a, b| b.1.total_cmp(&a.1));
         let Some((best, best_score)) = speaking.next() else { return Vec::new() };
         let further = speaking.take_while(|(_, score)| *score > FAINTEST * best_score);
-        // Each counts for less, down to half, so that one long text leaves room for other claims.
+        // Discount later passages by up to half, so a long text leaves room for other claims.
         let further =
             further.zip(2..).map(|((it, score), rank)| (it, score * (0.5 + 0.5 / rank as f32)));
         [(best, label_score + best_score)].into_iter().chain(further).collect()
     }
 
-    /// Offers the claims of one reader that may get a place. The last written come first, since they
-    /// win a tie. It answers with how many passages it looked at.
+    /// Offers `best` the claims of one segment that score high enough, last written first, since
+    /// newer claims win ties. Returns how many passages it examined.
     pub fn offer(
         &self,
         reader: usize,
@@ -143,7 +141,7 @@ impl Corpus {
         let SegmentReader { segment, scores, alive, .. } = &self.readers[reader];
         let mut least = best.least_score();
         for (claim, indexed) in segment.claims.iter().enumerate().rev() {
-            // A claim has one passage, or its label first.
+            // A claim's first passage is either its only passage or its label.
             let passages = indexed.passages();
             let mut score = scores[passages.start];
             if passages.len() > 1 || !segment.large_texts.is_empty() {

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::passages::{Quote, shortened};
 
-/// What each term earns.
+/// The weight of each query term.
 #[derive(Default)]
 pub struct Highlighter(HashMap<Term, u64>);
 
@@ -45,7 +45,7 @@ impl Highlighter {
         matches
     }
 
-    /// The weight of a line's matches, less those that its heading has too.
+    /// The total weight of a line's matches, leaving out words that are also in its heading.
     pub fn weight_beyond(&self, heading: &str, line: &str) -> u64 {
         let matches = self.matches(line).into_iter();
         matches.filter(|(range, _)| !heading.contains(&line[range.clone()])).map(|it| it.1).sum()
@@ -76,7 +76,7 @@ impl Highlighter {
         context += if context.is_empty() { "" } else { "\n" };
         let first = self.first_match(body).unwrap_or_default();
 
-        // It begins with a line if one begins nearby, and otherwise between two words.
+        // Start the excerpt at a nearby line break if there is any, and otherwise between words.
         let lead = room.saturating_sub(first.len()) / 3;
         let earliest = body.ceil_char_boundary(first.start.saturating_sub(lead));
         let before = &body[earliest..first.start];

@@ -1,8 +1,8 @@
 //! Lists of numbers by term, in a hash table that never changes.
 //!
 //! A term is a hash, so its first bits name its bucket. Each entry of a bucket is the gap from the
-//! term before it, the length of its list, and the list, all as LEB128 varints. Most terms of a data
-//! file occur once, and take about nine bytes this way.
+//! term before it, the length of its list, and the list, all as LEB128 varints. Most terms of a
+//! data file occur once, and take about nine bytes this way.
 
 use super::tokens::Term;
 
@@ -17,12 +17,12 @@ pub struct Lists {
 }
 
 impl Lists {
-    /// A bucket will have two to four of so many terms.
+    /// An empty table sized for `count` terms, at two to four terms per bucket.
     pub fn for_terms(count: usize) -> Self {
         Self { shift: Term::BITS - (count / 2).max(1).ilog2(), ..Self::default() }
     }
 
-    /// Terms must come in order. It answers with the list's offset, which [`Self::get`] takes.
+    /// Adds a term's list and returns its offset for [`Self::get`]. Terms must come in order.
     pub fn push(&mut self, Term(term): Term, list: &[u8]) -> u32 {
         let bucket = term >> self.shift;
         self.buckets.resize(bucket as usize + 1, self.bytes.len() as u32);

@@ -1,9 +1,9 @@
-//! Ranked search, with no model and no language setting. It is pure.
+//! Ranked search, with no model and no language setting. This module is pure.
 //!
-//! A passage's score is BM25 (Robertson and Zaragoza, 2009) over the question's words. Two words match by
-//! the character 4-grams that they share, which stand in for a stemmer. Names and accents that
-//! match as typed earn more. As in tantivy, segments never change, and a reader sees each through
-//! a mask. Every statistic is counted through that mask, so nothing unseen can move a score.
+//! A passage's score is BM25 (Robertson and Zaragoza, 2009) over the query's words. Words match by
+//! shared character 4-grams, which stand in for a stemmer. Names and accents that match as typed
+//! score more. As in tantivy, segments never change, and a reader sees each through a mask. Every
+//! statistic is counted through that mask, so text hidden from the reader cannot affect a score.
 
 mod best;
 mod builder;

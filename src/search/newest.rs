@@ -1,8 +1,8 @@
-//! Which of a member's graphs speaks for an entity or a relation.
+//! Hides the entities and relations that a newer graph by the same member supersedes.
 //!
-//! The proxy makes a graph's cell from its names, so a graph that has grown is a new claim and
-//! replaces nothing. Of one member's graphs that the reader has, only the newest that names an
-//! entity speaks for it. A relation gives way only to a newer graph that has both its ends.
+//! The proxy derives a graph's cell from its entity names, so a graph that has grown is a new claim
+//! and replaces nothing. Among a member's graphs that the reader has, an entity is shown only from
+//! the newest that names it. A relation is superseded only by a newer graph with both its ends.
 
 use hashbrown::HashMap;
 
@@ -22,7 +22,7 @@ pub struct NewestGraphs {
 }
 
 impl NewestGraphs {
-    /// Graphs must come newest first. It answers with how many passages the graph has.
+    /// Records a graph's entities and returns its passage count. Add graphs newest first.
     pub fn add<'a>(
         &mut self,
         entry: EntryNo,
@@ -59,7 +59,7 @@ impl NewestGraphs {
             let (fewer, more) = if from.len() < to.len() { (from, to) } else { (to, from) };
             fewer.iter().copied().find(|other| more.binary_search(other).is_ok())
         });
-        // If the graph speaks for an end, that entity's passage shows the relation already.
+        // If either end is shown from this graph, that entity's passage already shows the relation.
         !speaks_for_an_end && with_both.is_none_or(|newest| newest >= age)
     }
 }

@@ -5,7 +5,7 @@ pub const POINTS: [char; 2] = ['.', ','];
 const NUMBER_BYTES: usize = 32;
 
 /// Whether the comma at `at` is part of a number, as in `9,90` or `1,043.5`. In `MG-137,5.8` or
-/// `7,12,x` it parts two cells of a table.
+/// `7,12,x` it separates two cells of a table.
 pub fn is_in_number(text: &str, at: usize) -> bool {
     let is_numeric = |byte: &u8| matches!(byte, b'0'..=b'9' | b'.' | b',');
     let start = at - text[..at].bytes().rev().take(NUMBER_BYTES).take_while(is_numeric).count();
@@ -42,7 +42,7 @@ pub fn plain_date([first, second, third]: [&str; 3]) -> Option<String> {
     }
 }
 
-/// Whether the `T` at `at` parts a date from a time, as in `2026-07-09T10:30`.
+/// Whether the `T` at `at` separates a date from a time, as in `2026-07-09T10:30`.
 pub fn is_before_time(text: &str, at: usize) -> bool {
     let (date, time) = text.as_bytes().split_at(at);
     matches!(date, [.., b'-', b'0'..=b'9', b'0'..=b'9'])

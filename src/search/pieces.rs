@@ -1,4 +1,4 @@
-//! Cuts text that has no spaces into pieces, and groups those that belong together.
+//! Splits text into pieces (runs of one character class), and groups pieces that belong together.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ const GROUP_PIECES: usize = 1024;
 pub enum Class {
     Letters,
     Digits,
-    /// Letters and digits in no order, as in a key or a digest.
+    /// A jumble of letters and digits, as in a key or a digest.
     Mixed,
     /// Katakana or Hangul, where a letter is a syllable.
     Syllables,
@@ -61,7 +61,7 @@ impl Class {
     }
 }
 
-/// Hands `each` every group: a name such as `IL-6` or `getCowTagId`, a run of unspaced letters, or one piece.
+/// Calls `each` per group: a name (`IL-6`, `getCowTagId`), a run of unspaced letters, or one piece.
 pub fn each_group(text: &str, mut each: impl FnMut(&[Piece])) {
     let mut group = Vec::<Piece>::new();
     let mut previous = ' ';
@@ -75,7 +75,7 @@ pub fn each_group(text: &str, mut each: impl FnMut(&[Piece])) {
         let Some(class) = Class::of(c).filter(|_| c != 'T' || !is_before_time(text, at)) else {
             continue;
         };
-        // The `Tag` of `cowTag` or of `RFIDTag`, but not the `H` of `pH`.
+        // A word begins at the `Tag` of `cowTag` or `RFIDTag`, but not at the `H` of `pH`.
         let next = || text[end..].chars().next();
         let begins_a_word = |start: usize| {
             c.is_uppercase()
@@ -123,8 +123,8 @@ fn is_joined(text: &str, last: &Piece, at: usize, next: Class) -> bool {
     }
 }
 
-/// Many short pieces with nothing between them, or a number in hex, mean nothing apart. They would
-/// only fill the index.
+/// Merges a hex number, or a run of many short adjacent pieces, into one `Mixed` piece. Such pieces
+/// mean nothing separately, and would only fill the index.
 fn merge_mixed<'a>(text: &str, group: &'a mut Vec<Piece>) -> &'a [Piece] {
     if group.len() < 3 || !group[0].class.is_of_a_name() {
         return group;

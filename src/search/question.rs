@@ -1,4 +1,4 @@
-//! A query, as the things that it asks for.
+//! Parses a query into the words, joined pieces and names to search for.
 
 use std::ops::Range;
 
@@ -14,7 +14,7 @@ use super::{
 /// few times however long the question is.
 const GRAM_USES: usize = 16;
 
-/// Which words of a passage a term finds.
+/// A term to look up, and whether it must be a word's exact form, any spelling, or an n-gram.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Lookup {
     Exactly(Term),
@@ -22,13 +22,13 @@ pub(super) enum Lookup {
     Gram(Term),
 }
 
-/// One thing that is asked for. Its numbers are places in [`Question::lookups`].
+/// One part of the query. Each `usize` is an index into [`Question::lookups`].
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Asked {
     Word(QueryWord),
-    /// Pieces that follow each other, and the word that they make.
+    /// Adjacent pieces, looked up both as a single word and as a joined token.
     Joined([usize; 2]),
-    /// A whole name, or a word with a sign. Whatever has it outranks what has only its pieces.
+    /// A whole name, or a word with a sign. A full match outranks a match of only its pieces.
     Name {
         lookups: Vec<usize>,
         outranks: Outranks,
@@ -39,7 +39,7 @@ pub(super) enum Asked {
 pub(super) struct QueryWord {
     pub exact: usize,
     pub simple: usize,
-    /// The same letters as a name of several pieces.
+    /// Finds the word written as several pieces, such as `e-mail` for `email`.
     pub joined: usize,
     pub grams: Vec<usize>,
     pub length: u32,
@@ -48,13 +48,14 @@ pub(super) struct QueryWord {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Outranks {
-    /// As the word `well-known` does. These are places in [`Question::asked`].
+    /// For a compound such as `well-known`. Holds its pieces' indexes in [`Question::asked`].
     ItsPieces(Vec<usize>),
     /// A code such as `LB-12` names one thing, so no other word can stand in for it.
     EveryWord,
 }
 
-/// A word as it was typed, and the places in [`Question::asked`] that show whether anything has it.
+/// A query word as typed. It is matched if any of `any_of` is, or all of a nonempty `all_of`. Both
+/// hold indexes into [`Question::asked`].
 pub(super) struct Typed {
     pub text: String,
     pub any_of: Vec<usize>,
@@ -114,7 +115,7 @@ impl Question {
             let is_whole = range.start <= group[0].range.start
                 && range.end >= group[group.len() - 1].range.end;
             match token {
-                // Alone, the 6 of `IL6` says nothing.
+                // Skip a short number within a name: the 6 of `IL6` means nothing alone.
                 Token::Word(typed)
                     if group[0].class == Class::Letters
                         && typed.len() <= 2
@@ -146,7 +147,7 @@ impl Question {
             whole = Some(self.ask(Asked::Name { lookups: spellings, outranks }));
         }
         let (any_of, all_of) = match whole {
-            // Its pairs of letters come last.
+            // Match unspaced text by its bigrams, which follow the single letters in `words`.
             None if group[0].class == Class::Unspaced && group.len() > 1 => {
                 (words.split_off(group.len()), Vec::new())
             }

@@ -9,15 +9,15 @@ use super::{
     question::{Asked, Outranks, QueryWord},
 };
 
-/// How soon more of the same word stops counting, and how much a long passage is marked down.
+/// BM25's parameters: `K1` sets term frequency saturation, and `B` sets length normalisation.
 const K1: f32 = 0.9;
 const B: f32 = 0.4;
-/// Pieces that follow each other count like a word of about this many terms.
+/// A match of joined pieces weighs as much as a word that is this many terms long.
 const JOINED_TERMS: f32 = 2.0;
-/// Among this many passages, faint likenesses and words that are everywhere say next to nothing,
-/// and would take most of the time.
+/// From this many passages on, faint n-gram matches and very common words are ignored. They barely
+/// affect the ranking, and would take most of the time.
 const MANY_PASSAGES: usize = 2000;
-/// Weights are whole numbers of this part of one, so that the order of a sum does not matter.
+/// Weights are integers in steps of `1 / UNIT`, so that a sum does not depend on its order.
 const UNIT: f32 = 64.0;
 
 pub struct Ranking {
@@ -26,16 +26,16 @@ pub struct Ranking {
     mean_length: f32,
 }
 
-/// One term of the sum that is a score.
+/// One part of a passage's score, which is the sum over all clauses.
 #[derive(Default)]
 pub(super) struct Clause {
-    /// What a word earns by each lookup that finds it.
+    /// Pairs of a lookup and a weight. A word gets the weight of each lookup that finds it.
     pub weights: Vec<(usize, u32)>,
-    /// A word is ignored if only one of these n-grams finds it.
+    /// A word is ignored if its only match is a single n-gram from this list.
     weak_grams: Vec<usize>,
-    /// A word is ignored if it earns less than this.
+    /// A word is ignored if its total weight is below this.
     least_weight: u32,
-    /// It earns the same at any term frequency, in a passage of any length.
+    /// Whether the score ignores term frequency and passage length.
     is_constant: bool,
 }
 
@@ -54,7 +54,7 @@ impl Clause {
         (K1 + 1.0) * self.weights.iter().map(|(_, weight)| *weight as f32).sum::<f32>() / UNIT
     }
 
-    /// The words of a segment that count, with their weights.
+    /// The segment's words that match this clause and are not ignored, with their weights.
     fn words(&self, reader: &SegmentReader) -> Vec<(u32, i32)> {
         let found = self.weights.iter().flat_map(|(lookup, weight)| {
             reader.words(*lookup).map(move |word| (word, *lookup, *weight))
@@ -124,7 +124,7 @@ impl Ranking {
         });
         let mut clauses = clauses.collect_vec();
 
-        // A name or an accent that matches as typed earns a part of what the words could.
+        // A name or accent that matches as typed gets a bonus, scaled to the words' maximum score.
         let every_word: f32 = clauses.iter().map(Clause::max_score).sum();
         for asked in asked {
             let Asked::Name { lookups, outranks } = asked else { continue };
@@ -157,7 +157,7 @@ pub struct Scorer<'a> {
     clauses: &'a [Clause],
     /// BM25's length norm of each passage.
     norms: Vec<f32>,
-    /// For the clause in hand: the weight of each passage's best word, and of all its words.
+    /// Per passage, for the current clause: the highest word weight, and the sum of all weights.
     best: Vec<i32>,
     all: Vec<i32>,
 }
@@ -172,8 +172,8 @@ impl<'a> Scorer<'a> {
         Self { reader, clauses: &ranking.clauses, norms, all: best.clone(), best }
     }
 
-    /// Adds the next clause, and answers with about how many postings that was worth. It is `None`
-    /// once the scores are whole.
+    /// Adds the next clause to the scores. Returns the work done, in postings, or `None` at the
+    /// end.
     pub fn advance(&mut self) -> Option<usize> {
         let Some(clause) = self.clauses.split_off_first() else {
             if self.reader.segment.claims.is_empty() {
@@ -201,7 +201,7 @@ impl<'a> Scorer<'a> {
                 all[passage] = sum.min(i32::MAX.into()) as i32;
             });
         }
-        // A lesser form of a word counts as a fraction of an occurrence.
+        // A weaker match than the passage's best counts as a fraction of an occurrence.
         let bm25 = |best: &mut i32, all: &mut i32, norm: f32| {
             let best = mem::take(best) as f32;
             let all = mem::take(all) as f32;

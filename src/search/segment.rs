@@ -16,7 +16,7 @@ use crate::{
     text::FileMap,
 };
 
-/// A term frequency below this shares a varint with the gap before its passage.
+/// A term frequency below this is packed into the same varint as the posting's passage gap.
 const SMALL_FREQS: u64 = 4;
 
 #[derive(Default)]
@@ -34,16 +34,16 @@ pub struct Segment {
     pub(super) lengths: Vec<u32>,
     /// For each word, its document frequency and then its postings. A word is known by its offset.
     pub(super) words: Lists,
-    /// For each n-gram and simplified spelling, the gaps between the words that have it.
+    /// For each n-gram and simplified spelling, the offsets of its words, delta-encoded.
     pub(super) forms: Lists,
     pub(super) context_bytes: usize,
-    /// What [`super::SegmentBuilder::load`] was at the end.
+    /// The value of [`super::SegmentBuilder::load`] when the segment was finished.
     pub load: usize,
 }
 
 pub struct IndexedClaim {
     pub entry: EntryNo,
-    /// How much was read to index it.
+    /// How many bytes were read to index the claim.
     pub text_bytes: u32,
     pub(super) passages: Range<u32>,
     /// Copies of one text have the same hash.
@@ -62,7 +62,6 @@ pub struct LargeText {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct TextId(pub Source, pub Digest);
 
-/// The index of a large text.
 #[derive(Default)]
 pub struct TextIndex {
     pub segments: Vec<Arc<Segment>>,
@@ -91,7 +90,7 @@ impl Segment {
         size_of::<Self>() + claims + passages + self.context_bytes + lists
     }
 
-    /// A word comes once for each time that it has the form.
+    /// The words that have an n-gram or spelling. A word repeats if the n-gram repeats in it.
     pub(super) fn words_with(&self, form: Term) -> impl Iterator<Item = u32> {
         let gaps = self.forms.find(form).into_iter().flat_map(|offset| self.forms.get(offset));
         gaps.scan(0, |word, gap| {
@@ -104,7 +103,7 @@ impl Segment {
         self.words.get(word).next().unwrap_or(0) as usize
     }
 
-    /// Hands `each` the number of every passage that has a word, and the term frequency there.
+    /// Calls `each` with the passage number and term frequency of each of a word's postings.
     #[inline]
     pub(super) fn each_posting(&self, word: u32, mut each: impl FnMut(usize, u32)) {
         let mut numbers = self.words.get(word);

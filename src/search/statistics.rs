@@ -16,9 +16,9 @@ pub struct SegmentReader {
     pub(super) segment: Arc<Segment>,
     /// For each passage, whether the reader has it.
     pub(super) alive: Vec<bool>,
-    /// Each lookup with each word that it finds in those passages, sorted.
+    /// Sorted pairs of a lookup and a word that it finds in the `alive` passages.
     found: Vec<(u32, u32)>,
-    /// For each passage, once the segment has been scored.
+    /// Each passage's score. Empty until the segment has been scored.
     pub(super) scores: Vec<f32>,
     pub(super) best_score: f32,
 }
@@ -42,7 +42,7 @@ pub struct Statistics {
     pub(super) total_length: u64,
     /// For each lookup, the sum of the document frequencies of its words.
     pub(super) doc_freqs: Vec<usize>,
-    /// For each thing that is asked for, whether some passage has it.
+    /// For each part in [`Question::asked`], whether some passage matches it.
     pub(super) is_matched: Vec<bool>,
 }
 
@@ -53,7 +53,7 @@ impl Statistics {
         Self { question, passages: 0, total_length: 0, doc_freqs, is_matched }
     }
 
-    /// It answers with about how many postings that was worth.
+    /// Looks up the query's terms in a segment and counts them. Returns the work done, in postings.
     pub fn add(&mut self, reader: &mut SegmentReader) -> usize {
         let SegmentReader { segment, alive, found, .. } = reader;
         let passages = alive.iter().filter(|is_alive| **is_alive).count();
@@ -88,13 +88,13 @@ impl Statistics {
         work + 8 * found.len()
     }
 
-    /// How many things are asked for.
+    /// The number of parts in the query.
     pub fn asked(&self) -> usize {
         self.is_matched.len()
     }
 
-    /// Notes whether a segment that was added has one thing that is asked for. It answers with
-    /// about how many postings that was worth.
+    /// Records whether a segment matches part `asked` of the query. Call [`Self::add`] on the
+    /// segment first. Returns the work done, in postings.
     pub fn check_match(&mut self, reader: &SegmentReader, asked: usize) -> usize {
         if self.is_matched[asked] {
             return 1;
@@ -130,7 +130,7 @@ impl Statistics {
     }
 }
 
-/// Whether one word has three fifths of these n-grams, or the first of them and two fifths.
+/// Whether some word has 3/5 of a query word's n-grams, or 2/5 including the first n-gram.
 fn has_a_form(reader: &SegmentReader, grams: &[usize]) -> bool {
     let words = grams
         .iter()

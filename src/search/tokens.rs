@@ -1,4 +1,4 @@
-//! What is indexed of a text, and the terms by which each token is found.
+//! Turns text into tokens, and each token into the terms that find it.
 
 use std::{
     hash::{BuildHasher, Hash},
@@ -16,21 +16,21 @@ use super::{
 };
 use crate::text::simplify;
 
-/// A longer word is no word of any language, and has no n-grams.
+/// A word with more characters is not natural language, and gets no n-grams.
 const GRAM_CHARS: usize = 40;
-/// A name of up to this many pieces is found inside a longer one, or when it is typed apart.
+/// A name of up to this many pieces is found inside a longer name, or when typed with spaces.
 pub const JOINED_PIECES: usize = 4;
-/// Nobody types a longer name whole.
+/// A longer name is not indexed whole, since nobody would type it.
 const NAME_BYTES: usize = 128;
 
-/// The hash of a token, or of another form or a part of one. It holds for one run of the process.
+/// The hash of a token, a simplified spelling or an n-gram. It is valid only within this process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Term(pub(super) u64);
 
 static HASHER: LazyLock<DefaultHashBuilder> = LazyLock::new(Default::default);
 
 impl Term {
-    /// One lookup in a billion meets another term of a full segment.
+    /// With this many bits, one lookup in a billion collides with another term of a full segment.
     pub const BITS: u32 = 48;
 
     fn hashed(value: impl Hash) -> Self {
@@ -41,12 +41,12 @@ impl Term {
         Self::hashed(word)
     }
 
-    /// Of pieces that were joined. It differs from a word's, which has n-grams.
+    /// The term for joined pieces. It differs from the term of the same word, which has n-grams.
     pub fn of_joined(pieces: &str) -> Self {
         Self::hashed((1_u8, pieces))
     }
 
-    /// Of a whole name, with its signs and what joins its pieces.
+    /// The term for a whole name, including its signs and separators.
     pub fn of_name(typed: &str) -> Self {
         Self::hashed((2_u8, simplify(typed)))
     }
@@ -57,22 +57,22 @@ impl Term {
 }
 
 pub enum Token<'a> {
-    /// A piece with its signs, or two neighbours in a script without spaces.
+    /// A piece with its signs, or a bigram in a script without spaces.
     Word(&'a str),
-    /// Pieces that follow each other, with nothing between them.
+    /// Adjacent pieces, concatenated without their separators.
     Joined(String),
     /// A name of several pieces, as it was typed.
     Name(&'a str),
 }
 
-/// A word, and the ways to find it.
+/// A word, and the terms that find it.
 pub struct Word {
-    /// With its accents and signs.
+    /// The term for the word with its accents and signs.
     pub exact: Term,
-    /// Without them.
+    /// The spelling without accents and signs.
     pub simple: String,
     pub grams: Vec<Term>,
-    /// How many terms a word of its length has. This is its part of a passage's length.
+    /// Roughly how many terms the word has. A passage's length is the sum over its words.
     pub length: u32,
 }
 
@@ -110,7 +110,7 @@ impl Word {
         Self { exact, simple, grams, length: length as u32 }
     }
 
-    /// The terms that find it, beside its exact one.
+    /// The terms other than `exact` that find the word: its simplified spelling and its n-grams.
     pub fn forms(&self) -> impl Iterator<Item = Term> {
         Some(Term::of(&self.simple))
             .filter(|it| *it != self.exact)
@@ -145,7 +145,7 @@ fn signed(text: &str, group: &[Piece], at: usize) -> Range<usize> {
     range.start - minus.map_or(0, char::len_utf8)..range.end + signs
 }
 
-/// Two numbers keep something between them, so that `1.2` is not `12`.
+/// Simplifies and concatenates pieces. Puts a dot between two numbers, so that `1.2` is not `12`.
 pub fn join<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
     let mut joined = String::with_capacity(32);
     for piece in pieces {
@@ -160,7 +160,7 @@ pub fn join<'a>(pieces: impl IntoIterator<Item = &'a str>) -> String {
     joined
 }
 
-/// Hands `each` the tokens of a group, with their places.
+/// Calls `each` with every token of a group and its byte range.
 pub fn each_token_of<'a>(
     text: &'a str,
     group: &[Piece],
@@ -174,7 +174,7 @@ pub fn each_token_of<'a>(
         return group.windows(2).for_each(|pair| each(span(pair), Token::Word(&text[span(pair)])));
     }
     each_name_of(text, group, &mut each);
-    // In a table of two columns, the comma of `MG-137,5` or `12,669.3` parts two cells.
+    // In a two-column table, the comma of `MG-137,5` or `12,669.3` separates two cells.
     let gap = |a: &Piece, b: &Piece| &text[a.range.end..b.range.start];
     let is_dose = matches!(group, [whole, _, unit, ..] if whole.class == Class::Digits && unit.class == Class::Letters);
     if !is_dose && text[span(group)].contains(',') {
@@ -184,7 +184,7 @@ pub fn each_token_of<'a>(
     }
 }
 
-/// The tokens that have several pieces of a group.
+/// Calls `each` with the tokens that span several pieces: short runs, numbers, dates and the name.
 fn each_name_of<'a>(
     text: &'a str,
     group: &[Piece],
@@ -232,7 +232,7 @@ pub fn each_token<'a>(chunk: &'a str, mut each: impl FnMut(Range<usize>, Token<'
     each_group(chunk, |group| each_token_of(chunk, group, &mut each));
 }
 
-/// A number and a word with only a space between them, as in `5 mg`, are joined too.
+/// Joins a number and a word that only a space separates, as in `5 mg`.
 #[inline]
 pub fn joined_across(left: &str, right: &str) -> Option<String> {
     let is_digit = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_digit);
