@@ -62,3 +62,24 @@ impl ChangeLog {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    impl ChangeLog {
+        /// A change log in which every line of a log changes each of its slots. It records them for
+        /// the tenant, whose records every reader looks at.
+        pub fn of_everything(facts: &Facts) -> Self {
+            let mut changes = Self::default();
+            for slot in facts.all_slots() {
+                let log = facts.slot_key(slot).subscription;
+                let records = changes.records.entry((log, Party::Tenant)).or_default();
+                records.extend((1..=facts.log_length(log).0).map(|seq| (Seq(seq), slot)));
+                records.sort_unstable();
+                changes.tenant_wide.insert(log);
+            }
+            changes
+        }
+    }
+}

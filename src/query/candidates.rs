@@ -103,6 +103,10 @@ impl<'a> View<'a> {
 
     /// Whether any version of a slot may be held for the reader.
     pub(super) fn may_have_held(self, slot: SlotNo) -> bool {
+        #[cfg(test)]
+        if self.candidates.proposes_everything {
+            return true;
+        }
         self.held_ways(slot).next().is_some()
     }
 
@@ -149,55 +153,61 @@ impl<'a> View<'a> {
         is_wanted: impl Fn(Source) -> bool,
     ) -> Vec<NewestFirst<'a>> {
         let reader = self.reader;
-        let here = self.reader.subscription;
-        let member = self.reader.member;
-        let waiting = |Source { subscription, author, sender }| {
-            let way = Way { to: Party::Member(member), sender, kind: WayKind::Waiting };
+        let sight_of_waiting = |Source { subscription, author, sender }| {
+            let way = Way { to: reader.party(), sender, kind: WayKind::Waiting };
             reader.sight_by(way, subscription, author)
         };
-        let mut runs = Vec::new();
-        let mut open = |feed, is_open: &dyn Fn(Source) -> bool| {
-            let opened = self
-                .candidates
-                .feeds
-                .open(self.facts, feed, cursor, |it| is_wanted(it) && is_open(it));
-            runs.extend(opened.map(|run| Box::new(run) as NewestFirst));
+        let may_show = |feed, source: Source| match feed {
+            Feed::Admitted(..) | Feed::Subscription(_) | Feed::Tenant => {
+                reader.is_from_unblocked_other(source.subscription, source.author, source.sender)
+            }
+            Feed::Waiting(..) | Feed::Revoked(..) => match sight_of_waiting(source) {
+                Some(Sight::Held) => self.lists_held_claims(list, feed),
+                Some(_) => {
+                    list != List::Claims(Claims::NotLetIn) || matches!(feed, Feed::Revoked(..))
+                }
+                None => false,
+            },
+            Feed::Held(..) => sight_of_waiting(source) == Some(Sight::Held),
+            Feed::Pending(_) | Feed::Flagged(_) if list == List::Pending => {
+                !reader.has_blocked(source.author)
+            }
+            Feed::Own(..) | Feed::Pending(_) | Feed::Flagged(_) => true,
         };
-        let (let_in, not_let_in) = match list {
-            List::OwnAndReceived | List::Claims(Claims::All) => (true, reader.is_human()),
-            List::Claims(Claims::LetIn) => (true, false),
-            List::Claims(Claims::NotLetIn) => (false, reader.is_human()),
-            _ => (false, false),
-        };
-        if let_in {
-            for feed in [Feed::Admitted(here, member), Feed::Subscription(here), Feed::Tenant] {
-                open(feed, &|it| {
-                    reader.is_from_unblocked_other(it.subscription, it.author, it.sender)
-                });
-            }
-            for feed in [Feed::Waiting(here, member), Feed::Revoked(here, member)] {
-                open(feed, &|it| waiting(it) == Some(Sight::Visible));
-            }
-        }
-        if not_let_in {
-            open(Feed::Revoked(here, member), &|it| waiting(it).is_some());
-            if self.facts.admission() == Admission::Receipt {
-                open(Feed::Waiting(here, member), &|it| waiting(it) == Some(Sight::Held));
-            }
-        }
+        let runs = self.feeds_of(list).into_iter().flat_map(|feed| {
+            let is_open = |source| is_wanted(source) && may_show(feed, source);
+            self.candidates.feeds.open(self.facts, feed, cursor, is_open).collect_vec()
+        });
+        runs.map(|run| Box::new(run) as NewestFirst).collect()
+    }
+
+    fn feeds_of(self, list: List) -> Vec<Feed> {
+        let here = self.reader.subscription;
+        let member = self.reader.member;
+        let own = [Feed::Own(here, member)];
+        let let_in = [Feed::Admitted(here, member), Feed::Subscription(here), Feed::Tenant];
+        let waiting = [Feed::Waiting(here, member), Feed::Revoked(here, member)];
         match list {
-            List::Published | List::OwnAndReceived => open(Feed::Own(here, member), &|_| true),
-            List::Held => open(Feed::Held(here, member), &|it| waiting(it) == Some(Sight::Held)),
-            List::Pending => {
-                open(Feed::Pending(here), &|it| !reader.has_blocked(it.author));
-                open(Feed::Flagged(here), &|it| {
-                    reader.is_human() && !reader.has_blocked(it.author)
-                });
+            List::Published => own.into(),
+            List::OwnAndReceived => [&let_in[..], &waiting, &own].concat(),
+            List::Claims(Claims::All | Claims::LetIn) => [&let_in[..], &waiting].concat(),
+            List::Claims(Claims::NotLetIn) if self.reader.is_human() => waiting.into(),
+            List::Held => vec![Feed::Held(here, member)],
+            List::Pending if self.reader.is_human() => {
+                vec![Feed::Pending(here), Feed::Flagged(here)]
             }
-            List::Flagged(_) => open(Feed::Flagged(here), &|_| true),
-            List::Claims(_) | List::History => {}
+            List::Pending => vec![Feed::Pending(here)],
+            List::Flagged(_) => vec![Feed::Flagged(here)],
+            List::Claims(Claims::NotLetIn) | List::History => Vec::new(),
         }
-        runs
+    }
+
+    /// Whether a held entry of a feed can be a claim in a list. Only a human has such claims: the
+    /// tombstones of held posts and, under `receipt`, the posts themselves.
+    fn lists_held_claims(self, list: List, feed: Feed) -> bool {
+        self.reader.is_human()
+            && list != List::Claims(Claims::LetIn)
+            && (matches!(feed, Feed::Revoked(..)) || self.facts.admission() == Admission::Receipt)
     }
 
     fn in_slot(

@@ -6,7 +6,7 @@ use crate::{
     identity::Digest,
     reach::Licensed,
     reduce::{EntryNo, Span},
-    visibility::{Purpose, Queue, Text, decide},
+    visibility::{Purpose, Queue, decide, held},
 };
 
 impl View<'_> {
@@ -14,7 +14,7 @@ impl View<'_> {
     pub fn claim_with_file(self, version: EntryNo, digest: Digest) -> Option<Span> {
         let claim = self.claim(self.facts.entry(version).slot)?;
         let names_it = self.facts.names_digest(version, TextHash::of(digest.to_string()));
-        (claim.entry() == version && names_it).then(|| self.whole_line(version))?
+        claim.whole_line().filter(|_| claim.entry() == version && names_it)
     }
 
     /// The log line of a post that has this file and that the caller sees in `published` or
@@ -26,8 +26,9 @@ impl View<'_> {
             let claim = self.claim(slot).filter(|it| facts.names_digest(it.entry(), hash));
             claim.or_else(|| {
                 let may_have_held = self.reader.is_human() && self.may_have_held(slot);
-                may_have_held
-                    .then(|| facts.versions_naming(hash, slot).find_map(|it| self.held(it)))?
+                may_have_held.then(|| {
+                    facts.versions_naming(hash, slot).find_map(|it| held(self.reader, it))
+                })?
             })
         });
         let flagged = || {
@@ -36,9 +37,6 @@ impl View<'_> {
                 facts.slots_naming(hash).flat_map(|slot| facts.versions_naming(hash, slot));
             versions.find_map(|version| decide(self.reader, purpose, version))
         };
-        match shown.or_else(flagged)?.text() {
-            Text::Whole(span) => Some(span),
-            Text::Label { .. } | Text::Withheld => None,
-        }
+        shown.or_else(flagged)?.whole_line()
     }
 }

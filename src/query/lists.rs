@@ -8,7 +8,9 @@ use crate::{
     limits::STEP_ENTRIES,
     reach::Licensed,
     reduce::{EntryNo, Position, SlotNo},
-    visibility::{Purpose, Queue, Shown, Sight, Text, decide},
+    visibility::{
+        About, Claim, Purpose, Queue, Shown, Text, decide, held, in_history, is_let_in, seen,
+    },
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -100,41 +102,45 @@ impl<'a> View<'a> {
 
     /// The visibility rule's decision on an entry, or `None` if the entry is not in the list.
     pub(super) fn listed(self, list: List, no: EntryNo, claims: &mut ClaimCache) -> Option<Shown> {
-        let entry = self.facts.entry(no);
-        let is_own = self.reader.owns(self.facts.entry(no).slot);
-        let mut claim = || claims.of(self, entry.slot).filter(|claim| claim.entry() == no);
+        let reader = self.reader;
+        let slot = self.facts.entry(no).slot;
+        let mut claim = || claims.of(self, slot).filter(|claim| claim.entry() == no);
+        let is_let_in =
+            |it: &Shown| is_let_in(reader, *it, |reader| View { reader, ..self }.claim(slot));
         match list {
             List::OwnAndReceived => claim(),
-            List::Published => claim().filter(|_| is_own),
-            List::Claims(_) if is_own => None,
+            List::Published => claim().filter(|_| reader.owns(slot)),
+            List::Claims(_) if reader.owns(slot) => None,
             List::Claims(Claims::All) => claim(),
-            List::Claims(Claims::LetIn) => claim().filter(|it| self.is_let_in(*it)),
-            List::Claims(Claims::NotLetIn) => claim().filter(|it| !self.is_let_in(*it)),
-            List::Held => self.held(no),
-            List::Pending => decide(self.reader, Purpose::Governing(Queue::Pending), no),
+            List::Claims(Claims::LetIn) => claim().filter(is_let_in),
+            List::Claims(Claims::NotLetIn) => claim().filter(|it| !is_let_in(it)),
+            List::Held => held(reader, no),
+            List::Pending => decide(reader, Purpose::Governing(Queue::Pending), no),
             List::Flagged(licence) => {
-                decide(self.reader, Purpose::Governing(Queue::Flagged(licence)), no)
+                decide(reader, Purpose::Governing(Queue::Flagged(licence)), no)
             }
-            List::History if is_own || !entry.is_tombstone() => self.seen(no),
-            List::History => {
-                let version = self
-                    .possibly_seen(entry.slot, Some(&entry.position()))
-                    .find_map(|it| self.seen(it));
-                version
-                    .map(|it| it.or_its_tombstone(self.reader))
-                    .filter(|it| it.entry() == no)
-                    .or_else(claim)
-            }
+            List::History => in_history(reader, no, || self.possibly_seen_before(no), claim),
         }
     }
 
-    /// Whether the member's agent has the same claim.
-    fn is_let_in(self, claim: Shown) -> bool {
-        let entry = self.facts.entry(claim.entry());
-        // The agent may see the same tombstone through an older version than the human does.
-        let agents = || View { reader: self.reader.as_agent(), ..self }.claim(entry.slot);
-        claim.sight() != Sight::Held
-            || entry.is_tombstone() && agents().is_some_and(|it| it.entry() == claim.entry())
+    pub(super) fn item(self, list: List, shown: Shown) -> Item {
+        let reader = self.reader;
+        let claim = || Claim::new(reader, shown, || self.possibly_seen_before(shown.entry()));
+        let about = match list {
+            List::Published | List::Claims(_) | List::OwnAndReceived => {
+                About::Claim(claim().with_corrections(reader, shown, || self.stale(shown.entry())))
+            }
+            List::History => About::Claim(claim()),
+            List::Held => About::held(reader, shown),
+            List::Pending => About::pending(reader, shown),
+            List::Flagged(licence) => About::flagged(reader, shown, licence),
+        };
+        Item::new(self.facts, shown, about)
+    }
+
+    fn possibly_seen_before(self, no: EntryNo) -> impl Iterator<Item = EntryNo> {
+        let entry = self.facts.entry(no);
+        self.possibly_seen(entry.slot, Some(&entry.position()))
     }
 
     /// Whether an entry passes a filter. Filters look only at what the reader is shown.
@@ -168,7 +174,7 @@ impl<'a> View<'a> {
         facts.posts_with_object_id(id).any(|post| {
             facts.entry(post).slot == facts.entry(no).slot
                 && facts.is_older(post, no)
-                && self.seen(post).is_some()
+                && seen(self.reader, post).is_some()
         })
     }
 }

@@ -22,6 +22,7 @@ mod changes_cursor;
 mod files;
 mod item;
 mod lists;
+mod live_claims;
 mod post;
 mod searchable;
 mod stale;
@@ -30,16 +31,17 @@ mod tests;
 
 pub use changes::Change;
 pub use changes_cursor::ChangesCursor;
-pub use item::{Claim, Form, Item};
+pub use item::Item;
 pub use lists::{Amount, Batch, Claims, Filter, List};
+pub use live_claims::{EntrySet, LiveClaims};
 pub use post::Post;
-pub use searchable::{Audience, EntrySet, LiveClaims, SearchFilter};
+pub use searchable::{Audience, SearchFilter};
 
 use crate::{
     identity::{Caller, Member},
     index::{Candidates, Index},
-    reduce::{EntryNo, Facts, Relations, SlotNo},
-    visibility::{self, Purpose, Reader, Shown, Sight, decide},
+    reduce::{Facts, Relations, SlotNo},
+    visibility::{self, Reader, Shown},
 };
 
 /// A tenant as one caller may see it.
@@ -70,21 +72,6 @@ impl<'a> View<'a> {
 
     fn relations(self) -> Option<&'a Relations> {
         self.facts.relations(self.reader.subscription, self.reader.member)
-    }
-
-    fn read(self, no: EntryNo) -> Option<Shown> {
-        decide(self.reader, Purpose::Reading, no)
-    }
-
-    /// The version, if the reader sees it. An agent does not see a held version.
-    fn seen(self, version: EntryNo) -> Option<Shown> {
-        self.read(version).filter(|it| it.is_seen())
-    }
-
-    /// The version, if `received` lists it under `held`.
-    fn held(self, no: EntryNo) -> Option<Shown> {
-        let is_live = self.facts.is_live(no, self.reader.seq_for(no));
-        is_live.then(|| self.read(no))?.filter(|it| it.sight() == Sight::Held)
     }
 
     /// The one entry that stands for a slot: in `published` if it is the member's own, and

@@ -9,7 +9,7 @@ use crate::{
     activity::{ActivityId, CellHash, Decision, Reaction, Relation, Stamp, Stance, TextHash},
     identity::{Address, Kind},
     reduce::{AddressNo, EntryNo, Party, Position, Seq, ShardNo, SlotKey, SlotNo, Span},
-    visibility::{is_pending, senders, ways},
+    visibility::{Purpose, Shown, decide, held, is_pending, seen, senders, ways},
 };
 
 /// A version of a post, as the caller's write rules see it. It exposes none of the author's text.
@@ -83,9 +83,7 @@ impl<'a> View<'a> {
 impl View<'_> {
     /// The addresses that the member follows, or blocks, unsorted.
     pub fn related(self, relation: Relation) -> Vec<Arc<str>> {
-        let relations = self.relations();
-        let targets = relations.into_iter().flat_map(|it| it.targets(relation));
-        targets.map(|target| self.facts.names().text(target).clone()).collect()
+        self.facts.names().texts(self.relations().into_iter().flat_map(|it| it.targets(relation)))
     }
 
     pub fn is_related(self, relation: Relation, target: &str) -> bool {
@@ -124,12 +122,13 @@ impl Post<'_> {
         self.view.facts.entry(self.no).position()
     }
 
-    pub fn span(self) -> Span {
-        self.view.facts.entry(self.no).span
+    /// Its line, if the member wrote it. A later line copies the cell and id from there.
+    pub fn own_line(self) -> Option<Shown> {
+        decide(self.view.reader, Purpose::Amending, self.no)
     }
 
     pub fn shard(self) -> ShardNo {
-        self.span().shard
+        self.view.facts.entry(self.no).span.shard
     }
 
     /// The last version with this post's object id. The Go service may have reused the id.
@@ -226,7 +225,7 @@ impl Post<'_> {
     }
 
     pub fn is_seen(self) -> bool {
-        self.view.seen(self.no).is_some()
+        seen(self.view.reader, self.no).is_some()
     }
 
     pub fn is_shown_as_tombstone(self) -> bool {
@@ -256,7 +255,7 @@ impl Post<'_> {
     }
 
     pub fn may_be_dismissed(self) -> bool {
-        self.view.held(self.no).is_some()
+        held(self.view.reader, self.no).is_some()
     }
 
     /// The address of the group for which the caller's governors may decide on the post, if any.

@@ -116,6 +116,10 @@ impl Names {
         &self.addresses[address].0
     }
 
+    pub fn texts(&self, addresses: impl Iterator<Item = AddressNo>) -> Vec<Arc<str>> {
+        addresses.map(|address| self.text(address).clone()).collect()
+    }
+
     /// `None` unless the address is an actor's.
     pub fn member(&self, address: AddressNo) -> Option<MemberNo> {
         match self.addresses[address].1 {

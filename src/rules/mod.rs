@@ -30,6 +30,7 @@ use crate::{
     identity::Address,
     query::View,
     reduce::{ShardNo, Span},
+    visibility::Shown,
 };
 
 type Ruling = Result<Authorized, Refusal>;
@@ -45,7 +46,7 @@ pub struct Authorized {
     shard: Option<ShardNo>,
     /// The line of a stored post whose cell and id this line must copy exactly. The index has only
     /// their hashes.
-    copies_names_from: Option<Span>,
+    copies_names_from: Option<Shown>,
     effect: Effect,
 }
 
@@ -90,7 +91,7 @@ impl Authorized {
 
     /// If this is set, read that line and hand its object to [`Self::copy_names`] before signing.
     pub fn copies_names_from(&self) -> Option<Span> {
-        self.copies_names_from
+        self.copies_names_from?.span()
     }
 
     pub fn copy_names(&mut self, stored: Object) {

@@ -9,7 +9,7 @@ use crate::{
     error::Refusal,
     fields::{bounded, required},
     identity::Digest,
-    query::View,
+    query::{Post, View},
     reach::Cleared,
 };
 
@@ -91,7 +91,7 @@ pub fn publish(view: View, post: Composed, to: Cleared) -> Ruling {
         Some(earlier) if !earlier.is_withdrawn() => Intent::Update { object, to },
         _ => Intent::Create { object, to },
     };
-    let copies_names_from = earlier.filter(|it| it.cell() != cell).map(|it| it.span());
+    let copies_names_from = earlier.filter(|it| it.cell() != cell).and_then(Post::own_line);
     Ok(Authorized { copies_names_from, ..Authorized::new(view, intent) }
         .after(view.last_written_on(cell).max(named)))
 }

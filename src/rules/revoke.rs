@@ -38,7 +38,8 @@ pub fn revoke(view: View, command: &Revoke) -> Ruling {
     let Some(post) = post else {
         return Ok(Authorized::new(view, intent).after(view.last_written_on(cell)));
     };
-    let copies_names_from = (!post.has_object_id(id) || post.cell() != cell).then(|| post.span());
+    let copies_names_from =
+        post.own_line().filter(|_| !post.has_object_id(id) || post.cell() != cell);
     let revoke = Authorized {
         shard: Some(post.shard()),
         copies_names_from,

@@ -4,14 +4,16 @@
 //! the [`Shown`] from which a reply gets its text. The index only proposes entries to decide on, so
 //! a fault there can omit an entry but cannot show one.
 
+mod about;
 mod claim;
 mod needed;
 mod reader;
 mod ways;
 
-pub use claim::claim;
+pub use about::{About, Claim, is_superseded};
+pub use claim::{claim, in_history, is_let_in};
 pub use needed::needed_versions;
-pub use reader::Reader;
+pub use reader::{Reader, Sight};
 pub use ways::{Way, WayKind, is_flagged, is_pending, reaches, senders, way_from, ways};
 
 use crate::{
@@ -23,6 +25,8 @@ use crate::{
 pub enum Purpose {
     Reading,
     Governing(Queue),
+    /// A member corrects or revokes their own post, which may be in another of their subscriptions.
+    Amending,
     /// The operator asks whether any read would give the reader this text.
     Inspecting,
 }
@@ -32,15 +36,6 @@ pub enum Purpose {
 pub enum Queue {
     Pending,
     Flagged(Licensed),
-}
-
-/// How an entry stands with a member, from the least to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sight {
-    /// It has reached the human, and waits for them to let it through to their agent.
-    Held,
-    Visible,
-    Own,
 }
 
 /// Proof that a reader may be shown an entry, and how much of it.
@@ -71,36 +66,22 @@ pub enum Text {
 /// What the reader may be shown of an entry, at the reader's moment.
 pub fn decide(reader: Reader, purpose: Purpose, no: EntryNo) -> Option<Shown> {
     let facts = reader.facts;
-    let entry = reader.facts.entry(no);
+    let entry = facts.entry(no);
     let at = reader.seq_for(no);
     let is_live = facts.is_live(no, at);
-    let is_queued = is_live && reader.is_local(entry.slot);
-    let has_open_flag = || is_queued && is_flagged(facts, no);
-    let as_undecided = || {
-        let is_listed =
-            is_queued && is_pending(facts, no, at) && !reader.has_blocked(facts.home(no).author);
-        is_listed.then_some(Sight::Held)
-    };
-    // Any human may ask for `pending`, so a Flag lists only a post that they see anyway.
-    let as_pending = || {
-        as_undecided()
-            .or_else(|| (reader.is_human() && has_open_flag()).then(|| sight(reader, no))?)
-    };
-    // A governor's own blocks must hide no Flag from them.
-    let as_flagged = || {
-        let sight = has_open_flag().then(|| sight(reader.without_blocks(), no))?;
-        sight.filter(|it| reader.is_human() || *it != Sight::Held)
-    };
     let sight = match purpose {
         _ if entry.since > at => None,
+        Purpose::Amending => reader.is_mine(facts.home(no).author).then_some(Sight::Own),
         // Nothing is left of a replaced version that was erased.
         _ if is_live && facts.is_erased(no) => None,
         // A damaged line may have taken it back.
         _ if is_live && facts.is_in_doubt(no) && !reader.owns(entry.slot) => None,
         Purpose::Reading => sight(reader, no),
-        Purpose::Governing(Queue::Pending) => as_pending(),
-        Purpose::Governing(Queue::Flagged(_)) => as_flagged(),
-        Purpose::Inspecting => sight(reader, no).max(as_pending()).max(as_flagged()),
+        Purpose::Governing(Queue::Pending) => sight_in_pending(reader, no),
+        Purpose::Governing(Queue::Flagged(_)) => sight_in_flagged(reader, no),
+        Purpose::Inspecting => {
+            sight(reader, no).max(sight_in_pending(reader, no)).max(sight_in_flagged(reader, no))
+        }
     }?;
     let text = match sight {
         Sight::Held if !reader.is_human() => is_live.then_some(Text::Withheld)?,
@@ -109,6 +90,48 @@ pub fn decide(reader: Reader, purpose: Purpose, no: EntryNo) -> Option<Shown> {
         _ => label(reader, no),
     };
     Some(Shown { entry: no, through: no, sight, text })
+}
+
+/// The version, if the reader sees it. An agent does not see a held version.
+pub fn seen(reader: Reader, version: EntryNo) -> Option<Shown> {
+    decide(reader, Purpose::Reading, version).filter(|it| it.is_seen())
+}
+
+/// The version, if `received` lists it under `held`.
+pub fn held(reader: Reader, version: EntryNo) -> Option<Shown> {
+    if !reader.facts.is_live(version, reader.seq_for(version)) {
+        return None;
+    }
+    decide(reader, Purpose::Reading, version).filter(|it| it.sight == Sight::Held)
+}
+
+/// Only the live versions of the reader's own subscription are in its governors' queues.
+fn may_be_queued(reader: Reader, no: EntryNo) -> bool {
+    reader.facts.is_live(no, reader.seq_for(no)) && reader.is_local(reader.facts.entry(no).slot)
+}
+
+fn sight_in_pending(reader: Reader, no: EntryNo) -> Option<Sight> {
+    let facts = reader.facts;
+    if !may_be_queued(reader, no) {
+        None
+    } else if is_pending(facts, no, reader.seq_for(no))
+        && !reader.has_blocked(facts.home(no).author)
+    {
+        Some(Sight::Held)
+    } else if reader.is_human() && is_flagged(facts, no) {
+        // Any human may ask for `pending`, so a Flag lists only a post that they see anyway.
+        sight(reader, no)
+    } else {
+        None
+    }
+}
+
+/// A governor's own blocks must hide no Flag from them.
+fn sight_in_flagged(reader: Reader, no: EntryNo) -> Option<Sight> {
+    if !may_be_queued(reader, no) || !is_flagged(reader.facts, no) {
+        return None;
+    }
+    sight(reader.without_blocks(), no).filter(|it| reader.is_human() || *it != Sight::Held)
 }
 
 /// An entry is the best that any of its ways makes it. So a share can only add to what is seen.
@@ -173,8 +196,7 @@ fn label(reader: Reader, no: EntryNo) -> Text {
         || entry.has_minted_id
         || reader.is_human()
         || reader.owns(entry.slot)
-        || !named.is_tombstone()
-            && decide(reader, Purpose::Reading, entry.object).is_some_and(Shown::is_seen);
+        || !named.is_tombstone() && seen(reader, entry.object).is_some();
     Text::Label {
         span: entry.span,
         cell_from: (!entry.names_its_cell).then_some(named.span),
@@ -211,8 +233,13 @@ impl Shown {
         }
     }
 
+    /// Its line, if the reader may have all of it.
+    pub fn whole_line(self) -> Option<Span> {
+        if let Text::Whole(span) = self.text { Some(span) } else { None }
+    }
+
     /// Whoever sees a withdrawn version also sees the tombstone that withdrew it.
-    pub fn or_its_tombstone(self, reader: Reader) -> Self {
+    fn or_its_tombstone(self, reader: Reader) -> Self {
         match reader.facts.withdrawn_by(self.entry, reader.seq_for(self.entry)) {
             Some(tombstone) => Self { entry: tombstone, text: label(reader, tombstone), ..self },
             None => self,

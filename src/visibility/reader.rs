@@ -1,6 +1,6 @@
 //! One actor looking at the facts at one moment, and what each way shows them.
 
-use super::{Sight, Way, WayKind};
+use super::{Way, WayKind};
 use crate::{
     activity::Relation,
     identity::{Caller, Kind},
@@ -9,6 +9,15 @@ use crate::{
         SubscriptionNo,
     },
 };
+
+/// How an entry stands with a member, from the least to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sight {
+    /// It has reached the human, and waits for them to let it through to their agent.
+    Held,
+    Visible,
+    Own,
+}
 
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
@@ -125,7 +134,7 @@ impl<'a> Reader<'a> {
         self.moment.in_log(self.facts.home(no).subscription)
     }
 
-    pub fn as_agent(self) -> Self {
+    pub(super) fn as_agent(self) -> Self {
         Self { kind: Kind::Agent, ..self }
     }
 

@@ -1,11 +1,12 @@
 //! Two ways to the same answer must agree, after every few writes of a random history.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, mem};
 
 use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::{
+    index::{ChangeLog, Index},
     query::LiveClaims,
     reduce::Admission,
     testing::kit::{Statement, World},
@@ -46,8 +47,10 @@ impl History {
         let post = self.random.choice(recent).unwrap_or(&new).clone();
         let at = self.random.u8(..60);
         let undo = self.pick(",,undo");
+        // A third of the posts are files, and some files are in several posts.
+        let file = ["", "", "file=f uploaded", "", "", "file=g uploaded"][usize::from(at % 6)];
         match self.random.u8(..if self.lines == Lines::Any { 27 } else { 20 }) {
-            0..4 => format!("{who} posts {} to={list}", self.posts.push_mut(new)),
+            0..4 => format!("{who} posts {} to={list} {file}", self.posts.push_mut(new)),
             4..7 => format!("{who} shares {post} to={to}"),
             7..9 => format!("{who} unshares {post} to={to}"),
             9..11 => format!("bob {} #{post}", self.pick("admits,dismisses")),
@@ -178,7 +181,7 @@ fn the_claims_that_a_search_follows_are_the_live_ones() {
         let statement = Statement::parse(reader);
         let mut fresh = LiveClaims::default();
         let view = it.world.view(&statement);
-        while !view.follow(claims) || !view.follow(&mut fresh) {}
+        while !view.update_live_claims(claims) || !view.update_live_claims(&mut fresh) {}
         assert!(claims.entries.iter().eq(fresh.entries.iter()), "{}{reader}", it.script);
         assert!(claims.held.iter().eq(fresh.held.iter()), "{}{reader}", it.script);
     });
@@ -234,18 +237,38 @@ fn an_index_that_proposes_everything_changes_no_reply() {
     let lists = LISTS.into_iter().chain(["let-in", "not-let-in"]);
     let filtered = lists.cartesian_product(["", "cell=a", "author=ana", "id=a0", "id=a2", "id=b1"]);
     let others =
-        ["history cell=a fully", "history cell=b fully", "remembers", "syncs"].map(String::from);
-    let readings =
-        filtered.map(|(list, filter)| format!("{list} {filter} fully")).chain(others).collect_vec();
+        ["history cell=a fully", "history cell=b fully", "remembers", "fetches f", "fetches g"];
+    let readings = filtered.map(|(list, filter)| format!("{list} {filter} fully"));
+    let readings = readings.chain(others.map(String::from)).collect_vec();
     histories(Lines::Any, 40, 15, |it, reader| {
-        for reading in &readings {
-            let mirrors = it.world.mirrors.clone();
-            let [naive, indexed] = [true, false].map(|proposes_everything| {
-                it.world.index.candidates.proposes_everything = proposes_everything;
-                it.world.mirrors = mirrors.clone();
-                it.read(&format!("{reader} {reading}"))
-            });
-            assert_eq!(indexed, naive, "{}{reader} {reading}", it.script);
+        // With the licence, a fetch also looks among the flagged posts.
+        let statements = readings.iter().map(|reading| format!("{reader} {reading}"));
+        for statement in statements.chain([format!("{reader}+ fetches f")]) {
+            let naive = proposing_everything(it, |it| it.read(&statement));
+            assert_eq!(it.read(&statement), naive, "{}{statement}", it.script);
         }
     });
+}
+
+#[test]
+fn an_index_that_proposes_everything_finds_no_further_change() {
+    histories(Lines::Any, 60, 1, |it, reader| {
+        // The order of the changes is that of the index's records.
+        let statement = format!("{reader} syncs");
+        let naive = proposing_everything(it, |it| sorted(it.read(&statement)));
+        assert_eq!(sorted(it.ask(&statement)), naive, "{}", it.script);
+    });
+}
+
+/// Reads while every entry is a candidate for every list, and every slot has changed at every line.
+fn proposing_everything<T>(history: &mut History, read: impl FnOnce(&mut History) -> T) -> T {
+    let mirrors = history.world.mirrors.clone();
+    let Index { facts, candidates } = &mut history.world.index;
+    let changes = mem::replace(&mut candidates.changes, ChangeLog::of_everything(facts));
+    candidates.proposes_everything = true;
+    let answer = read(history);
+    history.world.index.candidates.proposes_everything = false;
+    history.world.index.candidates.changes = changes;
+    history.world.mirrors = mirrors;
+    answer
 }

@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::encoding::Encoding;
 use crate::{
     activity::{Action, Object, is_default},
-    query::{Claim, Form, Item},
+    query::Item,
     store::LogReader,
-    visibility::Text,
+    visibility::{About, Text},
 };
 
 /// [`super::item`] writes the same JSON without parsing the line, so a new field goes there too.
@@ -76,50 +76,41 @@ impl Details {
     pub fn new(item: &Item, cell: &str, to: Vec<String>) -> Self {
         let author = item.author.to_string();
         let activity_id = || item.position.id.to_string();
-        match &item.form {
-            Form::Claim(claim) => {
-                let mut audience = to;
-                audience.extend(shared_to(claim));
-                Self::Claim {
-                    cell: cell.to_owned(),
-                    author,
-                    deleted: claim.action == Action::Revoked,
-                    action: match claim.action {
-                        Action::Published => "published",
-                        Action::Updated => "updated",
-                        Action::Revoked => "revoked",
-                    },
-                    evidence: claim.evidence,
-                    audience,
-                    read_by: sorted(&claim.read_by),
-                    stale: sorted(&claim.stale),
-                    read: claim.is_read,
-                    withdrawn: claim.is_withdrawn,
-                    rejected: claim.is_rejected,
-                    superseded: claim.is_superseded,
-                }
-            }
-            Form::Held { shared_by } => Self::Held {
+        match &item.about {
+            About::Claim(claim) => Self::Claim {
+                cell: cell.to_owned(),
+                author,
+                deleted: claim.action == Action::Revoked,
+                action: match claim.action {
+                    Action::Published => "published",
+                    Action::Updated => "updated",
+                    Action::Revoked => "revoked",
+                },
+                evidence: claim.evidence,
+                audience: claim.audience(to),
+                read_by: sorted(&claim.read_by),
+                stale: sorted(&claim.stale),
+                read: claim.is_read,
+                withdrawn: claim.is_withdrawn,
+                rejected: claim.is_rejected,
+                superseded: claim.is_superseded,
+            },
+            About::Held { shared_by } => Self::Held {
                 activity_id: activity_id(),
                 from: author,
                 shared_by: sorted(shared_by),
             },
-            Form::Pending { scope, is_flagged } => Self::Pending {
+            About::Pending { scope, is_flagged } => Self::Pending {
                 activity_id: activity_id(),
                 author,
                 scope: scope.to_string(),
                 flagged: *is_flagged,
             },
-            Form::Flagged { flagged_by } => {
+            About::Flagged { flagged_by } => {
                 Self::Flagged { activity_id: activity_id(), author, flagged_by: sorted(flagged_by) }
             }
         }
     }
-}
-
-/// The part of a claim's audience that its line does not name.
-pub fn shared_to(claim: &Claim) -> Vec<String> {
-    sorted(claim.shared_to.iter().filter(|address| claim.discloses(address)))
 }
 
 /// Each name once.
@@ -148,7 +139,7 @@ impl Parsed {
                 });
             }
         };
-        let (mut to, mut object, published) = log.activity(span)?.into_shown();
+        let (to, mut object, published) = log.activity(span)?.into_shown();
         if let Some((cell_from, has_id)) = label {
             object = object.into_label();
             if !has_id {
@@ -157,9 +148,6 @@ impl Parsed {
             if let Some(span) = cell_from {
                 object.cell = log.activity(span)?.into_shown().1.cell;
             }
-        }
-        if let Form::Claim(claim) = &item.form {
-            to.retain(|address| claim.discloses(address));
         }
         Ok(Self { to, object, published: published.into_text() })
     }

@@ -5,15 +5,15 @@ use std::io;
 
 use serde::Serialize;
 
-use super::entry::{Details, Entry, Parsed, shared_to, sorted};
+use super::entry::{Details, Entry, Parsed, sorted};
 use crate::{
     activity::{Action, Layout, Object},
     limits::FIELD_BYTES,
-    query::{Claim, Form, Item},
+    query::Item,
     reduce::Span,
     store::LogReader,
     text::Words,
-    visibility::Text,
+    visibility::{About, Claim},
 };
 
 /// What a caller wants of each entry.
@@ -40,7 +40,7 @@ pub fn write(
 ) -> io::Result<bool> {
     if let Some(span) = item.span() {
         let line = log.line(span, upcoming)?;
-        let is_whole = matches!(item.shown.text(), Text::Whole(_)) && options.words.is_none();
+        let is_whole = item.shown.whole_line().is_some() && options.words.is_none();
         if is_whole
             && line.len() <= options.content_bytes.unwrap_or(allowed)
             && let Some(layout) = Layout::of(&line)
@@ -76,7 +76,7 @@ fn append(entry: &Entry, allowed: usize, out: &mut Vec<u8>) -> io::Result<bool> 
 /// The same for an entry that is copied from its line. The JSON is that of [`Entry`].
 fn append_copy(item: &Item, line: &Layout, allowed: usize, out: &mut Vec<u8>) -> io::Result<bool> {
     let start = out.len();
-    if let Form::Claim(claim) = &item.form {
+    if let About::Claim(claim) = &item.about {
         write_claim_fields(&item.author, claim, line, out)?;
     } else {
         serde_json::to_writer(&mut *out, &Details::new(item, "", Vec::new()))?;
@@ -116,7 +116,7 @@ fn write_claim_fields(
     write_field(up_to_evidence, &claim.evidence, out)?;
     out.extend_from_slice(br#","audience":["#);
     out.extend_from_slice(line.to.trim_ascii());
-    for address in shared_to(claim) {
+    for address in claim.audience(Vec::new()) {
         write_field(if out.ends_with(b"[") { "" } else { "," }, &address, out)?;
     }
     out.push(b']');

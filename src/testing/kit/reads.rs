@@ -8,11 +8,11 @@ use super::{Statement, World, address, digest, words::words_for};
 use crate::{
     activity::{Action, CellHash, Relation, TextHash},
     error::Refusal,
-    query::{Amount, Claims, Filter, Form, Item, List},
+    query::{Amount, Claims, Filter, Item, List},
     reach::{self, Licences, Scope},
     reduce::Span,
     rules,
-    visibility::Text,
+    visibility::{About, Text},
 };
 
 /// What a caller of `changes` keeps.
@@ -40,7 +40,7 @@ impl World {
             "stored" => view.stored_bytes().to_string(),
             "remembers" => {
                 let mut claims = crate::query::LiveClaims::default();
-                while !view.follow(&mut claims) {}
+                while !view.update_live_claims(&mut claims) {}
                 claims
                     .entries
                     .iter()
@@ -134,8 +134,8 @@ impl World {
             Some(span) => self.name_at(span),
             None => self.name(&shown.position.id.to_string()).unwrap().to_owned(),
         };
-        match &shown.form {
-            Form::Claim(claim) if claim.action == Action::Revoked => format!("-{name}"),
+        match &shown.about {
+            About::Claim(claim) if claim.action == Action::Revoked => format!("-{name}"),
             _ => name,
         }
     }
@@ -159,16 +159,16 @@ impl World {
                 cell_from.map(|span| format!("cell-of={}", self.name_at(span))),
             ],
         };
-        notes.extend(match &shown.form {
-            Form::Held { shared_by } => vec![list("shared-by", shared_by)],
-            Form::Pending { scope, is_flagged } => {
+        notes.extend(match &shown.about {
+            About::Held { shared_by } => vec![list("shared-by", shared_by)],
+            About::Pending { scope, is_flagged } => {
                 vec![list("scope", std::slice::from_ref(scope)), when(*is_flagged, "flagged")]
             }
-            Form::Flagged { flagged_by } => vec![list("flagged-by", flagged_by)],
-            Form::Claim(claim) => vec![
+            About::Flagged { flagged_by } => vec![list("flagged-by", flagged_by)],
+            About::Claim(claim) => vec![
                 when(claim.evidence > 0, &format!("likes={}", claim.evidence)),
-                list("shared-to", &claim.shared_to),
-                claim.known_audience.as_ref().map(|it| format!("knows={}", sorted_words(it))),
+                list("shared-to", claim.shared_to_and_known().0),
+                claim.shared_to_and_known().1.map(|it| format!("knows={}", sorted_words(it))),
                 list("read-by", &claim.read_by),
                 when(claim.is_read, "read"),
                 when(claim.is_withdrawn, "withdrawn"),

@@ -60,7 +60,7 @@ impl Read {
         let key = Key::Claims(self.tenant_address(), own, self.caller().kind);
         let kept = self.service.cache.get::<LiveClaims>(&key, Priority::High);
         let mut claims = Arc::unwrap_or_clone(kept.unwrap_or_default());
-        while !guard.view().follow(&mut claims) {
+        while !guard.view().update_live_claims(&mut claims) {
             drop(guard);
             guard = self.next_step().await;
         }

@@ -202,7 +202,7 @@ impl Indexer {
         let others = segment.claims.iter().map(|claim| claim.entry).filter(|it| !is_own(*it));
         for entries in Vec::from_iter(others).chunks(STEP_ENTRIES) {
             let guard = self.read.next_step().await;
-            if !entries.iter().all(|entry| guard.view().has_left(audience, *entry)) {
+            if !entries.iter().all(|entry| guard.view().may_drop_from_segments(audience, *entry)) {
                 return None;
             }
         }

@@ -216,7 +216,7 @@ impl Read {
         loop {
             let guard = self.next_step().await;
             let view = guard.view();
-            let passes = view.passes(&request.filter);
+            let passes = view.search_matcher(&request.filter);
             let is_older = |a, b| view.is_older(a, b);
             let mut work = 0;
             while let Some(reader) = readers.next_if(|_| work < STEP_POSTINGS / 4) {

@@ -63,7 +63,7 @@ impl Read {
             self.reserve(3 * bytes).await?;
         }
         let guard = self.next_step().await;
-        let items: Vec<_> = claims.iter().map(|it| guard.view().recall(it.0.entry)).collect();
+        let items: Vec<_> = claims.iter().map(|it| guard.view().search_hit(it.0.entry)).collect();
         drop(guard);
         outcome.highlighter = Highlighter::new(ranking);
         for ((found, passages), item) in claims.into_iter().zip(items) {

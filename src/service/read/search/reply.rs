@@ -9,9 +9,10 @@ use crate::{
     error::{Error, Result},
     limits::SHORT_FIELD_BYTES,
     passages::Quote,
-    query::{Form, Item},
+    query::Item,
     search::Highlighter,
     sync::Permit,
+    visibility::About,
 };
 
 const BETWEEN_PASSAGES: &str = " … ";
@@ -75,7 +76,7 @@ pub struct Hit {
 
 impl Hit {
     pub fn new(item: &Item, object: Object, published: String, score: f32, others: usize) -> Self {
-        let claim = if let Form::Claim(claim) = &item.form { Some(claim) } else { None };
+        let claim = if let About::Claim(claim) = &item.about { Some(claim) } else { None };
         Self {
             cell: object.cell,
             author: item.author.to_string(),
