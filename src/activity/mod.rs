@@ -25,7 +25,6 @@ pub use id::{ActivityId, OBJECT_ID_PREFIX, RetryTag, is_hex_id, is_minted_object
 pub use intent::Intent;
 pub use json::{Whole, nullable};
 pub use layout::Layout;
-use signature::Signature;
 pub use signature::{is_signed_by, signed_len, signed_line, take_apart};
 pub use stamp::{Published, Stamp};
 pub use stub::{Erasing, StandIn};
@@ -75,6 +74,13 @@ pub struct Activity {
     signature: Option<Signature>,
     #[serde(skip_serializing_if = "Option::is_none")]
     undo_type: Option<Verb>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+struct Signature {
+    alg: String,
+    value: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -5,7 +5,6 @@ use std::{io, sync::LazyLock};
 use base64_simd::STANDARD as BASE64;
 use ed25519_dalek::{Signer, SigningKey, Verifier, VerifyingKey};
 use memchr::memmem::FinderRev;
-use serde::{Deserialize, Serialize};
 
 use super::{Activity, canonical};
 
@@ -14,13 +13,6 @@ const ALGORITHM: &str = "ed25519";
 pub const MEMBER_START: &[u8] = br#","signature":{"alg":"ed25519","value":""#;
 pub const MEMBER_END: &[u8] = br#""}"#;
 pub const VALUE_BYTES: usize = 88;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Signature {
-    alg: String,
-    value: String,
-}
 
 /// The line that stores an activity under a fresh signature, without its newline.
 pub fn signed_line(activity: &mut Activity, key: &SigningKey) -> io::Result<Vec<u8>> {

@@ -39,24 +39,13 @@ struct Ended {
     previous: Option<EndedNo>,
 }
 
+#[derive(Default)]
 pub struct Deliveries {
     ways: Rows<WayNo, Way>,
-    way_numbers: Lookup<WayNo, Way, Way>,
+    way_numbers: Lookup<WayNo, Way>,
     by_slot: Rows<SlotNo, Sorted<Row>>,
     ended: Rows<EndedNo, Ended>,
     last_ended: Rows<SlotNo, Option<EndedNo>>,
-}
-
-impl Default for Deliveries {
-    fn default() -> Self {
-        Self {
-            ways: Rows::default(),
-            way_numbers: Lookup::by(|way| way),
-            by_slot: Rows::default(),
-            ended: Rows::default(),
-            last_ended: Rows::default(),
-        }
-    }
 }
 
 /// A predicate to search with. It holds for the rows of earlier ways, and for those of this way

@@ -19,10 +19,13 @@ pub use change_log::ChangeLog;
 pub use deliveries::{Deliveries, Delivery};
 pub use feeds::{Feed, Feeds, Source};
 
+use hashbrown::HashMap;
+
 use crate::{
     activity::{Event, Suspicion},
     limits::STEP_ENTRIES,
-    reduce::{Admission, Facts, ShardNo, Span},
+    reduce::{Admission, EntryNo, Facts, ShardNo, SlotNo, Span},
+    visibility::Way,
 };
 
 pub struct Index {
@@ -35,10 +38,22 @@ pub struct Candidates {
     pub deliveries: Deliveries,
     pub feeds: Feeds,
     pub changes: ChangeLog,
-    upkeep: update::Upkeep,
+    upkeep: Upkeep,
     /// Makes every entry a candidate for every list.
     #[cfg(test)]
     pub proposes_everything: bool,
+}
+
+#[derive(Default)]
+struct Upkeep {
+    /// Most of what a long log ever puts in a feed is taken out again. So an opening index has no
+    /// feeds, and adds each slot to them once all lines are in.
+    has_feeds: bool,
+    slots_in_feeds: usize,
+    /// The ways that have had a live version since their slot's last tombstone.
+    live_again: HashMap<SlotNo, Vec<Way>>,
+    /// Withdrawn versions that may still be in queues.
+    untidy: Vec<EntryNo>,
 }
 
 impl Index {

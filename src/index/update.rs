@@ -1,7 +1,6 @@
 //! Keeps the candidates in step with the facts. It asks [`crate::visibility`] for the ways, so it has no
 //! copy of the rule.
 
-use hashbrown::HashMap;
 use itertools::Itertools;
 
 use super::{Candidates, Feed};
@@ -12,18 +11,6 @@ use crate::{
     reduce::{AddressNo, Change, EntryNo, Facts, Party, Position, Seq, SlotNo, table::RowNo},
     visibility::{Way, WayKind, is_flagged, is_pending, senders, way_from},
 };
-
-#[derive(Default)]
-pub(super) struct Upkeep {
-    /// Most of what a long log ever puts in a feed is taken out again. So an opening index has no
-    /// feeds, and adds each slot to them once all lines are in.
-    has_feeds: bool,
-    slots_in_feeds: usize,
-    /// The ways that have had a live version since their slot's last tombstone.
-    live_again: HashMap<SlotNo, Vec<Way>>,
-    /// Withdrawn versions that may still be in queues.
-    untidy: Vec<EntryNo>,
-}
 
 /// The entries that one way has in the feeds of claims.
 type InFeeds = [Option<(Feed, EntryNo)>; 2];

@@ -1,23 +1,8 @@
 //! What members have said to the versions that were sent to them: admissions, dismissals and
 //! read receipts.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use hashbrown::HashMap;
-
-use super::{Change, EntryNo, Facts, MemberNo, Periods, Seq, SlotNo, periods, sorted::Sorted};
+use super::{Change, EntryNo, Facts, MemberNo, Seq, SlotNo, periods};
 use crate::activity::Stance;
-
-#[derive(Default)]
-pub(super) struct Answers {
-    /// An admission cannot be undone.
-    admissions: Sorted<((EntryNo, MemberNo), Seq)>,
-    dismissals: BTreeSet<(SlotNo, MemberNo, EntryNo, Seq)>,
-    /// When a person's Read stood. These are kept only under [`super::Admission::Receipt`].
-    receipts: BTreeMap<(EntryNo, MemberNo), Periods>,
-    /// Where versions share an object id, the one that a member's receipt was last about.
-    last_receipts: HashMap<(EntryNo, MemberNo), EntryNo>,
-}
 
 impl Facts {
     pub fn is_admitted(&self, version: EntryNo, member: MemberNo, at: Seq) -> bool {

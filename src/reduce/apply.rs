@@ -1,52 +1,10 @@
 //! What each event does to the facts.
 
 use super::{
-    Entry, EntryNo, Facts, ListNo, MemberNo, Party, Position, Seq, Share, SlotKey, Span,
-    SubscriptionNo, reactions::Reacted,
+    Change, Entry, EntryNo, Facts, Party, Position, Seq, SlotKey, Span, SubscriptionNo,
+    facts::{NewEntry, Reacted, Unresolved},
 };
 use crate::activity::{Action, ActivityId, Event, EventKind, Label, Stamp, TextHash};
-
-/// What a line changed, so that the index can follow.
-pub enum Change {
-    /// A version or a tombstone was added. `previous_newest` is `None` in a new slot.
-    Entry {
-        entry: EntryNo,
-        previous_newest: Option<EntryNo>,
-    },
-    /// These shares began or ended.
-    Shares {
-        post: EntryNo,
-        changed: Vec<Share>,
-    },
-    /// A member admitted, dismissed or read a version. A receipt can move from one to another.
-    Answer {
-        versions: [EntryNo; 2],
-        member: MemberNo,
-    },
-    Decision {
-        post: EntryNo,
-    },
-    Flags {
-        post: EntryNo,
-    },
-}
-
-pub(super) enum Unresolved {
-    Reaction(Reacted),
-    Tombstone(Box<NewEntry>),
-}
-
-/// A Create, Update or Delete on its way to becoming an entry.
-pub(super) struct NewEntry {
-    position: Position,
-    stamp_digits: u8,
-    span: Span,
-    action: Action,
-    object: Label,
-    own_slot: SlotKey,
-    addressed: ListNo,
-    leads_with_tenant: bool,
-}
 
 impl Facts {
     /// Takes in one durable line. Each shard's lines must come in the order of its file.
@@ -55,39 +13,15 @@ impl Facts {
         let actor = self.names.intern(&event.actor);
         let member = self.names.member(actor);
         self.logs.count_line(here, event);
-        self.note_signer(actor);
-        if !self.is_free(event, here) {
-            self.charge_line(actor, span);
-        }
+        self.charge(event, here, actor, span);
         if let Some(key) = member.zip(event.id.retry_tag()) {
             self.ids.by_retry_tag.entry(key).or_insert(span);
             self.ids.erased_retries.extend(event.is_erased.then_some(key));
         }
-
         match &event.kind {
             EventKind::Wrote { action, object, to } => {
-                let new = NewEntry {
-                    position: Position { stamp: event.stamp, id: event.id.clone() },
-                    stamp_digits: event.stamp_digits,
-                    span,
-                    action: *action,
-                    object: *object,
-                    own_slot: SlotKey {
-                        subscription: here,
-                        cell: object.cell.exact,
-                        author: actor,
-                    },
-                    addressed: self.names.intern_list(to),
-                    leads_with_tenant: self.first_group_among(to, here) == Some(Party::Tenant),
-                };
-                if *action != Action::Revoked {
-                    self.add_version(new, event.is_erased)
-                } else if let Some(post) = self.local_object(object.id, here) {
-                    self.add_tombstone(new, Some(post))
-                } else {
-                    self.unresolved.push_back(Unresolved::Tombstone(Box::new(new)));
-                    None
-                }
+                let slot = SlotKey { subscription: here, cell: object.cell.exact, author: actor };
+                self.add_post_or_revoke(event, span, slot, *action, object, to)
             }
             EventKind::Shared { object, to } => {
                 Some(self.share(self.local_object(*object, here)?, actor, to))
@@ -105,18 +39,16 @@ impl Facts {
             EventKind::Decided { post, decision } => {
                 Some(self.decide(self.local_post(post, here)?, *decision, actor, event.stamp))
             }
-            EventKind::Reacted { reaction, post, stance } => {
-                let reaction = *reaction;
+            &EventKind::Reacted { reaction, ref post, stance } => {
                 let post = post.clone();
-                let stance = *stance;
-                let reacted = Reacted { here, actor, reaction, stance, stamp: event.stamp, post };
-                if let Some(post) =
-                    self.post_reacted_to(&reacted).filter(|it| self.is_in(*it, here))
-                {
-                    return self.react(post, &reacted);
-                }
-                self.unresolved.push_back(Unresolved::Reaction(reacted));
-                None
+                self.add_reaction(Reacted {
+                    here,
+                    actor,
+                    reaction,
+                    stance,
+                    stamp: event.stamp,
+                    post,
+                })
             }
             EventKind::Related { relation, target, stance } => {
                 let target = self.names.intern(target);
@@ -126,6 +58,45 @@ impl Facts {
             }
             EventKind::Nothing => None,
         }
+    }
+
+    fn add_post_or_revoke(
+        &mut self,
+        event: &Event,
+        span: Span,
+        own_slot: SlotKey,
+        action: Action,
+        object: &Label,
+        to: &[String],
+    ) -> Option<Change> {
+        let here = own_slot.subscription;
+        let new = NewEntry {
+            position: Position { stamp: event.stamp, id: event.id.clone() },
+            stamp_digits: event.stamp_digits,
+            span,
+            action,
+            object: *object,
+            own_slot,
+            addressed: self.names.intern_list(to),
+            leads_with_tenant: self.first_group_among(to, here) == Some(Party::Tenant),
+        };
+        if action != Action::Revoked {
+            return self.add_version(new, event.is_erased);
+        } else if let Some(post) = self.local_object(object.id, here) {
+            return self.add_tombstone(new, Some(post));
+        }
+        self.unresolved.push_back(Unresolved::Tombstone(Box::new(new)));
+        None
+    }
+
+    fn add_reaction(&mut self, reacted: Reacted) -> Option<Change> {
+        if let Some(post) =
+            self.post_reacted_to(&reacted).filter(|it| self.is_in(*it, reacted.here))
+        {
+            return self.react(post, &reacted);
+        }
+        self.unresolved.push_back(Unresolved::Reaction(reacted));
+        None
     }
 
     pub fn has_unresolved(&self) -> bool {

@@ -1,38 +1,14 @@
 //! What the fold infers from a damaged line. It takes the line to have narrowed whatever it may have.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::ops::Range;
 
-use hashbrown::HashSet;
 use itertools::Itertools;
 
-use super::{Change, EntryNo, Facts, ShardNo, SlotKey, SubscriptionNo};
+use super::{Change, EntryNo, Facts, Inference, ShardNo, SlotKey, SubscriptionNo};
 use crate::{
     activity::{ActivityId, Narrowing, SuspectedRelation, Suspicion, TextHash},
     identity::Kind,
 };
-
-#[derive(Default)]
-pub(super) struct Doubts {
-    /// The versions that a damaged line may have withdrawn or narrowed. Only their authors see them.
-    versions: HashSet<EntryNo>,
-    damaged_logs: HashSet<SubscriptionNo>,
-    /// By the damaged line's number, one for each record in it.
-    inferences: BTreeMap<(ShardNo, u64), Vec<Inference>>,
-}
-
-/// What one damaged record is taken to have done.
-pub enum Inference {
-    Nothing,
-    /// It put some versions in doubt.
-    Doubt,
-    TakeBack {
-        posts: Vec<EntryNo>,
-        target: String,
-    },
-    Relation(SuspectedRelation),
-    /// It may have narrowed something, and nothing shows what.
-    Unknown,
-}
 
 impl Facts {
     pub fn is_in_doubt(&self, version: EntryNo) -> bool {

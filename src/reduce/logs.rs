@@ -1,56 +1,7 @@
-//! Time, counted in lines. Each subscription's log has its own count.
+//! The length of each log, and fingerprints that show whether its past has changed.
 
-use std::collections::BTreeMap;
-
-use hashbrown::HashMap;
-
-use super::{Facts, Party, ShardNo, SubscriptionNo, table::Rows};
+use super::{Facts, Party, Seq, SubscriptionNo, facts::Logs};
 use crate::activity::{ActivityId, Event, EventKind, TextHash};
-
-/// A sequence number: how many activities a log had once some line was applied.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Seq(pub u32);
-
-impl Seq {
-    pub const FIRST: Self = Self(1);
-    /// Later than any line.
-    pub const NOW: Self = Self(u32::MAX);
-}
-
-/// How long some logs were. A log that is not listed was empty.
-pub type LogLengths = BTreeMap<SubscriptionNo, Seq>;
-
-#[derive(Clone, Copy)]
-pub enum Moment<'a> {
-    Now,
-    At(&'a LogLengths),
-}
-
-impl Moment<'_> {
-    pub fn in_log(self, log: SubscriptionNo) -> Seq {
-        match self {
-            Self::Now => Seq::NOW,
-            Self::At(lengths) => lengths.get(&log).copied().unwrap_or_default(),
-        }
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Logs {
-    pub shards: Rows<ShardNo, SubscriptionNo>,
-    /// The sequence number of the line that is being applied.
-    pub now: Seq,
-    fingerprints: HashMap<SubscriptionNo, Fingerprints>,
-}
-
-/// Hashes that tell whether a log still begins with the lines that a cursor has seen.
-#[derive(Default)]
-struct Fingerprints {
-    /// For each sequence number, the hash of all lines up to it.
-    running: Vec<u32>,
-    /// The hash of the lines that took effect out of order.
-    amendments: u32,
-}
 
 /// FNV-1a. Cursors store the result, so it must never change.
 fn mix(hash: u32, bytes: &[u8]) -> u32 {

@@ -3,53 +3,10 @@
 //! The Go service let an object id be used again. That is settled here, when a version is added:
 //! its [`Entry::object`] is the first version of its slot with that id, and all other code goes by that.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{
-    Entry, EntryNo, Facts, MemberNo, Party, Position, SlotKey, SlotNo, Span, SubscriptionNo,
-    table::Lookup,
-};
+use super::{Entry, EntryNo, Facts, Party, Position, SlotKey, SlotNo, Span, SubscriptionNo};
 use crate::activity::{ActivityId, RetryTag, Stamp, TextHash};
-
-pub(super) struct Ids {
-    by_activity_id: Lookup<EntryNo, Entry, ActivityId>,
-    by_object_id: Lookup<EntryNo, Entry, TextHash>,
-    by_digest: BTreeSet<(TextHash, SlotNo, EntryNo)>,
-    pub by_retry_tag: BTreeMap<(MemberNo, RetryTag), Span>,
-    pub erased_retries: HashSet<(MemberNo, RetryTag)>,
-    pub erased_versions: HashSet<EntryNo>,
-    /// The versions whose object id an earlier one has.
-    reused_ids: BTreeSet<(TextHash, EntryNo)>,
-    /// Posts whose activity id an earlier one has, as when lines were copied to a second log.
-    copied_posts: HashMap<(SubscriptionNo, ActivityId), EntryNo>,
-    /// Tombstones whose object id is that of no version in their slot.
-    pub stray_tombstones: BTreeSet<(TextHash, SlotNo)>,
-    /// When a line last named an id that no post had.
-    pub unknown_ids: HashMap<TextHash, Stamp>,
-    /// The entries whose line names both groups, the tenant first.
-    pub tenant_before_subscription: HashSet<EntryNo>,
-}
-
-impl Default for Ids {
-    fn default() -> Self {
-        Self {
-            by_activity_id: Lookup::by(|entry| &entry.id),
-            by_object_id: Lookup::by(|entry| &entry.object_id),
-            by_digest: BTreeSet::new(),
-            by_retry_tag: BTreeMap::new(),
-            erased_retries: HashSet::new(),
-            erased_versions: HashSet::new(),
-            reused_ids: BTreeSet::new(),
-            copied_posts: HashMap::new(),
-            stray_tombstones: BTreeSet::new(),
-            unknown_ids: HashMap::new(),
-            tenant_before_subscription: HashSet::new(),
-        }
-    }
-}
 
 /// Finding.
 impl Facts {

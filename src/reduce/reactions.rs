@@ -1,39 +1,12 @@
 //! Reads, Likes and Flags, and the decisions that settle Flags.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 
-use super::{AddressNo, Admission, Change, EntryNo, Facts, MemberNo, Seq, SubscriptionNo};
+use super::{AddressNo, Admission, Change, EntryNo, Facts, MemberNo, Seq, facts::Reacted};
 use crate::{
-    activity::{Decision, PostRef, Reaction, Stamp, Stance},
+    activity::{Decision, Reaction, Stamp, Stance},
     identity::Kind,
 };
-
-/// Everything is kept by object.
-#[derive(Default)]
-pub(super) struct Reactions {
-    /// Each actor's last word. Their lines may lie in several logs, so the later stamp wins.
-    last: BTreeMap<(EntryNo, Reaction, AddressNo), (Stamp, Stance)>,
-    /// Standing Flags that are later than the last decision.
-    open_flags: BTreeSet<(EntryNo, AddressNo)>,
-    decided: HashMap<EntryNo, Stamp>,
-    /// Who has decided on each version, by their person.
-    deciders: HashSet<(EntryNo, AddressNo)>,
-    /// For each version, the decisions that a later one replaced, oldest first.
-    earlier_decisions: HashMap<EntryNo, Vec<(Seq, Decision)>>,
-}
-
-/// A Read, Like or Flag, or an Undo of one.
-pub struct Reacted {
-    pub here: SubscriptionNo,
-    pub actor: AddressNo,
-    pub reaction: Reaction,
-    pub stance: Stance,
-    pub stamp: Stamp,
-    pub post: PostRef,
-}
 
 impl Facts {
     /// The actors whose reaction stands.

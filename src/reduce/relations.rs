@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{AddressNo, Facts, MemberNo, Periods, Seq, SubscriptionNo, periods};
+use super::{AddressNo, Periods, Seq, periods};
 use crate::activity::{Relation, Stance};
 
 #[derive(Default)]
@@ -42,16 +42,5 @@ impl Relations {
                 if relation == Relation::Follow { &mut self.follows } else { &mut self.blocks };
             *count = if stands { *count + 1 } else { *count - 1 };
         }
-    }
-}
-
-impl Facts {
-    /// Each member who blocks somebody, and the subscription in which they do.
-    pub fn blockers(&self) -> impl Iterator<Item = (SubscriptionNo, MemberNo)> {
-        self.relations.iter().filter(|(_, it)| it.blocks > 0).map(|(key, _)| *key)
-    }
-
-    pub fn relations(&self, subscription: SubscriptionNo, member: MemberNo) -> Option<&Relations> {
-        self.relations.get(&(subscription, member))
     }
 }

@@ -1,7 +1,11 @@
-//! Entries. A million of them must fit in memory, so they hold numbers and hashes, and
+//! The rows of the tables, and what a line has changed in them.
+//!
+//! A million entries must fit in memory, so they hold numbers and hashes, and
 //! all text stays in the log.
 
-use super::{AddressNo, EntryNo, ListNo, Seq, ShardNo, SlotNo, SubscriptionNo};
+use super::{
+    AddressNo, EntryNo, ListNo, MemberNo, Party, Seq, ShardNo, SlotNo, SubscriptionNo, table::Keyed,
+};
 use crate::activity::{Action, ActivityId, Decision, ObjectKind, Stamp, TextHash};
 
 /// Where a stored line is, without its newline.
@@ -54,6 +58,9 @@ pub struct Entry {
     pub(super) has_answers: bool,
 }
 
+// Entries are most of a tenant's memory.
+const _: () = assert!(size_of::<Entry>() <= 88);
+
 impl Entry {
     pub fn position(&self) -> Position {
         Position { stamp: self.stamp, id: self.id.clone() }
@@ -73,6 +80,18 @@ impl Entry {
     }
 }
 
+impl Keyed<ActivityId> for Entry {
+    fn key(&self) -> &ActivityId {
+        &self.id
+    }
+}
+
+impl Keyed<TextHash> for Entry {
+    fn key(&self) -> &TextHash {
+        &self.object_id
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SlotKey {
     pub subscription: SubscriptionNo,
@@ -81,5 +100,35 @@ pub struct SlotKey {
     pub author: AddressNo,
 }
 
-// Entries are most of a tenant's memory.
-const _: () = assert!(size_of::<Entry>() <= 88);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Share {
+    pub to: Party,
+    pub by: AddressNo,
+    /// The address that the share named. A member has two.
+    pub address: AddressNo,
+}
+
+/// What a line changed, so that the index can follow.
+pub enum Change {
+    /// A version or a tombstone was added. `previous_newest` is `None` in a new slot.
+    Entry {
+        entry: EntryNo,
+        previous_newest: Option<EntryNo>,
+    },
+    /// These shares began or ended.
+    Shares {
+        post: EntryNo,
+        changed: Vec<Share>,
+    },
+    /// A member admitted, dismissed or read a version. A receipt can move from one to another.
+    Answer {
+        versions: [EntryNo; 2],
+        member: MemberNo,
+    },
+    Decision {
+        post: EntryNo,
+    },
+    Flags {
+        post: EntryNo,
+    },
+}

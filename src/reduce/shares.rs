@@ -1,37 +1,11 @@
 //! Who has passed a post on to whom. Each sharer's share is kept apart from the others.
 
-use std::collections::BTreeMap;
-
-use hashbrown::{HashMap, HashSet};
 use itertools::Itertools;
 
 use super::{
-    AddressNo, Change, EntryNo, Facts, MemberNo, Party, Periods, Seq, SlotNo, Span, periods,
-    sorted::Sorted,
+    AddressNo, Change, EntryNo, Facts, MemberNo, Party, Periods, Seq, Share, SlotNo, Span, periods,
 };
 use crate::identity::Kind;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Share {
-    pub to: Party,
-    pub by: AddressNo,
-    /// The address that the share named. A member has two.
-    pub address: AddressNo,
-}
-
-/// Everything is kept by object.
-#[derive(Default)]
-pub(super) struct Shares {
-    periods: BTreeMap<(EntryNo, Share), Periods>,
-    /// Each object that was ever shared, by its slot and the address.
-    by_slot: Sorted<(SlotNo, AddressNo, EntryNo)>,
-    /// Where the last word of any person was Remove.
-    removed: HashSet<(EntryNo, Party)>,
-    /// Where a person took their own share back, and has not shared again.
-    taken_back: HashSet<(EntryNo, Party, MemberNo)>,
-    /// Where an actor's own last word was a take-back, its line.
-    last_take_backs: HashMap<(EntryNo, Party, AddressNo), Span>,
-}
 
 /// Asking.
 impl Facts {

@@ -1,60 +1,14 @@
 //! Slots: finding them by their cell, and the order of their entries.
 
-use std::collections::BTreeSet;
-
-use hashbrown::HashMap;
 use itertools::Itertools;
 
 use super::{
     AddressNo, EntryNo, Facts, Party, Position, Seq, SlotKey, SlotNo, SubscriptionNo,
+    facts::{History, Slot, Slots},
     sorted::Sorted,
-    table::{HistoryNo, Lookup, RowNo, Rows},
+    table::RowNo,
 };
 use crate::activity::TextHash;
-
-pub(super) struct Slots {
-    rows: Rows<SlotNo, Slot>,
-    histories: Rows<HistoryNo, History>,
-    /// The first slot on each cell. Most cells have no other, so those need no second table.
-    by_cell: Lookup<SlotNo, Slot, TextHash>,
-    /// Every slot that is not in `by_cell`.
-    by_key: Lookup<SlotNo, Slot, SlotKey>,
-    /// Slots whose cell is not spelled in NFC, with the hash of that spelling. It is kept both ways.
-    by_normal_cell: BTreeSet<(TextHash, SlotNo)>,
-    normal_cells: HashMap<SlotNo, TextHash>,
-    /// The addresses of each slot's versions. Those of the newest may be left out.
-    earlier_addresses: BTreeSet<(SlotNo, AddressNo)>,
-}
-
-struct Slot {
-    key: SlotKey,
-    newest: EntryNo,
-    /// The next slot on the same cell, if there are several. The last one leads back to the first.
-    sibling: Option<SlotNo>,
-    /// Most slots have one entry, and need none.
-    history: Option<HistoryNo>,
-}
-
-/// A slot's entries other than its newest, oldest first.
-#[derive(Default)]
-struct History {
-    versions: Sorted<EntryNo>,
-    tombstones: Sorted<EntryNo>,
-}
-
-impl Default for Slots {
-    fn default() -> Self {
-        Self {
-            rows: Rows::default(),
-            histories: Rows::default(),
-            by_cell: Lookup::by(|slot| &slot.key.cell),
-            by_key: Lookup::by(|slot| &slot.key),
-            by_normal_cell: BTreeSet::new(),
-            normal_cells: HashMap::new(),
-            earlier_addresses: BTreeSet::new(),
-        }
-    }
-}
 
 /// Finding slots.
 impl Facts {

@@ -114,11 +114,22 @@ impl<N: RowNo, T> IndexMut<N> for Rows<N, T> {
     }
 }
 
+/// A row with a field of type `K`, by which a [`Lookup`] can find it.
+pub trait Keyed<K> {
+    fn key(&self) -> &K;
+}
+
+impl<K> Keyed<K> for K {
+    fn key(&self) -> &K {
+        self
+    }
+}
+
 /// Finds a row by one of its fields, and stores only the row's number.
-pub struct Lookup<N, T, K> {
+pub struct Lookup<N, K> {
     parts: [HashTable<N>; LOOKUP_PARTS],
     hasher: DefaultHashBuilder,
-    field: fn(&T) -> &K,
+    key: PhantomData<K>,
 }
 
 /// Which of a lookup's hash tables has a key. It takes the middle bits of the hash, because a table
@@ -129,19 +140,21 @@ fn part(hash: u64) -> usize {
     (even * even - HALF * HALF) * LOOKUP_PARTS / (3 * HALF * HALF)
 }
 
-impl<N: RowNo, T, K: Hash + Eq> Lookup<N, T, K> {
-    pub fn by(field: fn(&T) -> &K) -> Self {
-        Self { parts: Default::default(), hasher: DefaultHashBuilder::default(), field }
+impl<N, K> Default for Lookup<N, K> {
+    fn default() -> Self {
+        Self { parts: Default::default(), hasher: Default::default(), key: PhantomData }
     }
+}
 
-    pub fn get(&self, rows: &Rows<N, T>, key: &K) -> Option<N> {
+impl<N: RowNo, K: Hash + Eq> Lookup<N, K> {
+    pub fn get(&self, rows: &Rows<N, impl Keyed<K>>, key: &K) -> Option<N> {
         let hash = self.hasher.hash_one(key);
-        self.parts[part(hash)].find(hash, |no| (self.field)(&rows[*no]) == key).copied()
+        self.parts[part(hash)].find(hash, |no| rows[*no].key() == key).copied()
     }
 
     /// The first row with the same key as `no`, which is `no` itself if there was none.
-    pub fn first_or_insert(&mut self, rows: &Rows<N, T>, no: N) -> N {
-        let key = |no: &N| (self.field)(&rows[*no]);
+    pub fn first_or_insert(&mut self, rows: &Rows<N, impl Keyed<K>>, no: N) -> N {
+        let key = |no: &N| rows[*no].key();
         let hash = |no: &N| self.hasher.hash_one(key(no));
         let own = hash(&no);
         *self.parts[part(own)].entry(own, |other| key(other) == key(&no), hash).or_insert(no).get()

@@ -1,21 +1,10 @@
 //! Who has written, and how many bytes they hold.
 
-use hashbrown::{HashMap, HashSet};
-
 use super::{AddressNo, Facts, MemberNo, Span, SubscriptionNo};
 use crate::{
     activity::{Action, Event, EventKind, TextHash},
     identity::Kind,
 };
-
-#[derive(Default)]
-pub(super) struct Usage {
-    /// The bytes of the lines and files that each member has stored, under their person.
-    bytes: HashMap<AddressNo, u64>,
-    files: HashSet<(AddressNo, TextHash)>,
-    file_counts: HashMap<AddressNo, u64>,
-    signers: HashSet<AddressNo>,
-}
 
 /// What a file of this size takes on a disk: whole blocks of 4 KiB, also for what sealing adds.
 pub fn size_on_disk(size: u64) -> u64 {
@@ -41,13 +30,23 @@ impl Facts {
         self.usage.files.contains(&(self.names.actor(member, Kind::Person), digest))
     }
 
-    pub(super) fn note_signer(&mut self, actor: AddressNo) {
+    pub(super) fn charge(
+        &mut self,
+        event: &Event,
+        here: SubscriptionNo,
+        actor: AddressNo,
+        line: Span,
+    ) {
         self.usage.signers.insert(actor);
+        if !self.is_free(event, here) {
+            let person = self.names.person_behind(actor);
+            *self.usage.bytes.entry(person).or_default() += u64::from(line.len) + 1;
+        }
     }
 
     /// A member pays for what they can get back or can repeat at will. So erased lines are free, and
     /// so are a Delete that withdraws something and the Accept that came with an erased post.
-    pub(super) fn is_free(&self, event: &Event, here: SubscriptionNo) -> bool {
+    fn is_free(&self, event: &Event, here: SubscriptionNo) -> bool {
         let post = |id| self.post_by_activity(id, here);
         event.is_erased
             || match &event.kind {
@@ -64,11 +63,6 @@ impl Facts {
                 }
                 _ => false,
             }
-    }
-
-    pub(super) fn charge_line(&mut self, actor: AddressNo, span: Span) {
-        *self.usage.bytes.entry(self.names.person_behind(actor)).or_default() +=
-            u64::from(span.len) + 1;
     }
 
     pub(super) fn charge_file(&mut self, author: AddressNo, digest: TextHash, size: u64) {

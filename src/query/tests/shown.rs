@@ -80,6 +80,10 @@ fn a_found_claim_counts_the_other_live_ones_on_its_cell() {
         ("ana+ posts a5 to=group", None),
     ] {
         world.run(script);
-        assert_eq!(world.view(&bob).search_hit(found).map(|(_, others)| others), others, "{script}");
+        assert_eq!(
+            world.view(&bob).search_hit(found).map(|(_, others)| others),
+            others,
+            "{script}"
+        );
     }
 }
