@@ -16,7 +16,7 @@ use crate::{
 /// Declares requests, each as a struct whose fields may all be left out.
 macro_rules! requests {
     ($($name:ident { $($field:ident: $type:ty),* })*) => {$(
-        #[derive(Debug, Default, serde::Deserialize)]
+        #[derive(Clone, Debug, Default, serde::Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         pub struct $name {
             $(#[serde(deserialize_with = "crate::activity::nullable")] pub $field: $type,)*
@@ -52,7 +52,7 @@ pub fn optional<'a>(field: &str, text: &'a str) -> Result<Option<&'a str>, Refus
 }
 
 /// A struct that is read from a JSON object, and never from an array as serde would allow.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Fields<T>(pub T);
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Fields<T> {
@@ -127,7 +127,7 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for AnyCase<A> {
 
 /// A `to`. It keeps one address past the limit and no more, since millions of empty strings
 /// would take eight times the memory of their request.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Addresses(pub Vec<String>);
 
 impl Addresses {

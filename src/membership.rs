@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    activity::{Stamp, nullable},
+    activity::nullable,
     clock,
     error::{Error, Result, bail},
     identity::Member,
@@ -27,7 +27,7 @@ struct MemberList {
     accounts: HashSet<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct LastQuestion {
     at: String,
     ok: bool,
@@ -39,7 +39,7 @@ pub struct Membership {
     proxy: Client,
     questions: Budget,
     metrics: Arc<Metrics>,
-    last: Mutex<Option<(Stamp, Option<String>)>>,
+    last: Mutex<Option<LastQuestion>>,
 }
 
 impl Membership {
@@ -53,7 +53,9 @@ impl Membership {
         let _turn = self.questions.take(Requester::of(member), 1).await?;
         let silence = |_| Err(io::Error::other("the proxy did not answer in time"));
         let members = tokio::time::timeout(STALL, self.ask(member)).await.unwrap_or_else(silence);
-        *self.last.lock() = Some((clock::now(), members.as_ref().err().map(io::Error::to_string)));
+        let error = members.as_ref().err().map(io::Error::to_string);
+        *self.last.lock() =
+            Some(LastQuestion { at: clock::now().coarse(), ok: error.is_none(), error });
         self.metrics.membership_failures.inc_by(u64::from(members.is_err()));
         members.map_err(Error::Membership)
     }
@@ -74,7 +76,6 @@ impl Membership {
     }
 
     pub fn last_outcome(&self) -> Option<LastQuestion> {
-        let (at, error) = self.last.lock().clone()?;
-        Some(LastQuestion { at: at.coarse(), ok: error.is_none(), error })
+        self.last.lock().clone()
     }
 }

@@ -1,10 +1,6 @@
 //! Prometheus metrics. Every label comes from a fixed list: none is an id or content.
 
-use std::{
-    io,
-    sync::{Arc, OnceLock, atomic::AtomicU64},
-    time::Duration,
-};
+use std::{io, sync::atomic::AtomicU64, time::Duration};
 
 use prometheus_client::{
     encoding::{EncodeLabelSet, text},
@@ -38,14 +34,11 @@ pub struct Metrics {
     pub damaged_lines: Counter,
     pub incomplete_first_pages: Counter,
     pub incomplete_searches: Counter,
-    gauges: Gauges,
-    measure: OnceLock<Measure>,
+    pub gauges: Gauges,
 }
 
-type Measure = Arc<dyn Fn(&Gauges) + Send + Sync>;
-
 /// What is measured at each scrape, and not counted as it happens.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Gauges {
     pub paused: Gauge,
     pub full_members: Gauge,
@@ -76,54 +69,40 @@ impl Metrics {
             incomplete_first_pages: Counter::default(),
             incomplete_searches: Counter::default(),
             gauges: Gauges::default(),
-            measure: OnceLock::new(),
         };
-        let registry = &mut it.registry;
-        registry.register("requests", "Requests answered", it.requests.clone());
-        registry.register("request_seconds", "Time to a reply's head", it.request_seconds.clone());
-        registry.register("refusals", "Requests refused or failed, by cause", it.refusals.clone());
-        registry.register(
-            "sync_seconds",
-            "Time to write and sync a batch",
-            it.sync_seconds.clone(),
+        // Each metric has the name of its field.
+        macro_rules! register {
+            ($owner:expr, $($field:ident: $help:literal,)*) => {
+                $(it.registry.register(stringify!($field), $help, $owner.$field.clone());)*
+            };
+        }
+        register! { it,
+            requests: "Requests answered",
+            request_seconds: "Time to a reply's head",
+            refusals: "Requests refused or failed, by cause",
+            sync_seconds: "Time to write and sync a batch",
+            batch_activities: "Activities in a batch",
+            membership_failures: "Questions the proxy did not answer",
+            damaged_lines: "Lines skipped at open",
+            incomplete_first_pages: "First pages with no limit that ended early",
+            incomplete_searches: "Searches that ran out of time",
+        }
+        register! { it.gauges,
+            paused: "1 while writes are refused",
+            full_members: "Members at their quota or their share of the disk",
+            unnamed_upload_bytes: "Uploads that no post names",
+            store_readable: "0 if it could not be listed",
+            store_bytes: "Logs, files and keys",
+            disk_free_bytes: "Room on the store's disk",
+            disk_bytes: "The size of the store's disk",
+            last_backup_age_seconds: "Infinite if there was none",
+        }
+        it.registry.register(
+            "log_lines_dropped",
+            "Log lines that were lost",
+            DROPPED_LINES.clone(),
         );
-        registry.register("batch_activities", "Activities in a batch", it.batch_activities.clone());
-        let failures = it.membership_failures.clone();
-        registry.register("membership_failures", "Questions the proxy did not answer", failures);
-        registry.register("damaged_lines", "Lines skipped at open", it.damaged_lines.clone());
-        registry.register("log_lines_dropped", "Log lines that were lost", DROPPED_LINES.clone());
-        let incomplete = it.incomplete_first_pages.clone();
-        registry.register(
-            "incomplete_first_pages",
-            "First pages with no limit that ended early",
-            incomplete,
-        );
-        let incomplete = it.incomplete_searches.clone();
-        registry.register("incomplete_searches", "Searches that ran out of time", incomplete);
-        let gauges = it.gauges.clone();
-        registry.register("paused", "1 while writes are refused", gauges.paused);
-        registry.register(
-            "full_members",
-            "Members at their quota or their share of the disk",
-            gauges.full_members,
-        );
-        registry.register(
-            "unnamed_upload_bytes",
-            "Uploads that no post names",
-            gauges.unnamed_upload_bytes,
-        );
-        registry.register("store_readable", "0 if it could not be listed", gauges.store_readable);
-        registry.register("store_bytes", "Logs, files and keys", gauges.store_bytes);
-        registry.register("disk_free_bytes", "Room on the store's disk", gauges.disk_free_bytes);
-        registry.register("disk_bytes", "The size of the store's disk", gauges.disk_bytes);
-        let age = gauges.last_backup_age_seconds;
-        registry.register("last_backup_age_seconds", "Infinite if there was none", age);
         it
-    }
-
-    /// `measure` may block.
-    pub fn measure_with(&self, measure: impl Fn(&Gauges) + Send + Sync + 'static) {
-        self.measure.get_or_init(|| Arc::new(measure));
     }
 
     pub fn count_request(&self, route: &'static str, status: u16, took: Duration) {
@@ -135,11 +114,7 @@ impl Metrics {
         self.refusals.get_or_create(&[("cause", cause)]).inc();
     }
 
-    pub async fn render(&self) -> io::Result<String> {
-        if let Some(measure) = self.measure.get().cloned() {
-            let gauges = self.gauges.clone();
-            tokio::task::spawn_blocking(move || measure(&gauges)).await?;
-        }
+    pub fn render(&self) -> io::Result<String> {
         let mut page = String::new();
         text::encode(&mut page, &self.registry).map(|()| page).map_err(io::Error::other)
     }

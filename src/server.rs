@@ -14,18 +14,17 @@ use tokio::{
 use crate::{
     config::{Environment, Settings},
     control::{
-        Control, Socket,
+        Control,
         markers::{Marker, STOP},
     },
     error::{about, bail},
     http::{Api, Authenticator},
     limits::Capacity,
-    maintenance::{Serving, Site},
-    membership::Membership,
+    maintenance::Site,
     metrics::Metrics,
-    net::{Client, Listener},
-    service::{Options, Service},
-    store::{Files, Lease, Store, blocking, layout::ERASING, room::keep_spare_room, transaction},
+    net::Listener,
+    service::Service,
+    store::{Files, Lease, layout::ERASING, room::keep_spare_room, transaction},
 };
 
 /// With the listener's grace, these keep a shutdown under the ten seconds that Docker allows.
@@ -37,23 +36,19 @@ const METRICS_CONNECTIONS: (usize, usize) = (4, 2);
 /// A running service.
 pub struct Server {
     runtime: Runtime,
-    running: Running,
-    pub address: SocketAddr,
-    _lease: Lease,
-}
-
-struct Running {
     service: Arc<Service>,
     control: Arc<Control>,
     listeners: JoinSet<()>,
     stop: watch::Sender<bool>,
     signals: [Signal; 2],
+    pub address: SocketAddr,
+    _lease: Lease,
 }
 
 impl Server {
     pub fn start(environment: &Environment) -> io::Result<Self> {
         let settings = environment.settings()?;
-        let mut site = Site::of(environment)?;
+        let site = Site::of(environment)?;
         let capacity = Capacity::within(raise_descriptor_limit());
         let runtime = Builder::new_multi_thread()
             .max_blocking_threads(capacity.threads())
@@ -62,113 +57,42 @@ impl Server {
         let entered = runtime.enter();
         let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
 
-        // Every refusal comes before any data is written. The key is checked again under the
-        // lease, since a conversion may have been running.
-        let store = site.store.at("");
-        let control_folder = site.control.at("");
-        let is_erasing =
-            store.stat(ERASING).map_err(|error| Lease::explain(&store, error))?.is_some();
-        if !is_erasing {
-            Files::open(store.at(""), site.key.clone())
-                .map_err(|error| Lease::explain(&store, error))?;
-        }
-        let lease = Lease::take(&store)?;
-        if is_erasing {
-            transaction::finish(&store, ERASING)?;
-            tracing::warn!(
-                "finished an erasure that was interrupted; it may not have reached the backup yet"
-            );
-        }
-        let files = Files::open(store.at(""), site.key.clone())?;
-        if let Some(marker) = Marker::read(&control_folder, STOP)? {
-            bail!("the mangrove was stopped on purpose; remove {} to start it", marker.path);
-        }
-        site.require_store_not_behind(&files)?;
+        // Every refusal comes before any data is written.
+        let (files, lease) = take_store(&site)?;
         let bind = |name: &str, address: &str| {
             Listener::bind(address)
                 .map_err(|error| about(format!("{name}: cannot listen on {address:?}"), error))
         };
         let listener = bind("MANGROVE_LISTEN", &settings.listen)?;
-        let scraped = settings
-            .metrics_listen
-            .as_ref()
-            .map(|it| bind("MANGROVE_METRICS_LISTEN", it))
-            .transpose()?;
+        let scraped = settings.metrics_listen.as_ref();
+        let scraped = scraped.map(|it| bind("MANGROVE_METRICS_LISTEN", it)).transpose()?;
         files.prepare()?;
-        keep_spare_room(&store);
+        keep_spare_room(&site.store);
 
-        let metrics = Arc::new(Metrics::new());
         let stop = watch::Sender::new(false);
         let mut listeners = JoinSet::new();
-        let service = assemble(files, &settings, capacity, &metrics);
-        let serving = Serving { store: service.store.clone(), runtime: runtime.handle().clone() };
-        site.serving = Some(serving);
-        let has_backup = site.backup.is_some();
-        let control = Control::new(site, service.clone(), stop.clone());
-        control.apply_pause_marker()?;
-        // The control holds the metrics, so they must not keep it alive in turn.
-        let measured = Arc::downgrade(&control);
-        metrics.measure_with(move |gauges| {
-            measured.upgrade().iter().for_each(|it| it.measure(gauges))
-        });
-        match Socket::bind(&control_folder) {
-            Ok(socket) => drop(listeners.spawn(socket.serve(control.clone()))),
-            Err(error) => tracing::warn!(%error, "serving without a control socket"),
-        }
-        tokio::spawn(control.clone().watch_marker());
-        tokio::spawn(control.clone().close_idle_tenants(settings.idle));
-        tokio::spawn(control.clone().remove_old_uploads());
-        if let Some(days) = settings.keep_days {
-            tokio::spawn(control.clone().erase_daily(days));
-        }
-        if has_backup {
-            tokio::spawn(control.clone().back_up_hourly());
-        }
-
+        let service = Service::new(files, &settings, capacity, &Arc::new(Metrics::new()));
+        let control =
+            Control::start(site, &settings, service.clone(), stop.clone(), &mut listeners)?;
         let address = listener.address()?;
         let metrics_address = scraped.as_ref().map(Listener::address).transpose()?;
-        tracing::info!(
-            version = env!("CARGO_PKG_VERSION"),
-            listen = %address,
-            store = ?store.root(),
-            sealed = service.store.files.key.is_some(),
-            proxy = %settings.proxy,
-            admission = ?settings.admission,
-            max_blob_bytes = settings.max_blob_bytes,
-            member_quota_bytes = settings.member_quota_bytes,
-            keep_days = settings.keep_days,
-            search_bytes = settings.search_bytes,
-            max_connections = capacity.connections,
-            metrics = metrics_address.map(tracing::field::display),
-            "serving"
-        );
-        let api = Arc::new(Api::new(
-            Authenticator::new(&settings.token)?,
-            service.clone(),
-            capacity,
-            metrics.clone(),
-        ));
-        listeners.spawn(listener.serve(
-            api,
-            (capacity.connections, capacity.overflow),
-            stop.subscribe(),
-        ));
+        log_settings(&settings, &service, capacity, address, metrics_address);
+
+        let api = Api::new(Authenticator::new(&settings.token)?, service.clone(), capacity);
+        let connections = (capacity.connections, capacity.overflow);
+        listeners.spawn(listener.serve(Arc::new(api), connections, stop.subscribe()));
         if let Some(scraped) = scraped {
+            let metrics = Arc::new(control.clone());
             listeners.spawn(scraped.serve(metrics, METRICS_CONNECTIONS, stop.subscribe()));
         }
         drop(entered);
-        Ok(Self {
-            runtime,
-            running: Running { service, control, listeners, stop, signals },
-            address,
-            _lease: lease,
-        })
+        Ok(Self { runtime, service, control, listeners, stop, signals, address, _lease: lease })
     }
 
     /// Serves until a signal or the `stop` operation.
     pub fn wait(&mut self) {
-        let Running { signals: [terminate, interrupt], stop, .. } = &mut self.running;
-        let mut stop = stop.subscribe();
+        let [terminate, interrupt] = &mut self.signals;
+        let mut stop = self.stop.subscribe();
         self.runtime.block_on(async {
             tokio::select! {
                 _ = terminate.recv() => {}
@@ -180,41 +104,67 @@ impl Server {
 
     /// Finishes the writes in flight.
     pub fn shut_down(self) {
-        let Running { service, control, listeners, stop, .. } = self.running;
+        let Self { runtime, service, control, listeners, stop, _lease, .. } = self;
         tracing::info!("shutting down");
         stop.send_replace(true);
-        self.runtime.block_on(async {
+        runtime.block_on(async {
             listeners.join_all().await;
-            let workers = blocking(move || {
-                control.jobs.stop_all();
-                io::Result::Ok(())
-            });
-            let _ = timeout(LAST_WRITES, async {
-                tokio::join!(service.store.pause.drained(), workers)
-            })
-            .await;
+            let jobs = tokio::task::spawn_blocking(move || control.jobs.stop_all());
+            let writes = service.store.pause.drained();
+            let _ = timeout(LAST_WRITES, async { tokio::join!(writes, jobs) }).await;
         });
-        self.runtime.shutdown_timeout(LAST_THREADS);
+        runtime.shutdown_timeout(LAST_THREADS);
     }
 }
 
-pub fn assemble(
-    files: Files,
+/// Takes the lease and opens the store, unless there is a reason not to serve it.
+fn take_store(site: &Site) -> io::Result<(Files, Lease)> {
+    let store = &site.store;
+    let open = || Files::open(store.at(""), site.key.clone());
+    let explain = |error| Lease::explain(store, error);
+    let is_erasing = store.stat(ERASING).map_err(explain)?.is_some();
+    if !is_erasing {
+        // Taking the lease makes files, so a wrong key is refused first.
+        open().map_err(explain)?;
+    }
+    let lease = Lease::take(store)?;
+    if is_erasing {
+        transaction::finish(store, ERASING)?;
+        tracing::warn!(
+            "finished an erasure that was interrupted; it may not have reached the backup yet"
+        );
+    }
+    // The key is checked again under the lease, since a conversion may have been running.
+    let files = open()?;
+    if let Some(marker) = Marker::read(&site.control, STOP)? {
+        bail!("the mangrove was stopped on purpose; remove {} to start it", marker.path);
+    }
+    site.require_store_not_behind(&files)?;
+    Ok((files, lease))
+}
+
+fn log_settings(
     settings: &Settings,
+    service: &Service,
     capacity: Capacity,
-    metrics: &Arc<Metrics>,
-) -> Arc<Service> {
-    let proxy = Client::new(settings.proxy.clone(), settings.token.expose());
-    let membership = Membership::new(proxy, capacity.questions, metrics.clone());
-    let store = Store::new(files, settings.admission, capacity, metrics.clone());
-    let Settings { max_blob_bytes, member_quota_bytes, search_bytes, .. } = *settings;
-    let options = Options {
-        max_blob_bytes,
-        member_quota_bytes,
-        search_bytes,
-        secret: settings.token.expose(),
-    };
-    Arc::new(Service::new(store, membership, options, capacity))
+    address: SocketAddr,
+    metrics_address: Option<SocketAddr>,
+) {
+    tracing::info!(
+        version = env!("CARGO_PKG_VERSION"),
+        listen = %address,
+        store = ?service.store.files.folder.root(),
+        sealed = service.store.files.key.is_some(),
+        proxy = %settings.proxy,
+        admission = ?settings.admission,
+        max_blob_bytes = settings.max_blob_bytes,
+        member_quota_bytes = settings.member_quota_bytes,
+        keep_days = settings.keep_days,
+        search_bytes = settings.search_bytes,
+        max_connections = capacity.connections,
+        metrics = metrics_address.map(tracing::field::display),
+        "serving"
+    );
 }
 
 /// Raises the soft limit to the hard one, as Go does, and answers with the limit in force.

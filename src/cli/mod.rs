@@ -1,19 +1,16 @@
 //! The command line.
 
 mod arguments;
+mod output;
 mod upkeep;
 
 use std::{
-    fmt::Display,
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
-    sync::mpsc::{self, RecvTimeoutError},
-    time::Duration,
 };
 
 use clap::Parser;
-use serde::Serialize;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{
@@ -22,11 +19,11 @@ use crate::{
     demo,
     error::bail,
     logging::Logging,
-    maintenance::{Conversion, Job, OnLoss, Progress, Site, Task, require_store},
+    maintenance::{Conversion, Job, OnLoss, Site, require_store},
     random,
     server::Server,
     store::{
-        Lease,
+        Folder, Lease,
         cipher::StoreKey,
         durable,
         layout::{MANIFEST, ledger_path},
@@ -35,15 +32,19 @@ use crate::{
     text::{printable, printable_json},
 };
 use arguments::{Arguments, Invocation};
-
-/// How often a job whose output is not a terminal says how far it has got.
-const QUIET_PROGRESS: Duration = Duration::from_secs(2);
+use output::{run_job, run_query};
 
 /// Runs the program with the process's arguments and environment.
 pub fn run() -> ExitCode {
     let command = Arguments::parse().command;
     let environment = Environment::of_process();
-    match command.map_or_else(|| serve(&environment), |command| execute(command, &environment)) {
+    let outcome = match command {
+        None => serve(&environment),
+        // The demo has settings and signal handlers of its own.
+        Some(Invocation::Demo { keep }) => demo::run(keep).map(|()| true),
+        Some(command) => execute(command, &environment),
+    };
+    match outcome {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => ExitCode::FAILURE,
         Err(error) => {
@@ -87,57 +88,21 @@ fn exit_on_signals() -> io::Result<()> {
 
 /// `false` means that it ran, and found something wrong.
 fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
-    // The demo has settings and signal handlers of its own.
-    if let Invocation::Demo { keep } = command {
-        return demo::run(if keep {
-            demo::Afterwards::KeepServing
-        } else {
-            demo::Afterwards::Stop
-        })
-        .map(|()| true);
-    }
     exit_on_signals()?;
     for warning in environment.warnings() {
         let _ = writeln!(io::stderr(), "warning: {warning}");
     }
-    let folder = |dir: PathBuf| io::Result::Ok(environment.store()?.at(std::path::absolute(dir)?));
     let site = || Site::of(environment);
-    let convert = |name, conversion: &dyn Fn(StoreKey) -> io::Result<Conversion>| {
-        let site = site()?;
-        let Some(key) = site.key.clone() else {
-            bail!("set MANGROVE_STORE_KEY_FILE to the store's key; `keygen` makes a new one")
-        };
-        let conversion = conversion(key)?;
-        let _lease = require_store(&site.store).and_then(|()| Lease::take(&site.store))?;
-        run_job(name, &site, Job::Convert(conversion))
-    };
+    let folder = |dir: PathBuf| io::Result::Ok(environment.store()?.at(std::path::absolute(dir)?));
     match command {
         Invocation::Demo { .. } => Ok(true),
         Invocation::Ctl { op, worker, worker_flag, id, json } => {
-            let id = id.map_or_else(random::name, Ok)?;
-            let request = Request { worker: worker.or(worker_flag), ..Request::new(id, op) };
-            ctl(environment, &request, Audience::of_json_flag(json))
+            let request = Request::new(id.map_or_else(random::name, Ok)?, op);
+            ctl(environment, &Request { worker: worker.or(worker_flag), ..request }, json)
         }
-        Invocation::Verify { dir, against } => {
-            // A backup is checked against its own manifest, which shows whether a log was cut short.
-            let own = dir.as_ref().map(|it| it.join(MANIFEST)).filter(|it| it.exists());
-            let site = Site { store: dir.map_or_else(|| environment.store(), folder)?, ..site()? };
-            run_job("verify", &site, Job::Verify { against: against.or(own) })
-        }
+        Invocation::Verify { dir, against } => verify(site()?, dir, against),
         Invocation::Restore { dir, drop_damaged } => {
-            let site = site()?;
-            let dir = dir.map(folder).transpose()?;
-            let store = &site.store;
-            let backup = dir.as_ref().or(site.backup.as_ref());
-            if let Some(backup) =
-                backup.filter(|it| store.contains(it.root()) || it.contains(store.root()))
-            {
-                bail!("{backup} and the store must be folders apart from each other");
-            }
-            let on_loss = if drop_damaged { OnLoss::GiveUp } else { OnLoss::Keep };
-            let dir = site.backup_to_restore(dir, on_loss)?;
-            let _lease = Lease::take(store)?;
-            run_job("restore", &site, Job::Restore { dir, on_loss })
+            restore(&site()?, dir.map(folder).transpose()?, OnLoss::give_up_if(drop_damaged))
         }
         Invocation::Backup { dir, new } => {
             let dir = dir.map(folder).transpose()?;
@@ -145,12 +110,10 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
         }
         Invocation::Gc { ignore_damage } => upkeep::gc(&site()?, ignore_damage),
         Invocation::Inspect { id, json } => {
-            let site = site()?;
-            let admission = environment.admission()?;
-            let inspect = |progress: &_| {
-                site.read(|it| Task::new(&site, it, progress).inspect(&id, admission))
-            };
-            Audience::of_json_flag(json).show(&with_progress("inspect", inspect)?)
+            run_query("inspect", &site()?, json, |task| task.inspect(&id, environment.admission()?))
+        }
+        Invocation::Usage { json } => {
+            run_query("usage", &site()?, json, |task| task.usage(environment.admission()?))
         }
         Invocation::Export { account, dir } => {
             run_job("export", &site()?, Job::Export { account, dir: folder(dir)? })
@@ -162,37 +125,69 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
                 false => upkeep::erase(&site()?, options, order),
             }
         }
-        Invocation::Ledger => {
-            for (number, erasure) in (1..).zip(site()?.read(|files| ledger(&files))?) {
-                let Some(erasure) = erasure else {
-                    bail!("{} is missing or damaged; run `restore`", ledger_path(number))
-                };
-                writeln!(io::stdout(), "{}", printable_json(&erasure)?)?;
-            }
-            Ok(true)
-        }
-        Invocation::Usage { json } => {
-            let site = site()?;
-            let admission = environment.admission()?;
-            let usage =
-                |progress: &_| site.read(|it| Task::new(&site, it, progress).usage(admission));
-            Audience::of_json_flag(json).show(&with_progress("usage", usage)?)
-        }
+        Invocation::Ledger => print_ledger(&site()?).map(|()| true),
         Invocation::Keygen { path } => keygen(&path).map(|()| true),
-        Invocation::Seal => convert("seal", &|key| Ok(Conversion { from: None, to: Some(key) })),
-        Invocation::Unseal => {
-            convert("unseal", &|key| Ok(Conversion { from: Some(key), to: None }))
+        Invocation::Seal => {
+            convert("seal", &site()?, |key| Ok(Conversion { from: None, to: Some(key) }))
         }
-        Invocation::Rekey { new_key_file } => convert("rekey", &|key| {
+        Invocation::Unseal => {
+            convert("unseal", &site()?, |key| Ok(Conversion { from: Some(key), to: None }))
+        }
+        Invocation::Rekey { new_key_file } => convert("rekey", &site()?, |key| {
             let to = Some(environment.key_in("NEW_KEY_FILE", &new_key_file)?);
             Ok(Conversion { from: Some(key), to })
         }),
     }
 }
 
-fn ctl(environment: &Environment, request: &Request, audience: Audience) -> io::Result<bool> {
+fn verify(mut site: Site, dir: Option<PathBuf>, mut against: Option<PathBuf>) -> io::Result<bool> {
+    if let Some(dir) = dir {
+        // A backup is checked against its own manifest, which shows whether a log was cut short.
+        against = against.or(Some(dir.join(MANIFEST)).filter(|it| it.exists()));
+        site.store = site.store.at(std::path::absolute(dir)?);
+    }
+    run_job("verify", &site, Job::Verify { against })
+}
+
+fn restore(site: &Site, dir: Option<Folder>, on_loss: OnLoss) -> io::Result<bool> {
+    let store = &site.store;
+    let overlaps =
+        |backup: &&Folder| store.contains(backup.root()) || backup.contains(store.root());
+    if let Some(backup) = dir.as_ref().or(site.backup.as_ref()).filter(overlaps) {
+        bail!("{backup} and the store must be folders apart from each other");
+    }
+    let dir = site.backup_to_restore(dir, on_loss)?;
+    let _lease = Lease::take(store)?;
+    run_job("restore", site, Job::Restore { dir, on_loss })
+}
+
+/// `conversion` is given the key in `MANGROVE_STORE_KEY_FILE`.
+fn convert(
+    name: &str,
+    site: &Site,
+    conversion: impl FnOnce(StoreKey) -> io::Result<Conversion>,
+) -> io::Result<bool> {
+    let Some(key) = site.key.clone() else {
+        bail!("set MANGROVE_STORE_KEY_FILE to the store's key; `keygen` makes a new one")
+    };
+    let conversion = conversion(key)?;
+    let _lease = require_store(&site.store).and_then(|()| Lease::take(&site.store))?;
+    run_job(name, site, Job::Convert(conversion))
+}
+
+fn print_ledger(site: &Site) -> io::Result<()> {
+    for (number, erasure) in (1..).zip(site.read(|files| ledger(&files))?) {
+        let Some(erasure) = erasure else {
+            bail!("{} is missing or damaged; run `restore`", ledger_path(number))
+        };
+        writeln!(io::stdout(), "{}", printable_json(&erasure)?)?;
+    }
+    Ok(())
+}
+
+fn ctl(environment: &Environment, request: &Request, as_json: bool) -> io::Result<bool> {
     let control = environment.control()?;
-    if audience == Audience::Person {
+    if !as_json {
         return client::print(&client::result(&control, request)?, 0, &mut io::stdout())
             .map(|()| true);
     }
@@ -204,53 +199,4 @@ fn keygen(path: &Path) -> io::Result<()> {
     durable::create_secret(path, StoreKey::generate()?.as_bytes())?;
     let advice = "keep a copy apart from the store and its backups: a lost key is a lost store";
     writeln!(io::stdout(), "wrote {}; {advice}", printable(&path.display().to_string()))
-}
-
-/// Runs a job, and prints its report.
-fn run_job(name: &str, site: &Site, job: Job) -> io::Result<bool> {
-    let report = with_progress(name, |progress| site.run(job, progress))?;
-    write!(io::stdout(), "{report}")?;
-    Ok(report.faults() == 0)
-}
-
-/// `erase` and `gc` also show their progress in a log.
-fn with_progress<T>(name: &str, work: impl FnOnce(&Progress) -> T) -> T {
-    let progress = &Progress::default();
-    let (finished, ticks) = mpsc::channel::<()>();
-    let goes_on = move |pause| ticks.recv_timeout(pause) == Err(RecvTimeoutError::Timeout);
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let say =
-                |start, end| write!(io::stderr(), "{start}{name}: {}%{end}", progress.percent());
-            if io::stderr().is_terminal() {
-                while say("\r", "\x1b[K").is_ok() && goes_on(Duration::from_millis(100)) {}
-                let _ = write!(io::stderr(), "\r\x1b[K");
-            } else if ["erase", "gc"].contains(&name) {
-                while goes_on(QUIET_PROGRESS) && say("", "\n").is_ok() {}
-            }
-        });
-        let _finished = finished;
-        work(progress)
-    })
-}
-
-/// Who reads a command's output.
-#[derive(Clone, Copy, PartialEq)]
-enum Audience {
-    Person,
-    Program,
-}
-
-impl Audience {
-    fn of_json_flag(json: bool) -> Self {
-        if json { Self::Program } else { Self::Person }
-    }
-
-    fn show(self, answer: &(impl Display + Serialize)) -> io::Result<bool> {
-        match self {
-            Self::Person => write!(io::stdout(), "{answer}")?,
-            Self::Program => writeln!(io::stdout(), "{}", printable_json(answer)?)?,
-        }
-        Ok(true)
-    }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
-use super::{run_job, with_progress};
+use super::output::{run_job, with_progress};
 use crate::{
     control::{
         client,

@@ -55,7 +55,7 @@ impl Erase {
             .flatten()
             .exactly_one()
             .map_err(|_| "name exactly one thing to erase")??;
-        let on_loss = if self.force { OnLoss::GiveUp } else { OnLoss::Keep };
+        let on_loss = OnLoss::give_up_if(self.force);
         Ok(Order { target, reason: self.reason.clone().unwrap_or_default(), on_loss, admission })
     }
 }

@@ -1,20 +1,50 @@
-//! Measures what an operator alerts on, each time that the metrics are scraped.
+//! Serves the metrics, and measures what an operator alerts on each time that they are scraped.
 
 use std::{
     io,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
+use hyper::http::request::Parts;
+
 use super::Control;
-use crate::{metrics::Gauges, store::listing::Listing};
+use crate::{
+    error::Error,
+    http::{
+        only_get,
+        reply::{self, Reply},
+    },
+    metrics::Gauges,
+    net::{Handler, Inbound, Peer},
+    store::listing::Listing,
+    sync::blocking,
+};
 
 /// After listing the store, wait this many times as long before listing it again.
 const REST_PER_LISTING: u32 = 20;
 
+/// The metrics' own listener.
+impl Handler for Arc<Control> {
+    async fn answer(&self, head: Parts, _: &mut Inbound, _: &Peer) -> Reply {
+        let control = self.clone();
+        let page = blocking(move || {
+            if head.uri.path() != "/metrics" {
+                return Err(Error::NoSuchRoute);
+            }
+            only_get(&head)?;
+            control.measure();
+            let page = control.service.store.metrics.render()?;
+            Ok(reply::typed("application/openmetrics-text; version=1.0.0; charset=utf-8", page))
+        });
+        page.await.unwrap_or_else(|error| reply::failure(&error))
+    }
+}
+
 impl Control {
-    /// It blocks.
-    pub fn measure(&self, gauges: &Gauges) {
+    fn measure(&self) {
         let store = &self.service.store;
+        let gauges = &store.metrics.gauges;
         gauges
             .full_members
             .set(store.open_tenants().iter().map(|it| it.full_members().len() as i64).sum());

@@ -92,8 +92,8 @@ impl Jobs {
         if if_running == IfRunning::GoOn && previous.as_ref().is_some_and(goes_on) {
             return Ok(None);
         }
-        let (progress, end) = Default::default();
-        let run = Arc::new(Run { name, started: clock::now(), progress, end });
+        let progress = Progress::default();
+        let run = Arc::new(Run { name, started: clock::now(), progress, end: OnceLock::new() });
         let jobs = self.clone();
         let shared = run.clone();
         previous.iter().for_each(|it| it.progress.cancel());

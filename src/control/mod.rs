@@ -20,18 +20,18 @@ use std::{
 
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
-use tokio::{runtime::Handle, sync::watch};
-
-pub use socket::Socket;
+use tokio::{runtime::Handle, sync::watch, task::JoinSet};
 
 use crate::{
-    maintenance::{Job, Site, Sweep},
+    config::Settings,
+    maintenance::{Job, Serving, Site, Sweep},
     service::Service,
-    store::blocking,
+    sync::blocking,
 };
 use jobs::{IfRunning, Jobs, Name};
 use markers::{Marker, PAUSE, STOP};
 use protocol::{Failure, Op, Request, Worker, reply};
+use socket::Socket;
 
 /// How soon a `PAUSE` that was made or removed by hand takes effect.
 const MARKER_POLL: Duration = Duration::from_millis(250);
@@ -51,26 +51,42 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn new(site: Site, service: Arc<Service>, stop: watch::Sender<bool>) -> Arc<Self> {
+    /// Obeys the `PAUSE` marker, starts the schedule, and adds the control socket to `listeners`.
+    pub fn start(
+        mut site: Site,
+        settings: &Settings,
+        service: Arc<Service>,
+        stop: watch::Sender<bool>,
+        listeners: &mut JoinSet<()>,
+    ) -> io::Result<Arc<Self>> {
+        site.serving = Some(Serving { store: service.store.clone(), runtime: Handle::current() });
         let site = Arc::new(site);
-        let jobs = Jobs::new(site.clone(), service.clone());
-        let (one_at_a_time, checking_marker) = Default::default();
-        let started = Instant::now();
-        let next_listing = Instant::now().into();
-        Arc::new(Self {
+        let control = Arc::new(Self {
+            jobs: Jobs::new(site.clone(), service.clone()),
             site,
             service,
-            jobs,
             stop,
-            started,
-            one_at_a_time,
-            checking_marker,
-            next_listing,
-        })
+            started: Instant::now(),
+            one_at_a_time: Default::default(),
+            checking_marker: Mutex::default(),
+            next_listing: Instant::now().into(),
+        });
+        control.apply_pause_marker()?;
+        match Socket::bind(&control.site.control) {
+            Ok(socket) => {
+                let answering = control.clone();
+                let answer = move |request| answering.clone().answer(request);
+                listeners.spawn(socket.serve(answer, control.stop.subscribe()));
+            }
+            Err(error) => tracing::warn!(%error, "serving without a control socket"),
+        }
+        tokio::spawn(control.clone().watch_marker());
+        control.start_schedule(settings);
+        Ok(control)
     }
 
     /// Makes the service follow the `PAUSE` marker. One that cannot be checked pauses it. It blocks.
-    pub fn apply_pause_marker(&self) -> io::Result<Option<Marker>> {
+    fn apply_pause_marker(&self) -> io::Result<Option<Marker>> {
         let _checking = self.checking_marker.lock();
         let pause = &self.service.store.pause;
         let marker = Marker::read(&self.site.control, PAUSE);
@@ -90,7 +106,7 @@ impl Control {
         marker
     }
 
-    pub async fn watch_marker(self: Arc<Self>) {
+    async fn watch_marker(self: Arc<Self>) {
         loop {
             tokio::time::sleep(MARKER_POLL).await;
             let control = self.clone();

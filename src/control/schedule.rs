@@ -13,8 +13,9 @@ use super::{
 };
 use crate::{
     clock,
+    config::Settings,
     maintenance::{Job, OnLoss, Order, Sweep, Target, is_old},
-    store::blocking,
+    sync::blocking,
 };
 
 const HOUR: Duration = Duration::from_secs(3600);
@@ -25,7 +26,18 @@ const FIRST_BACKUP: Duration = Duration::from_secs(60);
 const REST_PER_SWEEP: u32 = 100;
 
 impl Control {
-    pub async fn close_idle_tenants(self: Arc<Self>, idle: Duration) {
+    pub(super) fn start_schedule(self: &Arc<Self>, settings: &Settings) {
+        tokio::spawn(self.clone().close_idle_tenants(settings.idle));
+        tokio::spawn(self.clone().remove_old_uploads());
+        if let Some(days) = settings.keep_days {
+            tokio::spawn(self.clone().erase_daily(days));
+        }
+        if self.site.backup.is_some() {
+            tokio::spawn(self.clone().back_up_hourly());
+        }
+    }
+
+    async fn close_idle_tenants(self: Arc<Self>, idle: Duration) {
         loop {
             tokio::time::sleep(POLL).await;
             let service = self.service.clone();
@@ -47,7 +59,7 @@ impl Control {
     }
 
     /// Only the logs show which uploads an earlier process left unnamed, so the first look reads them.
-    pub async fn remove_old_uploads(self: Arc<Self>) {
+    async fn remove_old_uploads(self: Arc<Self>) {
         let mut rest = POLL;
         let mut knows_uploads = false;
         loop {
@@ -75,7 +87,7 @@ impl Control {
     }
 
     /// Erases what was revoked or replaced more than `days` ago, at the start and then daily.
-    pub async fn erase_daily(self: Arc<Self>, days: u16) {
+    async fn erase_daily(self: Arc<Self>, days: u16) {
         let mut rest = POLL;
         loop {
             self.rest(rest).await;
@@ -105,7 +117,7 @@ impl Control {
     }
 
     /// Backs up an hour after the last backup there, by whomever. One that fails is tried again an hour later.
-    pub async fn back_up_hourly(self: Arc<Self>) {
+    async fn back_up_hourly(self: Arc<Self>) {
         let mut last_attempt = None::<Instant>;
         loop {
             tokio::time::sleep(POLL).await;

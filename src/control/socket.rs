@@ -5,19 +5,18 @@ use std::{
     io,
     os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt},
     path::PathBuf,
-    sync::Arc,
     time::Duration,
 };
 
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{UnixListener, UnixStream},
+    sync::watch,
     task::JoinSet,
     time::{sleep, timeout},
 };
 
 use super::{
-    Control,
     markers::{PAUSE, STOP},
     protocol::{REQUEST_BYTES, Request},
 };
@@ -65,13 +64,17 @@ impl Socket {
         Ok(socket)
     }
 
-    pub async fn serve(self, control: Arc<Control>) {
+    /// `answer` gives the reply's line.
+    pub async fn serve<F: Future<Output = io::Result<Vec<u8>>> + Send + 'static>(
+        self,
+        answer: impl Fn(Request) -> F + Clone + Send + 'static,
+        mut stop: watch::Receiver<bool>,
+    ) {
         let mut open = JoinSet::new();
-        let mut stop = control.stop.subscribe();
         loop {
             tokio::select! {
                 accepted = self.listener.accept(), if open.len() < CONNECTIONS => match accepted {
-                    Ok((stream, _)) => drop(open.spawn(serve_connection(stream, control.clone()))),
+                    Ok((stream, _)) => drop(open.spawn(serve_connection(stream, answer.clone()))),
                     Err(_) => sleep(Duration::from_millis(100)).await,
                 },
                 Some(_) = open.join_next() => {}
@@ -109,7 +112,10 @@ fn make_private(control: &Folder) -> io::Result<()> {
         .map_err(|error| about(root.display(), error))
 }
 
-async fn serve_connection(mut stream: UnixStream, control: Arc<Control>) -> io::Result<()> {
+async fn serve_connection<F: Future<Output = io::Result<Vec<u8>>>>(
+    mut stream: UnixStream,
+    answer: impl FnOnce(Request) -> F,
+) -> io::Result<()> {
     let mut line = Vec::new();
     let mut reader = BufReader::new((&mut stream).take(REQUEST_BYTES as u64 + 1));
     // A line that stalls is answered as one that lacks its newline.
@@ -117,7 +123,7 @@ async fn serve_connection(mut stream: UnixStream, control: Arc<Control>) -> io::
         read?;
     }
     let reply = match Request::parse(&line) {
-        Ok(request) => control.answer(request).await?,
+        Ok(request) => answer(request).await?,
         Err(refusal) => refusal,
     };
     let finish = async {

@@ -5,9 +5,24 @@ use std::{collections::HashSet, io};
 use serde_json::{Map, Value, json};
 
 use super::{Control, protocol::Worker};
-use crate::store::{checked::Snapshot, layout::shard_of, listing::Listing, lost_lines, room::Room};
+use crate::store::{
+    checked::Snapshot, layout::tenant_of, listing::Listing, lost_lines, room::Room,
+};
 
 const NAMED_SHARDS: usize = 20;
+
+fn describe_store(Listing { logs, blobs, actors, .. }: &Listing, is_sealed: bool) -> Value {
+    let tenants: HashSet<_> = logs.iter().map(|log| tenant_of(&log.path)).collect();
+    json!({
+        "sealed": is_sealed,
+        "tenants": tenants.len(),
+        "shards": logs.len(),
+        "logBytes": logs.iter().map(|it| it.stat.len).sum::<u64>(),
+        "blobs": blobs.len(),
+        "blobBytes": blobs.iter().map(|it| it.stat.len).sum::<u64>(),
+        "actors": actors.len(),
+    })
+}
 
 impl Control {
     /// It blocks, and opens no tenant.
@@ -15,9 +30,6 @@ impl Control {
         let store = &self.service.store;
         let pause = self.apply_pause_marker()?;
         let listing = Listing::of(&store.files.folder)?;
-        let Listing { logs, blobs, actors, .. } = &listing;
-        let tenants: HashSet<_> =
-            logs.iter().filter_map(|log| Some(shard_of(&log.path)?.0)).collect();
         let open = store.open_tenants();
         let failed: Vec<_> =
             open.iter().flat_map(|it| it.failed_shards()).take(NAMED_SHARDS).collect();
@@ -34,15 +46,7 @@ impl Control {
             "uptimeSeconds": self.started.elapsed().as_secs(),
             "paused": pause.is_some(),
             "pausedBy": pause,
-            "store": {
-                "sealed": store.files.key.is_some(),
-                "tenants": tenants.len(),
-                "shards": logs.len(),
-                "logBytes": logs.iter().map(|it| it.stat.len).sum::<u64>(),
-                "blobs": blobs.len(),
-                "blobBytes": blobs.iter().map(|it| it.stat.len).sum::<u64>(),
-                "actors": actors.len(),
-            },
+            "store": describe_store(&listing, store.files.key.is_some()),
             "open": {
                 "tenants": open.len(),
                 "activities": open.iter().map(|it| it.line_counts().activities).sum::<u64>(),

@@ -27,12 +27,6 @@ use crate::{
 /// The proxy's membership route, with three members.
 struct DemoProxy(Authenticator);
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Afterwards {
-    Stop,
-    KeepServing,
-}
-
 impl Handler for DemoProxy {
     async fn answer(&self, head: Parts, _: &mut Inbound, _: &Peer) -> Reply {
         let members = json!({ "accIds": ["alice", "bob", "carol"], "members": [] });
@@ -44,7 +38,7 @@ impl Handler for DemoProxy {
     }
 }
 
-pub fn run(afterwards: Afterwards) -> io::Result<()> {
+pub fn run(keeps_serving: bool) -> io::Result<()> {
     let runtime = Runtime::new()?;
     let scratch = tempfile::tempdir()?;
     let secret = random::name()?;
@@ -72,7 +66,7 @@ pub fn run(afterwards: Afterwards) -> io::Result<()> {
         "A mangrove is serving at {url}. Alice, Bob and Carol share a subscription."
     )?;
     let mut outcome = runtime.block_on(story::play(&Client::new(base, token.expose())));
-    if afterwards == Afterwards::KeepServing && outcome.is_ok() {
+    if keeps_serving && outcome.is_ok() {
         outcome = invite(&url, &secret, &store.display().to_string()).map(|()| server.wait());
     }
     server.shut_down();

@@ -18,7 +18,6 @@ use crate::{
     error::{Error, Result},
     identity::Caller,
     limits::{Capacity, OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES, SMALL_BYTES},
-    metrics::Metrics,
     net::{Handler, Inbound, Outbound, Peer},
     service::{Service, write::Chunks},
     sync::{Budget, Finishing, Permit, Requester},
@@ -29,7 +28,6 @@ use routes::{Call, ReadRequest, Route};
 pub struct Api {
     authenticator: Authenticator,
     service: Arc<Service>,
-    metrics: Arc<Metrics>,
     requests: Budget,
     /// Waiting for one of these would itself hold a connection, so a request that gets none is
     /// refused at once.
@@ -55,26 +53,16 @@ impl Handler for Api {
             self.report(route, caller, &error);
             reply::failure(&error)
         });
-        self.metrics.count_request(route, reply.status().as_u16(), started.elapsed());
+        self.service.store.metrics.count_request(route, reply.status().as_u16(), started.elapsed());
         reply
     }
 }
 
 impl Api {
-    pub fn new(
-        authenticator: Authenticator,
-        service: Arc<Service>,
-        capacity: Capacity,
-        metrics: Arc<Metrics>,
-    ) -> Self {
+    pub fn new(authenticator: Authenticator, service: Arc<Service>, capacity: Capacity) -> Self {
         let connections = Budget::new("connections", capacity.connections + capacity.overflow);
-        Self {
-            authenticator,
-            service,
-            metrics,
-            requests: Budget::new("large requests", REQUEST_BUDGET),
-            connections,
-        }
+        let requests = Budget::new("large requests", REQUEST_BUDGET);
+        Self { authenticator, service, requests, connections }
     }
 
     /// Sets `identified` as soon as the caller is known, for the log.
@@ -91,13 +79,7 @@ impl Api {
         }
         self.authenticator.check(&head.headers)?;
         peer.trust();
-        let Some(decoder) = route.decoder else {
-            let _connection = self.connection(Requester::NOBODY)?;
-            let (digest, size) = Box::pin(self.service.upload(body)).await?;
-            return Ok(reply::json(
-                json!({ "blob": digest.to_string(), "size": size }).to_string(),
-            ));
-        };
+        let Some(decoder) = route.decoder else { return self.upload(body).await };
         let (bytes, permit) =
             body.read_all("the request", REQUEST_BYTES, &self.requests, parse::requester).await?;
         let key = head.headers.get("idempotency-key").cloned();
@@ -110,31 +92,36 @@ impl Api {
             self.service.compute(permit.requester(), size, read).await?;
         *identified = Some(caller.clone());
         let requester = Requester::of(&caller.member);
-        let service = self.service.clone();
         let _connection = self.connection(requester)?;
-        let (command, retry) = match call {
-            Call::Write(command, retry) => (command, retry),
-            Call::Read(read) => {
-                return tokio::select! {
-                    biased;
-                    reply = Box::pin(self.read(&caller, read)) => reply,
-                    () = peer.gone() => Err(Error::Abandoned),
+        match call {
+            Call::Read(read) => tokio::select! {
+                biased;
+                reply = Box::pin(self.read(&caller, read)) => reply,
+                () = peer.gone() => Err(Error::Abandoned),
+            },
+            Call::Write(command, retry) => {
+                // Escapes can make the line, and so the reply, six times as long as the request.
+                // The budget allows for twice, which covers all but `<`, `>` and `&`.
+                let escapes = match permit.covers_bytes(line_size / 2) {
+                    true => None,
+                    false => Some(self.service.replies.take(requester, line_size).await?),
                 };
+                let service = self.service.clone();
+                // A client that hangs up cancels nothing.
+                let writing = Finishing::new(async move {
+                    let written = service.write(caller, *command, retry).await?;
+                    let body = reply::written(route.name, &written).into();
+                    Ok(reply::json(Outbound::holding(vec![body], escapes.unwrap_or(permit))))
+                });
+                writing.await?
             }
-        };
-        // Escapes can make the line, and so the reply, six times as long as the request. The
-        // budget allows for twice, which covers all but `<`, `>` and `&`.
-        let escapes = match permit.covers_bytes(line_size / 2) {
-            true => None,
-            false => Some(service.replies.take(requester, line_size).await?),
-        };
-        // A client that hangs up cancels nothing.
-        let writing = Finishing::new(async move {
-            let written = service.write(caller, *command, retry).await?;
-            let body = reply::written(route.name, &written).into();
-            Ok(reply::json(Outbound::holding(vec![body], escapes.unwrap_or(permit))))
-        });
-        writing.await?
+        }
+    }
+
+    async fn upload(&self, body: &mut Inbound) -> Result<Reply> {
+        let _connection = self.connection(Requester::NOBODY)?;
+        let (digest, size) = Box::pin(self.service.upload(body)).await?;
+        Ok(reply::json(json!({ "blob": digest.to_string(), "size": size }).to_string()))
     }
 
     fn connection(&self, requester: Requester) -> Result<Permit> {
@@ -143,26 +130,18 @@ impl Api {
 
     async fn read(&self, caller: &Caller, read: ReadRequest) -> Result<Reply> {
         let service = &self.service;
-        match read {
-            ReadRequest::Timeline(request) => {
-                service.timeline(caller, *request).await.map(reply::page)
-            }
-            ReadRequest::History(request) => {
-                service.history(caller, request).await.map(reply::page)
-            }
-            ReadRequest::Search(request) => service.search(caller, request).await.map(reply::page),
-            ReadRequest::Changes(request) => {
-                service.changes(caller, request).await.map(reply::page)
-            }
-            ReadRequest::Fetch(request) => {
-                reply::attachment(service.download(caller, request).await?)
-            }
-        }
+        Ok(match read {
+            ReadRequest::Timeline(it) => reply::page(service.timeline(caller, *it).await?),
+            ReadRequest::History(it) => reply::page(service.history(caller, it).await?),
+            ReadRequest::Search(it) => reply::page(service.search(caller, it).await?),
+            ReadRequest::Changes(it) => reply::page(service.changes(caller, it).await?),
+            ReadRequest::Fetch(it) => reply::attachment(service.download(caller, it).await?)?,
+        })
     }
 
     fn report(&self, route: &'static str, caller: Option<Caller>, error: &Error) {
         let (status, kind) = reply::classify(error);
-        self.metrics.count_refusal(kind);
+        self.service.store.metrics.count_refusal(kind);
         let actor = caller.as_ref().map(Caller::actor);
         let tenant = caller.as_ref().map(|caller| caller.member.tenant.as_str());
         let is_failure = status.is_server_error();
@@ -194,24 +173,9 @@ fn head_bytes(head: &Parts) -> usize {
     head.method.as_str().len() + target + "  HTTP/1.1\r\n\r\n".len() + headers.sum::<usize>()
 }
 
-fn only_get(head: &Parts) -> Result<()> {
+pub fn only_get(head: &Parts) -> Result<()> {
     match head.method {
         Method::GET | Method::HEAD => Ok(()),
         _ => Err(Error::WrongMethod("GET, HEAD")),
-    }
-}
-
-/// The metrics' own listener.
-impl Handler for Metrics {
-    async fn answer(&self, head: Parts, _: &mut Inbound, _: &Peer) -> Reply {
-        let page = async {
-            if head.uri.path() != "/metrics" {
-                return Err(Error::NoSuchRoute);
-            }
-            only_get(&head)?;
-            let page = self.render().await?;
-            Ok(reply::typed("application/openmetrics-text; version=1.0.0; charset=utf-8", page))
-        };
-        page.await.unwrap_or_else(|error| reply::failure(&error))
     }
 }

@@ -38,6 +38,12 @@ pub enum OnLoss {
     GiveUp,
 }
 
+impl OnLoss {
+    pub fn give_up_if(flag: bool) -> Self {
+        if flag { Self::GiveUp } else { Self::Keep }
+    }
+}
+
 /// With no `dir`, `Backup` uses `MANGROVE_BACKUP_DIR`, and `Restore` works on the store alone.
 pub enum Job {
     Verify { against: Option<PathBuf> },

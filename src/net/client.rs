@@ -46,8 +46,7 @@ impl Client {
     pub fn new(base: Uri, token: &str) -> Self {
         let replies = Budget::new("replies", MEMBERSHIP_BUDGET);
         let token = token.to_owned().into();
-        let (idle, last_lookup) = Default::default();
-        Self { base, token, idle, last_lookup, replies }
+        Self { base, token, idle: Mutex::default(), last_lookup: Arc::default(), replies }
     }
 
     /// If a kept connection turns out to be closed, the request is sent once more on a new one.

@@ -56,7 +56,8 @@ struct State {
 impl State {
     fn change(&mut self, from: &[Phase], to: Phase) {
         if from.contains(&self.phase) {
-            (self.phase, self.since) = (to, Instant::now());
+            self.phase = to;
+            self.since = Instant::now();
         }
     }
 }
@@ -76,12 +77,15 @@ impl Watcher {
 impl Peer {
     pub(super) fn new(socket: TcpStream) -> Self {
         let _ = socket.set_nodelay(true);
-        let opened = Instant::now();
-        let phase = Phase::Idle;
-        let (is_trusted, has_unsent, has_probed) = Default::default();
-        let state =
-            State { socket, opened, phase, since: opened, is_trusted, has_unsent, has_probed };
-        Self(Arc::new(Mutex::new(state)))
+        Self(Arc::new(Mutex::new(State {
+            socket,
+            opened: Instant::now(),
+            phase: Phase::Idle,
+            since: Instant::now(),
+            is_trusted: false,
+            has_unsent: false,
+            has_probed: false,
+        })))
     }
 
     pub(super) fn watcher(&self) -> Watcher {
@@ -95,7 +99,8 @@ impl Peer {
 
     pub(super) fn enter(&self, phase: Phase) {
         let mut state = self.0.lock();
-        (state.phase, state.since) = (phase, Instant::now());
+        state.phase = phase;
+        state.since = Instant::now();
     }
 
     /// Resolves to the phase that has lasted too long.

@@ -7,22 +7,16 @@ pub mod write;
 use std::{sync::Arc, time::Duration};
 
 use crate::{
+    config::Settings,
     error::Result,
     identity::{Id, Kind, Member},
     limits::{Capacity, INDEX_BUILDS, REPLY_BUDGET, SMALL_BYTES},
     membership::Membership,
-    store::Store,
+    metrics::Metrics,
+    net::Client,
+    store::{Files, Store},
     sync::{Budget, Locks, Requester, Threads},
 };
-
-/// What the operator has set.
-pub struct Options<'a> {
-    pub max_blob_bytes: u64,
-    pub member_quota_bytes: Option<u64>,
-    pub search_bytes: u64,
-    /// The cursors of `changes` are encrypted under a key that is derived from this.
-    pub secret: &'a str,
-}
 
 pub struct Service {
     pub store: Arc<Store>,
@@ -48,20 +42,21 @@ pub struct Service {
 
 impl Service {
     pub fn new(
-        store: Arc<Store>,
-        membership: Membership,
-        options: Options,
+        files: Files,
+        settings: &Settings,
         capacity: Capacity,
-    ) -> Self {
-        Self {
-            store,
-            membership,
-            max_blob_bytes: options.max_blob_bytes,
-            member_quota_bytes: options.member_quota_bytes,
+        metrics: &Arc<Metrics>,
+    ) -> Arc<Self> {
+        let proxy = Client::new(settings.proxy.clone(), settings.token.expose());
+        Arc::new(Self {
+            store: Store::new(files, settings.admission, capacity, metrics.clone()),
+            membership: Membership::new(proxy, capacity.questions, metrics.clone()),
+            max_blob_bytes: settings.max_blob_bytes,
+            member_quota_bytes: settings.member_quota_bytes,
             recent_uploads: Default::default(),
             locks: Locks::default(),
-            cursors: read::CursorCipher::new(options.secret),
-            cache: read::Cache::new(options.search_bytes),
+            cursors: read::CursorCipher::new(settings.token.expose()),
+            cache: read::Cache::new(settings.search_bytes),
             searches: Locks::default(),
             indexers: Locks::default(),
             index_builds: Budget::new("search indexes", INDEX_BUILDS),
@@ -70,7 +65,7 @@ impl Service {
             large_upload_threads: Threads::new("uploads", capacity.large_upload_threads),
             downloads: Budget::new("downloads", capacity.downloads),
             replies: Budget::new("large replies", REPLY_BUDGET),
-        }
+        })
     }
 
     /// Gives back the memory of tenants that are idle. It blocks.

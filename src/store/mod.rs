@@ -76,17 +76,6 @@ pub struct Store {
     accounts: Locks<Id>,
 }
 
-/// Runs the operator's disk work on a blocking thread. Work for members uses [`Threads`] instead.
-pub async fn blocking<T, E>(
-    work: impl FnOnce() -> std::result::Result<T, E> + Send + 'static,
-) -> std::result::Result<T, E>
-where
-    T: Send + 'static,
-    E: From<io::Error> + Send + 'static,
-{
-    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
-}
-
 impl Store {
     pub fn new(
         files: Files,

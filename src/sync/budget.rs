@@ -124,7 +124,10 @@ impl State {
     fn grant(&mut self, requester: Requester, amount: usize) {
         let now = self.clock + 1;
         self.free -= amount;
-        self.update(requester, |it| (it.held, it.last_turn) = (it.held + amount, now));
+        self.update(requester, |holder| {
+            holder.held += amount;
+            holder.last_turn = now;
+        });
     }
 
     /// The requester to serve next. One who holds nothing keeps their place until their amount is

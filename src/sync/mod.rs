@@ -8,4 +8,4 @@ mod threads;
 pub use budget::{Budget, Permit, Requester};
 pub use finishing::Finishing;
 pub use locks::{Locks, PrunedMap};
-pub use threads::Threads;
+pub use threads::{Threads, blocking};

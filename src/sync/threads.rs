@@ -3,36 +3,44 @@
 use std::io;
 
 use super::{Budget, Permit, Requester};
-use crate::error::Result;
 
-/// Limits how many blocking threads some kind of work uses. The runtime has enough threads for every
-/// turn, so work queues here, where that is fair, and never inside the runtime.
+/// Runs work on a blocking thread at once. That is for the operator: members' work takes a turn.
+pub async fn blocking<T, E>(work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>
+where
+    T: Send + 'static,
+    E: From<io::Error> + Send + 'static,
+{
+    tokio::task::spawn_blocking(work).await.map_err(io::Error::other)?
+}
+
+/// A budget of blocking threads. The runtime has enough threads for every turn, so work queues
+/// here, where that is fair, and never inside the runtime.
 #[derive(Clone)]
 pub struct Threads(Budget);
-
-pub struct Turn(Permit);
 
 impl Threads {
     pub fn new(what: &'static str, count: usize) -> Self {
         Self(Budget::new(what, count))
     }
 
-    /// Gives up if the queue is too long.
-    pub async fn turn(&self, requester: Requester) -> Result<Turn> {
-        self.0.take(requester, 1).await.map(Turn)
+    /// Gives up if the queue is too long. Keep the permit until the work has ended.
+    pub async fn turn(&self, requester: Requester) -> crate::error::Result<Permit> {
+        self.0.take(requester, 1).await
     }
 
-    /// Waits for a turn for as long as it takes.
-    pub async fn run<T, E>(
+    /// Waits for a turn for as long as it takes. The turn lasts until the work ends, even if nobody
+    /// waits for it any more.
+    pub async fn run<T: Send + 'static, E: From<io::Error> + Send + 'static>(
         &self,
         requester: Requester,
-        work: impl FnOnce() -> std::result::Result<T, E> + Send + 'static,
-    ) -> std::result::Result<T, E>
-    where
-        T: Send + 'static,
-        E: From<io::Error> + Send + 'static,
-    {
-        Turn(self.0.wait(requester, 1).await).run(work).await
+        work: impl FnOnce() -> Result<T, E> + Send + 'static,
+    ) -> Result<T, E> {
+        let turn = self.0.wait(requester, 1).await;
+        let in_turn = move || {
+            let _turn = turn;
+            work()
+        };
+        blocking(in_turn).await
     }
 
     /// Runs work that nobody waits for, and then `afterwards` once its turn has been given back.
@@ -56,23 +64,5 @@ impl Threads {
                 tokio::spawn(async move { drop(start(turns.wait(requester, 1).await)) });
             }
         }
-    }
-}
-
-impl Turn {
-    /// The turn lasts until the work ends, even if nobody waits for it any more.
-    pub async fn run<T, E>(
-        self,
-        work: impl FnOnce() -> std::result::Result<T, E> + Send + 'static,
-    ) -> std::result::Result<T, E>
-    where
-        T: Send + 'static,
-        E: From<io::Error> + Send + 'static,
-    {
-        let in_turn = move || {
-            let _turn = self.0;
-            work()
-        };
-        tokio::task::spawn_blocking(in_turn).await.map_err(io::Error::other)?
     }
 }

@@ -28,6 +28,8 @@ pub struct CursorCipher {
 }
 
 impl CursorCipher {
+    /// The key is derived from the token, so a new token resets every cursor.
+    ///
     /// Change the label if the rules ever give an old log other claims, or a slot another key.
     /// Every cursor then resets.
     pub fn new(secret: &str) -> Self {
@@ -72,7 +74,8 @@ impl CursorCipher {
         *bytes += later.len();
         *bytes -= shortcuts.insert(TextHash::of(cursor), later).map_or(0, |old| old.len());
         if *bytes > SHORTCUT_BYTES {
-            (*shortcuts, *bytes) = Default::default();
+            *shortcuts = HashMap::new();
+            *bytes = 0;
         }
     }
 }

@@ -23,7 +23,7 @@ use crate::{
     identity::Caller,
     query::View,
     store::{IndexGuard, Tenant},
-    sync::{Permit, Requester},
+    sync::{Permit, Requester, blocking},
 };
 
 /// Erasures may follow each other closely.
@@ -121,13 +121,14 @@ impl Service {
             let index = tenant.index().await?;
             let for_step = shared.clone();
             let step = move || {
+                let _turn = turn;
                 *for_step.index.lock() = Some(index);
                 let poll =
                     work.as_mut().poll(&mut Context::from_waker(&Waker::from(for_step.clone())));
                 *for_step.index.lock() = None;
                 Ok::<_, Error>((poll, work))
             };
-            match turn.run(step).await? {
+            match blocking(step).await? {
                 (Poll::Ready(outcome), _) => return outcome,
                 (Poll::Pending, unfinished) => work = unfinished,
             }

@@ -1,9 +1,9 @@
 //! One post, by its object id: the claim that the id leads to, with as much text as there is room for.
 
-use std::{mem, ops::Range};
+use std::{mem, ops::Range, sync::Arc};
 
 use super::{
-    Read,
+    Body, Read,
     encoding::Encoding,
     entry::{Details, Entry, Parsed},
     item::ItemOptions,
@@ -52,11 +52,11 @@ struct Part {
 }
 
 impl Read {
-    /// The reply has `nextReading` if its text goes on.
-    pub(super) async fn post(&mut self, request: &PostRequest) -> Result<Reply> {
+    pub(super) async fn post(mut self, request: Arc<PostRequest>) -> Result<Body> {
         let mut reply = Reply { reading: "received", ..Reply::default() };
-        let Some(mut part) = self.read_part(request).await? else {
-            return Ok(Reply { note: UNSEEN.to_owned(), ..reply });
+        let Some(mut part) = self.read_part(&request).await? else {
+            return self
+                .encoded_reply(&Reply { note: UNSEEN.to_owned(), ..reply }, request.encoding);
         };
         let change = match request.bookmark {
             _ if matches!(part.entry.details, Details::Claim { deleted: true, .. }) => {
@@ -68,12 +68,13 @@ impl Read {
         let notes = change.into_iter().chain(part.is_binary.then_some(NO_TEXT));
         reply.note = notes.collect::<Vec<_>>().join(" ");
         let offset = part.fit(request.reply_bytes - FRAME_BYTES, request.encoding)?;
-        if part.has_more {
-            part.entry.truncated = true;
+        part.entry.truncated |= part.has_more;
+        // Only the tool reads in parts. A program fetches a file that no page can hold.
+        if part.has_more && request.encoding == Encoding::Go {
             reply.next_reading = next_part(request.id, Bookmark { offset, ..part.start });
         }
         reply.claims.push(part.entry);
-        Ok(reply)
+        self.encoded_reply(&reply, request.encoding)
     }
 
     /// `None` if the id leads to no claim that passes the filters.

@@ -2,13 +2,20 @@
 
 use std::sync::Arc;
 
-use super::{Read, reply::Reply};
+use super::{Body, Encoding, Read, reply::Reply};
 use crate::{activity::Relation, error::Result, limits::SMALL_BYTES};
 
 /// No actor's id is longer than this, with its quotes.
 const ACTOR_BYTES: usize = 160;
 
 impl Read {
+    pub(super) async fn all_relations(
+        mut self,
+        after: Option<(Relation, Arc<str>)>,
+    ) -> Result<Body> {
+        let reply = self.relations(after).await?;
+        self.encoded_reply(&reply, Encoding::Plain)
+    }
     /// The follows and then the blocks, each sorted. With `after`, only those that come after it.
     pub(super) async fn relations(&mut self, after: Option<(Relation, Arc<str>)>) -> Result<Reply> {
         let relations = [Relation::Follow, Relation::Block];

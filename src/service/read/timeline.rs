@@ -1,4 +1,4 @@
-//! The `timeline` and `history` routes. A request from an agent's tool goes to [`super::tool`].
+//! The `timeline` and `history` routes. [`super::tool`] has the lists that an agent's tool gets.
 
 use std::{mem, sync::Arc};
 
@@ -14,7 +14,6 @@ use super::{
     page::{PageRequest, Stream},
     post::PostRequest,
     reading::{Bookmark, Listing, Reading},
-    reply::Reply,
     search::Answer,
 };
 use crate::{
@@ -22,7 +21,7 @@ use crate::{
     error::{Error, Result},
     fields::{optional, required},
     identity::Caller,
-    limits::PAGE_BYTES,
+    limits::{PAGE_BYTES, TOOL_REPLY_BYTES},
     query::{Claims, Filter, List},
     text::Words,
 };
@@ -30,28 +29,32 @@ use crate::{
 impl Service {
     pub async fn timeline(self: &Arc<Self>, caller: &Caller, request: Timeline) -> Result<Body> {
         let reading = Reading::parse(&request.reading)?;
-        if !caller.is_human() && request.has_only_reading() {
-            return self.answer_tool(caller, reading).await;
-        }
+        let is_tool = !caller.is_human() && request.has_only_reading();
+        let encoding = if is_tool { Encoding::Go } else { Encoding::Plain };
         match reading {
             Reading::Entries(listing, start) => {
                 let lists = listing.lists(caller, request.governs.unwrap_or_default())?;
+                if is_tool {
+                    let list = |read: Read| read.tool_list(listing, lists.clone(), start.clone());
+                    return self.read(caller, list).await;
+                }
                 self.page(caller, Some(listing), &only(lists, &request)?, start, &request).await
             }
+            Reading::Relations(after) if is_tool => {
+                self.read(caller, |read| read.tool_relations(after.clone())).await
+            }
             Reading::Relations(after) => {
-                self.read(caller, |mut read| {
-                    let after = after.clone();
-                    async move {
-                        let reply = read.relations(after).await?;
-                        read.encoded_reply(&reply, Encoding::Plain)
-                    }
-                })
-                .await
+                self.read(caller, |read| read.all_relations(after.clone())).await
             }
             Reading::Search(query, post) => {
-                self.search_by_reading(caller, query, post, request).await
+                match self.ask(caller, search_request(query, &request)?, post, encoding).await? {
+                    Answer::Results(body) => Ok(body),
+                    Answer::NoText(id) => self.post(caller, id, None, &request, encoding).await,
+                }
             }
-            Reading::Post(id, bookmark) => self.post(caller, id, bookmark, &request).await,
+            Reading::Post(id, bookmark) => {
+                self.post(caller, id, bookmark, &request, encoding).await
+            }
         }
     }
 
@@ -63,43 +66,14 @@ impl Service {
         self.page(caller, None, &[List::History], Cursor::START, &request).await
     }
 
-    async fn search_by_reading(
-        self: &Arc<Self>,
-        caller: &Caller,
-        query: String,
-        post: Option<TextHash>,
-        request: Timeline,
-    ) -> Result<Body> {
-        let unusable = [
-            ("cell", &request.cell),
-            ("only", &request.only),
-            ("cursor", &request.cursor),
-            ("objectId", &request.object_id),
-            ("query", &request.query),
-        ];
-        if let Some((name, _)) = unusable.iter().find(|(_, field)| !text(field).is_empty()) {
-            return Err(Error::invalid(format!(
-                "`{name}` does not go with a question, such as `search:`, which takes only `author` and `limit`"
-            )));
-        }
-        let search = Search {
-            query,
-            limit: request.limit,
-            author: request.author.clone().unwrap_or_default(),
-            ..Search::default()
-        };
-        match self.ask(caller, search, post, Encoding::Plain).await? {
-            Answer::Results(body) => Ok(body),
-            Answer::NoText(id) => self.post(caller, id, None, &request).await,
-        }
-    }
-
+    /// [`Encoding::Go`] is for an agent's tool.
     async fn post(
         self: &Arc<Self>,
         caller: &Caller,
         id: TextHash,
         bookmark: Option<Bookmark>,
         request: &Timeline,
+        encoding: Encoding,
     ) -> Result<Body> {
         // The reply has no list but `claims`, so `only` may name no other.
         only(vec![List::OwnAndReceived], request)?;
@@ -107,23 +81,10 @@ impl Service {
             return Err(Error::invalid("`cursor` does not go with one post, which has no pages"));
         }
         let PageRequest { filter, options, .. } = page_request(request)?;
-        let request = Arc::new(PostRequest {
-            id,
-            bookmark,
-            filter,
-            options,
-            reply_bytes: PAGE_BYTES,
-            encoding: Encoding::Plain,
-        });
-        self.read(caller, |mut read| {
-            let request = request.clone();
-            async move {
-                // Only the tool reads in parts. A program fetches a file that no page can hold.
-                let reply = Reply { next_reading: String::new(), ..read.post(&request).await? };
-                read.encoded_reply(&reply, request.encoding)
-            }
-        })
-        .await
+        let reply_bytes = if encoding == Encoding::Go { TOOL_REPLY_BYTES } else { PAGE_BYTES };
+        let request =
+            Arc::new(PostRequest { id, bookmark, filter, options, reply_bytes, encoding });
+        self.read(caller, |read| read.post(request.clone())).await
     }
 
     /// It begins at the request's cursor or, without one, at `start`. `history` has no listing.
@@ -145,6 +106,24 @@ impl Service {
         })
         .await
     }
+}
+
+/// The search for a question in `reading`.
+fn search_request(query: String, request: &Timeline) -> Result<Search> {
+    let unusable = [
+        ("cell", &request.cell),
+        ("only", &request.only),
+        ("cursor", &request.cursor),
+        ("objectId", &request.object_id),
+        ("query", &request.query),
+    ];
+    if let Some((name, _)) = unusable.iter().find(|(_, field)| !text(field).is_empty()) {
+        return Err(Error::invalid(format!(
+            "`{name}` does not go with a question, such as `search:`, which takes only `author` and `limit`"
+        )));
+    }
+    let author = text(&request.author).to_owned();
+    Ok(Search { query, limit: request.limit, author, ..Search::default() })
 }
 
 /// An absent text is an empty one.

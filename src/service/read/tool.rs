@@ -7,20 +7,16 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use super::{
-    Body, Read, Search, Service,
+    Body, Read,
     cursor::{Cursor, Place},
     encoding::Encoding,
     entry::{Entry, Parsed},
-    item::ItemOptions,
-    post::PostRequest,
-    reading::{Bookmark, Listing, Reading, next_entries, next_relations},
+    reading::{Listing, next_entries, next_relations},
     reply::Reply,
-    search::Answer,
 };
 use crate::{
-    activity::{ActivityId, Relation, TextHash, canonical},
+    activity::{ActivityId, Relation, canonical},
     error::Result,
-    identity::Caller,
     limits::{SHORT_FIELD_BYTES, STEP_BYTES, TOOL_REPLY_BYTES},
     query::{Amount, Filter, List},
     reduce::Position,
@@ -37,55 +33,6 @@ const ENTRIES_BYTES: usize = TOOL_REPLY_BYTES - 950;
 const CURSOR_ID_BYTES: usize = 64;
 /// One step picks about as many entries as a reply can hold.
 const BATCH: Amount = Amount { entries: 32, bytes: STEP_BYTES };
-
-impl Service {
-    pub(super) async fn answer_tool(
-        self: &Arc<Self>,
-        caller: &Caller,
-        reading: Reading,
-    ) -> Result<Body> {
-        match reading {
-            Reading::Entries(listing, cursor) => {
-                let lists = listing.lists(caller, false)?;
-                self.read(caller, |read| read.tool_list(listing, lists.clone(), cursor.clone()))
-                    .await
-            }
-            Reading::Relations(after) => {
-                self.read(caller, |read| read.tool_relations(after.clone())).await
-            }
-            Reading::Search(query, post) => {
-                let search = Search { query, ..Search::default() };
-                let answer = self.ask(caller, search, post, Encoding::Go).await?;
-                match answer {
-                    Answer::Results(body) => Ok(body),
-                    Answer::NoText(id) => self.tool_post(caller, id, None).await,
-                }
-            }
-            Reading::Post(id, bookmark) => self.tool_post(caller, id, bookmark).await,
-        }
-    }
-
-    async fn tool_post(
-        self: &Arc<Self>,
-        caller: &Caller,
-        id: TextHash,
-        bookmark: Option<Bookmark>,
-    ) -> Result<Body> {
-        self.read(caller, |mut read| async move {
-            let request = PostRequest {
-                id,
-                bookmark,
-                filter: Filter::default(),
-                options: ItemOptions::default(),
-                reply_bytes: TOOL_REPLY_BYTES,
-                encoding: Encoding::Go,
-            };
-            let reply = read.post(&request).await?;
-            read.encoded_reply(&reply, Encoding::Go)
-        })
-        .await
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Length {
@@ -135,7 +82,12 @@ fn with_short_id(position: Position) -> Position {
 }
 
 impl Read {
-    async fn tool_list(self, listing: Listing, lists: Vec<List>, cursor: Cursor) -> Result<Body> {
+    pub(super) async fn tool_list(
+        self,
+        listing: Listing,
+        lists: Vec<List>,
+        cursor: Cursor,
+    ) -> Result<Body> {
         if cursor == Cursor::START
             && let Some(reply) = self.whole_list(listing, &lists).await?
         {
@@ -206,7 +158,10 @@ impl Read {
         Ok(queue)
     }
 
-    async fn tool_relations(mut self, after: Option<(Relation, Arc<str>)>) -> Result<Body> {
+    pub(super) async fn tool_relations(
+        mut self,
+        after: Option<(Relation, Arc<str>)>,
+    ) -> Result<Body> {
         let mut reply = Reply { hint: HINT, ..self.relations(after).await? };
         if !canonical::fits(&reply, TOOL_REPLY_BYTES) {
             let mut fits = Encoding::Go.fitting_in(ENTRIES_BYTES);

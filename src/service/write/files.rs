@@ -29,15 +29,7 @@ impl Service {
         if self.store.pause.is_paused() {
             return Err(Error::Paused);
         }
-        // An upload that announces no length shows by its first bytes whether it is small.
-        let mut start = Vec::new();
-        let length = match file.length() {
-            Some(length) => length,
-            None => {
-                start = self.receive(file, start, SMALL_BYTES).await?;
-                if start.len() < SMALL_BYTES { start.len() as u64 } else { self.max_blob_bytes }
-            }
-        };
+        let (start, length) = self.size_up(file).await?;
         let threads = if length > BATCH_BYTES as u64 {
             &self.large_upload_threads
         } else {
@@ -64,13 +56,26 @@ impl Service {
                 threads.run(requester, write),
                 self.receive(file, Vec::new(), BATCH_BYTES)
             );
-            ((writer, arrived), batch) = (written?, next?);
+            (writer, arrived) = written?;
+            batch = next?;
         }
         let store = self.store.clone();
         let size = arrived.bytes();
         let digest = threads.run(requester, move || store.keep_blob(writer, arrived)).await?;
         self.recent_uploads.record(digest, Instant::now());
         Ok((digest, size))
+    }
+
+    /// Returns any bytes that it had to read, and the most that the upload can have. One that
+    /// announces no length shows by its first bytes whether it is small.
+    async fn size_up(&self, file: &mut impl Chunks) -> Result<(Vec<u8>, u64)> {
+        if let Some(length) = file.length() {
+            return Ok((Vec::new(), length));
+        }
+        let start = self.receive(file, Vec::new(), SMALL_BYTES).await?;
+        let length =
+            if start.len() < SMALL_BYTES { start.len() as u64 } else { self.max_blob_bytes };
+        Ok((start, length))
     }
 
     async fn receive(

@@ -1,6 +1,7 @@
 //! A write: pass the gate, lock what the rule depends on, call the rule, sign, append.
 
 mod files;
+mod lock_key;
 mod retry;
 mod transaction;
 mod uploads;
@@ -8,8 +9,9 @@ mod uploads;
 use std::{sync::Arc, time::Instant};
 
 pub use files::Chunks;
+pub use lock_key::LockKey;
 pub use retry::Retry;
-pub use transaction::LockKey;
+pub use transaction::Written;
 pub use uploads::Uploads;
 
 use super::Service;
@@ -23,16 +25,10 @@ use crate::{
     reduce::Span,
     rules::{
         self, Authorized, Dismissal, Effect, Upload,
-        command::{Command, Dismiss, Publish, Relate},
+        command::{Command, Dismiss, Publish, Revoke, Share},
     },
 };
 use transaction::WriteTransaction;
-
-/// A line that is on disk, and what it means.
-pub struct Written {
-    pub line: Vec<u8>,
-    pub event: Event,
-}
 
 pub struct Answer {
     pub written: Written,
@@ -106,11 +102,7 @@ impl Service {
 
 impl WriteTransaction<'_> {
     async fn carry_out(&mut self, command: Command) -> Result<Written> {
-        let block = if let Command::Block(it) = &command {
-            Some(Relate { target: it.target.clone(), ..*it })
-        } else {
-            None
-        };
+        let block = if let Command::Block(it) = &command { Some(it.clone()) } else { None };
         let outcome = match self.plan(command).await? {
             Plan::Write(authorized) => self.commit(*authorized).await,
             Plan::Repeat(span) => {
@@ -160,13 +152,7 @@ impl WriteTransaction<'_> {
     async fn plan(&mut self, command: Command) -> Result<Plan> {
         let authorized = match command {
             Command::Publish(it) => self.publish(it).await,
-            Command::Share(it) if it.undo => {
-                let plan = |view: View| match rules::repeated_unshare(view, &it) {
-                    Some(earlier) => Ok(Plan::Repeat(earlier)),
-                    None => rules::unshare(view, &it).map(Plan::from),
-                };
-                return self.rule_on(|view| view.post_by_object(&it.object_id), plan).await;
-            }
+            Command::Share(it) if it.undo => return self.unshare(&it).await,
             Command::Share(it) => {
                 let target = vec![required("target", &it.target)?.to_owned()];
                 let to = self.gate(it.licences(), target).await?;
@@ -196,23 +182,31 @@ impl WriteTransaction<'_> {
                 )
                 .await
             }
-            Command::Revoke(it) => {
-                if self.view(|view| view.post(&it.object_id).is_some()).await? {
-                    return self
-                        .rule_on(|view| view.post(&it.object_id), |view| rules::revoke(view, &it))
-                        .await
-                        .map(Plan::from);
-                }
-                self.lock_own_cell(CellHash::of(&it.cell)).await;
-                self.lock(LockKey::ObjectId(TextHash::of(&it.object_id))).await;
-                self.rule(|view| rules::revoke(view, &it)).await
-            }
+            Command::Revoke(it) => self.revoke(&it).await,
             Command::Follow(it) => {
                 self.rule(|view| rules::relate(view, Relation::Follow, &it)).await
             }
             Command::Block(it) => self.rule(|view| rules::relate(view, Relation::Block, &it)).await,
         };
         authorized.map(Plan::from)
+    }
+
+    async fn unshare(&mut self, command: &Share) -> Result<Plan> {
+        let plan = |view: View| match rules::repeated_unshare(view, command) {
+            Some(earlier) => Ok(Plan::Repeat(earlier)),
+            None => rules::unshare(view, command).map(Plan::from),
+        };
+        self.rule_on(|view| view.post_by_object(&command.object_id), plan).await
+    }
+
+    async fn revoke(&mut self, command: &Revoke) -> Result<Authorized> {
+        let id = &command.object_id;
+        if self.view(|view| view.post(id).is_some()).await? {
+            return self.rule_on(|view| view.post(id), |view| rules::revoke(view, command)).await;
+        }
+        self.lock_own_cell(CellHash::of(&command.cell)).await;
+        self.lock(LockKey::ObjectId(TextHash::of(id))).await;
+        self.rule(|view| rules::revoke(view, command)).await
     }
 
     async fn publish(&mut self, command: Publish) -> Result<Authorized> {

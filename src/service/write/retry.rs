@@ -9,7 +9,7 @@
 use std::io;
 
 use hmac::{Hmac, KeyInit, Mac};
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use sha2::{Digest, Sha256};
 
 use super::{LockKey, WriteTransaction, Written};
@@ -22,7 +22,7 @@ use crate::{
     query::View,
     rules::{
         self,
-        command::{Announce, Command, Share},
+        command::{Announce, Command, Decide, Publish, Share},
     },
 };
 
@@ -36,37 +36,15 @@ pub struct Retry {
 
 impl Retry {
     pub fn new(key: &[u8], caller: &Caller, command: &Command) -> Result<Self> {
-        let hash = |request: &Canonical| {
-            let bytes =
-                serde_json::to_vec(&(caller.kind.suffix(), request)).map_err(io::Error::from)?;
-            Result::Ok(Sha256::digest(bytes).into())
+        let hash = |with_text| {
+            let request = (caller.kind.suffix(), canonical(command, with_text));
+            io::Result::Ok(Sha256::digest(serde_json::to_vec(&request)?).into())
         };
-        let mut request = canonical(command);
-        let hash_with_text = hash(&request)?;
-        request.remove_text();
-        Ok(Self { key: key.to_vec(), hash_without_text: hash(&request)?, hash_with_text })
+        Ok(Self { key: key.to_vec(), hash_without_text: hash(false)?, hash_with_text: hash(true)? })
     }
 }
 
-impl Canonical<'_> {
-    /// Takes out all that an erasure can remove from the request's line.
-    fn remove_text(&mut self) {
-        let Self::Fields(fields) = self else { return };
-        for (name, value) in fields {
-            match (*name, &*value) {
-                ("object" | "cell", _) => *value = Self::Null,
-                ("ref" | "objectId", Self::Text(id))
-                    if !is_minted_object_id(id) && ActivityId::hex(id).is_none() =>
-                {
-                    *value = Self::Null
-                }
-                _ => value.remove_text(),
-            }
-        }
-    }
-}
-
-/// Whether a stored line has the text that [`Canonical::remove_text`] takes out of a request.
+/// Whether a stored line has the text that [`canonical`] can leave out of a request.
 fn has_same_text(view: View, command: &Command, line: &Activity) -> bool {
     let stored = line.object().cloned().unwrap_or_default();
     let is_cell = |cell: &str| CellHash::of(cell).normal == CellHash::of(&stored.cell).normal;
@@ -96,120 +74,101 @@ fn has_same_text(view: View, command: &Command, line: &Activity) -> bool {
     }
 }
 
-/// JSON whose fields keep the order that they are given in.
+/// A request as it is hashed. Stored ids depend on its JSON, so no name or order here may ever
+/// change. A field that is added to a request must be left out while it has its default.
+#[derive(Serialize)]
+#[serde(rename_all_fields = "camelCase")]
 enum Canonical<'a> {
-    Null,
-    Flag(bool),
-    Number(i64),
-    Text(&'a str),
-    Texts(&'a [String]),
-    Fields(Vec<(&'static str, Self)>),
+    Publish {
+        object: Option<&'a Object>,
+        to: &'a [String],
+        groups_licensed: bool,
+        tenant_licensed: bool,
+    },
+    Share {
+        object_id: Option<&'a str>,
+        target: &'a str,
+        undo: bool,
+        groups_licensed: bool,
+        tenant_licensed: bool,
+    },
+    Announce {
+        object_id: Option<&'a str>,
+        to: &'a [String],
+        groups_licensed: bool,
+        tenant_licensed: bool,
+    },
+    React {
+        kind: &'a str,
+        r#ref: Option<&'a str>,
+        undo: bool,
+    },
+    Admit {
+        activity_id: &'a str,
+    },
+    Dismiss {
+        activity_id: &'a str,
+        from: &'a str,
+    },
+    Decide {
+        activity_id: &'a str,
+        accept: bool,
+        governs: bool,
+        tenant_licensed: bool,
+    },
+    Revoke {
+        object_id: Option<&'a str>,
+        cell: Option<&'a str>,
+    },
+    Follow {
+        target: &'a str,
+        undo: bool,
+    },
+    Block {
+        target: &'a str,
+        undo: bool,
+    },
 }
 
-impl Serialize for Canonical<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
-        match self {
-            Self::Null => serializer.serialize_unit(),
-            Self::Flag(it) => it.serialize(serializer),
-            Self::Number(it) => it.serialize(serializer),
-            Self::Text(it) => it.serialize(serializer),
-            Self::Texts(it) => it.serialize(serializer),
-            Self::Fields(fields) => {
-                serializer.collect_map(fields.iter().map(|(name, it)| (name, it)))
-            }
+/// Unless it is `with_text`, all that an erasure can remove from the request's line is `null`.
+fn canonical<'a>(command: &'a Command, with_text: bool) -> Canonical<'a> {
+    let is_ours = |id: &str| is_minted_object_id(id) || ActivityId::hex(id).is_some();
+    let id = |id: &'a str| (with_text || is_ours(id)).then_some(id);
+    match *command {
+        Command::Publish(Publish { ref object, ref to, groups_licensed, tenant_licensed }) => {
+            let object = object.as_ref().filter(|_| with_text).map(|Fields(object)| object);
+            Canonical::Publish { object, to: &to.0, groups_licensed, tenant_licensed }
         }
+        Command::Share(Share {
+            ref object_id,
+            ref target,
+            undo,
+            groups_licensed,
+            tenant_licensed,
+        }) => {
+            let object_id = id(object_id);
+            Canonical::Share { object_id, target, undo, groups_licensed, tenant_licensed }
+        }
+        Command::Announce(Announce { ref object_id, ref to, groups_licensed, tenant_licensed }) => {
+            let object_id = id(object_id);
+            Canonical::Announce { object_id, to: &to.0, groups_licensed, tenant_licensed }
+        }
+        Command::React(ref it) => {
+            Canonical::React { kind: &it.kind, r#ref: id(&it.r#ref), undo: it.undo }
+        }
+        Command::Admit(ref it) => Canonical::Admit { activity_id: &it.activity_id },
+        Command::Dismiss(ref it) => {
+            Canonical::Dismiss { activity_id: &it.activity_id, from: &it.from }
+        }
+        Command::Decide(Decide { ref activity_id, accept, governs, tenant_licensed }) => {
+            Canonical::Decide { activity_id, accept, governs, tenant_licensed }
+        }
+        Command::Revoke(ref it) => {
+            Canonical::Revoke { object_id: id(&it.object_id), cell: with_text.then_some(&it.cell) }
+        }
+        Command::Follow(ref it) => Canonical::Follow { target: &it.target, undo: it.undo },
+        Command::Block(ref it) => Canonical::Block { target: &it.target, undo: it.undo },
     }
-}
-
-/// Stored ids depend on these bytes, so no name or order here may ever change. A field that is
-/// added to a request must be left out while it has its default.
-fn canonical(command: &Command) -> Canonical<'_> {
-    use Canonical::{Fields, Flag, Null, Text, Texts};
-    let licences =
-        |groups, tenant| [("groupsLicensed", Flag(groups)), ("tenantLicensed", Flag(tenant))];
-    let (route, fields): (_, Vec<_>) = match command {
-        Command::Publish(it) => {
-            let object = it.object.as_ref().map_or(Null, |object| canonical_object(&object.0));
-            let fields = [("object", object), ("to", Texts(&it.to.0))];
-            (
-                "Publish",
-                fields
-                    .into_iter()
-                    .chain(licences(it.groups_licensed, it.tenant_licensed))
-                    .collect(),
-            )
-        }
-        Command::Share(it) => {
-            let fields = [
-                ("objectId", Text(&it.object_id)),
-                ("target", Text(&it.target)),
-                ("undo", Flag(it.undo)),
-            ];
-            (
-                "Share",
-                fields
-                    .into_iter()
-                    .chain(licences(it.groups_licensed, it.tenant_licensed))
-                    .collect(),
-            )
-        }
-        Command::Announce(it) => {
-            let fields = [("objectId", Text(&it.object_id)), ("to", Texts(&it.to.0))];
-            (
-                "Announce",
-                fields
-                    .into_iter()
-                    .chain(licences(it.groups_licensed, it.tenant_licensed))
-                    .collect(),
-            )
-        }
-        Command::React(it) => (
-            "React",
-            vec![("kind", Text(&it.kind)), ("ref", Text(&it.r#ref)), ("undo", Flag(it.undo))],
-        ),
-        Command::Admit(it) => ("Admit", vec![("activityId", Text(&it.activity_id))]),
-        Command::Dismiss(it) => {
-            ("Dismiss", vec![("activityId", Text(&it.activity_id)), ("from", Text(&it.from))])
-        }
-        Command::Decide(it) => {
-            let id = Text(&it.activity_id);
-            let licence = Flag(it.tenant_licensed);
-            let accept = Flag(it.accept);
-            let governs = Flag(it.governs);
-            (
-                "Decide",
-                vec![
-                    ("activityId", id),
-                    ("accept", accept),
-                    ("governs", governs),
-                    ("tenantLicensed", licence),
-                ],
-            )
-        }
-        Command::Revoke(it) => {
-            ("Revoke", vec![("objectId", Text(&it.object_id)), ("cell", Text(&it.cell))])
-        }
-        Command::Follow(it) => {
-            ("Follow", vec![("target", Text(&it.target)), ("undo", Flag(it.undo))])
-        }
-        Command::Block(it) => {
-            ("Block", vec![("target", Text(&it.target)), ("undo", Flag(it.undo))])
-        }
-    };
-    Fields(vec![(route, Fields(fields))])
-}
-
-fn canonical_object(object: &Object) -> Canonical<'_> {
-    let always = [("id", &object.id), ("type", &object.kind), ("cell", &object.cell)];
-    let unless_empty = [
-        ("content", &object.content),
-        ("mediaType", &object.media_type),
-        ("blob", &object.blob),
-        ("fileName", &object.file_name),
-    ];
-    let texts = always.into_iter().chain(unless_empty.into_iter().filter(|(_, it)| !it.is_empty()));
-    let size = (object.size != 0).then_some(("size", Canonical::Number(object.size)));
-    Canonical::Fields(texts.map(|(name, text)| (name, Canonical::Text(text))).chain(size).collect())
 }
 
 impl WriteTransaction<'_> {

@@ -4,12 +4,12 @@ use std::{io, sync::Arc};
 
 use tokio::sync::{OwnedMutexGuard, OwnedRwLockReadGuard};
 
-use super::{Service, Written};
+use super::{LockKey, Service};
 use crate::{
-    activity::{Activity, ActivityId, CellHash, RetryTag, Stamp, TextHash},
+    activity::{Activity, ActivityId, CellHash, Event, Stamp, TextHash},
     clock,
     error::{Error, Refusal, Result},
-    identity::{Address, Caller, Digest, Id, Kind, Member},
+    identity::{Address, Caller, Digest, Kind},
     limits::{SIGNATURE_WEIGHT, WRITTEN_LINE_BYTES},
     query::{Post, View},
     random,
@@ -21,19 +21,10 @@ use crate::{
     sync::{Permit, Requester},
 };
 
-/// Something that two writes may both depend on, and so must lock. A write that needs several takes
-/// them in the order of these variants, which rules out deadlock.
-#[derive(PartialEq, Eq, Hash)]
-pub enum LockKey {
-    Retry(Member, RetryTag),
-    /// The slots of one member's two actors on a cell, with their posts' shares and decisions.
-    Cell {
-        owner: [TextHash; 2],
-        cell: TextHash,
-    },
-    /// An id that no post has yet.
-    ObjectId(TextHash),
-    Quota(Id),
+/// A line that is on disk, and what it means.
+pub struct Written {
+    pub line: Vec<u8>,
+    pub event: Event,
 }
 
 pub struct WriteTransaction<'a> {

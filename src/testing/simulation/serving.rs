@@ -17,7 +17,7 @@ use crate::{
     metrics::Metrics,
     net::{Client, Listener},
     reduce::Admission,
-    server::assemble,
+    service::Service,
     store::{Files, Store, cipher::StoreKey, disk::Mode, durable},
     sync::Requester,
 };
@@ -42,7 +42,7 @@ impl Process {
             .settings()?;
         let metrics = Arc::new(Metrics::new());
         let stop = watch::Sender::new(false);
-        let service = assemble(files, &settings, Capacity::within(1024), &metrics);
+        let service = Service::new(files, &settings, Capacity::within(1024), &metrics);
         let store = service.store.clone();
         let api = Arc::new(Api::new(
             Authenticator::new(&settings.token)?,

@@ -74,21 +74,10 @@ impl Read {
         object: Object,
     ) -> Result<()> {
         let builder = &mut build.builder;
-        let mut file = String::new();
-        if let Some(digest) = Digest::parse(&object.blob) {
-            // If it is no longer the reader's claim, it must not be indexed without its text.
-            let Some(grant) = self.file_grant(entry, digest).await else { return Ok(()) };
-            let size = unless_damaged(self.open_file(&grant))?.map(|file| file.size as usize);
-            match size {
-                Some(size) if size > SMALL_BYTES => {
-                    builder.add_large_text(entry, TextId(Source::File, digest), size)
-                }
-                Some(_) => {
-                    file = unless_damaged(self.whole_text(&grant).await)?.unwrap_or_default()
-                }
-                None => {}
-            }
-        }
+        // If it is no longer the reader's claim, it must not be indexed without its text.
+        let Some(file) = self.small_file_text(builder, entry, &object).await? else {
+            return Ok(());
+        };
         let mut content = &*object.content;
         if content.len() > SMALL_BYTES {
             let digest = Digest(Sha256::digest(content).into());
@@ -113,6 +102,27 @@ impl Read {
         builder.end_claim(entry, text_bytes, text_hash as u32);
         build.text_bytes += text_bytes as usize;
         Ok(())
+    }
+
+    /// The text of a claim's file, if that is small. A large one is only noted in `builder`. `None`
+    /// if the claim is no longer the reader's.
+    async fn small_file_text(
+        &mut self,
+        builder: &mut SegmentBuilder,
+        entry: EntryNo,
+        object: &Object,
+    ) -> Result<Option<String>> {
+        let Some(digest) = Digest::parse(&object.blob) else { return Ok(Some(String::new())) };
+        let Some(grant) = self.file_grant(entry, digest).await else { return Ok(None) };
+        let mut text = None;
+        match unless_damaged(self.open_file(&grant))?.map(|file| file.size as usize) {
+            Some(size) if size > SMALL_BYTES => {
+                builder.add_large_text(entry, TextId(Source::File, digest), size)
+            }
+            Some(_) => text = unless_damaged(self.whole_text(&grant).await)?,
+            None => {}
+        }
+        Ok(Some(text.unwrap_or_default()))
     }
 
     /// `None` if the claim is no longer the reader's, or its file is lost or damaged.
