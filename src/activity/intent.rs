@@ -23,19 +23,7 @@ pub enum Intent {
 impl Activity {
     /// It is not signed, and the log takes it only through [`crate::signing`].
     pub fn new(id: &ActivityId, actor: String, stamp: Stamp, intent: Intent) -> Self {
-        let about = |verb, in_reply_to| Self {
-            id: id.to_string(),
-            verb,
-            actor,
-            to: Vec::new(),
-            cc: Vec::new(),
-            object: None,
-            target: String::new(),
-            in_reply_to,
-            published: stamp.into(),
-            signature: None,
-            undo_type: None,
-        };
+        let about = |verb, in_reply_to| Self::about(id, actor, stamp, verb, in_reply_to);
         match intent {
             Intent::Create { object, to } => {
                 Self { to, object: Some(object), ..about(Verb::Create, String::new()) }
@@ -76,6 +64,28 @@ impl Activity {
                 let verb = if relation == Relation::Follow { Verb::Follow } else { Verb::Block };
                 Self { target, ..about(verb, String::new()) }.taking(stance)
             }
+        }
+    }
+
+    fn about(
+        id: &ActivityId,
+        actor: String,
+        stamp: Stamp,
+        verb: Verb,
+        in_reply_to: String,
+    ) -> Self {
+        Self {
+            id: id.to_string(),
+            verb,
+            actor,
+            to: Vec::new(),
+            cc: Vec::new(),
+            object: None,
+            target: String::new(),
+            in_reply_to,
+            published: stamp.into(),
+            signature: None,
+            undo_type: None,
         }
     }
 

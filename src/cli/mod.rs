@@ -42,7 +42,7 @@ pub fn run() -> ExitCode {
         None => serve(&environment),
         // The demo has settings and signal handlers of its own.
         Some(Invocation::Demo { keep }) => demo::run(keep).map(|()| true),
-        Some(command) => execute(command, &environment),
+        Some(command) => exit_on_signals().and_then(|()| execute(command, &environment)),
     };
     match outcome {
         Ok(true) => ExitCode::SUCCESS,
@@ -88,7 +88,6 @@ fn exit_on_signals() -> io::Result<()> {
 
 /// `false` means that it ran, and found something wrong.
 fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
-    exit_on_signals()?;
     for warning in environment.warnings() {
         let _ = writeln!(io::stderr(), "warning: {warning}");
     }
@@ -119,11 +118,7 @@ fn execute(command: Invocation, environment: &Environment) -> io::Result<bool> {
             run_job("export", &site()?, Job::Export { account, dir: folder(dir)? })
         }
         Invocation::Erase { options, dry_run } => {
-            let order = options.order(environment.admission()?).map_err(io::Error::other)?;
-            match dry_run {
-                true => run_job("erase", &site()?, Job::DryRunErase(order)),
-                false => upkeep::erase(&site()?, options, order),
-            }
+            upkeep::erase(&site()?, options, environment.admission()?, dry_run)
         }
         Invocation::Ledger => print_ledger(&site()?).map(|()| true),
         Invocation::Keygen { path } => keygen(&path).map(|()| true),

@@ -12,8 +12,9 @@ use crate::{
         protocol::{Op, Request},
     },
     error::bail,
-    maintenance::{Job, Order, Site, Sweep, require_store},
+    maintenance::{Job, Site, Sweep, require_store},
     random,
+    reduce::Admission,
     store::Lease,
 };
 
@@ -49,15 +50,23 @@ fn ask_service(name: &str, site: &Site, request: &Request) -> io::Result<bool> {
 pub fn gc(site: &Site, ignore_damage: bool) -> io::Result<bool> {
     match holder(site)? {
         Holder::ThisCommand(_lease) => run_job("gc", site, Job::Gc(Sweep::ordered(ignore_damage))),
-        Holder::Service(_) => ask_service(
-            "gc",
-            site,
-            &Request { ignore_damage, ..Request::new(random::name()?, Op::Gc) },
-        ),
+        Holder::Service(_) => {
+            let request = Request::new(random::name()?, Op::Gc);
+            ask_service("gc", site, &Request { ignore_damage, ..request })
+        }
     }
 }
 
-pub fn erase(site: &Site, options: Erase, order: Order) -> io::Result<bool> {
+pub fn erase(
+    site: &Site,
+    options: Erase,
+    admission: Admission,
+    is_dry_run: bool,
+) -> io::Result<bool> {
+    let order = options.order(admission).map_err(io::Error::other)?;
+    if is_dry_run {
+        return run_job("erase", site, Job::DryRunErase(order));
+    }
     let status = match holder(site)? {
         Holder::ThisCommand(_lease) => return run_job("erase", site, Job::Erase(order)),
         Holder::Service(status) => status,

@@ -19,7 +19,11 @@ use crate::{
     identity::Caller,
     limits::{Capacity, OBJECT_BYTES, REQUEST_BUDGET, REQUEST_BYTES, SMALL_BYTES},
     net::{Handler, Inbound, Outbound, Peer},
-    service::{Service, write::Chunks},
+    rules::command::Command,
+    service::{
+        Service,
+        write::{Chunks, Retry},
+    },
     sync::{Budget, Finishing, Permit, Requester},
 };
 use reply::Reply;
@@ -103,19 +107,30 @@ impl Api {
                 // Escapes can make the line, and so the reply, six times as long as the request.
                 // The budget allows for twice, which covers all but `<`, `>` and `&`.
                 let escapes = match permit.covers_bytes(line_size / 2) {
-                    true => None,
-                    false => Some(self.service.replies.take(requester, line_size).await?),
+                    true => Permit::default(),
+                    false => self.service.replies.take(requester, line_size).await?,
                 };
-                let service = self.service.clone();
-                // A client that hangs up cancels nothing.
-                let writing = Finishing::new(async move {
-                    let written = service.write(caller, *command, retry).await?;
-                    let body = reply::written(route.name, &written).into();
-                    Ok(reply::json(Outbound::holding(vec![body], escapes.unwrap_or(permit))))
-                });
-                writing.await?
+                self.write(route, caller, *command, retry, [permit, escapes]).await
             }
         }
+    }
+
+    /// A client that hangs up cancels nothing. `permits` pay for the request and its reply.
+    async fn write(
+        &self,
+        route: Route,
+        caller: Caller,
+        command: Command,
+        retry: Option<Retry>,
+        permits: [Permit; 2],
+    ) -> Result<Reply> {
+        let service = self.service.clone();
+        let writing = Finishing::new(async move {
+            let written = service.write(caller, command, retry).await?;
+            let body = reply::written(route.name, &written).into();
+            Ok(reply::json(Outbound::holding(vec![body], permits)))
+        });
+        writing.await?
     }
 
     async fn upload(&self, body: &mut Inbound) -> Result<Reply> {

@@ -36,8 +36,7 @@ impl Task<'_> {
             self.site.present_backup()?;
         }
         let (summary, _) = self.back_up(dir, &Scope::default())?;
-        // The store may be mounted read-only. The service's next boot then does these two steps.
-        let _ = self.files.folder.discard(layout::PROOFS);
+        // The store may be mounted read-only. The service's next boot then notes the backup.
         if let Err(error) = self.site.note_backup(dir, self.report.faults() == 0) {
             self.report.note("backups", 0, format!("the metrics will not show this one: {error}"));
         }
@@ -52,20 +51,21 @@ impl Task<'_> {
         require_same_format(dir, &format)?;
         let sides = self.beside(&copy)?;
         let ids = scope.tenants.clone().map_or_else(|| sides.tenant_ids(), Ok)?;
-        let (mut all, tenants) = Inventory::take(sides, &ids)?;
-        if let Some(difference) = all.actors.difference() {
+        let (mut inventory, tenants) = Inventory::take(sides, &ids)?;
+        if let Some(difference) = inventory.actors.difference() {
             bail!("{dir} is the backup of another store: {difference}; use an empty folder");
-        } else if scope.tenants.is_none() && all.has_key {
-            all.check_files()?;
+        } else if scope.tenants.is_none() && inventory.has_key {
+            inventory.check_files()?;
         }
-        all.report_store(&tenants);
+        inventory.report_store(&tenants);
 
         copy.prepare_backup(&format)?;
-        let mut writer = Writer::new(&all.sides, Backup)?;
+        let mut writer = Writer::new(&inventory.sides, Backup)?;
         writer.is_erasing = scope.tenants.is_some();
         let transfer = Transfer::to(Backup, scope.on_loss);
-        let mut planner = Planner { all, transfer, scope, is_complete: tenants.len() == ids.len() };
-        writer.apply(&planner.transfer.start(&planner.all, scope.tenants.is_none()))?;
+        let mut planner =
+            Planner { inventory, transfer, scope, is_complete: tenants.len() == ids.len() };
+        writer.apply(&planner.transfer.start(&planner.inventory, scope.tenants.is_none()))?;
         for tenant in &tenants {
             tenant.snapshots.iter().try_for_each(|log| writer.apply(&planner.log(tenant, log)?))?;
         }
@@ -73,29 +73,16 @@ impl Task<'_> {
         // The ledger comes last, so that after a kill the next backup carries its erasures again.
         let (ledger, erasures) = planner.ledger();
         writer.apply(&ledger)?;
-        let logs = self.write_manifest(dir, scope.tenants.as_ref(), &tenants)?;
-
-        let listing = &planner.all.listings[Store];
-        let new = writer.new_bytes;
+        let logs = self.write_manifest(dir, scope.tenants.is_none(), &tenants)?;
+        let listing = &planner.inventory.listings[Store];
         let others = listing.data().count() - listing.logs.len();
-        let mut summary = format!("backed up {logs} logs and {others} other files to {dir}");
-        summary += &format!("; {new} bytes were new");
-        if erasures > 0 {
-            summary += &format!(", and {erasures} erasures");
-        }
-        if self.report.faults() > 0 {
-            summary += &format!("; {} faults", self.report.faults());
-        }
-        if !planner.all.has_key {
-            summary += "; without MANGROVE_STORE_KEY_FILE it could not check signatures, keys, \
-                        files or the ledger";
-        }
-        Ok((summary, planner.is_complete))
+        let summary = format!("backed up {logs} logs and {others} other files to {dir}");
+        Ok((summary + &planner.remarks(writer.new_bytes, erasures), planner.is_complete))
     }
 }
 
 struct Planner<'a> {
-    all: Inventory<'a>,
+    inventory: Inventory<'a>,
     transfer: Transfer,
     scope: &'a Scope,
     /// Whether every log of the copy could be read, and has had every erasure applied.
@@ -103,8 +90,24 @@ struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
+    /// The end of the summary.
+    fn remarks(&self, new_bytes: u64, erasures: usize) -> String {
+        let mut remarks = format!("; {new_bytes} bytes were new");
+        if erasures > 0 {
+            remarks += &format!(", and {erasures} erasures");
+        }
+        if let faults @ 1.. = self.inventory.sides.report.faults() {
+            remarks += &format!("; {faults} faults");
+        }
+        if !self.inventory.has_key {
+            remarks += "; without MANGROVE_STORE_KEY_FILE it could not check signatures, keys, \
+                        files or the ledger";
+        }
+        remarks
+    }
+
     fn leave_undone(&mut self, path: &str, line: u64, why: impl Display) -> Plan<'a> {
-        self.all.report.fault(path, line, why);
+        self.inventory.sides.report.fault(path, line, why);
         self.is_complete = false;
         Plan::default()
     }
@@ -116,17 +119,20 @@ impl<'a> Planner<'a> {
         if is_undecided && !own.has_record() && copied.is_gone {
             return Ok(Plan::default());
         }
-        match self.all.read(snapshots, Pair::of(|side| side == Backup)) {
-            Ok(log) => self.all.report_log(&log).map(|()| self.merged_log(log)),
-            Err(error) => {
-                self.all.sides.progress.advance(0).map(|()| self.leave_undone(&own.path, 0, error))
-            }
+        match self.inventory.read(snapshots, Pair::of(|side| side == Backup)) {
+            Ok(log) => self.inventory.report_log(&log).map(|()| self.merged_log(log)),
+            Err(error) => self
+                .inventory
+                .sides
+                .progress
+                .advance(0)
+                .map(|()| self.leave_undone(&own.path, 0, error)),
         }
     }
 
     fn merged_log(&mut self, mut log: Log<'a>) -> Plan<'a> {
         let path = log.path.clone();
-        let report = self.all.report;
+        let report = self.inventory.sides.report;
         let only_in_copy = log.lacking_in(Store).count();
         if let Some(first) = log.lacking_in(Store).next() {
             let what = "are lost or changed in the store, and the copy keeps them; run `restore`";
@@ -134,28 +140,29 @@ impl<'a> Planner<'a> {
         }
         let keeps_loss = self.scope.on_loss == OnLoss::Keep;
         log.lines.retain(|it| !it.is_lost() || it.is_known_to(Backup) && keeps_loss);
-        if !self.all.has_key && (only_in_copy > 0 || log.lines_kept_by(Backup).is_none()) {
+        if !self.inventory.has_key && (only_in_copy > 0 || log.lines_kept_by(Backup).is_none()) {
             return self.leave_undone(&path, 0, NEEDS_THE_KEY);
         } else if let Some(line) = log.lines.iter().find(|it| it.is_lost()) {
             self.leave_undone(&path, line.number, "is lost on both sides; run `restore`");
         } else if !log.found[Backup].faults.is_empty() {
             report.note(&path, 0, "was damaged in the copy, and is mended");
         }
-        self.transfer.log(&self.all, log)
+        self.transfer.log(&self.inventory, log)
     }
 
     /// Plans to remove from the copy the files that `erase` and `gc` removed from the store.
     fn leftovers(&mut self) -> Plan<'a> {
-        let Pair([store, copy]) = &self.all.listings;
-        let knows_all = self.is_complete && self.all.has_key && self.scope.tenants.is_none();
+        let Pair([store, copy]) = &self.inventory.listings;
+        let knows_all = self.is_complete && self.inventory.has_key && self.scope.tenants.is_none();
         // After any fault, a file that the store lacks may be lost, so the copy must keep it.
-        let is_whole = knows_all && self.all.report.faults() == 0 && !store.actors.is_empty();
+        let is_whole =
+            knows_all && self.inventory.sides.report.faults() == 0 && !store.actors.is_empty();
         self.transfer.erased.extend(self.scope.erased_files.iter().cloned());
-        let plan = self.transfer.leftovers(&self.all, |path| match store.has_blob(path) {
+        let plan = self.transfer.leftovers(&self.inventory, |path| match store.has_blob(path) {
             true => self.transfer.erased.contains(path) && knows_all,
             false => self.transfer.erased.contains(path) || is_whole,
         });
-        let may_be_erased = !self.all.has_key && store.ledger.len() > copy.ledger.len();
+        let may_be_erased = !self.inventory.has_key && store.ledger.len() > copy.ledger.len();
         match copy.blobs.iter().find(|it| may_be_erased && !store.has_blob(it.path())) {
             Some(file) => self.leave_undone(&String::from(file.path()), 0, NEEDS_THE_KEY),
             None => plan,
@@ -164,7 +171,7 @@ impl<'a> Planner<'a> {
 
     /// Plans the copy's new ledger entries. Also returns how many erasures the copy gains.
     fn ledger(&self) -> (Plan<'a>, usize) {
-        let Inventory { sides: Sides { ledgers, .. }, report, has_key, .. } = &self.all;
+        let Inventory { sides: Sides { ledgers, report, .. }, has_key, .. } = &self.inventory;
         let [own, copied] = ledgers.stored.0.each_ref().map(|it| it.len() as u64);
         let fault = |what| report.fault("ledger", 0, what);
         if ledgers.lacking(Store).next().is_some() || !has_key && copied > own {
@@ -177,7 +184,7 @@ impl<'a> Planner<'a> {
         match (self.is_complete, has_key) {
             (false, _) => (Plan::default(), 0),
             (true, true) => {
-                (self.transfer.ledger(&self.all, lost), ledgers.lacking(Backup).count())
+                (self.transfer.ledger(&self.inventory, lost), ledgers.lacking(Backup).count())
             }
             (true, false) => {
                 let copies = (copied + 1..=own).map(layout::ledger_path).collect();

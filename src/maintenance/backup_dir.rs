@@ -151,27 +151,28 @@ pub fn require_same_format(dir: &Folder, format: &Format) -> io::Result<()> {
     Ok(())
 }
 
+/// Fails if `dir` overlaps the store, or lies inside any other store or backup.
+fn require_apart(dir: &Folder, store: &Folder) -> io::Result<()> {
+    let path = dir.root();
+    if store.contains(path) || dir.contains(store.root()) {
+        bail!("{dir} is inside the store, or holds it; back up to a folder apart from it");
+    }
+    let (existing, real) =
+        path.ancestors().find_map(|it| Some((it, it.canonicalize().ok()?))).unzip();
+    for outer in real.iter().flat_map(|it| it.ancestors()).skip(usize::from(existing == Some(path)))
+    {
+        if outer.join(LOG).is_dir() && [MANIFEST, LEASE].iter().any(|it| outer.join(it).is_file()) {
+            let outer = outer.display();
+            bail!("{dir} is inside the backup or store {outer}, where no erasure would reach it");
+        }
+    }
+    Ok(())
+}
+
 impl Task<'_> {
     /// Locks `dir` for writing a backup, and waits if another backup holds the lock.
     pub(super) fn take_lease(&self, dir: &Folder) -> io::Result<Lease> {
-        let path = dir.root();
-        let store = &self.files.folder;
-        if store.contains(path) || dir.contains(store.root()) {
-            bail!("{dir} is inside the store, or holds it; back up to a folder apart from it");
-        }
-        let (existing, real) =
-            path.ancestors().find_map(|it| Some((it, it.canonicalize().ok()?))).unzip();
-        let outer = real.iter().flat_map(|it| it.ancestors());
-        for outer in outer.skip(usize::from(existing == Some(path))) {
-            if outer.join(LOG).is_dir()
-                && [MANIFEST, LEASE].iter().any(|it| outer.join(it).is_file())
-            {
-                let outer = outer.display();
-                bail!(
-                    "{dir} is inside the backup or store {outer}, where no erasure would reach it"
-                );
-            }
-        }
+        require_apart(dir, &self.files.folder)?;
         loop {
             let lease = Lease::take(dir);
             let is_held = lease.as_ref().is_err_and(|it| it.kind() == io::ErrorKind::WouldBlock);

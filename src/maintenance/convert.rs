@@ -17,8 +17,9 @@ use crate::{
         disk::{FileKind, Mode},
         durable::Draft,
         files::Format,
-        layout::{BACKUPS, CONVERTING, FORMAT, PROOFS, Part, SEALED},
+        layout::{BACKUPS, CONVERTING, FORMAT, Part, SEALED},
         lines::{Line, Lines},
+        listing::FoundBlob,
         lost_lines,
         record::{checksum, put_record},
         transaction::{Step, Transaction},
@@ -46,7 +47,6 @@ impl Task<'_> {
 
         // A killed run may have left files in the other form.
         store.discard_drafts()?;
-        store.discard(PROOFS)?;
         if current == target {
             return Ok(format!("the store is {state}; nothing was left to do"));
         }
@@ -68,9 +68,8 @@ impl Task<'_> {
         // An unreadable folder would fail the move after the commit, so refuse it now.
         for path in listing.litter.iter().filter(|path| is_sealed(path)) {
             if matches!(old.folder.stat(path), Ok(Some(stat)) if stat.kind == FileKind::Folder) {
-                old.folder
-                    .list(path)
-                    .map_err(|error| about("move this out of the store", error))?;
+                let advise = |error| about("move this out of the store", error);
+                old.folder.list(path).map_err(advise)?;
             }
         }
         // A stray file may be a copy of a log or a key, so it is sealed too.
@@ -91,29 +90,35 @@ impl Task<'_> {
         let copies = old.logs(&listing)?.copies;
         for path in texts.iter().map(|it| &*it.path) {
             let original = copies.iter().find(|copy| copy.path == path).map(|it| &*it.original);
-            let from = [path, original.unwrap_or(path)].map(|it| old.codec(it));
-            let out = BufWriter::with_capacity(MIB, new.folder.draft()?);
-            let mut converter = Converter { task: self, path, from, to: new.codec(path), out };
-            match Part::of(path) {
-                Some(Part::Log) if original.is_none() => {
-                    put_record(&new.folder, path, &converter.add_log()?)?
-                }
-                _ => converter.add_text()?,
-            }
-            new.folder.place(converter.out.into_inner()?.finish()?, path)?;
+            self.convert_text(path, original, new)?;
         }
         for blob in &listing.blobs {
-            let convert = || {
-                let reader = old.open_found(blob)?;
-                let place = new.blob(reader.digest);
-                let copy = reader.copy_to(BlobWriter::new(new)?, |it| self.progress.advance(it))?;
-                new.folder.place(copy, place.path())
-            };
             let advice = "could not convert a blob; if it is damaged, restore it or move it out";
-            convert().map_err(|error| about(advice, error))?;
+            self.convert_blob(blob, new).map_err(|error| about(advice, error))?;
         }
         new.folder.put(FORMAT, &serde_json::to_vec(&Format::of(new.key.as_ref()))?)?;
         Ok(texts.len() + listing.blobs.len())
+    }
+
+    /// `original` is set if the file is a copy of that log.
+    fn convert_text(&self, path: &str, original: Option<&str>, new: &Files) -> io::Result<()> {
+        let from = [path, original.unwrap_or(path)].map(|it| self.files.codec(it));
+        let out = BufWriter::with_capacity(MIB, new.folder.draft()?);
+        let mut converter = Converter { task: self, path, from, to: new.codec(path), out };
+        match Part::of(path) {
+            Some(Part::Log) if original.is_none() => {
+                put_record(&new.folder, path, &converter.add_log()?)?
+            }
+            _ => converter.add_text()?,
+        }
+        new.folder.place(converter.out.into_inner()?.finish()?, path)
+    }
+
+    fn convert_blob(&self, blob: &FoundBlob, new: &Files) -> io::Result<()> {
+        let reader = self.files.open_found(blob)?;
+        let place = new.blob(reader.digest);
+        let copy = reader.copy_to(BlobWriter::new(new)?, |it| self.progress.advance(it))?;
+        new.folder.place(copy, place.path())
     }
 }
 

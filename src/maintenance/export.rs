@@ -28,13 +28,7 @@ impl Task<'_> {
     /// Exports to `out`. `index.txt` is written last, so an export that lacks it is unfinished.
     pub fn export(&self, account: &Id, out: &Folder) -> io::Result<String> {
         let Self { files, report, .. } = self;
-        if files.folder.contains(out.root()) {
-            bail!("{out} is inside the store; export to a folder outside it");
-        } else if !out.list("")?.iter().all(|path| is_litter(path)) {
-            bail!(
-                "{out} is not empty; export to a new folder, so that nothing else is handed over"
-            );
-        }
+        require_new_folder(out, &files.folder)?;
         let logs = files.logs(&Listing::of_logs(&files.folder, None)?)?;
         logs.require_decided()?;
         let actors =
@@ -65,18 +59,23 @@ impl Task<'_> {
         let Some(index) = index else { bail!("the account {account} has written nothing") };
 
         self.export_files(&digests, out)?;
-        for path in actors.map(|actor| document_path(&actor)) {
-            match files.folder.read(&path)? {
-                Some(document) => out.put(&path.replacen(ACTORS, "public-keys", 1), &document)?,
-                None => report.fault(&path, 0, "is missing"),
-            }
-        }
+        self.export_public_keys(&actors, out)?;
         out.place(index.into_inner()?.finish()?, INDEX)?;
         out.remove(TMP)?;
         Ok(format!(
             "exported {count} lines and {} files to {out}; read {INDEX} first",
             digests.len()
         ))
+    }
+
+    fn export_public_keys(&self, actors: &[String], out: &Folder) -> io::Result<()> {
+        for path in actors.iter().map(|actor| document_path(actor)) {
+            match self.files.folder.read(&path)? {
+                Some(document) => out.put(&path.replacen(ACTORS, "public-keys", 1), &document)?,
+                None => self.report.fault(&path, 0, "is missing"),
+            }
+        }
+        Ok(())
     }
 
     /// Copies the files out, named by digest. A member's file name is untrusted, so it is no path.
@@ -97,6 +96,15 @@ impl Task<'_> {
         }
         Ok(())
     }
+}
+
+fn require_new_folder(out: &Folder, store: &Folder) -> io::Result<()> {
+    if store.contains(out.root()) {
+        bail!("{out} is inside the store; export to a folder outside it");
+    } else if !out.list("")?.iter().all(|path| is_litter(path)) {
+        bail!("{out} is not empty; export to a new folder, so that nothing else is handed over");
+    }
+    Ok(())
 }
 
 /// Formats a line's index entry. A member's text is indented, and cannot control a terminal.

@@ -17,7 +17,7 @@ use crate::{
     reduce::{Admission, EntryNo, Facts, Position, ShardNo},
     store::layout::tenant_of,
     text::printable,
-    visibility::{Purpose, Queue, Reader, Sight, Text, decide},
+    visibility::{Purpose, Queue, Reader, Sight, decide},
 };
 
 /// An object id is unique only within its tenant, so several posts may have it.
@@ -37,7 +37,7 @@ struct PostReport {
     /// `live`, `superseded`, `revoked` or `erased`.
     state: &'static str,
     /// The post's history, oldest first, including the claim's other versions.
-    events: Vec<Happening>,
+    events: Vec<EventReport>,
     readers: Vec<ReaderReport>,
     /// The groups that can see the post. The service cannot list members who have never written.
     groups: Vec<String>,
@@ -45,7 +45,7 @@ struct PostReport {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Happening {
+struct EventReport {
     at: String,
     actor: String,
     what: &'static str,
@@ -106,12 +106,16 @@ impl Task<'_> {
 }
 
 fn describe(logs: &[Log], folded: &Folded, no: EntryNo) -> io::Result<PostReport> {
-    let Folded { facts, shards } = folded;
+    let facts = &folded.facts;
     let entry = facts.entry(no);
-    let names = facts.names();
+    let (log, line) = folded.places(no);
+    let log = &logs[log];
     let mut post = PostReport {
+        tenant: tenant_of(&log.path).to_owned(),
+        subscription: log.subscription().to_owned(),
+        object_id: log.reader().activity(&log.lines[line])?.subject().to_owned(),
         activity_id: entry.id.to_string(),
-        author: names.text(facts.home(no).author).to_string(),
+        author: facts.names().text(facts.home(no).author).to_string(),
         state: match (facts.is_withdrawn(no), facts.newest(entry.slot) == no) {
             _ if facts.is_erased(no) => "erased",
             (true, _) => "revoked",
@@ -120,24 +124,29 @@ fn describe(logs: &[Log], folded: &Folded, no: EntryNo) -> io::Result<PostReport
         },
         ..PostReport::default()
     };
-    let claim = facts.entries(entry.slot, None).map(|it| facts.entry(it));
+    let members = add_events(&mut post, logs, folded, no)?;
+    add_readers(&mut post, facts, no, members).map(|()| post)
+}
+
+/// Adds the post's history. Returns the subscription and account of each member who has written
+/// anything, or was sent the post.
+fn add_events<'a>(
+    post: &mut PostReport,
+    logs: &'a [Log],
+    Folded { facts, shards }: &Folded,
+    no: EntryNo,
+) -> io::Result<BTreeSet<(&'a str, String)>> {
+    let claim = facts.entries(facts.entry(no).slot, None).map(|it| facts.entry(it));
     let claim: BTreeSet<_> = claim.map(|it| (it.span.shard, it.span.offset)).collect();
     let mut members = BTreeSet::new();
-    let mut events = Vec::new();
     for (log, &shard) in logs.iter().zip(shards) {
         let mut reader = log.reader();
         for (place, line) in (0..).zip(&log.lines).filter(|it| it.1.is_sound()) {
-            let activity = reader.activity(line)?;
-            if (shard, place) == (entry.span.shard, entry.span.offset) {
-                post.tenant = tenant_of(&log.path).to_owned();
-                post.subscription = log.subscription().to_owned();
-                post.object_id = activity.subject().to_owned();
-            }
-            let event = Event::from(activity);
+            let event = Event::from(reader.activity(line)?);
             let is_in_claim = claim.contains(&(shard, place));
             let told = match &event.kind {
                 EventKind::Wrote { .. } if !is_in_claim => None,
-                _ => tell(facts, no, shard, &event),
+                _ => describe_event(facts, no, shard, &event),
             };
             let addressed = told.iter().flat_map(|(_, to)| to);
             for address in addressed.chain([&event.actor]) {
@@ -145,22 +154,20 @@ fn describe(logs: &[Log], folded: &Folded, no: EntryNo) -> io::Result<PostReport
                     members.insert((log.subscription(), account.to_owned()));
                 }
             }
-            events.extend(told.map(|(what, to)| {
+            post.events.extend(told.map(|(what, to)| {
                 let at = event.stamp.to_string();
                 let activity_id = event.id.to_string();
                 let line = format!("{}:{}", log.path, line.number);
-                Happening { at, actor: event.actor, what, to, activity_id, line }
+                EventReport { at, actor: event.actor, what, to, activity_id, line }
             }));
         }
     }
-    events.sort_by(|a, b| a.at.cmp(&b.at));
-    post.events = events;
-    add_readers(&mut post, (facts, no), members)?;
-    Ok(post)
+    post.events.sort_by(|a, b| a.at.cmp(&b.at));
+    Ok(members)
 }
 
 /// Describes what an event did to post `no`, and to whom. `None` if it concerns another post.
-fn tell(
+fn describe_event(
     facts: &Facts,
     no: EntryNo,
     shard: ShardNo,
@@ -210,7 +217,8 @@ fn tell(
 /// Adds the members who can see the post. A made-up member shows whether a whole group can.
 fn add_readers(
     post: &mut PostReport,
-    (facts, no): (&Facts, EntryNo),
+    facts: &Facts,
+    no: EntryNo,
     members: BTreeSet<(&str, String)>,
 ) -> io::Result<()> {
     let tenant = Id::parse(&post.tenant);
@@ -222,7 +230,7 @@ fn add_readers(
             Caller { member: Member { tenant: tenant.clone()?, subscription, account }, kind };
         let reader = Reader::new(facts, &caller);
         let with_text =
-            |purpose| decide(reader, purpose, no).filter(|it| matches!(it.text(), Text::Whole(_)));
+            |purpose| decide(reader, purpose, no).filter(|it| it.whole_line().is_some());
         with_text(Purpose::Inspecting)?;
         Some(match with_text(Purpose::Reading).map(|it| it.sight()) {
             Some(Sight::Own) => Access::Own,
@@ -261,7 +269,7 @@ impl fmt::Display for Inspection {
             say(format!("{object_id:?}, which is {activity_id}, is {state}"))?;
             say(format!("by {author}, in subscription {subscription} of tenant {tenant}"))?;
             say("what happened:".into())?;
-            for Happening { at, actor, what, to, activity_id, line } in &post.events {
+            for EventReport { at, actor, what, to, activity_id, line } in &post.events {
                 let to =
                     if to.is_empty() { String::new() } else { format!(" to {}", to.join(", ")) };
                 say(format!("  {at}  {actor} {what}{to}  ({activity_id}, {line})"))?;

@@ -1,48 +1,12 @@
 //! Runs every maintenance job, for the command line, the control socket and the schedule alike.
 
-use std::{io, panic, path::PathBuf, sync::Arc};
+use std::{io, panic, path::PathBuf};
 
-use tokio::runtime::Handle;
-
-use super::{Conversion, Order, Progress, Report, Sweep, require_store};
+use super::{Conversion, OnLoss, Order, Progress, Report, Site, Sweep, Task, require_store};
 use crate::{
-    config::Environment,
     identity::Id,
-    store::{Files, Folder, LogsLock, Store, cipher::StoreKey, durable::TMP, layout, transaction},
+    store::{Files, Folder, LogsLock, layout, transaction},
 };
-
-/// The subfolder of the control folder that holds each worker's last report.
-pub const REPORTS: &str = "reports";
-
-/// A store with its settings.
-pub struct Site {
-    pub store: Folder,
-    pub key: Option<StoreKey>,
-    pub control: Folder,
-    /// `MANGROVE_BACKUP_DIR`, by its absolute path.
-    pub backup: Option<Folder>,
-    /// Set inside the service. Otherwise a job that changes the store needs its lease.
-    pub serving: Option<Serving>,
-}
-
-pub struct Serving {
-    pub store: Arc<Store>,
-    pub runtime: Handle,
-}
-
-/// What to do about a line, a key or a file that is lost or damaged on both sides.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum OnLoss {
-    #[default]
-    Keep,
-    GiveUp,
-}
-
-impl OnLoss {
-    pub fn give_up_if(flag: bool) -> Self {
-        if flag { Self::GiveUp } else { Self::Keep }
-    }
-}
 
 /// With no `dir`, `Backup` uses `MANGROVE_BACKUP_DIR`, and `Restore` works on the store alone.
 pub enum Job {
@@ -59,48 +23,11 @@ pub enum Job {
     Convert(Conversion),
 }
 
-/// A running job. Each command is a method that returns the summary for the report.
-pub struct Task<'a> {
-    pub site: &'a Site,
-    pub files: Files,
-    /// An empty stand-in for the backup, for commands that use none. Its folder never exists.
-    pub no_backup: Files,
-    pub progress: &'a Progress,
-    pub report: Report,
-}
-
-impl<'a> Task<'a> {
-    pub fn new(site: &'a Site, files: Files, progress: &'a Progress) -> Self {
-        let no_backup = files.at(&files.folder.at(format!("{TMP}/no-backup")));
-        Self { site, files, no_backup, progress, report: Report::default() }
-    }
-
-    /// Makes a subtask with a separate report, which works on `files`: the store or its backup.
-    pub fn on(&self, files: &Files) -> Self {
-        Self::new(self.site, files.at(&files.folder), self.progress)
-    }
-}
-
 impl Site {
-    pub fn of(environment: &Environment) -> io::Result<Self> {
-        let store = environment.store()?;
-        let backup = environment.backup_dir()?.map(std::path::absolute).transpose()?;
-        let key = environment.store_key()?;
-        let control = environment.control()?;
-        Ok(Self { backup: backup.map(|it| store.at(it)), store, key, control, serving: None })
-    }
-
     /// Runs a job. A panic is caught, so that it fails only this job.
     pub fn run(&self, job: Job, progress: &Progress) -> io::Result<Report> {
         panic::catch_unwind(panic::AssertUnwindSafe(|| self.carry_out(job, progress)))
             .unwrap_or_else(|_| Err(io::Error::other("the job met a fault in this program")))
-    }
-
-    /// Runs `work` under a shared lock, so that no other command replaces the logs meanwhile.
-    pub fn read<T>(&self, work: impl FnOnce(Files) -> io::Result<T>) -> io::Result<T> {
-        require_store(&self.store)?;
-        let _shared = LogsLock::to_read(&self.store)?;
-        work(Files::open(self.store.at(""), self.key.clone())?)
     }
 
     fn carry_out(&self, job: Job, progress: &Progress) -> io::Result<Report> {
@@ -111,6 +38,10 @@ impl Site {
             _ => require_store(&self.store).and_then(|()| LogsLock::to_read(&self.store))?,
         };
         let task = Task::new(self, self.open_for(&job)?, progress);
+        if matches!(job, Job::Backup { .. } | Job::Gc(_) | Job::Convert(_)) {
+            // It fails on a store that is mounted read-only, and is then left to the next boot.
+            let _ = self.store.discard(layout::PROOFS);
+        }
         let summary = match job {
             Job::Verify { against } => task.verify(against.as_deref()),
             Job::Backup { dir, is_new } => task.backup(dir, is_new),

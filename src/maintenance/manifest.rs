@@ -1,7 +1,7 @@
 //! A backup's manifest lists each log's length and SHA-256. It reveals a removed line, such as a
 //! revoke, even if the log's record was changed to match. Signatures cannot reveal that.
 
-use std::{collections::BTreeSet, io, path::Path};
+use std::{collections::HashSet, io, path::Path};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -81,12 +81,12 @@ impl Manifest {
 }
 
 impl Task<'_> {
-    /// Writes the manifest, and returns how many logs it hashed. With `only`, other tenants keep
-    /// their old entries. `created` moves only after a full backup with no fault.
+    /// Writes the manifest, and returns how many logs it hashed. Unless the backup was full and had
+    /// no fault, `created` stays, and so do the entries of all other tenants than `tenants`.
     pub(super) fn write_manifest(
         &self,
         dir: &Folder,
-        only: Option<&BTreeSet<String>>,
+        is_full: bool,
         tenants: &[TenantLogs],
     ) -> io::Result<usize> {
         let mut shards = Vec::new();
@@ -98,9 +98,10 @@ impl Task<'_> {
         }
         let count = shards.len();
         let erasures = last_erasure(dir)?;
-        let is_left_out = |it: &Extent| only.is_some_and(|ids| !ids.contains(tenant_of(&it.path)));
+        let hashed: HashSet<_> = tenants.iter().map(|it| &*it.id).collect();
+        let is_left_out = |it: &Extent| !hashed.contains(tenant_of(&it.path));
         let created = match Manifest::read(dir, MANIFEST) {
-            _ if only.is_none() && self.report.faults() == 0 => clock::now().coarse(),
+            _ if is_full && self.report.faults() == 0 => clock::now().coarse(),
             Ok(old) => {
                 shards.extend(old.shards.into_iter().filter(is_left_out));
                 old.created

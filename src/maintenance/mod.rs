@@ -14,6 +14,7 @@ mod report;
 mod restore;
 mod sides;
 mod survey;
+mod task;
 mod usage;
 mod verify;
 
@@ -21,22 +22,6 @@ pub use backup_dir::LAST_BACKUP;
 pub use convert::Conversion;
 pub use erase::{Order, Target};
 pub use gc::{Sweep, is_old};
-pub use job::{Job, OnLoss, REPORTS, Serving, Site, Task};
+pub use job::Job;
 pub use report::{Progress, Report};
-
-use std::io;
-
-use crate::{
-    error::bail,
-    store::{Folder, layout},
-};
-
-/// Fails unless `folder` holds a store, so that a mistyped path cannot pass for an empty store.
-pub fn require_store(folder: &Folder) -> io::Result<()> {
-    let markers = [layout::FORMAT, layout::CHECKED, layout::CONVERTING, layout::RESTORING];
-    let is_part = |name: &String| layout::DATA.iter().chain(&markers).any(|part| part == name);
-    if !folder.list("")?.iter().any(is_part) {
-        bail!("there is no store at {folder}; name its folder, or set MANGROVE_STORE_DIR");
-    }
-    Ok(())
-}
+pub use task::{OnLoss, REPORTS, Serving, Site, Task, require_store};

@@ -93,30 +93,31 @@ impl Task<'_> {
 fn mend(sides: Sides, on_loss: OnLoss, was_empty: bool) -> io::Result<String> {
     let Pair([store, copy]) = sides.files;
     let ids = sides.tenant_ids()?;
-    let (mut all, tenants) = Inventory::take(sides, &ids)?;
-    let require_same_store = |all: &Inventory, is_decided: bool| match all.actors.difference() {
-        Some(why) if is_decided => {
-            bail!("{} is the backup of another store: {why}; nothing was changed", copy.folder)
-        }
-        _ => Ok(()),
-    };
+    let (mut inventory, tenants) = Inventory::take(sides, &ids)?;
+    let require_same_store =
+        |inventory: &Inventory, is_decided: bool| match inventory.actors.difference() {
+            Some(why) if is_decided => {
+                bail!("{} is the backup of another store: {why}; nothing was changed", copy.folder)
+            }
+            _ => Ok(()),
+        };
     if tenants.len() < ids.len() {
-        bail!("nothing was changed: {}", all.report.first_faults());
+        bail!("nothing was changed: {}", inventory.sides.report.first_faults());
     }
-    require_same_store(&all, all.actors.conflict.is_some())?;
-    all.check_files()?;
+    require_same_store(&inventory, inventory.actors.conflict.is_some())?;
+    inventory.check_files()?;
 
     store.folder.discard_drafts()?;
-    let mut writer = Writer::new(&all.sides, Store)?;
+    let mut writer = Writer::new(&inventory.sides, Store)?;
     let transfer = Transfer::to(Store, on_loss);
     let mut planner =
-        Planner { all, transfer, lost: Vec::new(), lines: 0, files: 0, is_akin: false };
+        Planner { inventory, transfer, lost: Vec::new(), lines: 0, files: 0, shares_a_line: false };
     writer.apply(&planner.start(was_empty))?;
     for tenant in &tenants {
         planner.tenant(tenant)?.iter().try_for_each(|plan| writer.apply(plan))?;
     }
-    let have_logs = planner.all.listings.0.iter().all(|it| !it.logs.is_empty());
-    require_same_store(&planner.all, have_logs && !planner.is_akin)?;
+    let have_logs = planner.inventory.listings.0.iter().all(|it| !it.logs.is_empty());
+    require_same_store(&planner.inventory, have_logs && !planner.shares_a_line)?;
     writer.apply(&planner.leftovers())?;
     writer.apply(&planner.ledger())?;
     Format::of(store.key.as_ref()).record_if_changed(&store.folder)?;
@@ -126,7 +127,7 @@ fn mend(sides: Sides, on_loss: OnLoss, was_empty: bool) -> io::Result<String> {
 }
 
 struct Planner<'a> {
-    all: Inventory<'a>,
+    inventory: Inventory<'a>,
     transfer: Transfer,
     /// For the ledger: the paths of given-up keys, and the ids of posts whose files are given up.
     lost: Vec<String>,
@@ -134,55 +135,44 @@ struct Planner<'a> {
     lines: usize,
     files: usize,
     /// Whether the two sides have a line in common.
-    is_akin: bool,
+    shares_a_line: bool,
 }
 
 impl<'a> Planner<'a> {
     fn give_up(&mut self, name: String) {
-        if self.transfer.on_loss == OnLoss::GiveUp && self.all.sides.ledgers.erased.give_up(&name) {
+        if self.transfer.on_loss == OnLoss::GiveUp
+            && self.inventory.sides.ledgers.erased.give_up(&name)
+        {
             self.lost.push(name);
         }
     }
 
     /// Plans the first copies. Only an empty store gets unused files: `gc` may have removed them.
     fn start(&mut self, was_empty: bool) -> Plan<'a> {
-        let plan = self.transfer.start(&self.all, was_empty);
-        let faults = self.all.actors.faults.clone().into_iter();
+        let plan = self.transfer.start(&self.inventory, was_empty);
+        let faults = self.inventory.actors.faults.clone().into_iter();
         faults.filter(|it| it.0.starts_with(KEYS)).for_each(|it| self.give_up(it.0));
         self.files += plan.copies.len();
         plan
     }
 
     fn tenant(&mut self, tenant: &TenantLogs) -> io::Result<Vec<Plan<'a>>> {
-        let logs = tenant.snapshots.iter().map(|it| self.all.read(it, Pair::default()));
+        let logs = tenant.snapshots.iter().map(|it| self.inventory.read(it, Pair::default()));
         let mut logs = logs.collect::<io::Result<Vec<_>>>()?;
         if self.transfer.on_loss == OnLoss::GiveUp {
-            self.all.sides.give_up(&mut logs)?;
+            self.inventory.sides.give_up(&mut logs)?;
         }
         Ok(logs.into_iter().map(|log| self.log(log)).collect())
     }
 
     fn log(&mut self, mut log: Log<'a>) -> Plan<'a> {
         let found = &log.found[Store];
-        let restored = log.lacking_in(Store).count();
-        let report = self.all.report;
-        let is_damaged = !found.faults.is_empty();
+        let report = self.inventory.sides.report;
         // Leave a UTF-16 log untouched: its lines are intact, and an editor can convert it back.
         if found.faults.iter().any(|it| it.1 == Damage::Utf16.to_string()) && log.has_lost_lines() {
             return Plan::default();
-        } else if log.is_unchanged_in(Store) && is_damaged && !log.has_lost_lines() {
-            let doubt =
-                "if a line was lost there instead, a revoke or a block may have been undone";
-            report.note(
-                &log.path,
-                found.faults[0].0,
-                format!("its record was taken for damaged, and mended; {doubt}"),
-            );
-        } else if !self.all.listings[Store].actors.is_empty()
-            && (restored > 0 || is_damaged && !log.is_unchanged_in(Store))
-        {
-            report.note(&log.path, 0, format!("was mended, and gained {restored} lines"));
         }
+        self.note_mending(&log);
         // The store has every sound line, so a damaged record in the backup must not fail it.
         if !found.snapshot.is_gone && log.sound_lines().all(|it| it.is_known_to(Store)) {
             let is_only_in_copy =
@@ -198,27 +188,59 @@ impl<'a> Planner<'a> {
         for line in log.lines.iter().filter(|it| it.state == State::Damaged && it.is_trusted) {
             report.fault(&log.path, line.number, "the signature does not verify");
         }
-        for actor in log.found.0.iter().flat_map(|it| &it.unknown_actors) {
-            self.give_up(key_path(actor));
-        }
-        for (line, path) in log.named_files() {
-            if !self.all.has_file(Store, &path) && !self.all.has_file(Backup, &path) {
-                self.give_up(line.id.to_string());
-            }
-        }
-        self.is_akin |= log.lines.iter().any(|it| it.presence == Pair([Presence::Present; 2]));
-        let plan = self.transfer.log(&self.all, log);
-        self.lines += restored;
+        self.give_up_keys_and_files(&log);
+        self.shares_a_line |=
+            log.lines.iter().any(|it| it.presence == Pair([Presence::Present; 2]));
+        self.lines += log.lacking_in(Store).count();
+        log.clean();
+        let plan = self.transfer.log(&self.inventory, log);
         self.files += plan.copies.len();
         plan
     }
 
+    fn note_mending(&self, log: &Log) {
+        let report = self.inventory.sides.report;
+        let restored = log.lacking_in(Store).count();
+        let faults = &log.found[Store].faults;
+        let is_unchanged = log.is_unchanged_in(Store);
+        if let Some((line, _)) = faults.first()
+            && is_unchanged
+            && !log.has_lost_lines()
+        {
+            let doubt =
+                "if a line was lost there instead, a revoke or a block may have been undone";
+            let note = format!("its record was taken for damaged, and mended; {doubt}");
+            report.note(&log.path, *line, note);
+        } else if !self.inventory.listings[Store].actors.is_empty()
+            && (restored > 0 || !faults.is_empty() && !is_unchanged)
+        {
+            report.note(&log.path, 0, format!("was mended, and gained {restored} lines"));
+        }
+    }
+
+    /// Gives up the keys and files that a log needs and that neither side has.
+    fn give_up_keys_and_files(&mut self, log: &Log) {
+        for actor in log.found.0.iter().flat_map(|it| &it.unknown_actors) {
+            self.give_up(key_path(actor));
+        }
+        for (line, path) in log.named_files() {
+            if !self.inventory.has_file(Store, &path) && !self.inventory.has_file(Backup, &path) {
+                self.give_up(line.id.to_string());
+            }
+        }
+    }
+
     fn leftovers(&self) -> Plan<'a> {
         let mut plan =
-            self.transfer.leftovers(&self.all, |path| self.transfer.erased.contains(path));
-        for (path, fault) in &self.all.damaged_files[Store] {
-            if !self.all.has_file(Backup, path) {
-                self.all.report.fault_unless(plan.removals.contains(path), path, 0, fault);
+            self.transfer.leftovers(&self.inventory, |path| self.transfer.erased.contains(path));
+        for (path, fault) in &self.inventory.damaged_files[Store] {
+            if !self.inventory.has_file(Backup, path) {
+                self.inventory.sides.report.fault_unless(
+                    plan.removals.contains(path),
+                    path,
+                    0,
+                    fault,
+                );
             }
         }
         plan.removals.push(MANIFEST.into());
@@ -226,15 +248,15 @@ impl<'a> Planner<'a> {
     }
 
     fn ledger(&self) -> Plan<'a> {
-        let Inventory { sides: Sides { ledgers, .. }, report, .. } = &self.all;
+        let Inventory { sides: Sides { ledgers, report, .. }, .. } = &self.inventory;
         ledgers.lacking(Store).for_each(|it| report.note("ledger", 0, format!("gains {it}")));
         if self.transfer.on_loss == OnLoss::Keep {
-            return self.transfer.ledger(&self.all, Vec::new());
+            return self.transfer.ledger(&self.inventory, Vec::new());
         }
-        for number in ledgers.damaged(Store).skip(ledgers.lacking(Store).count()) {
+        for number in ledgers.lost(Store) {
             let note = "was given up, so an older backup may bring back what it erased";
             report.note(&ledger_path(number), 0, note);
         }
-        self.transfer.ledger(&self.all, ledgers.giving_up(Store, self.lost.clone()))
+        self.transfer.ledger(&self.inventory, ledgers.giving_up(Store, self.lost.clone()))
     }
 }

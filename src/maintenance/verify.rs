@@ -33,21 +33,21 @@ impl Task<'_> {
     pub(super) fn check(&self, depth: Depth) -> io::Result<String> {
         let sides = self.alone()?;
         let ids = sides.tenant_ids()?;
-        let (mut all, tenants) = Inventory::take(sides, &ids)?;
+        let (mut inventory, tenants) = Inventory::take(sides, &ids)?;
         if depth == Depth::Full {
-            all.check_files()?;
+            inventory.check_files()?;
         }
-        all.report_store(&tenants);
+        inventory.report_store(&tenants);
         let mut lines = 0;
         let mut logs = 0;
         for snapshots in tenants.iter().flat_map(|it| &it.snapshots) {
-            let log = all.read(snapshots, Pair([depth == Depth::Quick; 2]))?;
-            all.report_log(&log)?;
+            let log = inventory.read(snapshots, Pair([depth == Depth::Quick; 2]))?;
+            inventory.report_log(&log)?;
             lines += log.sound_lines().count();
             logs += 1;
         }
-        let actors = all.actors.count();
-        let blobs = all.listings[Store].blobs.len();
+        let actors = inventory.actors.count();
+        let blobs = inventory.listings[Store].blobs.len();
         let others = format!("{logs} logs, {actors} actors and {blobs} blobs");
         Ok(format!("{} faults in {lines} activities, {others}", self.report.faults()))
     }

@@ -106,12 +106,12 @@ pub enum Outbound {
 
 impl Outbound {
     /// Keeps `permit` until the last of the parts has been sent.
-    pub fn holding(mut parts: Vec<Bytes>, permit: Permit) -> Self {
-        struct Held {
+    pub fn holding(mut parts: Vec<Bytes>, permit: impl Send + 'static) -> Self {
+        struct Held<P> {
             bytes: Bytes,
-            _permit: Permit,
+            _permit: P,
         }
-        impl AsRef<[u8]> for Held {
+        impl<P> AsRef<[u8]> for Held<P> {
             fn as_ref(&self) -> &[u8] {
                 &self.bytes
             }

@@ -14,10 +14,7 @@ impl Facts {
         let member = self.names.member(actor);
         self.logs.count_line(here, event);
         self.charge(event, here, actor, span);
-        if let Some(key) = member.zip(event.id.retry_tag()) {
-            self.ids.by_retry_tag.entry(key).or_insert(span);
-            self.ids.erased_retries.extend(event.is_erased.then_some(key));
-        }
+        self.register_retry(event, member, span);
         match &event.kind {
             EventKind::Wrote { action, object, to } => {
                 let slot = SlotKey { subscription: here, cell: object.cell.exact, author: actor };

@@ -5,8 +5,10 @@
 
 use itertools::Itertools;
 
-use super::{Entry, EntryNo, Facts, Party, Position, SlotKey, SlotNo, Span, SubscriptionNo};
-use crate::activity::{ActivityId, RetryTag, Stamp, TextHash};
+use super::{
+    Entry, EntryNo, Facts, MemberNo, Party, Position, SlotKey, SlotNo, Span, SubscriptionNo,
+};
+use crate::activity::{ActivityId, Event, RetryTag, Stamp, TextHash};
 
 /// Finding.
 impl Facts {
@@ -85,6 +87,14 @@ impl Facts {
 
     pub fn names_digest(&self, no: EntryNo, digest: TextHash) -> bool {
         self.ids.by_digest.contains(&(digest, self.entries[no].slot, no))
+    }
+
+    /// Makes a line findable by the `Idempotency-Key` that wrote it, if one did.
+    pub(super) fn register_retry(&mut self, event: &Event, member: Option<MemberNo>, line: Span) {
+        if let Some(key) = member.zip(event.id.retry_tag()) {
+            self.ids.by_retry_tag.entry(key).or_insert(line);
+            self.ids.erased_retries.extend(event.is_erased.then_some(key));
+        }
     }
 
     /// Makes a new version findable.

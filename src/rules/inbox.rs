@@ -64,6 +64,7 @@ pub fn dismiss(view: View, post: ActivityId) -> Ruling {
 }
 
 /// One bounded step through what is held, for the posts that `actor` wrote or alone passed on.
+/// A person and their agent are different actors here.
 pub fn dismiss_all(view: View, actor: &str, cursor: Option<&Position>) -> Batch<Authorized> {
     let Batch { entries, resume } = view.next_batch(List::Held, &Filter::default(), cursor, STEP);
     // A post that this actor shared stays if somebody else sent it too.

@@ -2,6 +2,7 @@
 //!
 //! A rule looks at the caller's view and answers with a refusal or an [`Authorized`], which
 //! nothing else can make and which signing demands. No rule waits, locks or reads a clock.
+//! Where a call earns both refusals, 403 comes before 400.
 
 pub mod command;
 mod files;

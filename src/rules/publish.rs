@@ -75,6 +75,7 @@ pub fn compose(
     Ok(Composed { object, file, has_chosen_id })
 }
 
+/// If the author has a slot on the cell in another Unicode spelling, the post takes that spelling.
 pub fn publish(view: View, post: Composed, to: Cleared) -> Ruling {
     // New text must never inherit an old post's shares.
     if post.chosen_id().is_some_and(|id| view.post(id).is_some()) {

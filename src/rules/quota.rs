@@ -17,7 +17,7 @@ pub fn within_quota<'a>(
     }
 }
 
-/// Nobody may hold more than would stay free, so nobody gets more than half of what there is.
+/// In no one tenant may a member hold more than would stay free, which is half of what there is.
 pub fn within_share(
     would_hold: u64,
     would_stay_free: u64,

@@ -72,7 +72,8 @@ fn may_end_all(view: View, post: Post, command: &Share) -> bool {
         && (post.is_by_member() || command.licences().cover(&caller.member, &command.target))
 }
 
-/// It only narrows, so it passes no gate.
+/// It only narrows, so it passes no gate. The caller must see the post unless the share is their
+/// own, so a governor who blocks its author must first undo that block.
 pub fn unshare(view: View, command: &Share) -> Ruling {
     let target = required("target", &command.target)?;
     let caller = view.caller();

@@ -4,8 +4,14 @@ use std::cmp::Ordering;
 
 use hashbrown::HashMap;
 
-use super::ClaimAddress;
 use crate::reduce::EntryNo;
+
+/// Locates a claim by the index of its segment in the corpus, and its own index in that segment.
+#[derive(Clone, Copy)]
+pub struct ClaimAddress {
+    pub(super) reader: usize,
+    pub(super) claim: usize,
+}
 
 #[derive(Clone, Copy)]
 pub struct Found {

@@ -5,7 +5,10 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use itertools::Itertools;
 
-use super::{Best, Found, LargeText, NewestGraphs, Segment, SegmentReader, TextId, TextIndex};
+use super::{
+    Best, Found, LargeText, NewestGraphs, Segment, SegmentReader, TextId, TextIndex,
+    best::ClaimAddress,
+};
 use crate::{passages::Passage, query::EntrySet, reduce::EntryNo};
 
 /// A passage must score more than this fraction of its claim's best passage to count as a match.
@@ -18,13 +21,6 @@ pub struct Corpus {
     /// The index of each large text, and the position of its first segment in `readers`. A text
     /// counts once, however many claims have it.
     texts: HashMap<TextId, (Arc<TextIndex>, usize)>,
-}
-
-/// Locates a claim by its index in [`Corpus::readers`] and its index in that reader's segment.
-#[derive(Clone, Copy)]
-pub struct ClaimAddress {
-    reader: usize,
-    claim: usize,
 }
 
 impl Corpus {

@@ -21,7 +21,7 @@ mod tokens;
 
 pub use best::{Best, Found};
 pub use builder::SegmentBuilder;
-pub use corpus::{ClaimAddress, Corpus};
+pub use corpus::Corpus;
 pub use highlighter::Highlighter;
 pub use newest::NewestGraphs;
 pub use question::Question;

@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use itertools::Itertools;
 
 use super::{
-    pieces::{Class, Piece, each_group},
+    pieces::{Class, Piece, each_group, span},
     tokens::{JOINED_PIECES, Term, Token, Word, each_token_of, is_sign, join},
 };
 
@@ -73,6 +73,16 @@ pub struct Question {
     asked_places: HashMap<Asked, usize>,
 }
 
+/// What one group's tokens have added to the query, as indexes into [`Question::asked`].
+#[derive(Default)]
+struct Parts {
+    words: Vec<usize>,
+    joins: Vec<usize>,
+    whole: Option<usize>,
+    /// The lookups that find the whole group. These are indexes into [`Question::lookups`].
+    spellings: Vec<usize>,
+}
+
 impl Question {
     pub fn new(query: &str) -> Self {
         let mut question = Self::default();
@@ -101,46 +111,13 @@ impl Question {
     }
 
     fn add_group(&mut self, query: &str, group: &[Piece]) {
-        let mut words = Vec::new();
         let mut tokens = Vec::new();
-        let mut whole = None;
         each_token_of(query, group, |range, token| tokens.push((range, token)));
         let start = tokens.iter().map(|it| it.0.start).min().unwrap_or(0);
         let text = &query[start..tokens.iter().map(|it| it.0.end).max().unwrap_or(start)];
         let has_digits = group.iter().any(|it| it.class != Class::Letters);
         let is_code = has_digits || text.contains('_') || group.len() > 2 && !text.contains('-');
-        let mut spellings = Vec::new();
-        let mut joins = Vec::new();
-        for (range, token) in tokens {
-            let is_whole = range.start <= group[0].range.start
-                && range.end >= group[group.len() - 1].range.end;
-            match token {
-                // Skip a short number within a name: the 6 of `IL6` means nothing alone.
-                Token::Word(typed)
-                    if group[0].class == Class::Letters
-                        && typed.len() <= 2
-                        && typed.bytes().all(|it| it.is_ascii_digit()) => {}
-                Token::Word(typed) => {
-                    words.push(self.add_word(typed));
-                    if typed.contains(is_sign) || group.len() == 1 && group[0].class == Class::Mixed
-                    {
-                        let lookups = vec![self.look_up(Lookup::Exactly(Word::of(typed).exact))];
-                        whole =
-                            Some(self.ask(Asked::Name { lookups, outranks: Outranks::EveryWord }))
-                                .filter(|_| is_whole);
-                    }
-                }
-                Token::Joined(pieces) if is_whole => spellings.extend(self.joined(&pieces)),
-                Token::Joined(pieces) => {
-                    let lookups = self.joined(&pieces);
-                    joins.push(self.ask(Asked::Joined(lookups)));
-                }
-                Token::Name(name) => {
-                    let lookups = vec![self.look_up(Lookup::Exactly(Term::of_name(name)))];
-                    self.ask(Asked::Name { lookups, outranks: Outranks::ItsPieces(words.clone()) });
-                }
-            }
-        }
+        let Parts { mut words, joins, spellings, mut whole } = self.add_tokens(tokens, group);
         if !spellings.is_empty() {
             let outranks =
                 if is_code { Outranks::EveryWord } else { Outranks::ItsPieces(words.clone()) };
@@ -160,6 +137,42 @@ impl Question {
         if !query[..start].ends_with(['\'', '’']) || text.len() > 2 {
             self.typed.push(Typed { text: text.to_owned(), any_of, all_of });
         }
+    }
+
+    fn add_tokens(&mut self, tokens: Vec<(Range<usize>, Token)>, group: &[Piece]) -> Parts {
+        let mut parts = Parts::default();
+        let is_mixed = matches!(group, [piece] if piece.class == Class::Mixed);
+        for (range, token) in tokens {
+            let is_whole = range.start <= span(group).start && range.end >= span(group).end;
+            match token {
+                // Skip a short number within a name: the 6 of `IL6` means nothing alone.
+                Token::Word(typed)
+                    if group[0].class == Class::Letters
+                        && typed.len() <= 2
+                        && typed.bytes().all(|it| it.is_ascii_digit()) => {}
+                Token::Word(typed) => {
+                    parts.words.push(self.add_word(typed));
+                    if typed.contains(is_sign) || is_mixed {
+                        let name = self.add_name(Word::of(typed).exact, Outranks::EveryWord);
+                        parts.whole = is_whole.then_some(name);
+                    }
+                }
+                Token::Joined(pieces) if is_whole => parts.spellings.extend(self.joined(&pieces)),
+                Token::Joined(pieces) => {
+                    let lookups = self.joined(&pieces);
+                    parts.joins.push(self.ask(Asked::Joined(lookups)));
+                }
+                Token::Name(name) => {
+                    self.add_name(Term::of_name(name), Outranks::ItsPieces(parts.words.clone()));
+                }
+            }
+        }
+        parts
+    }
+
+    fn add_name(&mut self, term: Term, outranks: Outranks) -> usize {
+        let lookups = vec![self.look_up(Lookup::Exactly(term))];
+        self.ask(Asked::Name { lookups, outranks })
     }
 
     fn add_word(&mut self, typed: &str) -> usize {

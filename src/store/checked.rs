@@ -70,6 +70,10 @@ impl Snapshot {
         self.whole_lines + self.tail.len() as u64
     }
 
+    pub fn lacks_newline(&self) -> bool {
+        !self.tail.is_empty()
+    }
+
     pub fn has_record(&self) -> bool {
         self.record_len.is_some()
     }

@@ -1,6 +1,8 @@
 //! Encryption at rest: AES-256-GCM under keys that HKDF-SHA-256 derives for each purpose and file.
 //!
 //! Every nonce or salt is random, so none depends on state that a crash or a restore could rewind.
+//! That is safe for 2³² lines under one key, and each file has its own key. A page opens hundreds
+//! of short lines, for which AES-GCM takes about a quarter of XChaCha20-Poly1305's time.
 
 use std::{borrow::Cow, io, sync::Arc};
 

@@ -105,38 +105,24 @@ impl Files {
             return Ok(Vec::new());
         }
 
-        // Lines are matched by their stored bytes, which needs no key or parsing. First lines are
-        // also matched by id, actor and time, which survive an edit and `seal`'s per-file keys.
         let hasher = DefaultHashBuilder::default();
         let mut first_holder = HashMap::new();
         let mut head_lines = vec![0; logs.len()];
-        let mut shared = HashMap::<(usize, usize), u64>::new();
-        for limit in [HEAD_LINES, u64::MAX] {
-            for (number, log) in logs.iter().enumerate() {
-                let codec = self.codec(&log.path);
-                self.each_line(&log.path, |line| {
-                    let Some(bytes) = line.bytes.map(<[u8]>::trim_ascii) else {
-                        return Ok(ControlFlow::Continue(()));
-                    };
-                    let is_in_head = line.number <= HEAD_LINES;
-                    let said = is_in_head.then(|| line.parse(&codec).ok().flatten()).flatten();
-                    let said = said
-                        .map(|it| hasher.hash_one((it.id(), it.actor(), it.stamp().to_string())));
-                    let stored = (!bytes.is_empty()).then(|| hasher.hash_one(bytes));
-                    let mut prints = stored.into_iter().chain(said);
-                    if limit == HEAD_LINES {
-                        head_lines[number] += u64::from(stored.is_some());
-                        prints.for_each(|print| _ = first_holder.entry(print).or_insert(number));
-                    } else if let Some(other) = prints
-                        .find_map(|print| first_holder.get(&print).filter(|it| **it != number))
-                    {
-                        *shared.entry((*other, number)).or_default() += 1;
-                    }
-                    Ok(stop_if(line.number >= limit))
-                })?;
-            }
+        for (number, log) in logs.iter().enumerate() {
+            self.each_lines_hashes(log, HEAD_LINES, &hasher, |hashes| {
+                head_lines[number] += 1;
+                hashes.iter().for_each(|hash| _ = first_holder.entry(*hash).or_insert(number));
+            })?;
         }
-
+        let mut shared = HashMap::<(usize, usize), u64>::new();
+        for (number, log) in logs.iter().enumerate() {
+            self.each_lines_hashes(log, u64::MAX, &hasher, |hashes| {
+                let mut holders = hashes.iter().filter_map(|hash| first_holder.get(hash));
+                if let Some(other) = holders.find(|other| **other != number) {
+                    *shared.entry((*other, number)).or_default() += 1;
+                }
+            })?;
+        }
         // Group logs that share at least half of their first lines. One pasted line is not a copy.
         let mut leader: Vec<_> = (0..logs.len()).collect();
         for ((a, b), count) in shared {
@@ -150,6 +136,33 @@ impl Files {
         logs.iter().zip(leader).for_each(|(log, leader)| groups[leader].push(log));
         groups.retain(|group| group.len() > 1);
         Ok(groups)
+    }
+
+    /// Calls `each` with the hashes of each line that is not blank, up to line number `last`.
+    ///
+    /// One hash is of the stored bytes, which needs no key or parsing. A log's first lines have
+    /// another, of the id, actor and time, which survive an edit and `seal`'s per-file keys.
+    fn each_lines_hashes(
+        &self,
+        log: &Found,
+        last: u64,
+        hasher: &DefaultHashBuilder,
+        mut each: impl FnMut(&[u64]),
+    ) -> io::Result<()> {
+        let codec = self.codec(&log.path);
+        self.each_line(&log.path, |line| {
+            if let Some(bytes) = line.bytes.filter(|_| !line.is_blank()) {
+                let stored = hasher.hash_one(bytes.trim_ascii());
+                match (line.number <= HEAD_LINES).then(|| line.parse(&codec)) {
+                    Some(Ok(Some(it))) => each(&[
+                        stored,
+                        hasher.hash_one((it.id(), it.actor(), it.stamp().to_string())),
+                    ]),
+                    _ => each(&[stored]),
+                }
+            }
+            Ok(stop_if(line.number >= last))
+        })
     }
 
     /// Picks the originals among logs that share lines. Returns none if nothing shows which.

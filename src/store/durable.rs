@@ -139,6 +139,7 @@ impl Folder {
     }
 
     /// Syncs the parent folder, so that a power cut cannot undo the creation or removal of `path`.
+    /// After a failure, a second call may succeed without writing. Only a new file is made again.
     pub fn sync_name(&self, path: &str) -> io::Result<()> {
         self.make_durable_dir(parent(path))?;
         self.disk.sync_dir(&self.path(parent(path)))
@@ -245,11 +246,6 @@ pub fn append(file: &mut dyn DiskFile, bytes: &[u8]) -> io::Result<()> {
 
 pub fn cut(file: &mut dyn DiskFile, len: u64) -> io::Result<()> {
     file.truncate(len)?;
-    file.sync()
-}
-
-/// Syncs a file that an earlier process may have written and died before syncing.
-pub fn sync_existing(file: &dyn DiskFile) -> io::Result<()> {
     file.sync()
 }
 

@@ -48,16 +48,7 @@ impl Format {
 
     /// The inner error says what is wrong with the store's `format.json`.
     fn if_intact(folder: &Folder) -> io::Result<Result<Self, &'static str>> {
-        let unfinished = [
-            (CONVERTING, "a `seal`, `unseal` or `rekey`"),
-            (ERASING, "an `erase`"),
-            (RESTORING, "a `restore`"),
-        ];
-        for (marker, command) in unfinished {
-            if folder.stat(marker)?.is_some() {
-                bail!("{command} of {folder} has not finished; run it again");
-            }
-        }
+        require_no_transaction(folder)?;
         let Some(bytes) = folder.read(FORMAT)? else {
             // Detect a sealed store by the size of a key file. If it passed for plain, the service
             // would mix plaintext in, and `seal` would encrypt it twice.
@@ -189,6 +180,19 @@ impl Files {
         {}
         Ok(())
     }
+}
+
+fn require_no_transaction(folder: &Folder) -> io::Result<()> {
+    for (marker, command) in [
+        (CONVERTING, "a `seal`, `unseal` or `rekey`"),
+        (ERASING, "an `erase`"),
+        (RESTORING, "a `restore`"),
+    ] {
+        if folder.stat(marker)?.is_some() {
+            bail!("{command} of {folder} has not finished; run it again");
+        }
+    }
+    Ok(())
 }
 
 pub fn has_data(folder: &Folder) -> io::Result<bool> {

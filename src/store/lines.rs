@@ -11,8 +11,10 @@ use crate::{
     limits::{KIB, STORED_LINE_BYTES},
 };
 
+pub const BOM: &[u8] = "\u{feff}".as_bytes();
+
 pub fn without_bom(text: &[u8]) -> &[u8] {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+    text.strip_prefix(BOM).unwrap_or(text)
 }
 
 #[derive(Clone, Copy)]

@@ -22,6 +22,7 @@ pub mod room;
 mod shard;
 mod signers;
 mod tenant;
+mod tenant_state;
 mod tenants;
 pub mod transaction;
 
@@ -67,7 +68,7 @@ pub struct Store {
     pub metrics: Arc<Metrics>,
     pub writing_threads: Threads,
     pub reading_threads: Threads,
-    tenants: Mutex<PrunedMap<Id, Arc<tenants::TenantState>>>,
+    tenants: Mutex<PrunedMap<Id, Arc<tenant_state::TenantState>>>,
     keys: RwLock<HashMap<(Id, Kind), Arc<SigningKey>>>,
     /// A cache of the ledger, filled when a tenant opens and cleared by an erasure.
     erased: Mutex<Option<Arc<ledger::Erased>>>,

@@ -34,15 +34,46 @@ impl Store {
         id: Id,
         invalidated: Option<Arc<Tenant>>,
     ) -> io::Result<Arc<Tenant>> {
-        let threads = &self.reading_threads;
         let requester = Requester::within(&id, ());
         let started = Instant::now();
         let store = self.clone();
         let tenant = id.clone();
-        let (shards, mut parser, mut index) =
-            threads.run(requester, move || store.begin(&tenant, invalidated.as_deref())).await?;
+        let begin = move || store.begin_opening(&tenant, invalidated.as_deref());
+        let (shards, parser, index) = self.reading_threads.run(requester, begin).await?;
+        let (Parser { line_counts, gaps, .. }, index) = self.fold(requester, parser, index).await?;
+        self.metrics.damaged_lines.inc_by(line_counts.damaged_lines);
+        // A lost line may have been a revoke or a block, so serving without it could show too much.
+        for (shard, gap) in gaps {
+            if !index.facts.can_tell(shard.no, gap.lines, gap.checksums.len()) {
+                return Err(lost_lines(&shard.path));
+            }
+        }
+        let threads = self.writing_threads.clone();
+        let tenant = Tenant::new(id, *index, shards, line_counts, self.metrics.clone(), threads);
+        if !tenant.failed_shards().is_empty()
+            && let Ok(_writing) = self.pause.enter()
+            && let Some(_unheld) = self.try_begin_writing(&tenant.id)
+        {
+            let torn = tenant.clone();
+            let mend = move || {
+                torn.mend();
+                io::Result::Ok(())
+            };
+            self.writing_threads.run(requester, mend).await?;
+        }
+        let activities = line_counts.activities;
+        tracing::debug!(tenant = %tenant.id, activities, took = ?started.elapsed(), "opened");
+        Ok(tenant)
+    }
 
-        // Parse each step while the previous step is applied, since the two take about as long.
+    /// Parses each step while the previous step is applied, since the two take about as long.
+    async fn fold(
+        &self,
+        requester: Requester,
+        mut parser: Parser,
+        mut index: Box<Index>,
+    ) -> io::Result<(Parser, Box<Index>)> {
+        let threads = &self.reading_threads;
         let mut events: Vec<Parsed> = Vec::new();
         // A tenant with no logs is finished here, without queuing for a thread again.
         let mut is_done = parser.is_done() && index.finish_opening();
@@ -67,30 +98,7 @@ impl Store {
             };
             ((is_done, index), (events, parser)) = tokio::try_join!(apply, parse)?;
         }
-
-        let activities = parser.line_counts.activities;
-        let took = started.elapsed();
-        self.metrics.damaged_lines.inc_by(parser.line_counts.damaged_lines);
-        // A lost line may have been a revoke or a block, so serving without it could show too much.
-        for (shard, gap) in parser.gaps {
-            if !index.facts.can_tell(shard.no, gap.lines, gap.checksums.len()) {
-                return Err(lost_lines(&shard.path));
-            }
-        }
-        let tenant = Tenant::new(self, id, *index, shards, parser.line_counts);
-        if !tenant.failed_shards().is_empty()
-            && let (Ok(_writing), Some(_unheld)) =
-                (self.pause.enter(), self.try_begin_writing(&tenant.id))
-        {
-            let torn = tenant.clone();
-            let mend = move || {
-                torn.mend();
-                io::Result::Ok(())
-            };
-            self.writing_threads.run(requester, mend).await?;
-        }
-        tracing::debug!(tenant = %tenant.id, activities, ?took, "opened");
-        Ok(tenant)
+        Ok((parser, index))
     }
 
     fn erased(&self) -> io::Result<Arc<Erased>> {
@@ -102,7 +110,7 @@ impl Store {
     }
 
     /// Lists the tenant's logs, and returns their shards, a parser and an empty index. It blocks.
-    fn begin(
+    fn begin_opening(
         &self,
         id: &Id,
         invalidated: Option<&Tenant>,
@@ -118,24 +126,19 @@ impl Store {
             }
         }
         let mut index = Index::new(id.as_str(), self.admission);
-        let mut shards = Shards::default();
-        let add = |LogFile { path, subscription }| {
-            shards.add(&self.files, &mut index, &subscription, path)
-        };
+        let mut shards = Shards::new(self.files.clone());
+        let add = |LogFile { path, subscription }| shards.add(&mut index, &subscription, path);
         let mut unread: Vec<_> = self.files.logs_of(id)?.into_iter().map(add).collect();
         unread.reverse();
-        Ok((
-            shards,
-            Parser {
-                unread,
-                reading: None,
-                erased: self.erased()?,
-                pause: self.pause.clone(),
-                line_counts: LineCounts::default(),
-                gaps: Vec::new(),
-            },
-            index.into(),
-        ))
+        let parser = Parser {
+            unread,
+            reading: None,
+            erased: self.erased()?,
+            pause: self.pause.clone(),
+            line_counts: LineCounts::default(),
+            gaps: Vec::new(),
+        };
+        Ok((shards, parser, index.into()))
     }
 }
 
@@ -162,7 +165,8 @@ impl Parser {
             && let Some(shard) = self.unread.last()
         {
             let Some(reading) = &mut self.reading else {
-                (self.reading, bytes) = (Some(shard.begin_reading()?), bytes + LOG_BYTES);
+                self.reading = Some(shard.begin_reading()?);
+                bytes += LOG_BYTES;
                 continue;
             };
             if let Some(len) =
@@ -172,7 +176,8 @@ impl Parser {
                 continue;
             }
             // A paused store is not written to.
-            if let (Some(reading), writing) = (self.reading.take(), self.pause.enter()) {
+            let writing = self.pause.enter();
+            if let Some(reading) = self.reading.take() {
                 let gaps = shard.end_reading(reading, writing.is_ok());
                 self.gaps.extend(gaps.into_iter().map(|gap| (shard.clone(), gap)));
             }

@@ -32,11 +32,13 @@ fn extent(span: Span) -> Range<u64> {
     span.offset..span.offset + u64::from(span.len)
 }
 
-impl<'a> LogReader<'a> {
-    pub(super) fn new(tenant: &'a Tenant) -> Self {
-        Self { tenant, open: None, window: 0..0, buffer: Vec::new() }
+impl Tenant {
+    pub fn reader(&self) -> LogReader<'_> {
+        LogReader { tenant: self, open: None, window: 0..0, buffer: Vec::new() }
     }
+}
 
+impl LogReader<'_> {
     pub fn activity(&mut self, span: Span) -> io::Result<Activity> {
         Activity::parse(&self.line(span, std::iter::empty())?).map_err(io::Error::other)
     }

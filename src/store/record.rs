@@ -4,7 +4,8 @@
 //! log ten times slower. And a checksum that matches no line shows that a line is damaged or gone.
 //!
 //! A line is synced before it is recorded, so a crash never leaves the record ahead of its log. The
-//! record's own appends are not synced. Losing them costs only signature checks.
+//! record's own appends are not synced. Losing them costs only signature checks. Junk at a record's
+//! end looks like lost lines; `restore --drop-damaged` mends that, and costs no line.
 
 use std::{io, ops::Range};
 

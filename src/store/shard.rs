@@ -105,8 +105,9 @@ impl Shard {
         invalidation: Invalidation,
     ) -> Arc<Self> {
         let codec = files.codec(&path);
-        let (queue, end, is_failed) = Default::default();
-        Arc::new(Self { files, no, path, queue, codec, end, is_failed, invalidation })
+        let queue = Queue::default();
+        let end = Mutex::default();
+        Arc::new(Self { files, no, path, queue, codec, end, is_failed: false.into(), invalidation })
     }
 
     /// Syncs the log, since a killed process may have left lines unsynced, and starts reading it.
@@ -117,7 +118,7 @@ impl Shard {
         let lines = snapshot.read(folder)?;
         *end = End { len: snapshot.len(), lacks_record: !snapshot.has_record(), ..End::default() };
         if !snapshot.is_gone
-            && let Err(error) = durable::sync_existing(&*self.open()?)
+            && let Err(error) = self.open()?.sync()
         {
             tracing::error!(file = self.path, %error, "could not sync a log at open");
             end.sync_failed = true;
@@ -157,7 +158,8 @@ impl Shard {
             }
             Content::Unfinished => {
                 let mut end = self.end.lock();
-                (end.len, end.tail) = (line.offset, Tail::Torn { file_len: end.len });
+                end.tail = Tail::Torn { file_len: end.len };
+                end.len = line.offset;
             }
             Content::Hole => tracing::warn!(
                 file = self.path,
@@ -197,7 +199,10 @@ impl Shard {
     /// Logs a failure to write the record, and returns whether there was one. A full disk must not
     /// stop reads, so the lines are left for a later opening to record.
     fn note_failure(&self, outcome: io::Result<()>) -> bool {
-        outcome.inspect_err(|error| tracing::warn!(file = self.path, %error, "could not record what was checked")).is_err()
+        if let Err(error) = &outcome {
+            tracing::warn!(file = self.path, %error, "could not record what was checked");
+        }
+        outcome.is_err()
     }
 
     fn span(&self, offset: u64, stored: &[u8], checksum: u64) -> Span {
@@ -237,10 +242,11 @@ impl Shard {
             batch.extend(end.lacks_newline.then_some(b'\n'));
             for signed in verified.lines() {
                 let stored = self.codec.encode(signed.line())?;
+                checksums.push(checksum(&stored));
                 spans.push(self.span(
                     end.len + batch.len() as u64,
                     &stored,
-                    *checksums.push_mut(checksum(&stored)),
+                    checksums[spans.len()],
                 ));
                 batch.extend_from_slice(&stored);
                 batch.push(b'\n');
@@ -252,7 +258,8 @@ impl Shard {
                 }
                 return Err(error);
             }
-            (end.len, end.lacks_newline) = (end.len + batch.len() as u64, false);
+            end.len += batch.len() as u64;
+            end.lacks_newline = false;
             if !end.lacks_record {
                 self.note_failure(append_to_record(&self.files.folder, &self.path, &checksums));
             }

@@ -45,7 +45,7 @@ impl SignerSearch {
         let mut known = self.0.lock();
         let signers = match &mut *known {
             Some(signers) => signers,
-            None => known.insert(Signers::recall(files)?),
+            None => known.insert(Signers::load(files)?),
         };
         let mut bytes = 0;
         let mut skipped = Vec::new();
@@ -63,10 +63,15 @@ impl SignerSearch {
         }
         Ok(signers.actors.contains(actor))
     }
+
+    /// Call it once logs have been replaced or removed, since their offsets then mean nothing.
+    pub fn forget(&self) {
+        *self.0.lock() = None;
+    }
 }
 
 impl Signers {
-    fn recall(files: &Files) -> io::Result<Self> {
+    fn load(files: &Files) -> io::Result<Self> {
         let logs = Listing::below(&files.folder, LOG)?.logs;
         let lengths: BTreeMap<_, _> = logs.iter().map(|log| (&log.path, log.stat.len)).collect();
         let logs_only_grew = |kept: &Self| {

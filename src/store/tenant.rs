@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedRwLockReadGuard, RwLock};
 
 use super::{
-    Files, LogReader, Store,
+    Files,
     layout::shard_path,
     queue::Queued,
     room::BatchRoom,
@@ -52,27 +52,22 @@ pub struct Tenant {
     full_members: Mutex<HashSet<Id>>,
 }
 
-#[derive(Default)]
 pub struct Shards {
+    files: Arc<Files>,
     by_no: HashMap<ShardNo, Arc<Shard>>,
     by_subscription: HashMap<String, Arc<Shard>>,
-    pub invalidation: Invalidation,
+    invalidation: Invalidation,
 }
 
 impl Shards {
-    pub fn add(
-        &mut self,
-        files: &Arc<Files>,
-        index: &mut Index,
-        subscription: &str,
-        path: String,
-    ) -> Arc<Shard> {
-        let shard = Shard::new(
-            files.clone(),
-            path,
-            index.facts.add_shard(subscription),
-            self.invalidation.clone(),
-        );
+    pub fn new(files: Arc<Files>) -> Self {
+        let invalidation = Invalidation::default();
+        Self { files, by_no: HashMap::new(), by_subscription: HashMap::new(), invalidation }
+    }
+
+    pub fn add(&mut self, index: &mut Index, subscription: &str, path: String) -> Arc<Shard> {
+        let no = index.facts.add_shard(subscription);
+        let shard = Shard::new(self.files.clone(), path, no, self.invalidation.clone());
         self.by_no.insert(shard.no, shard.clone());
         self.by_subscription.insert(subscription.to_owned(), shard.clone());
         shard
@@ -81,17 +76,18 @@ impl Shards {
 
 impl Tenant {
     pub(super) fn new(
-        store: &Store,
         id: Id,
         index: Index,
         shards: Shards,
         line_counts: LineCounts,
+        metrics: Arc<Metrics>,
+        threads: Threads,
     ) -> Arc<Self> {
         Arc::new(Self {
             id,
-            files: store.files.clone(),
-            metrics: store.metrics.clone(),
-            threads: store.writing_threads.clone(),
+            files: shards.files.clone(),
+            metrics,
+            threads,
             index: Arc::new(index.into()),
             invalidation: shards.invalidation.clone(),
             shards: shards.into(),
@@ -161,12 +157,6 @@ impl Tenant {
         self.shards().iter().filter(|it| it.is_failed()).map(|it| it.path.clone()).collect()
     }
 
-    pub fn reader(&self) -> LogReader<'_> {
-        LogReader::new(self)
-    }
-}
-
-impl Tenant {
     /// The shard of a subscription. Its file is made by its first write.
     pub async fn shard_of(&self, subscription: &Id) -> ShardNo {
         let known = |shards: &Shards| Some(shards.by_subscription.get(subscription.as_str())?.no);
@@ -176,8 +166,7 @@ impl Tenant {
         let mut index = self.index.write().await;
         let mut shards = self.shards.write();
         let path = shard_path(&self.id, subscription);
-        known(&shards)
-            .unwrap_or_else(|| shards.add(&self.files, &mut index, subscription.as_str(), path).no)
+        known(&shards).unwrap_or_else(|| shards.add(&mut index, subscription.as_str(), path).no)
     }
 
     /// Appends the lines, and returns them once they are synced and indexed. Writes that arrive
@@ -280,7 +269,7 @@ mod tests {
     use crate::{
         limits::Capacity,
         reduce::Admission,
-        store::{Folder, disk::RealDisk},
+        store::{Folder, Store, disk::RealDisk},
     };
 
     fn store_in(root: &tempfile::TempDir) -> (Arc<Store>, Id) {

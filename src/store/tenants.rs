@@ -6,28 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
-use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
+use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
 
-use super::{Store, Tenant, layout::ERASING, transaction};
+use super::{Store, Tenant, layout::ERASING, tenant_state::TenantState, transaction};
 use crate::{
     error::{Error, Result, bail},
     identity::Id,
     limits::QUEUE_WAIT,
 };
-
-/// The state that the store keeps for a tenant, whether it is open or not.
-#[derive(Default)]
-pub struct TenantState {
-    /// An invalidated tenant stays here until another has been opened in its place.
-    tenant: Mutex<Option<Arc<Tenant>>>,
-    /// When and why the latest attempt to open the tenant failed, if it did.
-    failure: Mutex<Option<(Instant, io::Error)>>,
-    one_at_a_time: tokio::sync::Mutex<()>,
-    /// Each write holds the read lock, and a [`Hold`] holds the write lock.
-    writing: Arc<RwLock<()>>,
-    last_used: Mutex<Option<Instant>>,
-}
 
 /// A guard for a write in flight. No [`Hold`] can begin while it exists.
 pub struct Writing {
@@ -39,33 +25,6 @@ pub struct Writing {
 pub struct Hold {
     _writing: OwnedRwLockWriteGuard<()>,
     state: Arc<TenantState>,
-}
-
-impl TenantState {
-    fn serving(&self) -> Option<Arc<Tenant>> {
-        self.tenant.lock().clone().filter(|tenant| tenant.invalidation().is_none())
-    }
-
-    fn is_needed(self: &Arc<Self>, idle: Duration) -> bool {
-        let is_recent = self.last_used.lock().is_some_and(|at| at.elapsed() < idle);
-        // Keep a tenant that failed to truncate a batch or lost a log: only it remembers that.
-        let is_used = |it: &Arc<Tenant>| {
-            Arc::strong_count(it) > 1
-                || is_recent && !it.has_no_shards()
-                || !it.failed_shards().is_empty()
-                || it.invalidation().is_some() && self.failure.lock().is_some()
-        };
-        // `status` goes on naming a tenant that has lost lines, however long nobody asks for it.
-        let has_lost_lines =
-            |(_, error): &(_, io::Error)| error.kind() == io::ErrorKind::InvalidData;
-        Arc::strong_count(self) > 1
-            || self.failure.lock().as_ref().is_some_and(has_lost_lines)
-            || self
-                .tenant
-                .lock()
-                .as_ref()
-                .map_or_else(|| is_recent && self.failure.lock().is_some(), is_used)
-    }
 }
 
 impl Store {
@@ -160,6 +119,7 @@ impl Store {
         let outcome = commit();
         *self.has_unfinished_erasure.lock() = outcome.is_err();
         *self.erased.lock() = None;
+        self.signers.forget();
         self.files.folder.forget_dirs();
         outcome
     }

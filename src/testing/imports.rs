@@ -1,6 +1,12 @@
 //! Imports point one way, and the pure core touches nothing outside itself.
 
-use std::{fs, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::Path,
+};
+
+use itertools::Itertools;
 
 /// The modules of `src`. Each may use only those before it.
 const ORDER: &str = "limits identity error activity fields text passages reach reduce visibility index query \
@@ -62,4 +68,79 @@ fn each_module_uses_only_those_before_it_and_the_core_is_pure() {
             assert_eq!(IMPURE_WORDS.iter().find(|it| source.contains(**it)), None, "in {module}");
         }
     }
+}
+
+/// A module's path within the crate, such as `["store", "shard"]`.
+type ModulePath = Vec<String>;
+
+/// Each file's code by its module path, but for the tests.
+fn read_files(path: &Path, module: ModulePath, files: &mut BTreeMap<ModulePath, String>) {
+    for entry in fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()) {
+        let name = entry.file_stem().unwrap().to_str().unwrap().to_owned();
+        match &*name {
+            "tests" | "testing" | "main" => {}
+            "mod" | "lib" => _ = files.insert(module.clone(), source(&entry)),
+            _ if entry.is_dir() => read_files(&entry, [&module[..], &[name]].concat(), files),
+            _ => _ = files.insert([&module[..], &[name]].concat(), source(&entry)),
+        }
+    }
+}
+
+/// The full path of each name that a file's `use` statements take from this crate.
+fn used_paths(module: &[String], source: &str) -> Vec<ModulePath> {
+    let mut paths = Vec::new();
+    let source = source.replace("\npub use ", "\nuse ");
+    for tree in source.split("\nuse ").skip(1).filter_map(|it| it.split(';').next()) {
+        let mut prefixes = vec![module.to_vec()];
+        for piece in tree.split_inclusive(['{', ',', '}']) {
+            let mut path = prefixes.last().unwrap().clone();
+            let segments = piece.trim_end_matches(['{', ',', '}']).split("::").map(str::trim);
+            for segment in segments.filter(|it| !it.is_empty() && *it != "self") {
+                match segment {
+                    "crate" => path.clear(),
+                    "super" => _ = path.pop(),
+                    _ => path.push(segment.to_owned()),
+                }
+            }
+            if piece.ends_with('{') {
+                prefixes.push(path);
+                continue;
+            } else if path != *prefixes.last().unwrap() {
+                paths.push(path);
+            }
+            prefixes.pop_if(|_| piece.ends_with('}'));
+        }
+    }
+    paths
+}
+
+/// The file that defines a name, through any re-exports.
+fn home_of(path: &[String], files: &BTreeMap<ModulePath, String>) -> ModulePath {
+    let depth = (0..=path.len()).rfind(|depth| files.contains_key(&path[..*depth])).unwrap();
+    let module = &path[..depth];
+    let mut imports = used_paths(module, &files[module]).into_iter();
+    match imports.find(|it| it.last() == path.get(depth) && it != path) {
+        Some(import) if !import.starts_with(module) || files.contains_key(&import[..=depth]) => {
+            home_of(&import, files)
+        }
+        _ => module.to_vec(),
+    }
+}
+
+#[test]
+fn no_two_files_import_each_other() {
+    let mut files = BTreeMap::new();
+    read_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), Vec::new(), &mut files);
+    let mut uses = BTreeSet::new();
+    for (module, source) in &files {
+        let words = source.split(|c: char| !c.is_alphanumeric() && c != '_').counts();
+        // A name that stands only once is re-exported, and not used.
+        let is_used = |path: &ModulePath| words.get(path.last().unwrap().as_str()) > Some(&1);
+        for path in used_paths(module, source).into_iter().filter(is_used) {
+            uses.insert((module.clone(), home_of(&path, &files)));
+        }
+    }
+    assert!(uses.len() > files.len());
+    let mutual = uses.iter().filter(|(a, b)| a < b && uses.contains(&(b.clone(), a.clone())));
+    assert_eq!(mutual.map(|(a, b)| [a.join("/"), b.join("/")]).collect_vec(), [[""; 2]; 0]);
 }

@@ -21,7 +21,8 @@ pub struct EncodingGuess {
 }
 
 impl EncodingGuess {
-    /// `None` for a binary file, and for UTF-32, which browsers do not read either.
+    /// `None` for a binary file, and for UTF-32, which browsers do not read either. A file is binary
+    /// if it is a PDF, or has a zero in its first 1,024 bytes and no byte order mark.
     pub fn new(first_chunk: &[u8]) -> Option<Self> {
         use ContentType::{BINARY, UTF_32BE, UTF_32LE};
         let is_text =

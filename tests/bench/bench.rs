@@ -48,7 +48,7 @@ type Part = fn(&Options);
 
 fn main() {
     let options = Options::parse();
-    let parts: [(&str, Part); 28] = [
+    let parts: [(&str, Part); 29] = [
         ("throughput", writes::throughput),
         ("lone publish", writes::lone_publish),
         ("upload", writes::upload),
@@ -73,6 +73,7 @@ fn main() {
         ("texts: many files", texts::many_files),
         ("texts: eviction", texts::eviction),
         ("changes", recall::changes),
+        ("changes of one cell", recall::changes_of_one_cell),
         ("small upload", upkeep::small_upload),
         ("erasure", upkeep::erasure),
         ("idle tenants", upkeep::idle_tenants),

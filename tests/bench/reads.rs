@@ -31,6 +31,8 @@ fn with_history(options: &Options, lines: u64, filler: fn(&mut Log)) -> Service 
     })
 }
 
+/// Opening parses on one core and folds on the other. The fold is the slower, and spends its time
+/// on cache misses, so its ratio to SHA-256 depends on what else the host is doing.
 fn start_and_memory(service: &mut Service, shape: &str, mebibytes: f64) {
     let mut hash_times = Vec::new();
     let starts = [(); 3].map(|()| {
@@ -122,6 +124,7 @@ pub fn each<const N: usize>(mut jobs: [impl FnMut(); N]) -> [Duration; N] {
     medians(jobs.each_mut().map(|job| job as &mut dyn FnMut()))
 }
 
+/// The memory target holds while at most half of the activities are posts, each to one address.
 pub fn mixed_log(options: &Options) {
     let mut service = with_history(options, options.activities, Log::conversation);
     start_and_memory(&mut service, &format!("{} mixed activities", options.activities), 150.0);

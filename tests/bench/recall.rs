@@ -14,7 +14,7 @@ use crate::{
     Options,
     logs::{serving, words},
     measure::{at_most, compared, medians, percentile, time},
-    service::{GROUP, Service, note, request},
+    service::{GROUP, Service, note, person, request},
 };
 
 /// Searches as one member, for eight words that change each time.
@@ -135,6 +135,25 @@ pub fn search(options: &Options) {
         at_most("The slowest search beside eight over 20 MB of base64", colleague, quiet, 100.0);
         at_most("A search after those", median(&mut search), quiet, 1.5);
     });
+}
+
+/// Each version goes to the group and to one more member, so each has another audience.
+pub fn changes_of_one_cell(options: &Options) {
+    let counts = [options.activities / 10, options.activities / 100];
+    let services = counts.map(|versions| {
+        serving(options, |log| {
+            for version in 0..versions {
+                log.post("m0", "hot", &[GROUP, &person(&format!("guest{version}"))]);
+            }
+        })
+    });
+    let [many, few] = crate::reads::each(services.each_ref().map(|service| {
+        let poll = request("reader", "changes", json!({}));
+        assert_eq!(service.call(&poll)["changes"].as_array().unwrap().len(), 1);
+        service.repeating(poll)
+    }));
+    let what = format!("`changes` of a cell with {} versions, each to another audience", counts[0]);
+    at_most(&what, many, ("a tenth of them", few), 15.0);
 }
 
 pub fn changes(options: &Options) {

@@ -91,6 +91,7 @@ fn rates(jobs: [&dyn Fn() -> f64; 2]) -> [f64; 2] {
     pairs[4]
 }
 
+/// The small reads wait behind the signing of the writes in flight, and never for a sync.
 pub fn throughput(options: &Options) {
     let service = Service::started(options);
     let [published, signed] = rates([&|| publish_rate(service.address), &signature_rate]);

@@ -4,7 +4,7 @@ use std::{collections::HashSet, io, ops::ControlFlow};
 
 use itertools::Itertools;
 
-use super::{ErasurePlan, OnLoss, Order, Sides, Store};
+use super::{ErasurePlan, OnLoss, Order, Sides, Store, plan::Leftover};
 use crate::{
     maintenance::{Report, gc::is_unfinished_upload, sides::Side, survey::Survey},
     store::{
@@ -13,12 +13,6 @@ use crate::{
         listing::{Found, Listing},
     },
 };
-
-pub struct Leftover {
-    pub path: String,
-    pub len: u64,
-    pub why: &'static str,
-}
 
 impl ErasurePlan<'_> {
     pub fn add_leftovers(&mut self, sides: &Sides, order: &Order) -> io::Result<()> {
@@ -89,7 +83,21 @@ pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Ve
         }
     }
 
-    let copies = files.logs(&listing)?.copies;
+    for log in copies_of_logs(files, &listing, plan, report)? {
+        remove(log, "it holds a copy of what is erased");
+    }
+    Ok(leftovers)
+}
+
+/// The copies of logs that hold erased lines. One that is not safe to remove is a fault instead.
+fn copies_of_logs<'a>(
+    files: &Files,
+    listing: &'a Listing,
+    plan: &ErasurePlan,
+    report: &Report,
+) -> io::Result<Vec<&'a Found>> {
+    let mut removable = Vec::new();
+    let copies = files.logs(listing)?.copies;
     for log in &listing.logs {
         let original = copies.iter().find(|it| it.path == log.path).map(|it| &it.original);
         let is_copy = original.is_some()
@@ -100,7 +108,7 @@ pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Ve
         }
         let fault = match original {
             Some(original) if !has_own_lines(files, &log.path, original)? => {
-                remove(log, "it holds a copy of what is erased");
+                removable.push(log);
                 continue;
             }
             // The supposed copy may be a subscription's real log.
@@ -117,7 +125,7 @@ pub fn find(files: &Files, plan: &ErasurePlan, report: &Report) -> io::Result<Ve
         };
         report.fault(&log.path, 0, fault);
     }
-    Ok(leftovers)
+    Ok(removable)
 }
 
 fn has_own_lines(files: &Files, copy: &str, original: &str) -> io::Result<bool> {

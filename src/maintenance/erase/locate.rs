@@ -7,6 +7,7 @@ use itertools::Itertools;
 use super::{Order, Target, selection::Selection, traces::Traces};
 use crate::{
     activity::{Activity, ActivityId},
+    identity::Id,
     maintenance::{
         sides::{Log, Side, Sides, TenantLogs},
         survey::Survey,
@@ -35,38 +36,14 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
         let is_concerned = match &order.target {
             Target::Tenant(id) => tenant.id == id.as_str(),
             Target::RevokedBefore(_) | Target::ReplacedBefore(_) => {
-                !is_serving || {
-                    let logs = sides.read_all(&tenant)?;
-                    let folded = sides.fold(&logs, order.admission, |_, _, _| ())?;
-                    !Selection::of(&folded.facts, &order.target, None).lines.is_empty()
-                        || logs.iter().any(Log::has_lost_lines)
-                }
+                !is_serving || has_old_versions(sides, &tenant, order)?
             }
-            Target::Account(id) => {
-                let actor = format!("mangrove:actor:{id}:");
-                let mut is_theirs = false;
-                let has_lost_lines = search(sides, &tenant, &actor, |line| {
-                    is_theirs |= line.is_none_or(|it| it.actor().starts_with(&actor))
-                })?;
-                // A damaged or missing line may be theirs, and `restore` would bring it back.
-                is_theirs || has_lost_lines
-            }
+            Target::Account(id) => has_lines_by(sides, &tenant, id)?,
             Target::Post(id) => {
-                // Other characters may be escaped in the log, so then every post is parsed.
-                let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || ":._-".contains(c));
-                let text = format!("{:?}", if is_plain { id } else { "object" });
-                let mut has_id = false;
-                search(sides, &tenant, &text, |line| {
-                    damaged.extend((line.is_none() && is_plain).then(|| tenant.id.clone()));
-                    let Some(post) = line.filter(|it| it.is_version()) else { return };
-                    let own = ActivityId::parse(post.id());
-                    has_id |= post.subject() == id;
-                    // Only a derived object id is proof: a member may choose another tenant's id.
-                    if post.id() == id || post.subject() == id && own.minted_object_id() == *id {
-                        located.proven = Some(own);
-                    }
-                })?;
-                has_id
+                let found = find_post(sides, &tenant, id)?;
+                damaged.extend(found.is_in_damaged_line.then(|| tenant.id.clone()));
+                located.proven = found.proven;
+                found.has_object_id
             }
         };
         if located.proven.is_some() {
@@ -74,19 +51,63 @@ pub fn tenants(sides: &mut Sides, order: &Order, is_serving: bool) -> io::Result
         }
         located.ids.extend(is_concerned.then_some(tenant.id));
     }
-    if let (Target::Post(id), []) = (&order.target, &located.ids[..]) {
+    if let Target::Post(id) = &order.target
+        && located.ids.is_empty()
+    {
         let traces = Traces::of_text(format!("{id:?}"));
         for files in sides.files.0 {
             for torn in Listing::below(&files.folder, TORN)?.torn {
-                damaged.extend(
-                    traces.are_in(files, &torn.path)?.then(|| tenant_of(&torn.path).into()),
-                );
+                if traces.are_in(files, &torn.path)? {
+                    damaged.insert(tenant_of(&torn.path).into());
+                }
             }
         }
         return Ok(Located { ids: Vec::from_iter(damaged), proven: None, is_damaged: true });
     }
     located.ids.sort_unstable();
     Ok(located)
+}
+
+fn has_old_versions(sides: &mut Sides, tenant: &TenantLogs, order: &Order) -> io::Result<bool> {
+    let logs = sides.read_all(tenant)?;
+    let folded = sides.fold(&logs, order.admission, |_, _, _| ())?;
+    let selection = Selection::of(&folded.facts, &order.target, None);
+    Ok(!selection.lines.is_empty() || logs.iter().any(Log::has_lost_lines))
+}
+
+fn has_lines_by(sides: &Sides, tenant: &TenantLogs, account: &Id) -> io::Result<bool> {
+    let actor = format!("mangrove:actor:{account}:");
+    let mut is_theirs = false;
+    let has_lost_lines = search(sides, tenant, &actor, |line| {
+        is_theirs |= line.is_none_or(|it| it.actor().starts_with(&actor))
+    })?;
+    // A damaged or missing line may be theirs, and `restore` would bring it back.
+    Ok(is_theirs || has_lost_lines)
+}
+
+#[derive(Default)]
+struct FoundPost {
+    has_object_id: bool,
+    is_in_damaged_line: bool,
+    proven: Option<ActivityId>,
+}
+
+fn find_post(sides: &Sides, tenant: &TenantLogs, id: &str) -> io::Result<FoundPost> {
+    // Other characters may be escaped in the log, so then every post is parsed.
+    let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || ":._-".contains(c));
+    let text = format!("{:?}", if is_plain { id } else { "object" });
+    let mut found = FoundPost::default();
+    search(sides, tenant, &text, |line| {
+        found.is_in_damaged_line |= line.is_none() && is_plain;
+        let Some(post) = line.filter(|it| it.is_version()) else { return };
+        let own = ActivityId::parse(post.id());
+        found.has_object_id |= post.subject() == id;
+        // Only a derived object id is proof: a member may choose another tenant's id.
+        if post.id() == id || post.subject() == id && own.minted_object_id() == id {
+            found.proven = Some(own);
+        }
+    })?;
+    Ok(found)
 }
 
 /// Searches a tenant's logs on both sides. Returns whether any line is damaged or missing.

@@ -7,6 +7,7 @@
 mod carry;
 mod leftovers;
 mod locate;
+mod order;
 mod plan;
 mod selection;
 mod traces;
@@ -18,10 +19,8 @@ use super::{
     sides::{Sides, Store, Writer},
 };
 use crate::{
-    activity::Stamp,
     error::{about, bail},
     identity::Id,
-    reduce::Admission,
     store::{
         Files, Folder, Hold,
         disk::Space,
@@ -30,28 +29,8 @@ use crate::{
         room::keep_spare_room,
     },
 };
+pub use order::{Order, Target};
 use plan::ErasurePlan;
-
-#[derive(Clone)]
-pub enum Target {
-    /// By an object or activity id.
-    Post(String),
-    Account(Id),
-    Tenant(Id),
-    RevokedBefore(Stamp),
-    ReplacedBefore(Stamp),
-}
-
-/// What the operator has asked for.
-#[derive(Clone)]
-pub struct Order {
-    pub target: Target,
-    pub reason: String,
-    /// Whether to give up damaged lines, which may hold the text, and lost keys, which cannot sign.
-    pub on_loss: OnLoss,
-    /// The admission setting, which decides which versions are still somebody's claim.
-    pub admission: Admission,
-}
 
 const REFUSED: &str = "nothing was erased, because of what follows. `restore` mends damaged lines and \
                        lost keys, and --force gives them up";

@@ -7,7 +7,6 @@ use std::{
 
 use super::{
     OnLoss, Order, Target, Task,
-    leftovers::Leftover,
     locate::Located,
     selection::{Selection, is_by},
     traces::Traces,
@@ -29,6 +28,12 @@ use crate::{
         ledger::{ErasedIds, ErasedLines, Erasure},
     },
 };
+
+pub struct Leftover {
+    pub path: String,
+    pub len: u64,
+    pub why: &'static str,
+}
 
 #[derive(Default)]
 pub struct ErasurePlan<'a> {
@@ -207,12 +212,11 @@ impl<'a> ErasurePlan<'a> {
     }
 
     fn require_keys(&mut self, sides: &Sides, order: &Order) -> io::Result<()> {
-        let [store, copy] = sides.files.0;
+        let store = sides.files[Store];
         let report = sides.report;
         for actor in &self.signers {
             let path = key_path(actor);
-            if store.signing_key(actor)?.or(copy.signing_key(actor)?).is_some()
-                || sides.ledgers.erased.is_given_up(&path)
+            if sides.files.signing_key(actor)?.is_some() || sides.ledgers.erased.is_given_up(&path)
             {
                 continue;
             // Without a public key, nothing could check the old signature either.

@@ -5,7 +5,7 @@ use std::{
     io,
 };
 
-use ed25519_dalek::VerifyingKey;
+use ed25519_dalek::{SigningKey, VerifyingKey};
 use itertools::Itertools;
 use zeroize::Zeroizing;
 
@@ -35,6 +35,21 @@ struct Found {
     bytes: Zeroizing<Vec<u8>>,
     /// `None` if the file is damaged, or is sealed and the store's key is unavailable.
     public_key: Option<VerifyingKey>,
+}
+
+/// The public key that an actor's files should have.
+#[derive(Clone, Copy)]
+struct Expected {
+    right: Option<VerifyingKey>,
+    /// Whether a document has that key, or no document has any.
+    is_agreed: bool,
+}
+
+impl Pair<&Files> {
+    /// An actor's signing key, from whichever side has it.
+    pub fn signing_key(&self, actor: &str) -> io::Result<Option<SigningKey>> {
+        Ok(self[Store].signing_key(actor)?.or(self[Backup].signing_key(actor)?))
+    }
 }
 
 impl Actors {
@@ -93,39 +108,14 @@ impl Actors {
         let candidates = likeliest_first.chain(in_documents.0).flatten().unique().collect_vec();
         let known = Pair::of(|side| vouched[side].or(in_keys[side]).or(in_documents[side]));
         self.are_strangers &= known[Store].is_none() || known[Store] != known[Backup];
-        let bytes =
-            |found: &Pair<Option<Found>>, side| found[side].as_ref().map(|it| it.bytes.clone());
-        if matches!(vouched.0, [Some(a), Some(b)] if a != b)
-            && bytes(&keys, Store) != bytes(&keys, Backup)
-        {
+        if matches!(vouched.0, [Some(a), Some(b)] if a != b) && bytes_differ(&keys) {
             self.conflict.get_or_insert(key_path.clone());
         }
 
         let right = candidates.first().copied();
         let is_agreed = in_documents.0.contains(&right) || in_documents.0 == [None; 2];
-        for (path, found, can_check) in [(key_path, keys, has_key), (path, documents, true)] {
-            let is_right = |it: &Found| !can_check || right.is_some() && it.public_key == right;
-            let is_key = path.starts_with(KEYS);
-            let are_right = Pair::of(|side| found[side].as_ref().is_some_and(is_right));
-            let fault = match are_right.0 {
-                // Nothing shows which of the two files is wrong.
-                [true, _] | [_, true] if can_check && !is_agreed => "is not its actor's key",
-                [false, false] if !is_key && !is_agreed => continue,
-                [true, true] if !can_check && bytes(&found, Store) != bytes(&found, Backup) => {
-                    "differs from its copy, and only the store's key can tell which is right"
-                }
-                [true, true] => continue,
-                [true, false] | [false, true] => {
-                    self.to_mend[if are_right[Store] { Backup } else { Store }].push(path);
-                    continue;
-                }
-                _ if found.0.iter().any(Option::is_some) => "is damaged",
-                _ if is_key => "is missing",
-                // The account's next write makes a missing document.
-                _ => continue,
-            };
-            self.faults.push((path, fault));
-        }
+        self.judge(key_path, &keys, has_key.then_some(Expected { right, is_agreed }));
+        self.judge(path, &documents, Some(Expected { right, is_agreed }));
         if let Some((account, kind)) =
             name.strip_prefix("mangrove-actor-").and_then(|it| it.rsplit_once('-'))
         {
@@ -133,4 +123,34 @@ impl Actors {
         }
         Ok(())
     }
+
+    /// Notes that a key file or a document is to be mended on one side, or is a fault. `expected`
+    /// is `None` for a file that cannot be opened without the store's key.
+    fn judge(&mut self, path: String, found: &Pair<Option<Found>>, expected: Option<Expected>) {
+        let is_key = path.starts_with(KEYS);
+        let is_disputed = expected.is_some_and(|it| !it.is_agreed);
+        let is_right = |file: &Found| {
+            expected.is_none_or(|it| it.right.is_some() && file.public_key == it.right)
+        };
+        let fault = match Pair::of(|side| found[side].as_ref().is_some_and(is_right)).0 {
+            // Nothing shows which of the two files is wrong.
+            [true, _] | [_, true] if is_disputed => "is not its actor's key",
+            [false, false] if !is_key && is_disputed => return,
+            [true, true] if expected.is_none() && bytes_differ(found) => {
+                "differs from its copy, and only the store's key can tell which is right"
+            }
+            [true, true] => return,
+            [true, false] => return self.to_mend[Backup].push(path),
+            [false, true] => return self.to_mend[Store].push(path),
+            _ if found.0.iter().any(Option::is_some) => "is damaged",
+            _ if is_key => "is missing",
+            // The account's next write makes a missing document.
+            _ => return,
+        };
+        self.faults.push((path, fault));
+    }
+}
+
+fn bytes_differ(Pair([a, b]): &Pair<Option<Found>>) -> bool {
+    a.as_ref().map(|it| &it.bytes) != b.as_ref().map(|it| &it.bytes)
 }

@@ -25,7 +25,8 @@ impl Sides<'_> {
                 let places = start..start + run.len();
                 start = places.end;
                 if run[0].is_lost() {
-                    lines.extend(write_down(&folded, number, log, places, self.report)?);
+                    note_loss(&folded, number, log, places.clone(), self.report)?;
+                    lines.extend(inferred_lines(&folded, number, log, places, self.report)?);
                 } else {
                     lines.extend_from_slice(run);
                 }
@@ -38,9 +39,39 @@ impl Sides<'_> {
     }
 }
 
+/// Reports a run of lost lines and, if nothing shows what they said, when they were written.
+fn note_loss(
+    folded: &Folded,
+    number: usize,
+    log: &Log,
+    places: Range<usize>,
+    report: &Report,
+) -> io::Result<()> {
+    let run = &log.lines[places.clone()];
+    let missing = run.iter().filter(|it| it.state == State::Missing).count();
+    let note = |what: &str| report.note(&log.path, run[0].number, what);
+    note(&format!("{} lines were given up", missing.max(run.len() - missing)));
+    if folded.facts.can_tell(folded.shards[number], places.start as u64..places.end as u64, missing)
+    {
+        return Ok(());
+    }
+    let time_of = |line: Option<&Line>, otherwise: &str| match line {
+        Some(line) => log.reader().activity(line).map(|it| it.stamp().coarse()),
+        None => Ok(otherwise.to_owned()),
+    };
+    let from =
+        time_of(log.lines[..places.start].iter().rfind(|it| it.is_sound()), "the log's start")?;
+    let to = time_of(log.lines[places.end..].iter().find(|it| it.is_sound()), "now")?;
+    note(&format!(
+        "nothing shows what they said, so any revoke, take-back, rejection, block or unfollow \
+         from {from} to {to} may have been undone, and must be repeated"
+    ));
+    Ok(())
+}
+
 /// Builds the take-backs, blocks and unfollows that the fold inferred from a run of lost lines.
 /// They go in the run's position and not at the log's end, because a later line may undo them.
-fn write_down(
+fn inferred_lines(
     folded: &Folded,
     number: usize,
     log: &Log,
@@ -48,29 +79,10 @@ fn write_down(
     report: &Report,
 ) -> io::Result<Vec<Line>> {
     let facts = &folded.facts;
-    let shard = folded.shards[number];
-    let run = &log.lines[places.clone()];
-    let range = places.start as u64..places.end as u64;
     let mut reader = log.reader();
-    let missing = run.iter().filter(|it| it.state == State::Missing).count();
-    let note = |what: &str| report.note(&log.path, run[0].number, what);
-    note(&format!("{} lines were given up", missing.max(run.len() - missing)));
-    if !facts.can_tell(shard, range.clone(), missing) {
-        let mut time_of = |line: Option<&Line>, otherwise: &str| match line {
-            Some(line) => reader.activity(line).map(|it| it.stamp().coarse()),
-            None => Ok(otherwise.to_owned()),
-        };
-        let is_sound = |line: &&Line| line.is_sound();
-        let from = time_of(log.lines[..places.start].iter().rfind(is_sound), "the log's start")?;
-        let to = time_of(log.lines[places.end..].iter().find(is_sound), "now")?;
-        note(&format!(
-            "nothing shows what they said, so any revoke, take-back, rejection, block or unfollow \
-             from {from} to {to} may have been undone, and must be repeated"
-        ));
-    }
-
     let mut writes = Vec::new();
-    for inference in facts.inferences(shard, range) {
+    for inference in facts.inferences(folded.shards[number], places.start as u64..places.end as u64)
+    {
         match inference {
             Inference::TakeBack { posts, target } => {
                 for post in posts {
@@ -93,7 +105,8 @@ fn write_down(
         }
     }
     let write = |(actor, intent, what): (String, _, _)| {
-        note(&format!("may have been {what} by {actor}, which was written again"));
+        let note = format!("may have been {what} by {actor}, which was written again");
+        report.note(&log.path, log.lines[places.start].number, note);
         let activity = Activity::new(&random::activity_id()?, actor, clock::now(), intent);
         Line::new(activity, log.files[Store])
     };

@@ -7,16 +7,15 @@ use std::{
 
 use super::{Actors, Backup, Log, Pair, Side, Sides, Signatures, State, Store, TenantLogs};
 use crate::{
-    maintenance::{Progress, Report, parallel::in_parallel},
+    maintenance::{Progress, parallel::in_parallel},
     store::{
         Files, Listing, Snapshot, copies::LogCopy, disk::if_present, files::Format, layout,
-        lines::without_bom, listing::FoundBlob,
+        listing::FoundBlob,
     },
 };
 
 pub struct Inventory<'a> {
     pub sides: Sides<'a>,
-    pub report: &'a Report,
     /// False if the store is sealed and its key is unavailable. It can still be backed up.
     pub has_key: bool,
     pub actors: Actors,
@@ -38,7 +37,7 @@ impl<'a> Inventory<'a> {
         let actors = Actors::compare(sides.files, has_key)?;
         let listings = Pair::try_of(|side| Listing::of(&sides.files[side].folder))?;
         let damaged_files = Pair::default();
-        Ok((Self { sides, report, has_key, actors, listings, damaged_files }, tenants))
+        Ok((Self { sides, has_key, actors, listings, damaged_files }, tenants))
     }
 
     pub fn check_files(&mut self) -> io::Result<()> {
@@ -61,7 +60,7 @@ impl<'a> Inventory<'a> {
 
     /// Reports the store's faults, except those in log lines, which [`Self::report_log`] covers.
     pub fn report_store(&self, tenants: &[TenantLogs]) {
-        let Self { sides: Sides { ledgers, .. }, report, actors, .. } = self;
+        let Self { sides: Sides { ledgers, report, .. }, actors, .. } = self;
         let listing = &self.listings[Store];
         for stray in &listing.strays {
             report.note(&stray.path, 0, "is no part of the store, and is ignored");
@@ -91,23 +90,29 @@ impl<'a> Inventory<'a> {
     pub fn report_log(&self, log: &Log) -> io::Result<()> {
         let path = &*log.path;
         let found = &log.found[Store];
-        let report = self.report;
+        let report = self.sides.report;
         found.faults.iter().for_each(|(number, fault)| report.fault(path, *number, fault));
+        let note_for_go = |number, what| {
+            let advice =
+                "the Go service cannot read that, so run `restore` before you go back to it";
+            report.note(path, number, format!("{what}; {advice}"));
+        };
+        let last = found.lines.len() as u64;
         if found.is_unfinished {
-            let number = found.lines.len() as u64 + 1;
-            report.note(path, number, "unfinished; the service sets it aside");
+            note_for_go(last + 1, "unfinished; the service sets it aside");
+        } else if found.snapshot.lacks_newline() {
+            note_for_go(last, "lacks its newline, so the next line would be joined to it");
         }
         for line in log.lines.iter().filter(|it| it.is_known_to(Store)) {
-            let note = |what| report.note(path, line.number, what);
             if line.stub.is_some() {
                 report.fault(path, line.number, "has text that a ledger says was erased");
             } else if line.state == State::Hole {
-                note("is what a power cut left of a write that got no answer");
-            } else if line.number == 1
-                && line.is_sound()
-                && without_bom(log.reader().stored(line)?).len() as u64 != line.len
-            {
-                note("begins with a byte order mark, which the Go service cannot read");
+                note_for_go(
+                    line.number,
+                    "is a hole: what a power cut left of a write that got no answer",
+                );
+            } else if line.has_bom {
+                note_for_go(line.number, "begins with a byte order mark");
             }
         }
         for (line, file) in log.named_files().filter(|it| !self.listings[Store].has_blob(&it.1)) {

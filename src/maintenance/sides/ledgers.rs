@@ -62,6 +62,11 @@ impl Ledgers {
         (1..).zip(&self.stored[side]).filter(|it| it.1.is_none()).map(|it| it.0)
     }
 
+    /// The numbers of a side's damaged entries that no entry of the other side can replace.
+    pub fn lost(&self, side: Side) -> impl Iterator<Item = u64> {
+        self.damaged(side).skip(self.lacking(side).count())
+    }
+
     /// Counts the leading lines of a side's log that `erase --tenant` removed, or `None` if no such
     /// erasure applies. On a side that has the erasure, it applies only if the old log was put
     /// back, which the time of its first line shows.
@@ -163,9 +168,8 @@ impl Ledgers {
             given_up,
             ..Erasure::default()
         };
-        let damaged = self.damaged(side).skip(self.lacking(side).count());
         let mut entries: Vec<_> =
-            damaged.map(|_| entry("this entry was lost", Vec::new())).collect();
+            self.lost(side).map(|_| entry("this entry was lost", Vec::new())).collect();
         entries.extend((!given_up.is_empty()).then(|| entry("keys or files were lost", given_up)));
         entries
     }

@@ -9,7 +9,11 @@ use crate::{
     identity::Digest,
     limits::{KIB, STORED_LINE_BYTES},
     store::{
-        Files, Snapshot, cipher::LineCodec, disk, layout::shard_of, lines::without_bom,
+        Files, Snapshot,
+        cipher::LineCodec,
+        disk,
+        layout::shard_of,
+        lines::{BOM, without_bom},
         record::checksum,
     },
 };
@@ -51,6 +55,8 @@ pub struct Line {
     pub number: u64,
     /// The stored length in bytes, without the newline.
     pub len: u64,
+    /// Whether the stored bytes begin with a byte order mark.
+    pub has_bom: bool,
     pub presence: Pair<Presence>,
     /// Whether the service accepts the line without verifying its signature.
     pub is_trusted: bool,
@@ -76,6 +82,7 @@ impl Line {
             source: Source::Stored { side, offset: 0 },
             number: 0,
             len: 0,
+            has_bom: false,
             presence: Pair::of(|it| if it == side { Presence::Present } else { Presence::Never }),
             is_trusted: false,
             file: None,
@@ -150,9 +157,16 @@ pub struct Log<'a> {
 
 impl<'a> Log<'a> {
     pub fn new(path: &str, files: Pair<&'a Files>, found: Pair<Found>) -> Self {
-        let path = path.to_owned();
-        let (lines, stubbed, given_up, erased_files, was_removed) = Default::default();
-        Self { path, files, found, lines, stubbed, given_up, erased_files, was_removed }
+        Self {
+            path: path.to_owned(),
+            files,
+            found,
+            lines: Vec::new(),
+            stubbed: Vec::new(),
+            given_up: Vec::new(),
+            erased_files: Vec::new(),
+            was_removed: false,
+        }
     }
 
     pub fn subscription(&self) -> &str {
@@ -209,6 +223,17 @@ impl<'a> Log<'a> {
     pub fn remove(&mut self, lines: impl IntoIterator<Item = Line>) {
         self.erased_files.extend(lines.into_iter().filter_map(|line| line.file).map(|it| *it));
         self.was_removed = true;
+    }
+
+    /// Sets the holes aside and drops the byte order marks, since the Go service reads neither.
+    pub fn clean(&mut self) {
+        self.given_up.extend(self.lines.extract_if(.., |line| line.state == State::Hole));
+        for line in self.lines.iter_mut().filter(|line| line.has_bom && !line.is_lost()) {
+            if let Source::Stored { offset, .. } = &mut line.source {
+                *offset += BOM.len() as u64;
+                line.len -= BOM.len() as u64;
+            }
+        }
     }
 
     /// If a side's file is a prefix of `lines`, returns how many lines that prefix covers.
@@ -278,8 +303,8 @@ impl LineReader<'_> {
         };
         if offset < window.offset || offset + line.len > window.offset + window.bytes.len() as u64 {
             let len = window.file.len()?.saturating_sub(offset).min(READ_AHEAD).max(line.len);
-            (window.bytes, window.offset) =
-                (window.file.read_exactly(offset, len as usize)?, offset);
+            window.bytes = window.file.read_exactly(offset, len as usize)?;
+            window.offset = offset;
         }
         let stored = &window.bytes[(offset - window.offset) as usize..][..line.len as usize];
         if stored.len() < STORED_LINE_BYTES && checksum(stored) != line.checksum {

@@ -142,8 +142,7 @@ pub fn union(
 ) -> io::Result<Vec<Line>> {
     // Ignore the backup's blank lines and holes: it has them only to mirror the store's bytes.
     backup.retain(|line| line.is_sound() || line.is_lost());
-    let is_same = |(a, b): &(&Line, &Line)| (a.state, a.checksum) == (b.state, b.checksum);
-    let common_start = store.iter().zip(&backup).take_while(is_same).count();
+    let common_start = store.iter().zip(&backup).take_while(|(a, b)| is_same(a, b)).count();
     let mut places = HashMap::<_, VecDeque<_>>::new();
     for (place, line) in backup.iter().enumerate().skip(common_start) {
         places.entry(line.id.clone()).or_default().push_back(place);
@@ -154,20 +153,11 @@ pub fn union(
     let mut waiting = Vec::new();
     let mut next = 0;
     for (place, line) in store.into_iter().enumerate() {
-        let mut twin = (place < common_start).then_some((place, Store));
-        if let Some(candidates) = places.get_mut(&line.id).filter(|_| twin.is_none()) {
-            for (at, &candidate) in candidates.iter().enumerate() {
-                let winner = match Pair([&line, &backup[candidate]]) {
-                    Pair([a, b]) if is_same(&(a, b)) => Some(Store),
-                    both if both.0.into_iter().all(Line::is_sound) => choose(both)?,
-                    _ => None,
-                };
-                if let Some(side) = winner {
-                    twin = candidates.remove(at).map(|place| (place, side));
-                    break;
-                }
-            }
-        }
+        let twin = match places.get_mut(&line.id) {
+            _ if place < common_start => Some((place, Store)),
+            Some(candidates) => take_twin(&line, candidates, &backup, &mut choose)?,
+            None => None,
+        };
         let Some((place, winner)) = twin else {
             waiting.push(line);
             continue;
@@ -191,6 +181,32 @@ pub fn union(
     }
     lines.append(&mut waiting);
     Ok(lines)
+}
+
+fn is_same(a: &Line, b: &Line) -> bool {
+    a.state == b.state && a.checksum == b.checksum
+}
+
+/// Finds the backup's copy of a store's line among `candidates`, which are indexes into `backup`,
+/// and removes it from them. Returns its index, and the side whose bytes are kept.
+fn take_twin(
+    line: &Line,
+    candidates: &mut VecDeque<usize>,
+    backup: &[Line],
+    choose: &mut impl FnMut(Pair<&Line>) -> io::Result<Option<Side>>,
+) -> io::Result<Option<(usize, Side)>> {
+    for (at, &place) in candidates.iter().enumerate() {
+        let winner = match &backup[place] {
+            copy if is_same(line, copy) => Some(Store),
+            copy if line.is_sound() && copy.is_sound() => choose(Pair([line, copy]))?,
+            _ => None,
+        };
+        if let Some(side) = winner {
+            candidates.remove(at);
+            return Ok(Some((place, side)));
+        }
+    }
+    Ok(None)
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ mod inventory;
 mod ledgers;
 mod log;
 mod merge;
+mod pair;
 mod scan;
 mod transfer;
 mod write;
@@ -20,64 +21,24 @@ mod write;
 use std::{
     collections::{BTreeSet, HashSet},
     io,
-    ops::{Index, IndexMut},
 };
 
 use super::{Progress, Report, Task};
 use crate::store::{Files, Listing, Snapshot, copies::Logs, layout::tenant_of};
-pub use Side::{Backup, Store};
 pub use actors::Actors;
 pub use fold::Folded;
 pub use inventory::Inventory;
 use ledgers::Ledgers;
 pub use log::{Line, Log, Presence, State};
 use log::{LineReader, Source};
+pub use pair::{
+    Pair, Side,
+    Side::{Backup, Store},
+};
 use scan::Scanner;
 pub use scan::Signatures;
 pub use transfer::Transfer;
 pub use write::{Plan, Writer};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Side {
-    Store,
-    Backup,
-}
-
-impl Side {
-    pub const BOTH: [Self; 2] = [Store, Backup];
-
-    pub fn other(self) -> Self {
-        if self == Store { Backup } else { Store }
-    }
-}
-
-/// One value for each side.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Pair<T>(pub [T; 2]);
-
-impl<T> Pair<T> {
-    pub fn of(value: impl FnMut(Side) -> T) -> Self {
-        Self(Side::BOTH.map(value))
-    }
-
-    pub fn try_of(mut value: impl FnMut(Side) -> io::Result<T>) -> io::Result<Self> {
-        Ok(Self([value(Store)?, value(Backup)?]))
-    }
-}
-
-impl<T> Index<Side> for Pair<T> {
-    type Output = T;
-
-    fn index(&self, side: Side) -> &T {
-        &self.0[side as usize]
-    }
-}
-
-impl<T> IndexMut<Side> for Pair<T> {
-    fn index_mut(&mut self, side: Side) -> &mut T {
-        &mut self.0[side as usize]
-    }
-}
 
 /// One tenant's logs at one moment.
 pub struct TenantLogs {

@@ -112,15 +112,8 @@ impl Scanner<'_> {
         let mut checker = LineChecker::new(self.files, path);
         for Unchecked { line: checked, bytes, start } in batch {
             let stored = lines::Line { bytes: bytes.as_deref(), ..checked.line };
-            let number = stored.number;
-            let end = stored.end - u64::from(stored.has_newline);
             let checked = CheckedLine { line: stored, ..*checked };
-            let mut line = Line {
-                source: Source::Stored { side: self.side, offset: *start },
-                number,
-                len: end - start,
-                ..Line::stored(self.side, State::Sound, checked.checksum)
-            };
+            let mut line = self.unparsed_line(&checked, *start);
             let content = match self.check {
                 Signatures::AsTheService => checker.content(&checked)?,
                 Signatures::WithoutKey if looks_sealed(&checked) => {
@@ -138,23 +131,16 @@ impl Scanner<'_> {
                 Content::Hole => line.state = State::Hole,
                 Content::Damaged(damage) => {
                     let text = checker.codec.salvage(bytes.as_deref().unwrap_or_default());
-                    (line.state, line.id) =
-                        (State::Damaged, id_of_damaged(&text).unwrap_or(line.id));
+                    line.state = State::Damaged;
+                    line.id = id_of_damaged(&text).unwrap_or(line.id);
                     line.file = file_of_damaged(&text).map(Box::new);
-                    part.faults.push((number, damage.to_string()));
+                    part.faults.push((line.number, damage.to_string()));
                 }
                 Content::Sound(activity, text) => {
                     line.is_trusted = checked.is_trusted();
                     self.describe(path, &mut line, &activity)?;
-                    if let Signatures::All { actors, trusts_record } = self.check
-                        && !(line.is_trusted
-                            && self.erased.is_given_up(&key_path(activity.actor())))
-                    {
-                        let is_vouched_for = known.contains(&line.checksum)
-                            || trusts_record[self.side] && checked.recorded == Recorded::Yes;
-                        if !is_vouched_for || actors.public_keys(activity.actor()).is_empty() {
-                            to_verify.push((part.lines.len(), activity, text));
-                        }
+                    if self.must_verify(&checked, activity.actor(), known) {
+                        to_verify.push((part.lines.len(), activity, text));
                     }
                 }
             }
@@ -166,6 +152,24 @@ impl Scanner<'_> {
             to_verify.iter().for_each(|(at, it, text)| part.verify(*at, it, text, actors));
         }
         Ok(part)
+    }
+
+    fn unparsed_line(&self, CheckedLine { line, checksum, .. }: &CheckedLine, start: u64) -> Line {
+        Line {
+            source: Source::Stored { side: self.side, offset: start },
+            number: line.number,
+            len: line.end - u64::from(line.has_newline) - start,
+            has_bom: line.offset > start,
+            ..Line::stored(self.side, State::Sound, *checksum)
+        }
+    }
+
+    fn must_verify(&self, line: &CheckedLine, actor: &str, known: &HashSet<u64>) -> bool {
+        let Signatures::All { actors, trusts_record } = self.check else { return false };
+        let is_given_up = line.is_trusted() && self.erased.is_given_up(&key_path(actor));
+        let is_vouched_for = known.contains(&line.checksum)
+            || trusts_record[self.side] && line.recorded == Recorded::Yes;
+        !is_given_up && (!is_vouched_for || actors.public_keys(actor).is_empty())
     }
 
     fn describe(&self, path: &str, line: &mut Line, activity: &Activity) -> io::Result<()> {
@@ -198,7 +202,8 @@ impl Scanned {
         }
         // A forged line stays trusted only if the store already serves it, never from the backup.
         line.is_trusted &= line.is_known_to(Side::Store);
-        (line.state, line.stub) = (State::Damaged, None);
+        line.state = State::Damaged;
+        line.stub = None;
     }
 }
 

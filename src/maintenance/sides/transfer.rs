@@ -23,59 +23,60 @@ pub struct Transfer {
 
 impl Transfer {
     pub fn to(target: Side, on_loss: OnLoss) -> Self {
-        let (named, erased, copied) = Default::default();
-        Self { target, on_loss, named, erased, copied }
+        let none = HashSet::new;
+        Self { target, on_loss, named: none(), erased: none(), copied: none() }
     }
 
     /// Plans to mend keys and damaged blobs. `takes_all` adds every absent blob and torn file.
-    pub fn start(&mut self, all: &Inventory, takes_all: bool) -> Plan<'static> {
-        let own = &all.listings[self.target];
-        let other = &all.listings[self.target.other()];
-        let damaged = &all.damaged_files[self.target];
+    pub fn start(&mut self, inventory: &Inventory, takes_all: bool) -> Plan<'static> {
+        let own = &inventory.listings[self.target];
+        let other = &inventory.listings[self.target.other()];
+        let damaged = &inventory.damaged_files[self.target];
         let is_wanted = |it: &&str| takes_all || damaged.contains_key(*it);
         let files = other.blobs.iter().map(|it| it.path()).filter(is_wanted);
-        let mut copies = all.actors.to_mend[self.target].clone();
-        copies.extend(files.filter(|it| self.must_copy(all, it)).map(String::from));
+        let mut copies = inventory.actors.to_mend[self.target].clone();
+        copies.extend(files.filter(|it| self.must_copy(inventory, it)).map(String::from));
         let has: HashSet<_> = own.data().map(|(path, _)| path).collect();
         let torn = other.torn.iter().filter(|it| takes_all && !has.contains(&*it.path));
         copies.extend(torn.map(|it| it.path.clone()));
         for path in copies.iter().filter(|it| has.contains(it.as_str())) {
-            all.report.note(path, 0, "was damaged, and is mended from the other side");
+            inventory.sides.report.note(path, 0, "was damaged, and is mended from the other side");
         }
         Plan { copies, ..Plan::default() }
     }
 
-    fn must_copy(&mut self, all: &Inventory, path: &str) -> bool {
-        !all.has_file(self.target, path)
-            && all.has_file(self.target.other(), path)
+    fn must_copy(&mut self, inventory: &Inventory, path: &str) -> bool {
+        !inventory.has_file(self.target, path)
+            && inventory.has_file(self.target.other(), path)
             && self.copied.insert(path.to_owned())
     }
 
     /// Plans to copy the files that a log names, and then to write the log.
-    pub fn log<'a>(&mut self, all: &Inventory, log: Log<'a>) -> Plan<'a> {
+    pub fn log<'a>(&mut self, inventory: &Inventory, log: Log<'a>) -> Plan<'a> {
         self.erased.extend(log.erased_files().map(|it| log.path_of(it)));
         let named: Vec<_> = log.named_files().map(|(_, path)| path).collect();
-        let copies = named.iter().filter(|it| self.must_copy(all, it)).cloned().collect();
+        let copies = named.iter().filter(|it| self.must_copy(inventory, it)).cloned().collect();
         self.named.extend(named);
         Plan { copies, logs: vec![log], ..Plan::default() }
     }
 
     /// Plans the removals. A blob that no line names is removed if `goes` returns true for it.
-    pub fn leftovers(&self, all: &Inventory, goes: impl Fn(&str) -> bool) -> Plan<'static> {
-        let own = &all.listings[self.target];
-        let other = &all.listings[self.target.other()];
+    pub fn leftovers(&self, inventory: &Inventory, goes: impl Fn(&str) -> bool) -> Plan<'static> {
+        let own = &inventory.listings[self.target];
+        let other = &inventory.listings[self.target.other()];
         let files = own.blobs.iter().map(|it| it.path()).chain(self.copied.iter().map(|it| &**it));
         let files = files.filter(|path| !self.named.contains(*path) && goes(path));
         // A line that was set aside before an erasure may hold the text.
-        let erased = all.sides.ledgers.lacking(self.target).flat_map(|it| &it.logs);
+        let erased = inventory.sides.ledgers.lacking(self.target).flat_map(|it| &it.logs);
         let tenants: HashSet<_> = erased.map(|log| tenant_of(&log.path)).collect();
         let kept: HashSet<_> = other.torn.iter().map(|it| &*it.path).collect();
         let torn = own.torn.iter().map(|it| &*it.path);
         let torn = torn.filter(|it| tenants.contains(tenant_of(it)) && !kept.contains(it));
         // Given-up files are removed: a new upload restores a blob, and the next write a document.
-        let damaged = all.damaged_files[self.target].keys().filter(|it| !self.copied.contains(*it));
+        let damaged =
+            inventory.damaged_files[self.target].keys().filter(|it| !self.copied.contains(*it));
         let documents =
-            all.actors.faults.iter().map(|it| &it.0).filter(|it| it.starts_with(ACTORS));
+            inventory.actors.faults.iter().map(|it| &it.0).filter(|it| it.starts_with(ACTORS));
         let given_up = damaged.chain(documents).filter(|_| self.on_loss == OnLoss::GiveUp);
         // `SIGNERS` and `PROOFS` describe the old logs, so they are stale.
         let removals = files.chain(torn).chain(given_up.map(|it| &**it)).chain([SIGNERS, PROOFS]);
@@ -83,8 +84,8 @@ impl Transfer {
     }
 
     /// Plans the ledger entries to write: the other side's erasures, and then `new`.
-    pub fn ledger(&self, all: &Inventory, new: Vec<Erasure>) -> Plan<'static> {
-        let ledgers = &all.sides.ledgers;
+    pub fn ledger(&self, inventory: &Inventory, new: Vec<Erasure>) -> Plan<'static> {
+        let ledgers = &inventory.sides.ledgers;
         let mut plan = Plan::default();
         for entry in ledgers.entries_for(self.target, new) {
             match ledgers.stored[self.target.other()].get(entry.number as usize - 1) {

@@ -54,8 +54,17 @@ impl<'a> Writer<'a> {
         let own = &files[target].folder;
         let transaction = (target == Side::Store).then(|| Transaction::begin(own)).transpose()?;
         let folder = transaction.as_ref().map_or(own, |it| &it.staged).at("");
-        let (keys, is_erasing, new_bytes) = Default::default();
-        Ok(Self { files, target, transaction, folder, progress, keys, is_erasing, new_bytes })
+        let keys = HashMap::new();
+        Ok(Self {
+            files,
+            target,
+            transaction,
+            folder,
+            progress,
+            keys,
+            is_erasing: false,
+            new_bytes: 0,
+        })
     }
 
     pub fn apply(&mut self, plan: &Plan) -> io::Result<()> {
@@ -123,7 +132,7 @@ impl<'a> Writer<'a> {
         self.set_aside(log)?;
         let mut old_record = found.snapshot.record(&self.files[self.target].folder)?;
         let record = match log.lines_kept_by(self.target) {
-            _ if log.is_unchanged_in(self.target) && !found.is_unfinished => {
+            _ if log.is_unchanged_in(self.target) && !found.snapshot.lacks_newline() => {
                 self.write_lines(log, log.lines.len(), |_| Ok(()))?
             }
             Some(kept) if self.transaction.is_none() => self.append(log, kept)?,
@@ -217,8 +226,7 @@ impl<'a> Writer<'a> {
     /// Loads an actor's signing key from either side. If neither has it, their lines stay unsigned.
     fn key_of(&mut self, actor: &str) -> io::Result<Option<&SigningKey>> {
         if !self.keys.contains_key(actor) {
-            let Pair([own, copy]) = Pair::try_of(|side| self.files[side].signing_key(actor))?;
-            self.keys.insert(actor.to_owned(), own.or(copy));
+            self.keys.insert(actor.to_owned(), self.files.signing_key(actor)?);
         }
         Ok(self.keys[actor].as_ref())
     }

@@ -48,7 +48,6 @@ impl Process {
             Authenticator::new(&settings.token)?,
             service,
             Capacity::within(1024),
-            metrics,
         ));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = runtime.block_on(async { Listener::bind("127.0.0.1:0") }).unwrap();
