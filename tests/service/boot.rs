@@ -1,9 +1,9 @@
-//! Settings, boot refusals, the demo and the smoke script.
+//! The service checks its settings and its store at boot, and names what it refuses.
 
 use std::{
     fs,
-    io::{BufRead, BufReader},
-    process::{Command, Stdio},
+    os::unix::{fs::PermissionsExt, process::CommandExt},
+    process::Command,
 };
 
 use crate::support::{http::HEALTH, *};
@@ -106,14 +106,6 @@ fn a_second_process_is_refused_and_disturbs_nothing() {
 }
 
 #[test]
-fn a_mistyped_log_level_does_not_silence_the_log() {
-    let w = World::new(false);
-    w.set("RUST_LOG", "warning");
-    w.restarted()[0].try_publish("c", "", &["*"]).refused(403);
-    assert_eq!(w.logged("refused").len(), 1);
-}
-
-#[test]
 fn a_bare_port_listens_on_every_interface() {
     let w = World::new(false);
     w.set("MANGROVE_LISTEN", ":0");
@@ -147,86 +139,44 @@ fn every_variable_in_the_help_is_read_and_no_other_is() {
 }
 
 #[test]
-fn the_demo_ignores_the_environment_and_leaves_nothing() {
-    let w = World::new(false);
-    w.set("MANGROVE_ADMISSION", "off");
-    w.set("TMPDIR", w.scratch.path().to_str().unwrap());
-    assert!(w.run(&["demo"]).ok().ends_with("Every step had the right outcome.\n"));
-    assert_eq!((fs::read_dir(&w.scratch).unwrap().count(), w.proxy.asked()), (0, vec![]));
-}
-
-#[test]
-fn the_demo_can_stay_up_for_the_requests_that_it_prints() {
-    let w = World::new(false);
-    w.set("TMPDIR", w.scratch.path().to_str().unwrap());
-    let mut demo = w.command(&[BINARY, "demo", "--keep"]).stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(demo.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let curls: Vec<_> = lines.by_ref().filter(|line| line.starts_with("curl")).take(3).collect();
-    let replies = curls.iter().map(|curl| {
-        let [_, header, url, body, _] = curl.split('\'').collect::<Vec<_>>()[..] else {
-            panic!("{curl}")
-        };
-        let (address, path) =
-            url.trim_start_matches(" http://").trim_end_matches(" -d ").split_once('/').unwrap();
-        let request = format!(
-            "POST /{path} HTTP/1.1\r\n{header}\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        );
-        Connection::open(address.parse().unwrap())
-            .unwrap()
-            .exchange(request.as_bytes())
-            .unwrap()
-            .status
-    });
-    let statuses: Vec<_> = replies.collect();
-    demo.kill().unwrap();
-    demo.wait().unwrap();
-    assert_eq!(statuses, [200; 3]);
-}
-
-/// Runs the script with busybox as all that it has.
-fn smoke(w: &World, settings: &[(&str, &str)]) -> Ran {
-    let path = std::env::var_os("PATH").unwrap();
-    let mut candidates = std::env::split_paths(&path).map(|dir| dir.join("busybox"));
-    let busybox = candidates.find(|it| it.exists()).expect("busybox must be on the PATH");
-    let _ = std::os::unix::fs::symlink(&busybox, w.beside("wget"));
-    let mut command = Command::new(busybox);
-    command.args(["sh", concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/smoke.sh")]).env_clear();
-    command.env("PATH", w.scratch.path()).env("MANGROVE_URL", format!("http://{}/", w.address()));
-    Ran::from(command.env("MANGROVE_TOKEN", TOKEN).envs(settings.iter().copied()))
-}
-
-const REAL_MEMBERS: [(&str, &str); 4] = [
-    ("MANGROVE_SMOKE_TENANT", "t1"),
-    ("MANGROVE_SMOKE_SUBSCRIPTION", "s1"),
-    ("MANGROVE_SMOKE_SENDER", "alice"),
-    ("MANGROVE_SMOKE_RECIPIENT", "bob"),
-];
-
-#[test]
-#[ignore = "needs busybox"]
-fn the_smoke_script_passes_again_and_again_and_says_what_it_skips() {
-    let w = World::with_defaults(false);
-    w.start();
-    for _ in 0..2 {
-        let alone = smoke(&w, &[]);
-        assert!(alone.ok().ends_with("14 passed, 0 failed, 2 skipped\n"));
-    }
-    assert!(w.proxy.asked().is_empty() && w.log().is_empty());
-    for _ in 0..2 {
-        assert!(smoke(&w, &REAL_MEMBERS).ok().ends_with("21 passed, 0 failed, 0 skipped\n"));
-    }
-}
-
-#[test]
-#[ignore = "needs busybox"]
-fn the_smoke_script_can_fail() {
-    let w = World::new(false);
-    w.set("MANGROVE_ADMISSION", "off");
-    w.start();
-    let no_hold = smoke(&w, &REAL_MEMBERS);
-    no_hold.failed_with("FAIL  the agent cannot read what is held");
-    smoke(&w, &[("MANGROVE_TOKEN", "wrong")]).failed_with("got 401");
+fn what_this_user_cannot_use_is_named_at_boot_with_the_command_that_mends_it() {
+    let w = World::started(false);
+    w.alice().publish_file("c", "a map", &[]);
     w.kill();
-    smoke(&w, &[]).failed_with("got no reply");
+    // Root may use anything, so it runs the binary as nobody.
+    let is_root = rustix::process::getuid().is_root();
+    let binary = w.beside("binary");
+    Ran::from(Command::new("cp").args([BINARY, &binary])).ok();
+    if is_root {
+        Ran::from(Command::new("chown").args(["-R", "65534:65534"]).arg(w.scratch.path())).ok();
+    }
+    let run = |arguments: &[&str]| {
+        let mut command = w.command(&[&[&*binary], arguments].concat());
+        Ran::from(if is_root { command.uid(65534).gid(65534) } else { &mut command })
+    };
+    let chmod = |path: &str, mode| {
+        fs::set_permissions(w.store.join(path), fs::Permissions::from_mode(mode)).unwrap();
+    };
+    let key = World::key_path("mangrove:actor:alice:person");
+    for (path, mode) in [(SHARD, 0o400), (&key, 0), ("log/t1", 0o500), ("blobs", 0), ("control", 0)]
+    {
+        chmod(path, mode);
+        let refusal = run(&[]).failed_with(&format!("{}/{path}", w.store.display()));
+        if mode == 0 && w.store.join(path).is_dir() {
+            assert_all_refuse(&w, run, path);
+        }
+        Ran::from(Command::new("sh").args(["-c", refusal.split('`').nth(1).unwrap()])).ok();
+        run(&["gc"]).ok();
+    }
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_store_that_cannot_be_written_is_refused_with_its_chown() {
+    let w = World::new(false);
+    fs::create_dir(&w.store).unwrap();
+    fs::set_permissions(w.scratch.path(), fs::Permissions::from_mode(0o755)).unwrap();
+    fs::copy(BINARY, w.beside("binary")).unwrap();
+    let chown = format!("chown -R 10001:10001 {}", w.store.display());
+    Ran::from(w.command(&[&w.beside("binary")]).uid(10001).gid(10001)).failed_with(&chown);
 }

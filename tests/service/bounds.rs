@@ -1,13 +1,10 @@
-//! One member can take most of whatever is scarce, and then waits. Everybody else is still served.
+//! One member can take most of whatever is scarce, while everybody else is still served.
 
 use std::{fs, net::Shutdown, process::Command, sync::mpsc, thread, time::Duration};
 
 use serde_json::json;
 
-use crate::{
-    load::{UNDER_128_DESCRIPTORS, assert_busy, drafts, stalled_upload},
-    support::{http::*, *},
-};
+use crate::support::{http::*, *};
 
 #[track_caller]
 fn assert_too_many(what: &str, reply: &Reply) {

@@ -1,32 +1,10 @@
-//! Crowds, stalls, scarce descriptors and shutdown.
+//! The service loses nothing under a crowd of writers, or when descriptors are scarce.
 
-use std::{
-    fs,
-    io::Read,
-    thread,
-    time::{Duration, Instant},
-};
+use std::thread;
 
-use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{http::*, proxy::Quirk, *};
-
-pub const UNDER_128_DESCRIPTORS: [&str; 3] = ["sh", "-c", r#"ulimit -n 128 && exec "$0""#];
-
-pub fn stalled_upload(w: &World) -> Connection {
-    w.sent(&[head("blob", "Content-Length: 9000000\r\n").as_bytes(), &[7; 600_000]].concat())
-}
-
-pub fn drafts(w: &World) -> usize {
-    files_in(&w.store.join("tmp")).len()
-}
-
-#[track_caller]
-pub fn assert_busy(reply: &Reply) {
-    reply.refused(503);
-    assert_eq!(reply.header("retry-after"), Some("1"));
-}
+use crate::support::{http::*, *};
 
 fn thousands_of_shards_work_under_128_descriptors(w: &World) {
     let members = |w: &World| -> Vec<_> {
@@ -96,69 +74,4 @@ fn running_out_of_descriptors_never_reads_as_empty() {
         ("kept".into(), keys)
     );
     alice.publish("c", "", &[&bob.id]);
-}
-
-#[test]
-fn whatever_stalls_is_timed_out_and_holds_up_nobody() {
-    let w = World::started(false);
-    let [alice, bob, ..] = w.people();
-    alice.publish("big", &"x".repeat(2 * MIB), &[]);
-    let file = bob.publish_file("file", vec![0; 10 * MIB], &[]);
-    let started = Instant::now();
-    let mut idle = w.connect();
-    idle.exchange(HEALTH).unwrap();
-    let deaf = [
-        w.sent(&alice.request("timeline", json!({ "reading": "published" })).repeat(20)),
-        w.sent(&bob.request("blob/fetch", json!({ "blob": file.blob })).repeat(4)),
-    ];
-    let mut header = w.sent(&HEALTH[..20]);
-    let mut body = w.sent(head("publish", "Content-Length: 9\r\n").as_bytes());
-    let mut upload = stalled_upload(&w);
-    w.proxy.next(Quirk::Silence);
-    let mut question = w.sent(&alice.request("publish", Caller::note("c", "", &[&bob.id])));
-    eventually("the question", || w.proxy.asked().pop());
-    alice.publish("c", "the same cell and addressee", &[&bob.id]);
-
-    assert_busy(&question.reply().unwrap());
-    body.reply().unwrap().refused(408);
-    upload.reply().unwrap().refused(408);
-    assert_eq!((header.0.read(&mut [0]).unwrap(), drafts(&w)), (0, 0));
-    thread::sleep(Duration::from_secs(19).saturating_sub(started.elapsed()));
-    for mut reader in deaf {
-        assert!(reader.0.read_to_end(&mut Vec::new()).map_or(true, |count| count < 40 * MIB));
-    }
-    assert_eq!(idle.exchange(HEALTH).unwrap().status, 200);
-}
-
-#[test]
-#[ignore = "takes 95 s; scripts/faults.sh runs it"]
-fn an_idle_connection_outlives_the_proxys_90_seconds() {
-    let w = World::started(false);
-    let mut used = w.connect();
-    let mut unused = w.connect();
-    used.exchange(&request("blob", "", b"x")).unwrap().ok();
-    thread::sleep(Duration::from_secs(95));
-    assert_eq!([&mut used, &mut unused].map(|it| it.exchange(HEALTH).unwrap().status), [200, 200]);
-}
-
-#[test]
-fn a_signal_finishes_the_writes_in_flight_and_leaves_no_draft() {
-    let w = World::started(false);
-    let [alice, bob, ..] = w.people();
-    let _upload = stalled_upload(&w);
-    let _idle = w.connect();
-    let mut write = w.connect();
-    w.proxy.next(Quirk::Delay(Duration::from_secs(1)));
-    write.send(&alice.request("publish", Caller::note("c", "", &[&bob.id]))).unwrap();
-    eventually("both to be under way", || w.proxy.asked().pop().filter(|_| drafts(&w) == 1));
-    let signalled = Instant::now();
-    w.signal(Signal::TERM);
-    write.reply().unwrap().ok();
-    assert!(w.exit_status().success() && signalled.elapsed() < Duration::from_secs(10));
-    assert_eq!((drafts(&w), w.log().len()), (0, 1));
-    assert!(!fs::exists(w.store.join("control/socket")).unwrap());
-
-    w.start();
-    w.signal(Signal::INT);
-    assert!(w.exit_status().success());
 }

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use crate::{door::JSON_ROUTES, support::*};
+use crate::support::*;
 
 const SPEC: &str = include_str!("../../.specs/openapi.json");
+
 /// The ids and the digest in the examples.
 const EXAMPLE_POST: [&str; 2] =
     ["mangrove:act:31b1dd597edde87f8f6f1f08", "mangrove:obj:1972a0602be03e6d02e1fa9d"];

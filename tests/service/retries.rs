@@ -1,6 +1,6 @@
 //! `Idempotency-Key`.
 
-use std::{fs, thread};
+use std::{fs, path::Path, thread};
 
 use serde_json::json;
 
@@ -76,9 +76,23 @@ fn a_retry_completes_a_group_post_that_lost_its_accept(w: &World) {
     assert_eq!((texts(bob.claims()), w.log().len()), (vec!["news".into()], 2));
 }
 
+fn the_id_of_a_keyed_write_says_nothing_of_its_text(w: &World) {
+    w.alice().publish("first", "", &[]);
+    back_up(w).ok();
+    let ids = ["1234", "4321"].map(|pin| {
+        w.install(Path::new(&w.beside("copy")));
+        let alice = w.restarted()[0].with_key("k");
+        let id = alice.publish(pin, pin, &[]).id;
+        alice.try_publish(pin, "0000", &[]).refused(409);
+        id
+    });
+    assert_eq!(ids[0], ids[1]);
+}
+
 in_both_modes!(
     every_write_happens_once_also_across_a_restart,
     a_key_belongs_to_one_member_and_one_request,
     racing_repeats_write_once,
     a_retry_completes_a_group_post_that_lost_its_accept,
+    the_id_of_a_keyed_write_says_nothing_of_its_text,
 );

@@ -6,6 +6,7 @@
 mod markers;
 mod meddling;
 mod naive;
+mod operator;
 mod readings;
 mod replacing;
 mod restoring;

@@ -1,7 +1,7 @@
 //! Erasing replaced versions beside a writer changes nobody's claims.
 
 use super::histories;
-use crate::upkeep::{beside, erase};
+use crate::support::*;
 
 #[test]
 fn erasing_replaced_versions_changes_no_claim_and_loses_no_write() {
@@ -19,7 +19,7 @@ fn erasing_replaced_versions_changes_no_claim_and_loses_no_write() {
             let before = claims();
             let writer = w.member("t1", "s1", &format!("writer{round}"));
             let write = |number: usize| Some(writer.publish(&number.to_string(), "", &[]));
-            let written = beside(write, || {
+            let written = while_writing(write, || {
                 erasures += erase(w, &["--replaced-before", "2999-01-01"])
                     .ok()
                     .matches("in the ledger")

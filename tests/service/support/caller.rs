@@ -2,6 +2,7 @@
 
 use std::{io, net::SocketAddr};
 
+use fastrand::Rng;
 use serde_json::{Value, json};
 
 use super::{Connection, Reply, go_escaped, http};
@@ -239,4 +240,11 @@ impl Caller {
     pub fn pending(&self) -> Vec<Value> {
         self.list("pending", json!({ "reading": "pending" }))
     }
+}
+
+/// Characters of every length, in UTF-8 and in both encodings of JSON.
+pub fn awkward_text(random: &mut Rng, most_chars: usize) -> String {
+    let alphabet: Vec<_> = "ab <>&\"\\\n\t\u{1b}é語😀\u{2028}".chars().collect();
+    let alphabet = &alphabet[..random.usize(1..=alphabet.len())];
+    (0..random.usize(..=most_chars)).map(|_| random.choice(alphabet).unwrap()).collect()
 }

@@ -119,3 +119,21 @@ impl Connection {
         }
     }
 }
+
+pub const JSON_ROUTES: [&str; 15] = [
+    "publish",
+    "share",
+    "announce",
+    "react",
+    "dismiss",
+    "admit",
+    "decide",
+    "revoke",
+    "follow",
+    "block",
+    "timeline",
+    "history",
+    "search",
+    "changes",
+    "blob/fetch",
+];
