@@ -4,7 +4,7 @@ use std::{
     collections::VecDeque,
     io::{self, BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, mpsc},
     thread,
     time::Duration,
 };
@@ -17,6 +17,8 @@ pub enum Quirk {
     HangUp,
     Silence,
     Delay(Duration),
+    /// The right answer comes once the sender is dropped.
+    Hold(mpsc::Receiver<()>),
 }
 
 #[derive(Default)]
@@ -60,6 +62,13 @@ impl Proxy {
     pub fn next(&self, quirk: Quirk) {
         self.state.lock().unwrap().quirks.push_back(quirk);
     }
+
+    /// Keeps back the next answer until the result is dropped.
+    pub fn hold_next_answer(&self) -> mpsc::Sender<()> {
+        let (held, release) = mpsc::channel();
+        self.next(Quirk::Hold(release));
+        held
+    }
 }
 
 impl Drop for Proxy {
@@ -100,6 +109,10 @@ fn answer(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             Some(Quirk::Silence) => return stream.read(&mut [0]).map(drop),
             Some(Quirk::Delay(delay)) => {
                 thread::sleep(delay);
+                (200, roll.into_bytes())
+            }
+            Some(Quirk::Hold(release)) => {
+                let _ = release.recv();
                 (200, roll.into_bytes())
             }
             None => (200, roll.into_bytes()),

@@ -1,10 +1,50 @@
 //! `erase` loses no write of the running service, even when it is cut short.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, thread};
 
 use serde_json::json;
 
 use crate::support::*;
+
+/// Erases a post that has a file, and makes two writes and a read of one member overlap the erasure.
+/// Answers with what the command said.
+///
+/// The first write is in flight when the erasure begins, because the proxy keeps its answer back.
+/// The second write and the read arrive after the erasure has read the logs and before it replaces
+/// them. Between those steps it looks whether tenant `t2` names the file, and that log is locked here.
+fn erase_during_writes(w: &World, id: &str, member: &Caller, cells: [&str; 2]) -> String {
+    let ledger = || files_in(&w.store.join("ledger"));
+    let ledger_before = ledger();
+    let claims_before = member.claims();
+    let publish = |cell, to| w.sent(&member.request("publish", Caller::note(cell, "kept", to)));
+
+    let questions = w.proxy.asked().len();
+    let answer = w.proxy.hold_next_answer();
+    let mut in_flight = publish(cells[0], &["mangrove:actor:carol:person"]);
+    eventually("the first write to begin", || w.proxy.asked().get(questions).cloned());
+    let mut command = w.command(&[BINARY, "erase", "--reason", "r", "--post", id]);
+    let erasing = thread::spawn(move || Ran::from(&mut command));
+    eventually("the erasure to begin", || {
+        fs::File::open(w.store.join("logs.lock")).unwrap().try_lock_shared().err()
+    });
+    wait_until_idle(w.pid());
+    assert!(ledger() == ledger_before, "the erasure did not wait for the write in flight");
+
+    let other_log = fs::File::open(w.store.join("log/t2/s1.jsonl")).unwrap();
+    other_log.lock().unwrap();
+    drop(answer);
+    in_flight.reply().unwrap().ok();
+    wait_until_idle(w.pid());
+    let mut arriving = publish(cells[1], &[]);
+    assert_eq!(member.claims(), claims_before);
+    wait_until_idle(w.pid());
+    assert!(ledger() == ledger_before, "the erasure ended before the second write and the read");
+    assert!(arriving.is_silent(), "the second write did not wait for the erasure");
+
+    drop(other_log);
+    arriving.reply().unwrap().ok();
+    erasing.join().unwrap().ok()
+}
 
 fn a_live_erasure_loses_no_write_and_reaches_the_backup(w: &World) {
     w.set("MANGROVE_BACKUP_DIR", &w.beside("copy"));
@@ -21,13 +61,15 @@ fn a_live_erasure_loses_no_write_and_reaches_the_backup(w: &World) {
     let written = while_writing(write, || {
         for secret in &secrets {
             w.run(&["backup"]).ok();
-            assert!(erase(w, &["--post", &secret.object_id]).ok().contains("has every erasure"));
+            let [first, second] = [1, 2].map(|number| format!("{}{number}", secret.cell));
+            let said = erase_during_writes(w, &secret.object_id, bob, [&first, &second]);
+            assert!(said.contains("has every erasure"));
         }
     });
     assert!(bob.search(json!({ "query": SECRET })).is_empty());
     assert_eq!(
         (bob.published().len(), texts(bob.claims())),
-        (written.len(), vec!["revoked".to_owned(); 4])
+        (written.len() + 2 * secrets.len(), vec!["revoked".to_owned(); 4])
     );
     assert!(
         files_holding(w.scratch.path(), SECRET).is_empty()
@@ -40,14 +82,17 @@ fn a_live_erasure_loses_no_write_and_reaches_the_backup(w: &World) {
 
 fn a_claim_that_is_being_rewritten_is_erased_up_to_one_moment(w: &World) {
     let alice = &w.alice();
-    let first = alice.publish("c", "0", &[]);
+    w.member("t2", "s1", "bob").publish("other", "other", &[]);
+    let first = alice.publish_file("c", "0", &[]);
     let rewrite = |number: usize| Some(alice.publish("c", &(number + 1).to_string(), &[]));
-    let written = while_writing(rewrite, || drop(erase(w, &["--post", &first.id]).ok()));
+    let written =
+        while_writing(rewrite, || drop(erase_during_writes(w, &first.id, alice, ["c"; 2])));
     let kept = w.log().iter().filter(|it| it["object"]["cell"] == "c").count();
     let log = w.log();
-    assert_eq!(log.len(), written.len() + 2);
+    // The other lines are the first version, the tombstone, and the two writes that overlap.
+    assert_eq!(log.len(), written.len() + 4);
     assert_eq!(log[log.len() - kept - 1]["type"], "Delete");
-    assert!(kept == 0 || log[log.len() - kept]["type"] == "Create");
+    assert!(kept > 0 && log[log.len() - kept]["type"] == "Create");
 }
 
 fn a_kill_during_a_live_erasure_loses_nothing(w: &World) {
