@@ -1,6 +1,6 @@
 //! One member can take most of whatever is scarce, while everybody else is still served.
 
-use std::{fs, net::Shutdown, process::Command, sync::mpsc, thread, time::Duration};
+use std::{fs, net::Shutdown, process::Command, sync::mpsc, thread};
 
 use serde_json::json;
 
@@ -16,19 +16,17 @@ fn assert_too_many(what: &str, reply: &Reply) {
 fn assert_others_go_first(w: &World, request: &[u8], count: usize, other: impl Fn() -> Reply) {
     let crowd: Vec<_> = (0..count).map(|_| w.sent(request)).collect();
     let answered = || crowd.iter().filter(|it| !it.is_silent()).count();
-    eventually("the crowd to take all that it can", || {
-        let before = answered();
-        thread::sleep(Duration::from_millis(500));
-        (2 * before > count && answered() == before).then_some(())
-    });
+    eventually("most of the crowd to be answered", || (2 * answered() > count).then_some(()));
+    wait_until_idle(w.pid());
     assert_eq!(other().status, 200);
     let mut waiting: Vec<_> = crowd.into_iter().map(|it| (it.is_silent(), it)).collect();
     let last = waiting.iter().rposition(|(is_silent, _)| *is_silent).expect("none had to wait");
     let (_, mut last) = waiting.swap_remove(last);
 
-    // It has time to be taken for one that has hung up, and must not be.
+    // The service sends one byte to find out whether the client has hung up, and must see that it has not.
     last.0.get_ref().shutdown(Shutdown::Write).unwrap();
-    thread::sleep(Duration::from_millis(200));
+    eventually("that byte", || (!last.is_silent()).then_some(()));
+    wait_until_idle(w.pid());
     drop(waiting);
     assert_eq!(last.reply().unwrap().status, 200);
 }
@@ -119,8 +117,9 @@ fn writes_that_a_stuck_disk_holds_are_refused_in_the_end_and_leave_room() {
 #[test]
 fn a_slow_proxy_holds_up_only_the_tenant_that_it_is_slow_for() {
     let w = World::new(false);
+    w.set("MANGROVE_METRICS_LISTEN", "127.0.0.1:0");
     w.start_under(&UNDER_128_DESCRIPTORS);
-    w.proxy.state.lock().unwrap().slow_tenant = Some(("t1", Duration::from_secs(9)));
+    w.proxy.state.lock().unwrap().silent_tenant = Some("t1");
     let [alice, bob, ..] = w.people();
     let publish = alice.request("publish", Caller::note("c", "", &[&bob.id]));
     let mut crowd: Vec<_> = (0..80).map(|_| w.sent(&publish)).collect();
@@ -130,7 +129,9 @@ fn a_slow_proxy_holds_up_only_the_tenant_that_it_is_slow_for() {
 
     w.member("t2", "s1", "alice").publish("c", "", &[&bob.id]);
     bob.publish("c", "", &[]);
-    assert_eq!(w.log().len(), 1, "the others waited for the slow answers");
+    assert_eq!(w.log().len(), 1);
+    let timed_out = metric(&w.metrics(), "membership_failures_total");
+    assert_eq!(timed_out, 0.0, "the others waited until the slow questions were given up");
 }
 
 #[cfg(target_os = "linux")]
@@ -148,14 +149,10 @@ fn a_read_stops_when_its_caller_has_gone() {
     let notes_read = |leave: fn(Connection)| {
         let before = bytes_read();
         let connection = w.sent(&query);
-        let mut last = 0;
         eventually("the read to begin", || (bytes_read() > before + 100_000).then_some(()));
         leave(connection);
-        while last != bytes_read() {
-            last = bytes_read();
-            thread::sleep(Duration::from_millis(400));
-        }
-        (last - before) / text.len()
+        wait_until_idle(w.pid());
+        (bytes_read() - before) / text.len()
     };
     assert!(notes_read(|mut connection| drop(connection.reply().unwrap().ok())) >= 24);
     for leave in [drop, Connection::reset] {

@@ -1,23 +1,25 @@
 //! A client that hangs up cancels no write, and one that only stops sending gets its reply.
 
-use std::{net::Shutdown, time::Duration};
+use std::net::Shutdown;
 
 use serde_json::json;
 
-use crate::support::{proxy::Quirk, *};
+use crate::support::*;
 
 fn a_client_that_hangs_up_cancels_nothing(w: &World) {
     let [alice, bob, ..] = w.people();
     let request =
         |cell: usize, to| alice.request("publish", Caller::note(&cell.to_string(), "x", to));
 
-    // The question shows that the write has begun, and the delay keeps it from having ended.
-    w.proxy.next(Quirk::Delay(Duration::from_millis(300)));
+    // The question shows that the write has begun, and the held answer keeps it from having ended.
+    let answer = w.proxy.hold_next_answer();
     let to = [&*bob.id];
     let mut connection = w.connect();
     connection.send(&request(0, &to)).unwrap();
     eventually("the question", || w.proxy.asked().pop());
     connection.reset();
+    wait_until_idle(w.pid());
+    drop(answer);
     eventually("the write to finish", || bob.held().pop());
 
     // These go at any moment of their writes, and every other one is a byte short.

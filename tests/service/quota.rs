@@ -178,21 +178,14 @@ fn the_disks_reserve_is_kept_for_writes_that_narrow() {
             let blocks = disk.f_bavail - disk.f_blocks * percent / 100;
             fs::write(ballast, vec![1; (blocks * disk.f_frsize) as usize]).unwrap();
         };
-        let await_status = |status: u16| {
-            let publish = || alice.call("publish", Caller::note("c", "", &[]));
-            eventually("the free space to be noticed", || {
-                std::thread::sleep(std::time::Duration::from_millis(100));
-                (publish().status == status).then_some(())
-            });
-        };
         leave_percent(4);
-        await_status(507);
+        wait_for_publish_status(&w, 507);
         w.post("blob", "x").refused(507);
         narrow();
 
         // One large write must not eat the reserve either.
         leave_percent(8);
-        await_status(200);
+        wait_for_publish_status(&w, 200);
         let large = "x".repeat(2 * MIB * 5 / 100);
         alice.try_publish("c", &large, &[]).refused(507);
         w.post("blob", &large).refused(507);

@@ -4,27 +4,31 @@ use std::{
     fs,
     io::{BufRead, BufReader},
     process::Stdio,
-    time::{Duration, Instant},
 };
 
 use rustix::process::Signal;
 
-use crate::support::{proxy::Quirk, *};
+use crate::support::*;
 
 #[test]
 fn a_signal_finishes_the_writes_in_flight_and_leaves_no_draft() {
     let w = World::started(false);
     let [alice, bob, ..] = w.people();
-    let _upload = stalled_upload(&w);
+    let mut upload = stalled_upload(&w);
     let _idle = w.connect();
     let mut write = w.connect();
-    w.proxy.next(Quirk::Delay(Duration::from_secs(1)));
+    let answer = w.proxy.hold_next_answer();
     write.send(&alice.request("publish", Caller::note("c", "", &[&bob.id]))).unwrap();
     eventually("both to be under way", || w.proxy.asked().pop().filter(|_| drafts(&w) == 1));
-    let signalled = Instant::now();
     w.signal(Signal::TERM);
+    eventually("the shutdown to begin", || w.logged("shutting down").pop());
+    wait_until_idle(w.pid());
+    // From this byte on, the upload may be silent for as long as a whole shutdown may take.
+    upload.send(&[7]).unwrap();
+    drop(answer);
     write.reply().unwrap().ok();
-    assert!(w.exit_status().success() && signalled.elapsed() < Duration::from_secs(10));
+    assert!(w.exit_status().success());
+    assert!(upload.reply().is_err(), "the shutdown waited for the upload to time out");
     assert_eq!((drafts(&w), w.log().len()), (0, 1));
     assert!(!fs::exists(w.store.join("control/socket")).unwrap());
 

@@ -1,10 +1,6 @@
 //! Whatever stalls is timed out, and an idle connection is kept.
 
-use std::{
-    io::Read,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{io::Read, thread, time::Duration};
 
 use serde_json::json;
 
@@ -12,11 +8,11 @@ use crate::support::{http::*, proxy::Quirk, *};
 
 #[test]
 fn whatever_stalls_is_timed_out_and_holds_up_nobody() {
-    let w = World::started(false);
-    let [alice, bob, ..] = w.people();
+    let w = World::new(false);
+    w.set("RUST_LOG", "debug");
+    let [alice, bob, ..] = w.restarted();
     alice.publish("big", &"x".repeat(2 * MIB), &[]);
     let file = bob.publish_file("file", vec![0; 10 * MIB], &[]);
-    let started = Instant::now();
     let mut idle = w.connect();
     idle.exchange(HEALTH).unwrap();
     let deaf = [
@@ -35,7 +31,11 @@ fn whatever_stalls_is_timed_out_and_holds_up_nobody() {
     body.reply().unwrap().refused(408);
     upload.reply().unwrap().refused(408);
     assert_eq!((header.0.read(&mut [0]).unwrap(), drafts(&w)), (0, 0));
-    thread::sleep(Duration::from_secs(19).saturating_sub(started.elapsed()));
+    // To read from these sockets would end their stall, so the log tells when they have been closed.
+    eventually("the readers to be cut off", || {
+        let closed = w.logged("closed a silent connection");
+        (closed.iter().filter(|it| it["phase"] == "Blocked").count() == deaf.len()).then_some(())
+    });
     for mut reader in deaf {
         assert!(reader.0.read_to_end(&mut Vec::new()).map_or(true, |count| count < 40 * MIB));
     }

@@ -1,6 +1,6 @@
 //! The running service notices when somebody changes a log under it.
 
-use std::{fs, thread, time::Duration};
+use std::{fs, path::Path};
 
 use serde_json::json;
 
@@ -13,8 +13,13 @@ fn three_lines(w: &World) -> [String; 3] {
         author.publish(cell, text, &[]);
     }
     assert_eq!(texts(alice.published()), ["one", "two"]);
-    // A file's times have the grain of the kernel's tick.
-    thread::sleep(Duration::from_millis(20));
+    // A file's times have the grain of the kernel's tick, and an edit must get a later time.
+    let modified = |path: &Path| fs::metadata(path).unwrap().modified().unwrap();
+    let probe = w.scratch.path().join("probe");
+    eventually("the next tick", || {
+        fs::write(&probe, "x").unwrap();
+        (modified(&probe) > modified(&w.store.join(SHARD))).then_some(())
+    });
     let log = fs::read_to_string(w.store.join(SHARD)).unwrap();
     log.split_inclusive('\n').map(String::from).collect::<Vec<_>>().try_into().unwrap()
 }

@@ -1,5 +1,10 @@
 //! These helpers run the operator's commands, and read their answers.
 
+use std::{
+    io::{BufRead, BufReader},
+    os::unix::net::UnixStream,
+};
+
 use serde_json::{Value, json};
 
 use super::*;
@@ -39,6 +44,13 @@ pub fn keygen(w: &World, name: &str) -> String {
 
 pub fn verify_against(w: &World, backup: &str) -> Ran {
     w.run(&["verify", "--against", &w.beside(&format!("{backup}/manifest.json"))])
+}
+
+pub fn control_reply(socket: UnixStream) -> Value {
+    let mut reply = String::new();
+    BufReader::new(socket).read_line(&mut reply).unwrap();
+    assert!(reply.ends_with('\n') && reply.len() <= 64 << 10);
+    serde_json::from_str(&reply).unwrap()
 }
 
 pub fn error_code(reply: &Value) -> &str {

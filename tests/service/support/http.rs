@@ -3,6 +3,7 @@
 use std::{
     io::{self, BufRead, BufReader, Read, Write},
     net::{SocketAddr, TcpStream},
+    os::fd::AsFd,
     time::Duration,
 };
 
@@ -62,6 +63,12 @@ pub fn request(route: &str, headers: &str, body: &[u8]) -> Vec<u8> {
 
 pub const HEALTH: &[u8] = b"GET /healthz HTTP/1.1\r\nHost: m\r\n\r\n";
 
+/// Whether nothing has come yet.
+pub fn is_silent(socket: impl AsFd) -> bool {
+    let flags = RecvFlags::PEEK | RecvFlags::DONTWAIT;
+    recv(socket, &mut [0], flags).is_err_and(|error| error == Errno::AGAIN)
+}
+
 pub struct Connection(pub BufReader<TcpStream>);
 
 impl Connection {
@@ -76,10 +83,8 @@ impl Connection {
         self.0.get_mut().write_all(bytes)
     }
 
-    /// Whether nothing has come yet.
     pub fn is_silent(&self) -> bool {
-        let flags = RecvFlags::PEEK | RecvFlags::DONTWAIT;
-        recv(self.0.get_ref(), &mut [0], flags).is_err_and(|error| error == Errno::AGAIN)
+        is_silent(self.0.get_ref())
     }
 
     /// Hangs up so that the other end can tell. A plain close looks like a half-close to it.

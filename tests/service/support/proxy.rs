@@ -33,6 +33,8 @@ pub struct State {
     pub quirks: VecDeque<Quirk>,
     /// Every question about this tenant is answered so late.
     pub slow_tenant: Option<(&'static str, Duration)>,
+    /// No question about this tenant is answered.
+    pub silent_tenant: Option<&'static str>,
 }
 
 pub struct Proxy {
@@ -96,12 +98,13 @@ fn answer(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
                 asked.push(head.clone());
                 state.ports.push(port);
             }
-            let slow =
-                state.slow_tenant.filter(|(it, _)| head.contains(&format!("tenant_id={it}&")));
-            (
-                slow.map(|(_, delay)| Quirk::Delay(delay)).or_else(|| state.quirks.pop_front()),
-                json!({ "accIds": state.accounts, "members": [] }).to_string(),
-            )
+            let is_about = |tenant: &str| head.contains(&format!("tenant_id={tenant}&"));
+            let quirk = match (state.silent_tenant, state.slow_tenant) {
+                (Some(tenant), _) if is_about(tenant) => Some(Quirk::Silence),
+                (_, Some((tenant, delay))) if is_about(tenant) => Some(Quirk::Delay(delay)),
+                _ => state.quirks.pop_front(),
+            };
+            (quirk, json!({ "accIds": state.accounts, "members": [] }).to_string())
         };
         let (status, body) = match quirk {
             Some(Quirk::Reply(status, body)) => (status, body),

@@ -4,7 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
     fs,
-    io::{BufRead, BufReader, Write},
+    io::Write,
     net::SocketAddr,
     os::unix::net::UnixStream,
     path::{Path, PathBuf},
@@ -250,14 +250,15 @@ impl World {
         scrape(&self.logged("serving")[0])
     }
 
-    pub fn control_line(&self, line: impl AsRef<[u8]>) -> Value {
+    pub fn send_control_line(&self, line: impl AsRef<[u8]>) -> UnixStream {
         let mut socket = UnixStream::connect(self.store.join("control/socket")).unwrap();
         socket.write_all(line.as_ref()).unwrap();
         socket.shutdown(std::net::Shutdown::Write).unwrap();
-        let mut reply = String::new();
-        BufReader::new(socket).read_line(&mut reply).unwrap();
-        assert!(reply.ends_with('\n') && reply.len() <= 64 << 10);
-        serde_json::from_str(&reply).unwrap()
+        socket
+    }
+
+    pub fn control_line(&self, line: impl AsRef<[u8]>) -> Value {
+        control_reply(self.send_control_line(line))
     }
 
     /// With a fresh id, unless `fields` has one.

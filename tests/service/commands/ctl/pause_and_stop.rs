@@ -1,17 +1,23 @@
 //! `ctl pause`, `resume` and `stop` work through markers that outlive the process.
 
-use std::{fs, os::unix::fs::symlink, thread, time::Duration};
+use std::{fs, os::unix::fs::symlink, thread};
 
 use serde_json::json;
 
-use crate::support::{proxy::Quirk, *};
+use crate::support::*;
 
 fn a_pause_waits_for_writes_in_flight_and_outlives_a_restart(w: &World) {
     let [alice, bob, ..] = w.people();
-    w.proxy.next(Quirk::Delay(Duration::from_millis(500)));
+    let answer = w.proxy.hold_next_answer();
     let in_flight = thread::spawn(move || alice.publish("c", "in flight", &[&bob.id]));
     eventually("the write to begin", || w.proxy.asked().pop());
-    assert_eq!(w.control("pause", json!({}))["result"]["paused"], true);
+    let pause =
+        w.send_control_line(format!("{}\n", json!({ "schema": 1, "id": "a", "op": "pause" })));
+    eventually("the pause to begin", || w.store.join("control/PAUSE").exists().then_some(()));
+    wait_until_idle(w.pid());
+    assert!(http::is_silent(&pause), "the pause did not wait for the write");
+    drop(answer);
+    assert_eq!(control_reply(pause)["result"]["paused"], true);
     assert_eq!(w.log(), [in_flight.join().unwrap().activity]);
     for _ in 0..2 {
         for reply in [w.alice().try_publish("c", "", &[]), w.post("blob", "x")] {
