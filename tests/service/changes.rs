@@ -1,4 +1,4 @@
-//! `changes`. The random histories check its main promise.
+//! These are the tests of `changes`, whose main promise the random histories check.
 
 use std::fs;
 

@@ -6,6 +6,12 @@ use serde_json::json;
 
 use crate::support::*;
 
+fn rewrite_log(w: &World, lines: &[String]) {
+    w.kill();
+    let lines = lines.iter().flat_map(|line| [w.stored(SHARD, line), vec![b'\n']]);
+    fs::write(w.store.join(SHARD), lines.collect::<Vec<_>>().concat()).unwrap();
+}
+
 fn verify_names_each_fault(w: &World) {
     let [alice, bob, carol, _] = w.people();
     alice.publish("a", "signed", &[]);

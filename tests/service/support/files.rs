@@ -69,12 +69,6 @@ pub fn edit_line(w: &World, at: usize, edit: impl FnOnce(&mut Vec<u8>)) {
     fs::write(w.store.join(SHARD), lines.join(&b'\n')).unwrap();
 }
 
-pub fn rewrite_log(w: &World, lines: &[String]) {
-    w.kill();
-    let lines = lines.iter().flat_map(|line| [w.stored(SHARD, line), vec![b'\n']]);
-    fs::write(w.store.join(SHARD), lines.collect::<Vec<_>>().concat()).unwrap();
-}
-
 /// The files that hold any of the texts. It unseals the store to look, and seals it again.
 pub fn traces(w: &World, texts: &[&str]) -> Vec<String> {
     w.is_sealed.then(|| w.run(&["unseal"]).ok());
