@@ -2,6 +2,7 @@
 
 use std::{fs, net::Shutdown, process::Command, sync::mpsc, thread};
 
+use rustix::net::sockopt::set_socket_recv_buffer_size;
 use serde_json::json;
 
 use crate::support::{http::*, *};
@@ -14,7 +15,14 @@ fn assert_too_many(what: &str, reply: &Reply) {
 
 /// Sends a request `count` times and takes no reply, so that each reply keeps its place.
 fn assert_others_go_first(w: &World, request: &[u8], count: usize, other: impl Fn() -> Reply) {
-    let crowd: Vec<_> = (0..count).map(|_| w.sent(request)).collect();
+    let send = |_| {
+        let mut connection = w.connect();
+        // With its usual buffers, the kernel has just enough room to take a whole page for the client.
+        set_socket_recv_buffer_size(connection.0.get_ref(), 32 << 10).unwrap();
+        connection.send(request).unwrap();
+        connection
+    };
+    let crowd: Vec<_> = (0..count).map(send).collect();
     let answered = || crowd.iter().filter(|it| !it.is_silent()).count();
     eventually("most of the crowd to be answered", || (2 * answered() > count).then_some(()));
     wait_until_idle(w.pid());
