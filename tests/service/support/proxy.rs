@@ -4,7 +4,7 @@ use std::{
     collections::VecDeque,
     io::{self, BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, mpsc},
     thread,
     time::Duration,
 };
@@ -17,6 +17,8 @@ pub enum Quirk {
     HangUp,
     Silence,
     Delay(Duration),
+    /// The right answer comes once the sender is dropped.
+    Hold(mpsc::Receiver<()>),
 }
 
 #[derive(Default)]
@@ -31,6 +33,8 @@ pub struct State {
     pub quirks: VecDeque<Quirk>,
     /// Every question about this tenant is answered so late.
     pub slow_tenant: Option<(&'static str, Duration)>,
+    /// No question about this tenant is answered.
+    pub silent_tenant: Option<&'static str>,
 }
 
 pub struct Proxy {
@@ -60,6 +64,13 @@ impl Proxy {
     pub fn next(&self, quirk: Quirk) {
         self.state.lock().unwrap().quirks.push_back(quirk);
     }
+
+    /// Keeps back the next answer until the result is dropped.
+    pub fn hold_next_answer(&self) -> mpsc::Sender<()> {
+        let (held, release) = mpsc::channel();
+        self.next(Quirk::Hold(release));
+        held
+    }
 }
 
 impl Drop for Proxy {
@@ -87,12 +98,13 @@ fn answer(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
                 asked.push(head.clone());
                 state.ports.push(port);
             }
-            let slow =
-                state.slow_tenant.filter(|(it, _)| head.contains(&format!("tenant_id={it}&")));
-            (
-                slow.map(|(_, delay)| Quirk::Delay(delay)).or_else(|| state.quirks.pop_front()),
-                json!({ "accIds": state.accounts, "members": [] }).to_string(),
-            )
+            let is_about = |tenant: &str| head.contains(&format!("tenant_id={tenant}&"));
+            let quirk = match (state.silent_tenant, state.slow_tenant) {
+                (Some(tenant), _) if is_about(tenant) => Some(Quirk::Silence),
+                (_, Some((tenant, delay))) if is_about(tenant) => Some(Quirk::Delay(delay)),
+                _ => state.quirks.pop_front(),
+            };
+            (quirk, json!({ "accIds": state.accounts, "members": [] }).to_string())
         };
         let (status, body) = match quirk {
             Some(Quirk::Reply(status, body)) => (status, body),
@@ -100,6 +112,10 @@ fn answer(stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
             Some(Quirk::Silence) => return stream.read(&mut [0]).map(drop),
             Some(Quirk::Delay(delay)) => {
                 thread::sleep(delay);
+                (200, roll.into_bytes())
+            }
+            Some(Quirk::Hold(release)) => {
+                let _ = release.recv();
                 (200, roll.into_bytes())
             }
             None => (200, roll.into_bytes()),
