@@ -133,10 +133,12 @@ fn no_two_files_import_each_other() {
     read_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src"), Vec::new(), &mut files);
     let mut uses = BTreeSet::new();
     for (module, source) in &files {
-        let words = source.split(|c: char| !c.is_alphanumeric() && c != '_').counts();
-        // A name that stands only once is re-exported, and not used.
-        let is_used = |path: &ModulePath| words.get(path.last().unwrap().as_str()) > Some(&1);
-        for path in used_paths(module, source).into_iter().filter(is_used) {
+        // A name that stands only among the `use` statements is re-exported, and not used.
+        let source = source.replace("\npub use ", "\nuse ");
+        let (_, body) = source.rsplit("\nuse ").next().unwrap().split_once(';').unwrap_or_default();
+        let words: BTreeSet<_> = body.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
+        let is_used = |path: &ModulePath| words.contains(path.last().unwrap().as_str());
+        for path in used_paths(module, &source).into_iter().filter(is_used) {
             uses.insert((module.clone(), home_of(&path, &files)));
         }
     }

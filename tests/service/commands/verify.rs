@@ -155,7 +155,40 @@ fn only_an_old_copy_can_vouch_for_a_log_that_was_erased_from(w: &World) {
     w.run(&["backup", &w.beside("new")]).failed_with("an erasure that the store lacks");
 }
 
+fn verify_notes_what_the_go_service_cannot_read_and_restore_mends_it(w: &World) {
+    type Edit = fn(&mut Vec<u8>);
+    let cases: [(Edit, &str); 4] = [
+        (|log| log.extend(br#"{"id":"mangr"#), ":3: note: unfinished"),
+        (|log| log.extend(b"\0\0\0\0}\n"), ":3: note: is a hole"),
+        (
+            |log| drop(log.splice(..0, "\u{feff}".bytes())),
+            ":1: note: begins with a byte order mark",
+        ),
+        (|log| _ = log.pop(), ":2: note: lacks its newline"),
+    ];
+    let copy = w.beside("backup");
+    w.alice().publish("a", "first", &[]);
+    w.alice().publish("b", "second", &[]);
+    w.kill();
+    let clean = fs::read(w.store.join(SHARD)).unwrap();
+    for (edit, note) in cases {
+        for mend in [&["restore", &copy][..], &["restore", "--drop-damaged"]] {
+            edit_file(w, SHARD, edit);
+            w.run(&["backup", &copy]).ok();
+            let said = w.run(&["verify"]).ok();
+            assert!(said.contains(&format!("{SHARD}{note}")), "{note} in {said}");
+            assert!(said.contains("run `restore` before you go back"), "{said}");
+            w.run(mend).ok();
+            assert_eq!(fs::read(w.store.join(SHARD)).unwrap(), clean, "{note}");
+            assert!(!w.run(&["verify"]).ok().contains("note"));
+            verify_against(w, "backup").ok();
+        }
+    }
+    assert_eq!(texts(w.restarted()[0].published()), ["first", "second"]);
+}
+
 in_both_modes!(
+    verify_notes_what_the_go_service_cannot_read_and_restore_mends_it,
     verify_names_each_fault,
     a_removed_line_is_found_and_never_overwrites_the_backup,
     every_older_manifest_passes_and_any_other_change_fails,

@@ -76,3 +76,18 @@ fn a_damaged_blob_spares_its_copy_and_does_not_stop_the_backup() {
     w.install(copy.path());
     assert!(w.run(&["verify"]).ok().starts_with("0 faults in 2 activities"));
 }
+
+#[test]
+fn a_tenant_that_cannot_be_listed_stays_in_the_manifest() {
+    let w = World::started(false);
+    let backup = ["backup", &w.beside("copy")];
+    w.alice().publish("a", "", &[]);
+    w.member("t2", "s1", "bob").publish("a", "", &[]);
+    w.run(&backup).ok();
+    // Telling a log from a copy beside it takes reading, and this one cannot be read.
+    fs::write(w.store.join("log/t2/s2.jsonl"), "x\n").unwrap();
+    fs::create_dir(w.store.join("log/t2/s3.jsonl")).unwrap();
+    w.run(&backup).failed_with("t2");
+    let manifest = fs::read_to_string(w.beside("copy/manifest.json")).unwrap();
+    assert!(manifest.contains(SHARD) && manifest.contains("log/t2/s1.jsonl"), "{manifest}");
+}

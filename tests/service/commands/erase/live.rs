@@ -123,7 +123,16 @@ fn a_kill_during_a_live_erasure_loses_nothing(w: &World) {
     w.run(&["verify"]).ok();
 }
 
+fn newcomers_can_write_after_a_live_erasure_of_a_tenant(w: &World) {
+    w.alice().publish("a", "", &[]);
+    // Bob's first write looks for earlier lines of his in every other tenant, and leaves this one.
+    w.restarted()[1].publish("a", "", &[]);
+    erase(w, &["--tenant", "t1"]).ok();
+    w.member("t2", "s1", "carol").publish("a", "", &[]);
+}
+
 in_both_modes!(
+    newcomers_can_write_after_a_live_erasure_of_a_tenant,
     a_live_erasure_loses_no_write_and_reaches_the_backup,
     a_claim_that_is_being_rewritten_is_erased_up_to_one_moment,
     a_kill_during_a_live_erasure_loses_nothing,
