@@ -5,7 +5,7 @@ mod parse;
 pub mod reply;
 pub mod routes;
 
-use std::{error::Error as _, sync::Arc, time::Instant};
+use std::{error::Error as _, io, sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use hyper::{Method, http::request::Parts};
@@ -24,7 +24,7 @@ use crate::{
         Service,
         write::{Chunks, Retry},
     },
-    sync::{Budget, Finishing, Permit, Requester},
+    sync::{Budget, Permit, Requester},
 };
 use reply::Reply;
 use routes::{Call, ReadRequest, Route};
@@ -115,7 +115,8 @@ impl Api {
         }
     }
 
-    /// A client that hangs up cancels nothing. `permits` pay for the request and its reply.
+    /// It runs in a task of its own, so that a client who hangs up cancels nothing.
+    /// `permits` pay for the request and its reply.
     async fn write(
         &self,
         route: Route,
@@ -125,12 +126,12 @@ impl Api {
         permits: [Permit; 2],
     ) -> Result<Reply> {
         let service = self.service.clone();
-        let writing = Finishing::new(async move {
+        let writing = tokio::spawn(async move {
             let written = service.write(caller, command, retry).await?;
             let body = reply::written(route.name, &written).into();
             Ok(reply::json(Outbound::holding(vec![body], permits)))
         });
-        writing.await?
+        writing.await.map_err(io::Error::other)?
     }
 
     async fn upload(&self, body: &mut Inbound) -> Result<Reply> {

@@ -35,7 +35,7 @@ impl Task<'_> {
         if named.is_none() && !is_new {
             self.site.present_backup()?;
         }
-        let (summary, _) = self.back_up(dir, &Scope::default())?;
+        let (summary, _) = self.write_backup(dir, &Scope::default())?;
         // The store may be mounted read-only. The service's next boot then notes the backup.
         if let Err(error) = self.site.note_backup(dir, self.report.faults() == 0) {
             self.report.note("backups", 0, format!("the metrics will not show this one: {error}"));
@@ -44,12 +44,12 @@ impl Task<'_> {
     }
 
     /// Returns the summary, and whether the copy is sure to hold nothing that the store erased.
-    pub(super) fn back_up(&self, dir: &Folder, scope: &Scope) -> io::Result<(String, bool)> {
+    pub(super) fn write_backup(&self, dir: &Folder, scope: &Scope) -> io::Result<(String, bool)> {
         let _lease = self.take_lease(dir)?;
         let format = Format::read(&self.files.folder)?;
         let copy = self.files.at(dir);
         require_same_format(dir, &format)?;
-        let sides = self.beside(&copy)?;
+        let sides = self.with_backup(&copy)?;
         let ids = scope.tenants.clone().map_or_else(|| sides.tenant_ids(), Ok)?;
         let (mut inventory, tenants) = Inventory::take(sides, &ids)?;
         if let Some(difference) = inventory.actors.difference() {
@@ -140,7 +140,7 @@ impl<'a> Planner<'a> {
         }
         let keeps_loss = self.scope.on_loss == OnLoss::Keep;
         log.lines.retain(|it| !it.is_lost() || it.is_known_to(Backup) && keeps_loss);
-        if !self.inventory.has_key && (only_in_copy > 0 || log.lines_kept_by(Backup).is_none()) {
+        if !self.inventory.has_key && (only_in_copy > 0 || log.prefix_len(Backup).is_none()) {
             return self.leave_undone(&path, 0, NEEDS_THE_KEY);
         } else if let Some(line) = log.lines.iter().find(|it| it.is_lost()) {
             self.leave_undone(&path, line.number, "is lost on both sides; run `restore`");

@@ -86,8 +86,8 @@ impl Site {
             }
             let progress = Progress::default();
             let lead = Task::new(self, files.at(&files.folder), &progress)
-                .beside(&copy)?
-                .backups_lead()?;
+                .with_backup(&copy)?
+                .first_only_in_backup()?;
             // A full disk must not stop the boot.
             let _ = lead.is_none().then(|| self.note_backup(&copy.folder, false));
             io::Result::Ok(lead)
@@ -109,7 +109,7 @@ impl Site {
 
 impl Sides<'_> {
     /// Names an erasure or an unerased line that the backup has and the store never had, if any.
-    pub(super) fn backups_lead(&mut self) -> io::Result<Option<String>> {
+    pub(super) fn first_only_in_backup(&mut self) -> io::Result<Option<String>> {
         let damaged = self.ledgers.damaged(Store).count();
         if let Some(erasure) = self.ledgers.lacking(Store).nth(damaged) {
             return Ok(Some(format!("the erasure at {}", erasure.at)));

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// The age at which an unused upload is removed. No publish comes this long after its upload.
-const OLD: Duration = Duration::from_secs(3600);
+const UPLOAD_EXPIRY: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Sweep {
@@ -36,7 +36,7 @@ impl Sweep {
 }
 
 pub fn is_old(stat: &Stat) -> bool {
-    stat.modified < SystemTime::now() - OLD
+    stat.modified < SystemTime::now() - UPLOAD_EXPIRY
 }
 
 /// Whether `path` looks like a partial upload that another implementation left among the blobs.

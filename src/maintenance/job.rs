@@ -54,7 +54,7 @@ impl Site {
             Job::Export { account, dir } => task.export(&account, &dir),
             Job::Convert(conversion) => task.convert(conversion),
         }?;
-        Ok(task.report.saying(summary))
+        Ok(task.report.with_summary(summary))
     }
 
     /// Opens the store, after finishing any interrupted transaction that this job may finish.
@@ -67,7 +67,7 @@ impl Site {
             (Job::Restore { .. }, _) => {
                 transaction::finish(&store, layout::ERASING)?;
                 transaction::finish(&store, layout::RESTORING)?;
-                return Files::to_mend(store, key);
+                return Files::open_for_repair(store, key);
             }
             (Job::Convert(Conversion { from, .. }), _) => {
                 transaction::finish(&store, layout::CONVERTING)?;

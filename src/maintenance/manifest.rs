@@ -129,7 +129,7 @@ impl Extent {
     }
 
     /// Says how the log in `folder` fails to match this prefix, or `None` if it matches.
-    fn flaw_in(&self, folder: &Folder, progress: &Progress) -> io::Result<Option<String>> {
+    fn mismatch_in(&self, folder: &Folder, progress: &Progress) -> io::Result<Option<String>> {
         let Self { path, length, .. } = self;
         Ok(match folder.stat(path)? {
             None => Some("is in the manifest, and is gone".into()),
@@ -141,12 +141,12 @@ impl Extent {
 }
 
 /// A manifest to check a store against, and the folder that it is in.
-pub struct Against {
+pub struct ManifestCheck {
     manifest: Manifest,
     folder: Folder,
 }
 
-impl Against {
+impl ManifestCheck {
     pub fn read(store: &Folder, path: &Path) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
         let folder = store.at(path.parent().unwrap_or(&path));
@@ -157,7 +157,8 @@ impl Against {
     /// Reports each log that is too short on both sides, unless a later erasure may explain that.
     pub fn check_lengths(&self, Task { files, report, .. }: &Task) -> io::Result<()> {
         let Self { manifest, folder } = self;
-        let erased = Erased::by(ledger(files)?.iter().skip(manifest.erasures as usize).flatten());
+        let erased =
+            Erased::from_erasures(ledger(files)?.iter().skip(manifest.erasures as usize).flatten());
         for Extent { path, length, .. } in
             manifest.shards.iter().filter(|it| !erased.has_log(&it.path))
         {
@@ -177,20 +178,20 @@ impl Against {
         if manifest.format != Format::read(&files.folder)? {
             bail!("the manifest is from before a `seal`, `unseal` or `rekey`; make a new backup");
         }
-        let mut sides = task.beside(&copy)?;
+        let mut sides = task.with_backup(&copy)?;
         let ledger = &sides.ledgers.stored[Store];
         if (ledger.len() as u64) < manifest.erasures {
             report.fault(&ledger_path(manifest.erasures), 0, "is in the manifest, and is gone");
         }
         let later = ledger.iter().skip(manifest.erasures as usize).flatten();
         later.clone().for_each(|erasure| report.note(&ledger_path(erasure.number), 0, erasure));
-        let erased_later = Erased::by(later);
+        let erased_later = Erased::from_erasures(later);
         let mut unchecked = 0;
         for extent in manifest.shards.iter().filter(|it| !erased_later.has_removed(&it.path)) {
-            let Some(flaw) = extent.flaw_in(&files.folder, progress)? else { continue };
+            let Some(flaw) = extent.mismatch_in(&files.folder, progress)? else { continue };
             let path = &*extent.path;
             // The backup's copy shows whether the change was only an erasure or a merge.
-            if extent.flaw_in(&copy.folder, progress)?.is_none() {
+            if extent.mismatch_in(&copy.folder, progress)?.is_none() {
                 let log = sides.read(&sides.snapshots(path)?, Signatures::AsTheService)?;
                 let is_in_ledger = |id| sides.ledgers.erased.of(path, id).is_some();
                 if !log.is_unchanged_in(Store) || !log.stubbed.iter().all(is_in_ledger) {

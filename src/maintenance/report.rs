@@ -60,7 +60,7 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn saying(self, summary: String) -> Self {
+    pub fn with_summary(self, summary: String) -> Self {
         Self { summary, ..self }
     }
 

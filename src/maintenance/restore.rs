@@ -6,7 +6,7 @@ use super::{
     OnLoss, Site, Task,
     backup::Scope,
     backup_dir::require_same_format,
-    manifest::{Against, Manifest},
+    manifest::{Manifest, ManifestCheck},
     require_store,
     sides::{
         Backup, Inventory, Line, Log, Pair, Plan, Presence, Sides, State, Store, TenantLogs,
@@ -54,8 +54,8 @@ impl Task<'_> {
         if let Some(dir) = dir.as_ref().filter(|_| !was_empty) {
             require_same_format(dir, &Format::of(self.files.key.as_ref()))?;
         }
-        let copy = dir.map(|it| Files::to_mend(it, self.files.key.clone())).transpose()?;
-        let sides = self.beside(copy.as_ref().unwrap_or(&self.no_backup))?;
+        let copy = dir.map(|it| Files::open_for_repair(it, self.files.key.clone())).transpose()?;
+        let sides = self.with_backup(copy.as_ref().unwrap_or(&self.no_backup))?;
         let mut summary = mend(sides, on_loss, was_empty)?;
         if let Some(copy @ Files { folder: dir, .. }) = &copy {
             summary += &format!(" from {dir}");
@@ -65,7 +65,7 @@ impl Task<'_> {
                 self.give_up_in_backup(copy);
             }
             // Only the manifest reveals a log that was truncated together with its record.
-            if let Ok(manifest) = Against::read(dir, &dir.path(MANIFEST)) {
+            if let Ok(manifest) = ManifestCheck::read(dir, &dir.path(MANIFEST)) {
                 manifest.check_lengths(self)?;
             }
         }
@@ -78,13 +78,13 @@ impl Task<'_> {
 
     /// Gives up the same losses in the backup, or else every later backup would report them again.
     fn give_up_in_backup(&self, copy: &Files) {
-        let check = self.on(copy);
+        let check = self.subtask(copy);
         let manifest = copy.folder.path(MANIFEST);
         let outcome = check
             .verify(Some(&*manifest).filter(|_| Manifest::read(&copy.folder, MANIFEST).is_ok()));
         if outcome.is_err() || check.report.faults() > 0 {
             let scope = Scope { on_loss: OnLoss::GiveUp, ..Scope::default() };
-            let outcome = self.on(&self.files).back_up(&copy.folder, &scope);
+            let outcome = self.subtask(&self.files).write_backup(&copy.folder, &scope);
             self.report.note(MANIFEST, 0, outcome.map_or_else(|it| it.to_string(), |it| it.0));
         }
     }
@@ -120,7 +120,7 @@ fn mend(sides: Sides, on_loss: OnLoss, was_empty: bool) -> io::Result<String> {
     require_same_store(&planner.inventory, have_logs && !planner.shares_a_line)?;
     writer.apply(&planner.leftovers())?;
     writer.apply(&planner.ledger())?;
-    Format::of(store.key.as_ref()).record_if_changed(&store.folder)?;
+    Format::of(store.key.as_ref()).write_if_changed(&store.folder)?;
     writer.commit(RESTORING)?;
     store.folder.make_durable_dir(LOG)?;
     Ok(format!("restored {} lines and {} files", planner.lines, planner.files))

@@ -78,7 +78,7 @@ impl<'a> Task<'a> {
     }
 
     /// Makes a subtask with a separate report, which works on `files`: the store or its backup.
-    pub fn on(&self, files: &Files) -> Self {
+    pub fn subtask(&self, files: &Files) -> Self {
         Self::new(self.site, files.at(&files.folder), self.progress)
     }
 }

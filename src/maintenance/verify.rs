@@ -4,7 +4,7 @@ use std::{io, path::Path};
 
 use super::{
     Task,
-    manifest::Against,
+    manifest::ManifestCheck,
     sides::{Inventory, Pair, Store},
 };
 
@@ -18,7 +18,8 @@ pub enum Depth {
 
 impl Task<'_> {
     pub fn verify(&self, manifest: Option<&Path>) -> io::Result<String> {
-        let unchecked = manifest.map(|path| Against::read(&self.files.folder, path)?.check(self));
+        let unchecked =
+            manifest.map(|path| ManifestCheck::read(&self.files.folder, path)?.check(self));
         let unchecked = unchecked.transpose()?;
         let mut summary = self.check(Depth::Full)?;
         if let Some(count @ 1..) = unchecked {
@@ -31,7 +32,7 @@ impl Task<'_> {
     }
 
     pub(super) fn check(&self, depth: Depth) -> io::Result<String> {
-        let sides = self.alone()?;
+        let sides = self.without_backup()?;
         let ids = sides.tenant_ids()?;
         let (mut inventory, tenants) = Inventory::take(sides, &ids)?;
         if depth == Depth::Full {

@@ -101,7 +101,8 @@ impl Authorized {
                 object.cell = stored.cell;
             }
             (Some(_), Intent::Revoke { object_id, cell, .. }) => {
-                (*object_id, *cell) = (stored.id, stored.cell);
+                *object_id = stored.id;
+                *cell = stored.cell;
             }
             _ => {}
         }

@@ -53,13 +53,13 @@ impl Best {
         {
             self.kept.push(found);
             if self.kept.len() > 4 * self.limit + 32 {
-                self.sort(is_older);
+                self.prune(is_older);
             }
         }
     }
 
     /// Cuts `kept` down to the top `limit` results so far.
-    fn sort(&mut self, is_older: &impl Fn(EntryNo, EntryNo) -> bool) {
+    fn prune(&mut self, is_older: &impl Fn(EntryNo, EntryNo) -> bool) {
         self.kept.sort_unstable_by(|a, b| compare(a, b, is_older));
         self.has_more |= self.kept.len() > self.limit;
         let mut copies = HashMap::<_, usize>::new();
@@ -75,7 +75,7 @@ impl Best {
 
     /// The results in order, and whether any were left out.
     pub fn finish(mut self, is_older: &impl Fn(EntryNo, EntryNo) -> bool) -> (Vec<Found>, bool) {
-        self.sort(is_older);
+        self.prune(is_older);
         self.kept.sort_unstable_by(|a, b| compare(a, b, is_older));
         (self.kept, self.has_more)
     }

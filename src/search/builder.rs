@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The `chunks` and `spellings` caches are cleared when either has this many entries.
-const CACHED: usize = 100_000;
+const CACHE_ENTRIES: usize = 100_000;
 /// A longer chunk rarely repeats, so it is not cached.
 const CACHED_BYTES: usize = 32;
 
@@ -144,7 +144,7 @@ impl SegmentBuilder {
 
     /// Appends a chunk's words to `chunk_words`. Returns their range and total length in terms.
     fn tokenise(&mut self, chunk: &str, hash: u64) -> (Range<u32>, u32) {
-        if self.chunks.len().max(self.spellings.len()) >= CACHED {
+        if self.chunks.len().max(self.spellings.len()) >= CACHE_ENTRIES {
             self.chunks.clear();
             self.chunk_words.clear();
             self.spellings.clear();

@@ -12,7 +12,7 @@ use super::{
 use crate::{passages::Passage, query::EntrySet, reduce::EntryNo};
 
 /// A passage must score more than this fraction of its claim's best passage to count as a match.
-const FAINTEST: f32 = 0.05;
+const LEAST_SCORE_RATIO: f32 = 0.05;
 
 pub struct Corpus {
     /// The reader's claims that no segment has.
@@ -114,10 +114,10 @@ impl Corpus {
         }
         let label_score = label.map_or(0.0, |(_, score)| score);
         let candidates = passages.filter(|(_, score)| label_score + score > 0.0);
-        let speaking = candidates.filter(|(passage, _)| graphs.speaks(found.entry, passage));
-        let mut speaking = speaking.sorted_by(|a, b| b.1.total_cmp(&a.1));
-        let Some((best, best_score)) = speaking.next() else { return Vec::new() };
-        let further = speaking.take_while(|(_, score)| *score > FAINTEST * best_score);
+        let current = candidates.filter(|(passage, _)| graphs.is_current(found.entry, passage));
+        let mut current = current.sorted_by(|a, b| b.1.total_cmp(&a.1));
+        let Some((best, best_score)) = current.next() else { return Vec::new() };
+        let further = current.take_while(|(_, score)| *score > LEAST_SCORE_RATIO * best_score);
         // Discount later passages by up to half, so a long text leaves room for other claims.
         let further =
             further.zip(2..).map(|((it, score), rank)| (it, score * (0.5 + 0.5 / rank as f32)));

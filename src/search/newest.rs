@@ -46,20 +46,20 @@ impl NewestGraphs {
     }
 
     /// Whether a passage of a claim may be shown.
-    pub fn speaks(&mut self, entry: EntryNo, passage: &Passage) -> bool {
+    pub fn is_current(&mut self, entry: EntryNo, passage: &Passage) -> bool {
         let Passage::Graph { names, is_entity, .. } = passage else { return true };
         let Some(&(member, age)) = self.graphs.get(&entry) else { return true };
         let [from, to] =
             names.map(|name| self.naming.get(&(member, name)).map_or(&[][..], |it| it));
-        let speaks_for_an_end = from.first() == Some(&age) || to.first() == Some(&age);
+        let shows_an_end = from.first() == Some(&age) || to.first() == Some(&age);
         if *is_entity {
-            return speaks_for_an_end;
+            return shows_an_end;
         }
         let with_both = self.with_both.entry((member, *names)).or_insert_with(|| {
             let (fewer, more) = if from.len() < to.len() { (from, to) } else { (to, from) };
             fewer.iter().copied().find(|other| more.binary_search(other).is_ok())
         });
         // If either end is shown from this graph, that entity's passage already shows the relation.
-        !speaks_for_an_end && with_both.is_none_or(|newest| newest >= age)
+        !shows_an_end && with_both.is_none_or(|newest| newest >= age)
     }
 }

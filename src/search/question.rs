@@ -115,8 +115,9 @@ impl Question {
         each_token_of(query, group, |range, token| tokens.push((range, token)));
         let start = tokens.iter().map(|it| it.0.start).min().unwrap_or(0);
         let text = &query[start..tokens.iter().map(|it| it.0.end).max().unwrap_or(start)];
-        let has_digits = group.iter().any(|it| it.class != Class::Letters);
-        let is_code = has_digits || text.contains('_') || group.len() > 2 && !text.contains('-');
+        let has_non_letters = group.iter().any(|it| it.class != Class::Letters);
+        let is_code =
+            has_non_letters || text.contains('_') || group.len() > 2 && !text.contains('-');
         let Parts { mut words, joins, spellings, mut whole } = self.add_tokens(tokens, group);
         if !spellings.is_empty() {
             let outranks =
@@ -130,7 +131,7 @@ impl Question {
             }
             // Within a longer name, only the short runs of its pieces are indexed.
             Some(whole) if group.len() > JOINED_PIECES => (vec![whole], [words, joins].concat()),
-            Some(whole) if has_digits || group.len() == 1 => (vec![whole], Vec::new()),
+            Some(whole) if has_non_letters || group.len() == 1 => (vec![whole], Vec::new()),
             whole => (whole.into_iter().collect(), words),
         };
         // The `s` of `Ana's` is no word.

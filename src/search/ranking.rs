@@ -17,8 +17,8 @@ const JOINED_TERMS: f32 = 2.0;
 /// From this many passages on, faint n-gram matches and very common words are ignored. They barely
 /// affect the ranking, and would take most of the time.
 const MANY_PASSAGES: usize = 2000;
-/// Weights are integers in steps of `1 / UNIT`, so that a sum does not depend on its order.
-const UNIT: f32 = 64.0;
+/// Weights are integers in steps of `1 / WEIGHT_SCALE`, so that a sum does not depend on its order.
+const WEIGHT_SCALE: f32 = 64.0;
 
 pub struct Ranking {
     pub(super) question: Arc<Question>,
@@ -42,7 +42,8 @@ pub(super) struct Clause {
 impl Clause {
     fn new(weights: impl IntoIterator<Item = (usize, f32)>) -> Self {
         let weights = weights.into_iter().filter(|(_, weight)| *weight > 0.0);
-        let weights = weights.map(|(lookup, weight)| (lookup, (weight * UNIT).ceil() as u32));
+        let weights =
+            weights.map(|(lookup, weight)| (lookup, (weight * WEIGHT_SCALE).ceil() as u32));
         Self { weights: weights.collect(), ..Self::default() }
     }
 
@@ -51,7 +52,8 @@ impl Clause {
     }
 
     fn max_score(&self) -> f32 {
-        (K1 + 1.0) * self.weights.iter().map(|(_, weight)| *weight as f32).sum::<f32>() / UNIT
+        (K1 + 1.0) * self.weights.iter().map(|(_, weight)| *weight as f32).sum::<f32>()
+            / WEIGHT_SCALE
     }
 
     /// The segment's words that match this clause and are not ignored, with their weights.
@@ -71,7 +73,7 @@ impl Clause {
 }
 
 impl Statistics {
-    fn is_everywhere(&self, word: &QueryWord) -> bool {
+    fn is_stop_word(&self, word: &QueryWord) -> bool {
         self.passages >= MANY_PASSAGES && self.doc_freqs[word.simple] > self.passages / 3
     }
 
@@ -94,7 +96,8 @@ impl Statistics {
             clause.weak_grams = word.grams[1..].to_vec();
         }
         if self.passages >= MANY_PASSAGES {
-            clause.least_weight = (UNIT * grams.map(|(_, idf)| idf).sum::<f32>() / 4.0) as u32;
+            clause.least_weight =
+                (WEIGHT_SCALE * grams.map(|(_, idf)| idf).sum::<f32>() / 4.0) as u32;
         }
         clause
     }
@@ -111,9 +114,9 @@ impl Ranking {
         let has_accents = words.iter().any(|(_, word)| word.has_accents);
         let has_rare_word = words
             .iter()
-            .any(|(at, word)| statistics.is_matched[*at] && !statistics.is_everywhere(word));
+            .any(|(at, word)| statistics.is_matched[*at] && !statistics.is_stop_word(word));
         let clauses = asked.iter().map(|asked| match asked {
-            Asked::Word(word) if has_rare_word && statistics.is_everywhere(word) => {
+            Asked::Word(word) if has_rare_word && statistics.is_stop_word(word) => {
                 Clause::default()
             }
             Asked::Word(word) => statistics.word_clause(word, has_accents),
@@ -206,7 +209,7 @@ impl<'a> Scorer<'a> {
             let best = mem::take(best) as f32;
             let all = mem::take(all) as f32;
             let saturated = (K1 + 1.0) * all / (all + norm * best + f32::MIN_POSITIVE);
-            best / UNIT * if is_constant { 1.0 } else { saturated }
+            best / WEIGHT_SCALE * if is_constant { 1.0 } else { saturated }
         };
         let postings: usize = words.iter().map(|(word, _)| segment.doc_freq(*word)).sum();
         // A pass over all passages is vectorised, so it beats reading many postings again.

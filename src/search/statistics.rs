@@ -89,7 +89,7 @@ impl Statistics {
     }
 
     /// The number of parts in the query.
-    pub fn asked(&self) -> usize {
+    pub fn part_count(&self) -> usize {
         self.is_matched.len()
     }
 
@@ -105,7 +105,7 @@ impl Statistics {
             Asked::Joined(lookups) => (has_any(lookups), &[][..]),
             Asked::Name { lookups, .. } => (has_any(lookups), &[][..]),
         };
-        self.is_matched[asked] = is_matched || has_a_form(reader, grams);
+        self.is_matched[asked] = is_matched || has_similar_word(reader, grams);
         grams.iter().map(|gram| 8 + 8 * reader.words(*gram).len()).sum()
     }
 
@@ -131,7 +131,7 @@ impl Statistics {
 }
 
 /// Whether some word has 3/5 of a query word's n-grams, or 2/5 including the first n-gram.
-fn has_a_form(reader: &SegmentReader, grams: &[usize]) -> bool {
+fn has_similar_word(reader: &SegmentReader, grams: &[usize]) -> bool {
     let words = grams
         .iter()
         .enumerate()

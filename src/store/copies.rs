@@ -100,8 +100,8 @@ impl Files {
     }
 
     fn groups_sharing_lines<'a>(&self, logs: &'a [Found]) -> io::Result<Vec<Vec<&'a Found>>> {
-        let mut proofs = logs.iter().map(|log| self.proof_within(log, HEAD_LINES));
-        if logs.len() < 2 || proofs.all(|proof| matches!(proof, Ok(Proof::ItsOwn))) {
+        let mut evidence = logs.iter().map(|log| self.evidence_within(log, HEAD_LINES));
+        if logs.len() < 2 || evidence.all(|proof| matches!(proof, Ok(Evidence::ItsOwn))) {
             return Ok(Vec::new());
         }
 
@@ -167,12 +167,12 @@ impl Files {
 
     /// Picks the originals among logs that share lines. Returns none if nothing shows which.
     fn originals_among<'a>(&self, alike: &[&'a Found]) -> io::Result<Vec<&'a Found>> {
-        let proofs = alike.iter().map(|log| self.proof_within(log, u64::MAX));
-        let proofs = proofs.collect::<io::Result<Vec<_>>>()?;
-        let best = proofs.iter().max().copied();
+        let evidence = alike.iter().map(|log| self.evidence_within(log, u64::MAX));
+        let evidence = evidence.collect::<io::Result<Vec<_>>>()?;
+        let best = evidence.iter().max().copied();
         let mut likely: Vec<_> =
-            alike.iter().zip(proofs).filter(|it| Some(it.1) == best).map(|it| *it.0).collect();
-        if best == Some(Proof::NoLineOpens) {
+            alike.iter().zip(evidence).filter(|it| Some(it.1) == best).map(|it| *it.0).collect();
+        if best == Some(Evidence::NoLineOpens) {
             // No line opens, so this is a sealed store without its key. Only the actors' documents
             // can be read.
             let documents = Listing::below(&self.folder, ACTORS)?.actors;
@@ -185,14 +185,14 @@ impl Files {
             if likely.iter().any(is_named) {
                 likely.retain(is_named);
             }
-        } else if best == Some(Proof::Opens) && likely.len() > 1 {
+        } else if best == Some(Evidence::Opens) && likely.len() > 1 {
             // A name is no evidence: `s1.bak` may be the subscription, and `s1` its copy.
             likely.clear();
         }
         Ok(likely)
     }
 
-    fn proof_within(&self, log: &Found, lines: u64) -> io::Result<Proof> {
+    fn evidence_within(&self, log: &Found, lines: u64) -> io::Result<Evidence> {
         let (tenant, subscription) = shard_of(&log.path).unwrap_or_default();
         let codec = self.codec(&log.path);
         let group = Address::Subscription(subscription).text();
@@ -206,12 +206,12 @@ impl Files {
             activity.addresses().any(|address| address == group)
                 || *began_here.entry(activity.actor().to_owned()).or_insert_with(began)
         };
-        let mut proof = Proof::NoLineOpens;
+        let mut proof = Evidence::NoLineOpens;
         self.each_line(&log.path, |line: &Line| {
             if let Ok(Some(activity)) = line.parse(&codec) {
-                proof = if is_proof(&activity) { Proof::ItsOwn } else { Proof::Opens };
+                proof = if is_proof(&activity) { Evidence::ItsOwn } else { Evidence::Opens };
             }
-            Ok(stop_if(proof == Proof::ItsOwn || line.number >= lines))
+            Ok(stop_if(proof == Evidence::ItsOwn || line.number >= lines))
         })?;
         Ok(proof)
     }
@@ -219,7 +219,7 @@ impl Files {
 
 /// The evidence that a log belongs to the subscription in its name, from weakest to strongest.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Proof {
+enum Evidence {
     /// No line decrypts and parses. A sealed line decrypts only in the file it was written to.
     NoLineOpens,
     Opens,

@@ -166,7 +166,7 @@ pub struct RealDisk;
 
 /// Adds the path to an error. A path behind a dangling link gets an error other than "not found",
 /// so that an unmounted disk is not mistaken for a missing file.
-fn at<T>(path: &Path, result: io::Result<T>) -> io::Result<T> {
+fn with_path<T>(path: &Path, result: io::Result<T>) -> io::Result<T> {
     result.map_err(|error| match dangling_link_in(path) {
         Some(link) => io::Error::other(format!(
             "{} is a link that leads nowhere; is its disk mounted?",
@@ -187,51 +187,53 @@ impl Disk for RealDisk {
         let writes = mode == Mode::Append;
         let mut options = OpenOptions::new();
         options.read(true).append(writes).create(writes).mode(0o600);
-        Ok(Box::new(at(path, options.open(path))?))
+        Ok(Box::new(with_path(path, options.open(path))?))
     }
 
     fn stat(&self, path: &Path) -> io::Result<Stat> {
-        let found = at(path, fs::symlink_metadata(path))?;
+        let found = with_path(path, fs::symlink_metadata(path))?;
         let kind = match found.file_type() {
             kind if kind.is_file() => FileKind::File,
             kind if kind.is_dir() => FileKind::Folder,
-            kind if kind.is_symlink() => at(path, fs::metadata(path)).map(|_| FileKind::Link)?,
+            kind if kind.is_symlink() => {
+                with_path(path, fs::metadata(path)).map(|_| FileKind::Link)?
+            }
             _ => FileKind::Special,
         };
         Ok(Stat { len: found.len(), modified: found.modified()?, kind, device: found.dev() })
     }
 
     fn list(&self, dir: &Path) -> io::Result<Vec<String>> {
-        let entries = at(dir, fs::read_dir(dir))?;
-        entries.map(|entry| Ok(name_to_text(&at(dir, entry)?.file_name()))).collect()
+        let entries = with_path(dir, fs::read_dir(dir))?;
+        entries.map(|entry| Ok(name_to_text(&with_path(dir, entry)?.file_name()))).collect()
     }
 
     fn make_dir(&self, dir: &Path) -> io::Result<()> {
-        at(dir, DirBuilder::new().recursive(true).mode(0o700).create(dir))
+        with_path(dir, DirBuilder::new().recursive(true).mode(0o700).create(dir))
     }
 
     fn sync_dir(&self, dir: &Path) -> io::Result<()> {
-        at(dir, File::open(dir).and_then(|dir| dir.sync_all()))
+        with_path(dir, File::open(dir).and_then(|dir| dir.sync_all()))
     }
 
     fn rename(&self, from: &Path, to: &Path) -> io::Result<()> {
-        at(to, fs::rename(from, to))
+        with_path(to, fs::rename(from, to))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
-        let is_dir = at(path, fs::symlink_metadata(path))?.is_dir();
-        at(path, if is_dir { fs::remove_dir_all(path) } else { fs::remove_file(path) })
+        let is_dir = with_path(path, fs::symlink_metadata(path))?.is_dir();
+        with_path(path, if is_dir { fs::remove_dir_all(path) } else { fs::remove_file(path) })
     }
 
     fn touch(&self, path: &Path) -> io::Result<()> {
         // Setting a given time needs the file's owner, but "now" only needs the right to write.
         let now = Timespec { tv_sec: 0, tv_nsec: UTIME_NOW };
         let times = Timestamps { last_access: now, last_modification: now };
-        at(path, utimensat(CWD, path, &times, AtFlags::empty()).map_err(io::Error::from))
+        with_path(path, utimensat(CWD, path, &times, AtFlags::empty()).map_err(io::Error::from))
     }
 
     fn space(&self, path: &Path) -> io::Result<Space> {
-        let found = at(path, rustix::fs::statvfs(path).map_err(io::Error::from))?;
+        let found = with_path(path, rustix::fs::statvfs(path).map_err(io::Error::from))?;
         let bytes = |blocks: u64| blocks.saturating_mul(found.f_frsize);
         Ok(Space {
             bytes: Supply { free: bytes(found.f_bavail), total: bytes(found.f_blocks) },

@@ -68,12 +68,12 @@ impl Format {
         })
     }
 
-    pub fn record_if_changed(&self, folder: &Folder) -> io::Result<()> {
+    pub fn write_if_changed(&self, folder: &Folder) -> io::Result<()> {
         let wanted = self.is_sealed().then(|| serde_json::to_vec(self)).transpose()?;
-        if folder.read(FORMAT)? == wanted { Ok(()) } else { self.record(folder) }
+        if folder.read(FORMAT)? == wanted { Ok(()) } else { self.write(folder) }
     }
 
-    pub fn record(&self, folder: &Folder) -> io::Result<()> {
+    pub fn write(&self, folder: &Folder) -> io::Result<()> {
         if self.is_sealed() {
             folder.put(FORMAT, &serde_json::to_vec(self)?)
         } else {
@@ -119,7 +119,7 @@ impl Files {
 
     /// As [`Self::open`], but tolerates a damaged `format.json`. The store key is accepted if it
     /// decrypts any signing key.
-    pub fn to_mend(folder: Folder, key: Option<StoreKey>) -> io::Result<Self> {
+    pub fn open_for_repair(folder: Folder, key: Option<StoreKey>) -> io::Result<Self> {
         let listing = Listing::of(&folder)?;
         let format = Format::of(key.as_ref());
         let is_as_stated = Format::read_or(&folder, &format)? == format;
@@ -134,7 +134,7 @@ impl Files {
 
     /// Readies a backup's folder for a store of this format. The caller holds its lease.
     pub fn prepare_backup(&self, format: &Format) -> io::Result<()> {
-        format.record_if_changed(&self.folder)?;
+        format.write_if_changed(&self.folder)?;
         self.folder.discard_drafts()?;
         [ACTORS, KEYS, LOG, BLOBS].iter().try_for_each(|dir| self.folder.make_durable_dir(dir))
     }
@@ -142,7 +142,7 @@ impl Files {
     /// Readies the store for serving. The caller holds the lease.
     pub fn prepare(&self) -> io::Result<()> {
         if self.key.is_some() && !Format::read(&self.folder)?.is_sealed() {
-            Format::of(self.key.as_ref()).record(&self.folder)?;
+            Format::of(self.key.as_ref()).write(&self.folder)?;
         } else if self.key.is_some() {
             self.folder.sync_name(FORMAT)?;
         }

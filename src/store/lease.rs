@@ -32,13 +32,13 @@ impl Lease {
 
         // Release 1.0 locks the folder itself, exclusively. A shared lock keeps that release out.
         let dir = File::open(root).map_err(|error| about(root.display(), error))?;
-        held(root, dir.try_lock_shared())?;
+        require_locked(root, dir.try_lock_shared())?;
         // NFS grants an exclusive lock only on a file that is open for writing.
         let path = folder.path(LEASE);
         let mut options = OpenOptions::new();
         let file = options.append(true).create(true).mode(0o600).open(&path);
         let file = file.map_err(|error| advised(about(path.display(), error)))?;
-        held(root, file.try_lock())?;
+        require_locked(root, file.try_lock())?;
         // Create the lock file for readers, who may have the store read-only. Ignore a failure,
         // since a full disk must not stop a boot.
         let _ = folder.open(LOGS_LOCK, Mode::Append);
@@ -80,7 +80,7 @@ impl LogsLock {
     }
 }
 
-fn held(root: &Path, attempt: Result<(), TryLockError>) -> io::Result<()> {
+fn require_locked(root: &Path, attempt: Result<(), TryLockError>) -> io::Result<()> {
     match attempt {
         Ok(()) => Ok(()),
         Err(TryLockError::WouldBlock) => {

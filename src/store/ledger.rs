@@ -172,10 +172,10 @@ struct ErasedLog {
 impl Erased {
     /// Reads the store's ledger. It skips damaged entries, which `verify` reports.
     pub fn read(files: &Files) -> io::Result<Self> {
-        Ok(Self::by(ledger(files)?.iter().flatten()))
+        Ok(Self::from_erasures(ledger(files)?.iter().flatten()))
     }
 
-    pub fn by<'a>(erasures: impl IntoIterator<Item = &'a Erasure>) -> Self {
+    pub fn from_erasures<'a>(erasures: impl IntoIterator<Item = &'a Erasure>) -> Self {
         let mut erased = Self::default();
         let mut erasures = Vec::from_iter(erasures);
         // After a restore, the numbers need not be in the order of time.

@@ -149,7 +149,7 @@ impl Store {
     }
 
     /// Stores an upload. It replaces any blob with that digest, which repairs damage. It blocks.
-    pub fn keep_blob(&self, writer: BlobWriter, arrived: room::Arriving) -> Result<Digest> {
+    pub fn keep_blob(&self, writer: BlobWriter, arrived: room::UploadInProgress) -> Result<Digest> {
         let digest = writer.digest();
         let finished = writer.finish(digest)?;
         let _writing = self.pause.enter()?;

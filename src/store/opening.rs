@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// The cost of the fsync that begins each log, counted as this many bytes of a step's budget.
-const LOG_BYTES: usize = 32 * KIB;
+const SYNC_COST_BYTES: usize = 32 * KIB;
 
 /// The error for a log that has lost lines. Callers recognize it by its kind, `InvalidData`.
 pub fn lost_lines(log: &str) -> io::Error {
@@ -166,7 +166,7 @@ impl Parser {
         {
             let Some(reading) = &mut self.reading else {
                 self.reading = Some(shard.begin_reading()?);
-                bytes += LOG_BYTES;
+                bytes += SYNC_COST_BYTES;
                 continue;
             };
             if let Some(len) =

@@ -130,7 +130,7 @@ pub struct UnnamedUploads {
 }
 
 /// An upload in progress. Its space counts as taken until this value is dropped.
-pub struct Arriving {
+pub struct UploadInProgress {
     all: Arc<UnnamedUploads>,
     size: u64,
 }
@@ -159,8 +159,8 @@ impl UnnamedUploads {
     }
 
     /// Takes room for an empty file. It blocks.
-    pub fn begin(self: &Arc<Self>, files: &Files) -> io::Result<Arriving> {
-        let arriving = Arriving { all: self.clone(), size: 0 };
+    pub fn begin(self: &Arc<Self>, files: &Files) -> io::Result<UploadInProgress> {
+        let arriving = UploadInProgress { all: self.clone(), size: 0 };
         self.take_within_share(files, Room::for_file(0)).map(|()| arriving)
     }
 
@@ -184,7 +184,7 @@ impl UnnamedUploads {
     }
 }
 
-impl Arriving {
+impl UploadInProgress {
     pub fn bytes(&self) -> u64 {
         self.size
     }
@@ -197,7 +197,7 @@ impl Arriving {
     }
 }
 
-impl Drop for Arriving {
+impl Drop for UploadInProgress {
     fn drop(&mut self) {
         self.all.give_back(Room::for_file(self.size));
     }

@@ -87,7 +87,7 @@ enum Tail {
     /// An unfinished line from an earlier process. It is saved to `torn/` and then truncated.
     Torn { file_len: u64 },
     /// Any part of a batch whose append failed. It must be truncated.
-    Refused,
+    ToTruncate,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -253,8 +253,8 @@ impl Shard {
             }
             if let Err(error) = durable::append(file, &batch) {
                 // If the truncation fails too, it is tried again before the next write.
-                if durable::cut(file, end.len).is_err() {
-                    end.tail = Tail::Refused;
+                if durable::truncate(file, end.len).is_err() {
+                    end.tail = Tail::ToTruncate;
                 }
                 return Err(error);
             }
@@ -308,7 +308,7 @@ impl Shard {
         let is_as_left = match end.tail {
             Tail::Nothing => len == end.len,
             Tail::Torn { file_len } => len == file_len,
-            Tail::Refused => len >= end.len,
+            Tail::ToTruncate => len >= end.len,
         };
         if !is_as_left && end.len == 0 && end.tail == Tail::Nothing {
             // The tenant was opened without this file. If it is a copy, reopening the tenant would
@@ -319,10 +319,10 @@ impl Shard {
         }
         if let Tail::Torn { .. } = end.tail {
             self.set_aside(&file.read_exactly(end.len, (len - end.len) as usize)?, end.len)?;
-            end.tail = Tail::Refused;
+            end.tail = Tail::ToTruncate;
         }
-        if end.tail == Tail::Refused {
-            durable::cut(&mut *file, end.len)?;
+        if end.tail == Tail::ToTruncate {
+            durable::truncate(&mut *file, end.len)?;
             end.tail = Tail::Nothing;
         }
         Ok(file)

@@ -85,7 +85,7 @@ pub fn finish(store: &Folder, name: &str) -> io::Result<()> {
     store.remove_all(removals.iter().map(String::as_str))?;
     if let Some(format) = store.read(&format!("{name}/{FORMAT}"))? {
         SEALED.iter().try_for_each(|dir| place(store, name, dir))?;
-        serde_json::from_slice::<Format>(&format)?.record(store)?;
+        serde_json::from_slice::<Format>(&format)?.write(store)?;
     }
     store.remove(name)
 }

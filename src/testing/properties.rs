@@ -168,7 +168,7 @@ pub fn passages(bytes: &[u8]) {
     corpus.add_text(id, Arc::new(TextIndex { segments, file_map: None }));
     let mut statistics = Statistics::new(Arc::new(Question::new(&last_indexed)));
     statistics.add(&mut corpus.readers[0]);
-    for asked in 0..statistics.asked() {
+    for asked in 0..statistics.part_count() {
         statistics.check_match(&corpus.readers[0], asked);
     }
     assert_eq!(statistics.unmatched(), [""; 0]);

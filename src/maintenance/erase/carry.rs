@@ -32,7 +32,7 @@ impl Task<'_> {
     /// would give up. An unreadable backup must not block the erasure; [`Self::carry`] reports it.
     pub(super) fn backup_to_read(&self, order: &Order) -> Option<Files> {
         let copy = self.open_backup().ok()??;
-        let lead = self.beside(&copy).ok()?.backups_lead().ok()?;
+        let lead = self.with_backup(&copy).ok()?.first_only_in_backup().ok()?;
         let passes_damage =
             order.on_loss == OnLoss::GiveUp || matches!(order.target, Target::Tenant(_));
         (lead.is_some() || passes_damage).then_some(copy)
@@ -54,7 +54,7 @@ impl Task<'_> {
 
     /// Erases from the backup after the service has erased. The stubs show what to look for.
     pub fn carry_after_service(&self, order: Order) -> io::Result<String> {
-        let planning = self.on(&self.files);
+        let planning = self.subtask(&self.files);
         let order = Order { on_loss: OnLoss::Keep, ..order };
         let mut plan = planning.plan_erasure(&self.no_backup, &order)?;
         plan.erasure = ledger(&self.files)?.pop().flatten().unwrap_or_default();
@@ -64,7 +64,7 @@ impl Task<'_> {
     /// Applies the store's erasures to its backup, or reports a fault. Returns the summary's end.
     pub(super) fn carry(&self, order: &Order, plan: &ErasurePlan) -> String {
         let name = self.site.backup.as_ref().map(ToString::to_string).unwrap_or_default();
-        let carry = |copy: Files| self.on(&self.files).carry_to(&copy, order, plan);
+        let carry = |copy: Files| self.subtask(&self.files).carry_to(&copy, order, plan);
         let (end, error) = match self.open_backup().map(|copy| copy.map(carry)) {
             Ok(None) => return if plan.has_work() { ". Now back up" } else { "" }.into(),
             Ok(Some(Ok(()))) => return format!("; the backup in {name} has every erasure"),
@@ -77,7 +77,7 @@ impl Task<'_> {
     }
 
     fn carry_to(&self, copy: &Files, order: &Order, plan: &ErasurePlan) -> io::Result<()> {
-        let mut sides = self.beside(copy)?;
+        let mut sides = self.with_backup(copy)?;
         let lacking = sides.ledgers.lacking(Backup).cloned().collect_vec();
         let logs = lacking.iter().flat_map(|it| &it.logs);
         let mut tenants: BTreeSet<_> = logs.map(|it| tenant_of(&it.path).to_owned()).collect();
@@ -85,7 +85,7 @@ impl Task<'_> {
         if tenants.is_empty() && lacking.is_empty() {
             return Ok(());
         }
-        let lead = sides.backups_lead()?;
+        let lead = sides.first_only_in_backup()?;
         let is_only_this = matches!(&lacking[..], [it] if plan.erasure.is_same_as(it));
         // Only a full backup finds a file that no line names any more.
         let knows_files =
@@ -99,7 +99,7 @@ impl Task<'_> {
             erased_files: plan.file_paths(copy).collect(),
             on_loss: order.on_loss,
         };
-        let (_, is_complete) = self.back_up(&copy.folder, &scope)?;
+        let (_, is_complete) = self.write_backup(&copy.folder, &scope)?;
         empty_tmp(&copy.folder, &copy.folder.drafts()?)?;
         let strays = Report::default();
         copy.folder.remove_all(leftovers::find(copy, plan, &strays)?.iter().map(|it| &*it.path))?;

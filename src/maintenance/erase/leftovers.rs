@@ -102,7 +102,7 @@ fn copies_of_logs<'a>(
         let original = copies.iter().find(|it| it.path == log.path).map(|it| &it.original);
         let is_copy = original.is_some()
             || !plan.tenants.contains(tenant_of(&log.path))
-                && plan.traces.begin_alike(files, &log.path)?;
+                && plan.traces.has_same_first_line(files, &log.path)?;
         if !is_copy || !plan.traces.are_in(files, &log.path)? {
             continue;
         }

@@ -41,7 +41,7 @@ impl Task<'_> {
         let serving = self.site.serving.as_ref();
         empty_tmp(folder, &if serving.is_some() { folder.drafts()? } else { Vec::new() })?;
         let backup = self.backup_to_read(order);
-        let mut sides = self.beside(backup.as_ref().unwrap_or(&self.no_backup))?;
+        let mut sides = self.with_backup(backup.as_ref().unwrap_or(&self.no_backup))?;
         let tenants = locate::tenants(&mut sides, order, serving.is_some())?;
         let hold =
             |id: &String| Some(serving?.runtime.block_on(serving?.store.hold(&Id::parse(id)?)));
@@ -89,7 +89,7 @@ impl Task<'_> {
         backup: &'a Files,
         order: &Order,
     ) -> io::Result<ErasurePlan<'a>> {
-        let mut sides = self.beside(backup)?;
+        let mut sides = self.with_backup(backup)?;
         let tenants = locate::tenants(&mut sides, order, false)?;
         let mut plan = ErasurePlan::for_logs(&mut sides, order, tenants)?;
         plan.add_leftovers(&sides, order).map(|()| plan)

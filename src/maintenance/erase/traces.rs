@@ -57,7 +57,7 @@ impl Traces {
     }
 
     /// Whether a file has the same first line as one of the erased logs.
-    pub fn begin_alike(&self, files: &Files, path: &str) -> io::Result<bool> {
+    pub fn has_same_first_line(&self, files: &Files, path: &str) -> io::Result<bool> {
         let is_beginning = |it: Activity| self.beginnings.contains(&it.stamp_and_id());
         self.find_line(files, path, |_, text| {
             (!text.trim_ascii().is_empty()).then(|| Activity::parse(text).is_ok_and(is_beginning))

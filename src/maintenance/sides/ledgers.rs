@@ -48,7 +48,7 @@ impl Ledgers {
             Some((tenant_of(&log.path).to_owned(), place))
         });
         let removals = removals.into_group_map();
-        let erased = Erased::by(all.iter().map(|it| &it.0));
+        let erased = Erased::from_erasures(all.iter().map(|it| &it.0));
         Ok(Self { stored, all, removals, erased })
     }
 
@@ -130,7 +130,7 @@ impl Ledgers {
                     let lines = sides.clone().filter_map(|side| numbered[side].get(place));
                     for line in lines.filter(|it| it.is_sound()) {
                         let activity = reader.stored_activity(line)?;
-                        if let Some(erasing) = erasing_that_left(&activity) {
+                        if let Some(erasing) = erasing_of_stub(&activity) {
                             ids.add(activity.id(), erasing);
                             break;
                         }
@@ -176,7 +176,7 @@ impl Ledgers {
 }
 
 /// Returns the erasing that produced this stub, or `None` if the activity is not a stub.
-fn erasing_that_left(activity: &Activity) -> Option<Erasing> {
+fn erasing_of_stub(activity: &Activity) -> Option<Erasing> {
     let erasing = match activity.stand_in_cell() {
         Some(cell) => Erasing { cell: Some(cell), loses_text: false },
         None => Erasing::TEXT,

@@ -237,7 +237,7 @@ impl<'a> Log<'a> {
     }
 
     /// If a side's file is a prefix of `lines`, returns how many lines that prefix covers.
-    pub fn lines_kept_by(&self, side: Side) -> Option<usize> {
+    pub fn prefix_len(&self, side: Side) -> Option<usize> {
         let mut stored = self.lines.iter().enumerate().filter(|it| it.1.state != State::Missing);
         let is_kept = |&(checksum, len): &(u64, u64)| {
             stored.next().is_some_and(|(_, line)| {
@@ -249,7 +249,7 @@ impl<'a> Log<'a> {
     }
 
     pub fn is_unchanged_in(&self, side: Side) -> bool {
-        !self.found[side].snapshot.is_gone && self.lines_kept_by(side) == Some(self.lines.len())
+        !self.found[side].snapshot.is_gone && self.prefix_len(side) == Some(self.lines.len())
     }
 
     /// Picks between two sound lines with the same id: the more erased wins, or else the store's.

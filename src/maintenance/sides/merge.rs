@@ -76,7 +76,7 @@ impl<'a> Mender<'a> {
 
     /// Whether the missing checksums are just damaged entries for the run's sound lines: each line
     /// is on the other side too, or its checksum differs from the entry in at most 4 of 8 bytes.
-    fn were_recorded(&self, run: &[Line]) -> bool {
+    fn are_entries_damaged(&self, run: &[Line]) -> bool {
         let with_state = |state| run.iter().filter(move |it| it.state == state);
         with_state(State::Missing).zip(with_state(State::Sound)).all(|(missing, line)| {
             let changes = (missing.checksum ^ line.checksum).to_le_bytes();
@@ -124,7 +124,7 @@ impl<'a> Mender<'a> {
             let erased = lacking().filter(|it| (self.is_erased)(&it.id)).count();
             // Sound lines in place of the missing lines show that the record itself is damaged. At
             // the end of a log, they may instead be lines that a crash kept out of the record.
-            let stand_in = missing <= unrecorded && (!is_last || self.were_recorded(&lines));
+            let stand_in = missing <= unrecorded && (!is_last || self.are_entries_damaged(&lines));
             let is_records_fault = count(run, State::Damaged) == 0
                 && (stand_in || unrecorded > 0 && self.record_has_no_line);
             missing <= erased || is_records_fault

@@ -62,14 +62,14 @@ pub struct Sides<'a> {
 }
 
 impl Task<'_> {
-    pub fn beside<'a>(&'a self, backup: &'a Files) -> io::Result<Sides<'a>> {
+    pub fn with_backup<'a>(&'a self, backup: &'a Files) -> io::Result<Sides<'a>> {
         let files = Pair([&self.files, backup]);
         let Self { progress, report, .. } = self;
         Ok(Sides { files, ledgers: Ledgers::read(files)?, progress, report })
     }
 
-    pub fn alone(&self) -> io::Result<Sides<'_>> {
-        self.beside(&self.no_backup)
+    pub fn without_backup(&self) -> io::Result<Sides<'_>> {
+        self.with_backup(&self.no_backup)
     }
 }
 

@@ -131,7 +131,7 @@ impl<'a> Writer<'a> {
         self.require_room(log.bytes().saturating_sub(found.snapshot.len()))?;
         self.set_aside(log)?;
         let mut old_record = found.snapshot.record(&self.files[self.target].folder)?;
-        let record = match log.lines_kept_by(self.target) {
+        let record = match log.prefix_len(self.target) {
             _ if log.is_unchanged_in(self.target) && !found.snapshot.lacks_newline() => {
                 self.write_lines(log, log.lines.len(), |_| Ok(()))?
             }
@@ -166,7 +166,7 @@ impl<'a> Writer<'a> {
             let record = self.write_lines(log, kept, |block| file.append(block))?;
             durable::append(&mut *file, b"").map(|()| record)
         };
-        append().or_else(|error| durable::cut(&mut *file, old_end).and(Err(error)))
+        append().or_else(|error| durable::truncate(&mut *file, old_end).and(Err(error)))
     }
 
     /// Saves the lines that were given up to `torn/`, in case a person can still read them.

@@ -215,11 +215,11 @@ fn a_line_that_a_killed_process_never_synced_survives_each_fault() {
     let log = folder.read(path).unwrap().unwrap();
     let first_line = log.iter().position(|byte| *byte == b'\n').unwrap() + 1;
     let mut file = folder.open(path, Mode::Append).unwrap();
-    durable::cut(&mut *file, first_line as u64).unwrap();
+    durable::truncate(&mut *file, first_line as u64).unwrap();
     file.append(&log[first_line..]).unwrap();
     // A line is recorded only once it is synced.
     let record = &mut *folder.open("checked/t/s1.jsonl.sums", Mode::Append).unwrap();
-    durable::cut(record, 8).unwrap();
+    durable::truncate(record, 8).unwrap();
     survives_each_fault("store with an unsynced line", &disk, &None);
 }
 

@@ -166,7 +166,7 @@ impl Read {
         let mut statistics = Statistics::new(request.question.clone());
         for reader in &mut corpus.readers {
             self.pace(statistics.add(reader), STEP_POSTINGS).await;
-            for asked in 0..statistics.asked() {
+            for asked in 0..statistics.part_count() {
                 self.pace(statistics.check_match(reader, asked), STEP_POSTINGS).await;
             }
         }
