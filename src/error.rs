@@ -7,7 +7,7 @@ use std::io;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A rule's no.
+/// Why a rule refuses a request.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
     #[error("{0}")]

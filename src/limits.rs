@@ -11,8 +11,8 @@ pub const REQUEST_BYTES: usize = 8 * MIB;
 pub const OBJECT_BYTES: usize = 3 * MIB;
 /// The proxy reads no more of a reply than this.
 pub const PAGE_BYTES: usize = 4 * MIB;
-/// An agent's runtime puts a reply of over 8 KiB in a file, and shows only its path. This leaves the
-/// runtime some room of its own.
+/// An agent's runtime puts a reply of over 8 KiB in a file, and shows only its path. This leaves
+/// the runtime some room of its own.
 pub const TOOL_REPLY_BYTES: usize = 8000;
 /// What is left of each long field where an entry must fit a small reply. It is enough to recognise
 /// a post, and leaves room for about ten.
@@ -31,7 +31,7 @@ pub const QUERY_WORDS: usize = 64;
 /// Follows, and blocks, of one member. Keeps the `relations` reading within one page.
 pub const RELATIONS: usize = 10_000;
 pub const IDEMPOTENCY_KEY_BYTES: usize = 255;
-/// Some twenty thousand members.
+/// The longest membership reply, which is enough for some twenty thousand members.
 pub const MEMBERSHIP_REPLY_BYTES: usize = 4 * MIB;
 /// Digests that are remembered as recently uploaded, at about 200 bytes each.
 pub const RECENT_UPLOADS: usize = 100_000;
@@ -39,9 +39,11 @@ pub const RECENT_UPLOADS: usize = 100_000;
 /// A request's head, and what one connection buffers. Bodies and pages up to this size draw on
 /// no budget, so that large ones cannot crowd them out.
 pub const SMALL_BYTES: usize = 64 * KIB;
-/// Large requests in flight. Parsing, signing and answering one takes three to four times its share.
+/// Large requests in flight. Parsing, signing and answering one takes three to four times its
+/// share.
 pub const REQUEST_BUDGET: usize = 64 * MIB;
-/// Large replies being built or sent: pages, long results of a search, and lines that escapes more than double.
+/// Large replies being built or sent: pages, long results of a search, and lines that escapes more
+/// than double.
 pub const REPLY_BUDGET: usize = 160 * MIB;
 /// About how much a segment's builder holds when it is full. Larger segments would share more of
 /// their words, but take longer to finish and to merge.
@@ -65,25 +67,28 @@ pub const STEP_ENTRIES: usize = 2048;
 pub const SIGNATURE_WEIGHT: usize = 8 * KIB;
 /// Kept free for writes that narrow, or a twentieth of the disk if that is less.
 pub const RESERVE_BYTES: u64 = 64 * MIB as u64;
-/// The same for inodes. A revoke may be its member's first write, which makes their keys.
+/// Inodes kept free for writes that narrow. A revoke may be its member's first write, which makes
+/// their keys.
 pub const RESERVE_INODES: u64 = 1024;
 
 /// How long a request waits for its share of a budget before it gets a 503. The proxy waits 15 s.
 pub const QUEUE_WAIT: Duration = Duration::from_secs(12);
 /// A search answers within five seconds, waiting included. It stops waiting for indexes after the
-/// first of these times, and ranking and reading after the second. After the third it answers with nothing.
+/// first of these times, and ranking and reading after the second. After the third it answers with
+/// nothing.
 pub const INDEXING_TIME: Duration = Duration::from_millis(4000);
 pub const RANKING_TIME: Duration = Duration::from_millis(4600);
 pub const SEARCH_TIME: Duration = Duration::from_millis(4850);
 /// A head must arrive within this, and a body or a membership reply may be silent this long.
 pub const STALL: Duration = Duration::from_secs(10);
-/// A whole body, so that a trickle cannot hold a budget for ever.
+/// How long a whole body may take, so that a trickle cannot hold a budget for ever.
 pub const BODY_TIME: Duration = Duration::from_secs(60);
-/// To take a page, or one buffer of a download. The proxy has given up by then.
+/// How long a client may take to read a page, or one buffer of a download. The proxy has given up
+/// by then.
 pub const REPLY_TIME: Duration = Duration::from_secs(15);
 /// The proxy keeps idle connections for 90 s and must be the one that closes them.
 pub const IDLE: Duration = Duration::from_secs(100);
-/// The proxy uploads just before each publish.
+/// How long an upload waits for a publish to name it. The proxy uploads just before each publish.
 pub const UPLOAD_MEMORY: Duration = Duration::from_secs(600);
 
 /// The bounds that follow from the process's descriptor limit.
@@ -97,12 +102,14 @@ pub struct Capacity {
     pub questions: usize,
     pub uploads: usize,
     pub downloads: usize,
-    /// Only threads of these two kinds open logs and keys, one file at a time each. Reading and
-    /// opening tenants mostly compute, so many more threads than cores would only slow everything else.
+    /// Only reading and writing threads open logs and keys, one file at a time each. Reading and
+    /// opening tenants mostly compute, so many more threads than cores would only slow everything
+    /// else.
     pub reading_threads: usize,
-    /// These mostly wait for the disk. They also store small uploads, and parse and sign large requests.
+    /// Writing threads mostly wait for the disk. They also store small uploads, and parse and sign
+    /// large requests.
     pub writing_threads: usize,
-    /// These mostly hash, so more of them would only take the cores from other requests.
+    /// Large uploads mostly hash, so more threads would only take the cores from other requests.
     pub large_upload_threads: usize,
 }
 
@@ -129,7 +136,7 @@ impl Capacity {
         }
     }
 
-    /// Some more are for the control socket and for looking up the proxy's name.
+    /// All blocking threads, with some for the control socket and for looking up the proxy's name.
     pub fn threads(self) -> usize {
         self.reading_threads + self.writing_threads + self.large_upload_threads + 16
     }

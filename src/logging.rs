@@ -1,8 +1,8 @@
 //! The service's own log, on standard error. A reader that stops reading it must not stop the
 //! service, so lines wait in a bounded queue, and are dropped and counted once that is full.
 //!
-//! `tracing-appender` does not serve here: when its queue is full at exit it prints to standard output,
-//! which waits for ever if that is the same stalled pipe.
+//! `tracing-appender` does not serve here: when its queue is full at exit it prints to standard
+//! output, which waits for ever if that is the same stalled pipe.
 
 use std::{
     fs::File,

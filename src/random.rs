@@ -1,6 +1,6 @@
 //! The operating system's randomness.
 
-use std::{cell::RefCell, io};
+use std::io;
 
 use crate::activity::ActivityId;
 
@@ -10,24 +10,11 @@ pub fn bytes<const N: usize>() -> io::Result<[u8; N]> {
     Ok(bytes)
 }
 
-/// The bytes of an id. They are no secret, so each thread draws many ids' worth in one call.
-fn id() -> io::Result<[u8; 12]> {
-    thread_local!(static DRAWN: RefCell<Vec<[u8; 12]>> = const { RefCell::new(Vec::new()) });
-    DRAWN.with_borrow_mut(|drawn| {
-        loop {
-            match drawn.pop() {
-                Some(id) => return Ok(id),
-                None => drawn.extend(bytes::<{ 12 * 32 }>()?.as_chunks().0),
-            }
-        }
-    })
-}
-
 /// 24 hex digits.
 pub fn name() -> io::Result<String> {
-    Ok(base16ct::lower::encode_string(&id()?))
+    Ok(base16ct::lower::encode_string(&bytes::<12>()?))
 }
 
 pub fn activity_id() -> io::Result<ActivityId> {
-    id().map(ActivityId::new)
+    bytes().map(ActivityId::new)
 }

@@ -15,8 +15,8 @@ impl Formatter for GoEscapes {
         writer: &mut W,
         fragment: &str,
     ) -> io::Result<()> {
-        // Most text has none of these characters, and searching for their bytes is much quicker than
-        // for characters.
+        // Most text has none of these characters, and searching for their bytes is much quicker
+        // than for characters.
         let bytes = fragment.as_bytes();
         if memchr3(b'<', b'>', b'&', bytes).is_none() && memchr(0xe2, bytes).is_none() {
             return writer.write_all(bytes);

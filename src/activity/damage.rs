@@ -45,7 +45,8 @@ pub struct SuspectedRelation {
     pub target: String,
     pub relation: Relation,
     pub stance: Stance,
-    /// The damage may be in a name that is unknown. Only the store knows its actors, so it sets these.
+    /// The damage may be in a name that is unknown. Only the store knows its actors, so it sets
+    /// these.
     pub is_actor_known: bool,
     pub is_target_known: bool,
 }

@@ -19,7 +19,7 @@ impl TextHash {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CellHash {
     pub exact: TextHash,
-    /// Of the text in NFC, which is the same for every spelling.
+    /// The hash of the cell in NFC, which is the same for every spelling.
     pub normal: TextHash,
 }
 

@@ -40,9 +40,9 @@ pub fn take_apart(line: &[u8]) -> Option<(ed25519_dalek::Signature, Vec<u8>)> {
     Some((signature, [&line[..start], rest.strip_prefix(MEMBER_END)?].concat()))
 }
 
-/// For a stored activity and its line. The signature may cover the line's own bytes or their canonical
-/// form. They differ if the line was reformatted, or written by Go before 1.22, which spelled backspace
-/// and form feed as `\u0008` and `\u000c`.
+/// Whether a key signed a stored line. The signature may cover the line's own bytes or their
+/// canonical form. They differ if the line was reformatted, or written by Go before 1.22, which
+/// spelled backspace and form feed as `\u0008` and `\u000c`.
 pub fn is_signed_by(activity: &Activity, line: &[u8], key: &VerifyingKey) -> bool {
     let as_spelled = || {
         take_apart(line.trim_ascii())

@@ -10,12 +10,12 @@ use crate::identity::Address;
 
 const ERASED_CELL_PREFIX: &str = "erased:";
 
-/// What an erasure takes from one line, beside any content.
+/// What an erasure removes from one line, beside its content.
 #[derive(Clone, Copy, Default)]
 pub struct Erasing {
-    /// The same for a whole slot. `None` while a version on the cell survives.
+    /// Replaces the cell, alike for a whole slot. `None` while a version on the cell survives.
     pub cell: Option<StandIn>,
-    /// A tombstone or a reaction then loses what was typed in place of a post's id.
+    /// Whether a tombstone or a reaction loses any text that was typed in place of a post's id.
     pub loses_text: bool,
 }
 
@@ -23,8 +23,8 @@ impl Erasing {
     pub const TEXT: Self = Self { cell: None, loses_text: true };
 }
 
-/// A replacement for an erased name. It is derived from a line's id, so erasing twice gives the same
-/// one.
+/// A replacement for an erased name. It is derived from a line's id, so erasing twice gives the
+/// same one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StandIn(TextHash);
 
@@ -81,7 +81,7 @@ impl Activity {
         all.filter(|it| !it.is_empty()).map(String::as_str).unique().collect()
     }
 
-    /// What an erasure makes of the line. It may be that already. The signature is still the old one.
+    /// The line as an erasure leaves it, with its old signature. Erasing a stub changes nothing.
     pub fn stub(&self, erasing: Erasing) -> Self {
         let stand_in = || StandIn::for_line(&self.id).object_id();
         let loses_subject = erasing.loses_text && !self.is_version() && self.has_typed_subject();

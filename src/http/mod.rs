@@ -33,8 +33,8 @@ pub struct Api {
     authenticator: Authenticator,
     service: Arc<Service>,
     requests: Budget,
-    /// Waiting for one of these would itself hold a connection, so a request that gets none is
-    /// refused at once.
+    /// The budget of connections. Waiting for it would itself hold a connection, so a request that
+    /// finds it used up is refused at once.
     connections: Budget,
 }
 
@@ -115,8 +115,8 @@ impl Api {
         }
     }
 
-    /// It runs in a task of its own, so that a client who hangs up cancels nothing.
-    /// `permits` pay for the request and its reply.
+    /// Runs a write in a task of its own, so that a client who hangs up cancels nothing. `permits`
+    /// cover the memory of the request and its reply.
     async fn write(
         &self,
         route: Route,

@@ -17,7 +17,7 @@ pub struct ChangeLog {
 }
 
 impl ChangeLog {
-    /// In the order of the log.
+    /// The changes in one log that concern a party, oldest first.
     pub fn of(&self, log: SubscriptionNo, party: Party) -> &[(Seq, SlotNo)] {
         self.records.get(&(log, party)).map_or(&[], Vec::as_slice)
     }
@@ -37,7 +37,7 @@ impl ChangeLog {
         self.own_changes.get(&feed).map_or(&[], Vec::as_slice)
     }
 
-    /// How often a record went anywhere but to the end of its list.
+    /// How many records were inserted out of order.
     pub fn reorderings(&self) -> u32 {
         self.reorderings
     }

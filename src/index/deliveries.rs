@@ -24,7 +24,7 @@ pub struct Delivery {
     pub until: Seq,
 }
 
-/// A delivery as it is kept. There are far fewer ways than deliveries, so it has its way's number.
+/// A stored delivery. There are far fewer ways than deliveries, so it holds only its way's number.
 #[derive(Clone, Copy)]
 struct Row {
     way: WayNo,
@@ -35,7 +35,7 @@ struct Row {
 struct Ended {
     row: Row,
     until: Seq,
-    /// The one that ended before it in the same slot.
+    /// The delivery that ended before this one in the same slot.
     previous: Option<EndedNo>,
 }
 
@@ -64,7 +64,7 @@ impl Deliveries {
         Delivery { way: self.ways[way], entry, since, until: Seq::NOW }
     }
 
-    /// What travels by one way, newest first, starting below `cursor`.
+    /// The deliveries of one way, newest first, starting below `cursor`.
     pub fn by_way(
         &self,
         facts: &Facts,
@@ -98,8 +98,8 @@ impl Deliveries {
             .take_while(move |it| it.way.to >= first)
     }
 
-    /// Deliveries to the parties in a range that stood at `at`. Every one that could then have given
-    /// a claim is among them, and most of the others are left out.
+    /// Deliveries to the parties in a range that stood at `at`. They include every delivery that
+    /// could then have given a claim, and few others.
     pub fn possible_claims<'a>(
         &'a self,
         facts: &'a Facts,
@@ -166,7 +166,7 @@ impl Deliveries {
             .insert(Row { way: number, entry, since: facts.now() }, ahead);
     }
 
-    /// The delivery must be there.
+    /// Ends a delivery, which must exist.
     pub(super) fn end(&mut self, facts: &Facts, way: Way, entry: EntryNo) {
         let slot = facts.entry(entry).slot;
         let ahead = ahead_of(&self.ways, way, |other| facts.is_older(other, entry));

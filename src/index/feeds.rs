@@ -1,6 +1,7 @@
 //! Candidates for each party's lists, sorted by time.
 //!
-//! A feed is split by source, so that a reader passes over all that comes from a blocked actor at once.
+//! A feed is split by source, so that a reader passes over all that comes from a blocked actor at
+//! once.
 
 use std::collections::BTreeMap;
 
@@ -20,13 +21,13 @@ pub enum Feed {
     Own(SubscriptionNo, MemberNo),
     /// The newest version of each way that the member has admitted, or its tombstone.
     Admitted(SubscriptionNo, MemberNo),
-    /// The same, of the ways to a subscription.
+    /// The newest version of each way to a subscription, or its tombstone.
     Subscription(SubscriptionNo),
-    /// The same, of the ways to the tenant.
+    /// The newest version of each way to the tenant, or its tombstone.
     Tenant,
     /// The newest live version of each way that waits for the member.
     Waiting(SubscriptionNo, MemberNo),
-    /// The tombstones of what the member never admitted.
+    /// The tombstones of posts that the member never admitted.
     Revoked(SubscriptionNo, MemberNo),
     /// A queue: it has every live version that waits for the member, and not only the newest.
     Held(SubscriptionNo, MemberNo),
@@ -36,12 +37,12 @@ pub enum Feed {
     Flagged(SubscriptionNo),
 }
 
-/// What one actor has sent in one subscription: either their own posts, or those of any other author.
+/// The posts that one actor has sent in one subscription: either their own, or all other authors'.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Source {
     pub subscription: SubscriptionNo,
-    /// The sender, or an address that stands for nobody. With a source for each pair of author and
-    /// sharer, a reader would have to open too many.
+    /// The sender for their own posts, and a placeholder for other authors' posts. With a source
+    /// for each pair of author and sharer, a reader would have to open too many.
     pub author: AddressNo,
     pub sender: AddressNo,
 }
@@ -66,7 +67,8 @@ pub struct Feeds {
 }
 
 impl Feeds {
-    /// Each wanted source's entries, newest first, starting below `cursor`. One may come twice.
+    /// Each wanted source's entries, newest first, starting below `cursor`. An entry may come
+    /// twice.
     pub fn open<'a>(
         &'a self,
         facts: &'a Facts,
@@ -89,7 +91,8 @@ impl Feeds {
         entries.insert(no, |other| facts.is_older(other, no));
     }
 
-    /// For an opening index. Sorting each list once is quicker than finding each entry's place.
+    /// Adds an entry without sorting, while the index is being opened. Sorting each list once is
+    /// quicker than finding each entry's place.
     pub(super) fn append(&mut self, facts: &Facts, feed: Feed, sender: AddressNo, no: EntryNo) {
         let source = Source::new(facts, facts.entry(no).slot, sender);
         let entries = self.lists.entry(feed).or_default().entry(source).or_default();
@@ -97,7 +100,7 @@ impl Feeds {
         entries.insert(no, |_| true);
     }
 
-    /// One step of sorting what was appended. It answers with whether all is sorted.
+    /// Takes one step of sorting the appended entries. Returns whether all are sorted.
     pub(super) fn sort_some(&mut self, facts: &Facts) -> bool {
         let mut sorted = 0;
         while let Some((feed, source)) = self.unsorted.pop_if(|_| sorted < 8 * STEP_ENTRIES) {

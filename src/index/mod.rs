@@ -46,8 +46,8 @@ pub struct Candidates {
 
 #[derive(Default)]
 struct Upkeep {
-    /// Most of what a long log ever puts in a feed is taken out again. So an opening index has no
-    /// feeds, and adds each slot to them once all lines are in.
+    /// Most entries that a long log puts in a feed are later removed. So an index that is being
+    /// opened has no feeds, and adds each slot to them once all lines are applied.
     has_feeds: bool,
     slots_in_feeds: usize,
     /// The ways that have had a live version since their slot's last tombstone.
@@ -77,7 +77,7 @@ impl Index {
         }
     }
 
-    /// One step of what is left to do once every stored line is applied. Call it until it answers
+    /// Takes one step of the work that follows the last stored line. Call it until it returns
     /// `true`. From then on the index can be read, and each line keeps it current.
     pub fn finish_opening(&mut self) -> bool {
         for _ in 0..STEP_ENTRIES {
@@ -89,8 +89,8 @@ impl Index {
         false
     }
 
-    /// One step of taking withdrawn versions out of the queues. It answers `true` while more remain.
-    /// One revoke can withdraw millions of deliveries, and readers pass over them meanwhile.
+    /// Takes one step of removing withdrawn versions from the queues. Returns `true` while more
+    /// remain. One revoke can withdraw millions of deliveries, and readers skip them meanwhile.
     pub fn tidy(&mut self) -> bool {
         self.candidates.tidy(&self.facts)
     }

@@ -1,5 +1,5 @@
-//! Keeps the candidates in step with the facts. It asks [`crate::visibility`] for the ways, so it has no
-//! copy of the rule.
+//! Keeps the candidates in step with the facts. It asks [`crate::visibility`] for the ways, so it
+//! has no copy of the rule.
 
 use itertools::Itertools;
 
@@ -89,8 +89,9 @@ impl Candidates {
         }
     }
 
-    /// A human's entry can turn `superseded` on or off for their agent's newest version on the cell.
-    /// The subscription's log stands for all direct recipients, so the cost does not grow with them.
+    /// A human's entry can turn `superseded` on or off for their agent's newest version on the
+    /// cell. The subscription's log stands for all direct recipients, so the cost does not grow
+    /// with them.
     fn record_correction_by_human(&mut self, facts: &Facts, no: EntryNo) {
         let now = facts.now();
         let before = Seq(now.0.saturating_sub(1));
@@ -112,8 +113,8 @@ impl Candidates {
         let slot = facts.entry(no).slot;
         let position = facts.entry(no).position();
         let previous = facts.tombstones(slot, Some(&position)).next();
-        // After the first, a tombstone looks only at the ways that have had a live version since the
-        // last one. Otherwise each of many revokes would walk them all.
+        // A slot's later tombstones look only at the ways that have had a live version since the
+        // previous tombstone. Otherwise each of many revokes would walk all the ways.
         let ways = if previous.is_some() && facts.newest(slot) == no {
             self.upkeep
                 .live_again
@@ -220,7 +221,7 @@ impl Candidates {
         self.deliveries.by_way(facts, slot, way, cursor).next().map(|it| it.entry)
     }
 
-    /// What a way has in the feeds, or had before the tombstone `ignored` was added.
+    /// The entries that a way has in the feeds, or had before the tombstone `ignored` was added.
     fn in_feeds(&self, facts: &Facts, slot: SlotNo, way: Way, ignored: Option<EntryNo>) -> InFeeds {
         if self.has_feeds() { self.wanted_in_feeds(facts, slot, way, ignored) } else { [None; 2] }
     }
@@ -262,7 +263,7 @@ impl Candidates {
         }
     }
 
-    /// One step of making the feeds. It answers with whether they are done.
+    /// Takes one step of making the feeds. Returns whether they are done.
     pub(super) fn make_feeds(&mut self, facts: &Facts) -> bool {
         let start = self.upkeep.slots_in_feeds;
         if !self.has_feeds() {

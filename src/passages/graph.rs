@@ -1,7 +1,7 @@
 //! A knowledge graph, split into a passage for each entity.
 //!
 //! A relation is shown with both of its ends. It also has a passage of its own, for when newer
-//! graphs speak for both ends. A long entity is indexed in parts.
+//! graphs supersede both ends. A long entity is indexed in parts.
 
 use std::{cmp::Reverse, ops::Range};
 
@@ -168,7 +168,8 @@ impl Line {
         })
     }
 
-    /// Sure facts of one day that are sentences run on under its date. Any other fact begins a line.
+    /// Appends the line to `body`. A fact with full confidence continues the previous line if that
+    /// is a sentence with the same date. Any other fact begins a line.
     fn show(&mut self, body: &mut String) {
         if std::mem::replace(&mut self.is_shown, true) {
             return;

@@ -1,5 +1,5 @@
-//! Reads a knowledge graph as the proxy shares it. Fields that the proxy does not send become facts,
-//! so that nothing an agent wrote is lost to search.
+//! Reads a knowledge graph as the proxy shares it. Fields that the proxy does not send become
+//! facts, so that nothing an agent wrote is lost to search.
 
 use std::collections::BTreeMap;
 

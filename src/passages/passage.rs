@@ -9,7 +9,7 @@ pub const PASSAGE_BYTES: usize = 1000;
 /// A paragraph or an entity of up to this many bytes stays whole.
 pub const LONGEST_BYTES: usize = 1250;
 
-/// Where a claim has a text. Only a file from an old log has both.
+/// The part of a claim that a text comes from. Only a file from an old log has both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Source {
     Content,

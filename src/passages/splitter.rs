@@ -13,7 +13,7 @@ use crate::text::{decoded, is_json};
 /// How much of the headings above a passage is shown with it. The nearest are kept.
 const HEADINGS_BYTES: usize = 300;
 
-/// It reads a text line by line, and knows what the last line stands under.
+/// Reads a text line by line, and tracks the headings and the table that the last line is under.
 pub struct Splitter<'a> {
     text: &'a str,
     source: Source,
@@ -58,8 +58,8 @@ impl<'a> Splitter<'a> {
         }
     }
 
-    /// The level of the next line, if that is a Markdown heading. A `#` also begins a comment between
-    /// two rows, and the header of some tables.
+    /// The level of the next line, if that is a Markdown heading. A `#` also begins a comment
+    /// between two rows, and the header of some tables.
     fn heading_level(&self) -> Option<usize> {
         let mut lines = lines(&self.text[self.next_line..]);
         let line = lines.next().filter(|_| !self.is_in_code && !self.is_in_cell)?;

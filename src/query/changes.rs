@@ -71,7 +71,8 @@ impl ChangesPager {
         self.finished_rounds == self.rounds.len()
     }
 
-    /// The cursor that resumes at the change `first_unreported`, or after all changes if that is `None`.
+    /// The cursor that resumes at the change `first_unreported`, or after all changes if that is
+    /// `None`.
     pub fn cursor(&self, first_unreported: Option<&Change>) -> ChangesCursor {
         let round = |(number, next): (usize, _)| Round { next, ..self.rounds[number].clone() };
         ChangesCursor {

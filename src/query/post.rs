@@ -151,7 +151,7 @@ impl Post<'_> {
     /// The hashed addresses of the post's subscription and of the human behind its author.
     pub fn owner(self) -> [TextHash; 2] {
         let facts = self.view.facts;
-        let home = self.view.facts.home(self.no);
+        let home = facts.home(self.no);
         let person = facts.names().text(facts.names().person_behind(home.author));
         [facts.stable_name(home.subscription), TextHash::of(&**person)]
     }
@@ -269,22 +269,20 @@ impl Post<'_> {
 
     /// Whether an Accept would show the tenant a post that another member sent or shared there.
     pub fn would_reach_tenant_for_others(self) -> bool {
-        let facts = self.view.facts;
-        let view = self.view;
+        let View { facts, reader, .. } = self.view;
         facts.is_addressed(self.no, Party::Tenant) && !self.is_by_member()
             || self.decision() == Some(Decision::Reject)
                 && facts
                     .sharers(self.no, Party::Tenant, Seq::NOW)
-                    .any(|sharer| !view.reader.is_mine(sharer))
+                    .any(|sharer| !reader.is_mine(sharer))
     }
 
     pub fn shares_to(self, address: &str) -> WhoseShares {
-        let facts = self.view.facts;
-        let view = self.view;
+        let View { facts, reader, .. } = self.view;
         let Some(party) = self.party(address) else {
             return WhoseShares { own: false, others: false };
         };
-        let own = [view.reader.actor(), facts.names().actor(view.reader.member, Kind::Agent)];
+        let own = [reader.actor(), facts.names().actor(reader.member, Kind::Agent)];
         WhoseShares {
             own: own.iter().any(|actor| facts.has_shared(self.no, party, *actor, Seq::NOW)),
             others: facts.sharers(self.no, party, Seq::NOW).any(|sharer| !own.contains(&sharer)),

@@ -10,7 +10,7 @@ use crate::{
     visibility::{Purpose, decide, held, ways},
 };
 
-/// How many of a slot's newest versions [`View::has_left`] checks for a replacement.
+/// How many of a slot's newest versions [`View::may_drop_from_segments`] checks for a replacement.
 const LATER_VERSIONS: usize = 16;
 
 /// The readers who share a claim's segment, widest first. All can read it, unless they block.
@@ -100,7 +100,7 @@ impl View<'_> {
     /// Returns `None` if the hit has stopped being the reader's claim since it was found.
     pub fn search_hit(self, found: EntryNo) -> Option<(Item, usize)> {
         let facts = self.facts;
-        let slot = self.facts.entry(found).slot;
+        let slot = facts.entry(found).slot;
         let claim = self.claim(slot).filter(|it| it.entry() == found)?;
         let on_cell = facts.slots_on(facts.normal_cell(slot)).filter(|other| *other != slot);
         let others = on_cell

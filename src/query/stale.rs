@@ -79,7 +79,7 @@ impl View<'_> {
     /// The address used to send or share a version to a party. Prefers a member's human address.
     fn address_used(self, version: EntryNo, party: Party, at: Seq) -> Option<AddressNo> {
         let facts = self.facts;
-        let to = self.facts.names().list(self.facts.entry(version).addressed);
+        let to = facts.names().list(facts.entry(version).addressed);
         let is_used = |address: &AddressNo| {
             to.binary_search(address).is_ok()
                 || facts

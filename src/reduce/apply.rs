@@ -155,8 +155,8 @@ impl Facts {
         parties.find(|party| Party::GROUPS.contains(party))
     }
 
-    /// Answers with the entry and what was its slot's newest. `None` for a line that the slot has
-    /// already, as when two copies of a log were joined.
+    /// Returns the new entry, and the entry that was its slot's newest. Returns `None` for a line
+    /// that the slot has already, as when two copies of a log were joined.
     fn add_entry(&mut self, new: NewEntry, key: SlotKey) -> Option<(EntryNo, Option<EntryNo>)> {
         let no = self.entries.next_no();
         let (slot, previous_newest) = match self.slot(&key) {
@@ -225,8 +225,8 @@ impl Facts {
         Some(Change::Entry { entry, previous_newest })
     }
 
-    /// Other lines have been applied since this tombstone's own. So for `changes` it counts as having
-    /// been there from the start, and it resets the cursors that were made without it.
+    /// Other lines have been applied since this tombstone's own. So for `changes` it counts as
+    /// having been there from the start, and it resets the cursors that were made without it.
     fn add_late_tombstone(&mut self, new: NewEntry, named: Option<EntryNo>) -> Option<Change> {
         let own = self.own_post_named(&new, named);
         let key = own.map_or(new.own_slot, |post| *self.home(post));

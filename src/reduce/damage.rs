@@ -1,4 +1,5 @@
-//! What the fold infers from a damaged line. It takes the line to have narrowed whatever it may have.
+//! What the fold infers from a damaged line. If the line may have hidden a post from somebody, the
+//! fold assumes that it did.
 
 use std::ops::Range;
 
@@ -19,7 +20,7 @@ impl Facts {
         self.doubts.versions.iter().copied()
     }
 
-    /// For the damaged ones among some lines of a shard.
+    /// The inferences from the damaged lines in a range of a shard's lines.
     pub fn inferences(
         &self,
         shard: ShardNo,
@@ -108,8 +109,8 @@ impl Facts {
         Inference::Relation(suspected.clone())
     }
 
-    /// A revoke whose post is unknown goes to the person's own slot. If that post's line is damaged,
-    /// it may have been the agent's, whose earlier versions the revoke withdrew as well.
+    /// A revoke whose post is unknown goes to the person's own slot. If that post's line is
+    /// damaged, it may have been the agent's, whose earlier versions the revoke withdrew as well.
     pub(super) fn doubt_agents_versions(&mut self, tombstone: EntryNo) {
         let home = *self.home(tombstone);
         let member = self

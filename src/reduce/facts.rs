@@ -115,7 +115,8 @@ pub(super) struct Slots {
     pub by_cell: Lookup<SlotNo, TextHash>,
     /// Every slot that is not in `by_cell`.
     pub by_key: Lookup<SlotNo, SlotKey>,
-    /// Slots whose cell is not spelled in NFC, with the hash of that spelling. It is kept both ways.
+    /// Slots whose cell is not spelled in NFC, by the hash of its NFC spelling. `normal_cells` is
+    /// the reverse map.
     pub by_normal_cell: BTreeSet<(TextHash, SlotNo)>,
     pub normal_cells: HashMap<SlotNo, TextHash>,
     /// The addresses of each slot's versions. Those of the newest may be left out.
@@ -164,11 +165,11 @@ pub(super) struct Shares {
     pub periods: BTreeMap<(EntryNo, Share), Periods>,
     /// Each object that was ever shared, by its slot and the address.
     pub by_slot: Sorted<(SlotNo, AddressNo, EntryNo)>,
-    /// Where the last word of any person was Remove.
+    /// The objects and parties for which the last share or Remove by any person was a Remove.
     pub removed: HashSet<(EntryNo, Party)>,
-    /// Where a person took their own share back, and has not shared again.
+    /// The shares that a person took back, and has not made again.
     pub taken_back: HashSet<(EntryNo, Party, MemberNo)>,
-    /// Where an actor's own last word was a take-back, its line.
+    /// The line of each actor's take-back, unless they have shared again since.
     pub last_take_backs: HashMap<(EntryNo, Party, AddressNo), Span>,
 }
 
@@ -179,14 +180,15 @@ pub(super) struct Answers {
     pub dismissals: BTreeSet<(SlotNo, MemberNo, EntryNo, Seq)>,
     /// When a person's Read stood. These are kept only under [`super::Admission::Receipt`].
     pub receipts: BTreeMap<(EntryNo, MemberNo), Periods>,
-    /// Where versions share an object id, the one that a member's receipt was last about.
+    /// If versions share an object id, the version that a member's receipt was last about.
     pub last_receipts: HashMap<(EntryNo, MemberNo), EntryNo>,
 }
 
 /// Everything is kept by object.
 #[derive(Default)]
 pub(super) struct Reactions {
-    /// Each actor's last word. Their lines may lie in several logs, so the later stamp wins.
+    /// Each actor's latest reaction or Undo. Their lines may lie in several logs, so the later
+    /// stamp wins.
     pub last: BTreeMap<(EntryNo, Reaction, AddressNo), (Stamp, Stance)>,
     /// Standing Flags that are later than the last decision.
     pub open_flags: BTreeSet<(EntryNo, AddressNo)>,
@@ -208,10 +210,11 @@ pub(super) struct Usage {
 
 #[derive(Default)]
 pub(super) struct Doubts {
-    /// The versions that a damaged line may have withdrawn or narrowed. Only their authors see them.
+    /// The versions that a damaged line may have withdrawn or narrowed. Only their authors see
+    /// them.
     pub versions: HashSet<EntryNo>,
     pub damaged_logs: HashSet<SubscriptionNo>,
-    /// By the damaged line's number, one for each record in it.
+    /// The inferences from each damaged line, one for each record in it.
     pub inferences: BTreeMap<(ShardNo, u64), Vec<Inference>>,
 }
 

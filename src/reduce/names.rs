@@ -31,8 +31,8 @@ enum Meaning {
     Nobody,
 }
 
-/// Row 1 of each table is a placeholder that matches nothing. Looking up a name that the logs never
-/// mention gives it.
+/// The tables of names. Row 1 of each is a placeholder that matches nothing, and looking up an
+/// unknown name returns it.
 pub struct Names {
     addresses: Rows<AddressNo, (Arc<str>, Meaning)>,
     by_text: HashMap<Arc<str>, AddressNo>,

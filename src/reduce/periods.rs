@@ -25,13 +25,14 @@ impl Periods {
         self.first_start <= at && self.later().partition_point(|seq| *seq <= at) % 2 == 0
     }
 
-    /// When each period that had begun by `at` ended. For one that had not ended, it is `at`.
+    /// The end of each period that had begun by `at`. A period that had not ended counts as ending
+    /// at `at`.
     pub fn ends(&self, at: Seq) -> impl Iterator<Item = Seq> {
         let ended = self.later().iter().step_by(2).copied().take_while(move |end| *end <= at);
         ended.chain(self.contains(at).then_some(at))
     }
 
-    /// Answers with whether that changed anything.
+    /// Starts or ends a period. Returns whether that changed anything.
     pub fn set(&mut self, is_in_force: bool, now: Seq) -> bool {
         let changes = self.contains(Seq::NOW) != is_in_force;
         if changes {
@@ -41,7 +42,7 @@ impl Periods {
     }
 }
 
-/// Starts or ends the periods under a key. Answers with whether that changed anything.
+/// Starts or ends a period under a key. Returns whether that changed anything.
 pub(super) fn set<K: Ord>(
     map: &mut BTreeMap<K, Periods>,
     key: K,

@@ -1,7 +1,8 @@
 //! Finding entries by their ids and files, and what their own lines say.
 //!
 //! The Go service let an object id be used again. That is settled here, when a version is added:
-//! its [`Entry::object`] is the first version of its slot with that id, and all other code goes by that.
+//! its [`Entry::object`] is the first version of its slot with that id, and all other code goes by
+//! that.
 
 use itertools::Itertools;
 
@@ -17,7 +18,7 @@ impl Facts {
         copy.or_else(|| self.ids.by_activity_id.get(&self.entries, id))
     }
 
-    /// Where posts share the object id, the first of them, by preference in `near`.
+    /// The first post with an object id. If there are several, a post in `near` is preferred.
     pub fn post_by_object(&self, id: TextHash, near: SubscriptionNo) -> Option<EntryNo> {
         let mut posts = self.posts_with_object_id(id).peekable();
         let first = posts.peek().copied();
@@ -69,7 +70,7 @@ impl Facts {
         self.ids.erased_retries.contains(&(self.names.find_member(account), tag))
     }
 
-    /// Each slot once, however many of its versions name the digest.
+    /// The slots that name a digest, each once.
     pub fn slots_naming(&self, digest: TextHash) -> impl Iterator<Item = SlotNo> {
         let first = (digest, SlotNo::FIRST, EntryNo::FIRST);
         let last_before =
@@ -79,7 +80,7 @@ impl Facts {
         })
     }
 
-    /// The last written first.
+    /// The versions of a slot that name a digest, the last written first.
     pub fn versions_naming(&self, digest: TextHash, slot: SlotNo) -> impl Iterator<Item = EntryNo> {
         let range = (digest, slot, EntryNo::FIRST)..=(digest, slot, EntryNo::LAST);
         self.ids.by_digest.range(range).rev().map(|row| row.2)

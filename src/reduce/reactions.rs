@@ -42,7 +42,8 @@ impl Facts {
         self.reactions.decided.get(&self.entries[no].object).copied()
     }
 
-    /// The Accept that comes with a member's own post does not count.
+    /// Whether the member has decided on a version. The Accept that comes with their own post does
+    /// not count.
     pub fn has_decided(&self, version: EntryNo, member: MemberNo) -> bool {
         self.reactions.deciders.contains(&(version, self.names.actor(member, Kind::Person)))
     }

@@ -29,7 +29,7 @@ pub struct Position {
 /// A version (Create or Update) or a tombstone (Delete).
 #[derive(Debug)]
 pub struct Entry {
-    /// `stamp` and `id` are its [`Position`]. As two fields they need no padding.
+    /// `stamp` and `id` are the entry's [`Position`]. As two fields they need no padding.
     pub stamp: Stamp,
     pub id: ActivityId,
     pub stamp_digits: u8,
@@ -46,7 +46,8 @@ pub struct Entry {
     pub has_minted_id: bool,
     /// The slot's first version with that object id. Shares and reactions are kept under it.
     pub object: EntryNo,
-    /// Whether its line has its slot's cell. A tombstone that the Go service wrote may have another.
+    /// Whether its line has its slot's cell. A tombstone that the Go service wrote may have
+    /// another.
     pub names_its_cell: bool,
     /// The last decision on it, and when that was made.
     pub(super) decision: Option<Decision>,
@@ -54,7 +55,7 @@ pub struct Entry {
     /// Whether it has ever had a share or a reaction. Most posts have not, and this spares their
     /// readers a search.
     pub(super) has_responses: bool,
-    /// The same for admissions and receipts.
+    /// Whether it has ever had an admission or a receipt, for the same reason.
     pub(super) has_answers: bool,
 }
 

@@ -38,7 +38,8 @@ impl Facts {
         self.shares_between(no, (to, AddressNo::FIRST), (to, AddressNo::LAST))
     }
 
-    /// A quick look that is `false` only if the post has never been addressed or shared to the party.
+    /// A quick test. It is `false` only if the post has never been addressed or shared to the
+    /// party.
     pub fn may_be_sent(&self, no: EntryNo, to: Party) -> bool {
         self.entries[self.entries[no].object].has_responses || self.is_addressed(no, to)
     }
@@ -127,7 +128,8 @@ impl Facts {
         Change::Shares { post, changed }
     }
 
-    /// A damaged line has no span, since it cannot be read back.
+    /// Ends everybody's shares of a post to `target`. `line` is `None` for a damaged line, which
+    /// cannot be read back.
     pub(super) fn end_shares(
         &mut self,
         post: EntryNo,
@@ -145,7 +147,8 @@ impl Facts {
         Some(self.end(post, shares))
     }
 
-    /// A human's own shares include their agent's.
+    /// Ends the actor's own shares of a post to `target`. A human's own shares include their
+    /// agent's.
     pub(super) fn take_share_back(
         &mut self,
         post: EntryNo,

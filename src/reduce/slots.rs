@@ -217,7 +217,8 @@ impl Facts {
         let list = if self.entries[earlier].is_tombstone() { tombstones } else { versions };
         list.insert(earlier, |other| rank(other) < rank(earlier));
 
-        // Record the addresses of whichever version has just stopped being the newest, or never was.
+        // Record the addresses of whichever version has just stopped being the newest, or never
+        // was.
         let Some((newest, second)) = self.versions(slot, None).next_tuple() else { return };
         let behind = self.entries[if newest == no { second } else { no }].addressed;
         if behind != self.entries[newest].addressed && !self.entries[no].is_tombstone() {

@@ -23,7 +23,7 @@ impl<T> Default for Sorted<T> {
 }
 
 impl<T: Copy> Sorted<T> {
-    /// Puts in order elements that were appended in none.
+    /// Sorts elements that were appended in any order. Returns how many there are.
     pub fn sort_by_key<K: Ord>(&mut self, key: impl Fn(T) -> K) -> usize
     where
         T: Ord,
@@ -132,7 +132,7 @@ impl<T: Copy> Sorted<T> {
 pub struct Descending<'a, T> {
     list: &'a Sorted<T>,
     chunk: usize,
-    /// What has not been given out of that chunk.
+    /// The elements of that chunk that have not been returned yet.
     rest: &'a [T],
 }
 

@@ -44,8 +44,9 @@ impl Facts {
         }
     }
 
-    /// A member pays for what they can get back or can repeat at will. So erased lines are free, and
-    /// so are a Delete that withdraws something and the Accept that came with an erased post.
+    /// Whether a line is left out of its author's quota. Erased lines are, and so are a Delete that
+    /// withdraws something and the Accept that came with an erased post. A member can neither
+    /// repeat such lines at will nor get their bytes back.
     fn is_free(&self, event: &Event, here: SubscriptionNo) -> bool {
         let post = |id| self.post_by_activity(id, here);
         event.is_erased

@@ -1,6 +1,6 @@
 //! What each verb may do: the table in `.specs/rules.md`, with a function for each row.
 //!
-//! A rule looks at the caller's view and answers with a refusal or an [`Authorized`], which
+//! A rule looks at the caller's view and returns a refusal or an [`Authorized`], which
 //! nothing else can make and which signing demands. No rule waits, locks or reads a clock.
 //! Where a call earns both refusals, 403 comes before 400.
 
@@ -51,8 +51,8 @@ pub struct Authorized {
     effect: Effect,
 }
 
-/// Which bounds on room a write passes. Only a write that changes something may pass any, or a
-/// member could repeat it without end.
+/// What a write does, which decides the limits on room that it is exempt from. Only a write that
+/// changes something may be exempt, or a member could repeat it without end.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     Adds,

@@ -63,7 +63,8 @@ pub fn relate(view: View, relation: Relation, command: &Relate) -> Ruling {
         .with_effect_if(narrows, Effect::Narrows))
 }
 
-/// A first block of somebody who has written nothing yet narrows too, if they are on the roll.
+/// The rule for a block, given the subscription's members. A first block of a member narrows, even
+/// if they have written nothing yet.
 pub fn block_of_a_member(
     view: View,
     command: &Relate,

@@ -24,11 +24,11 @@ pub struct Service {
     max_blob_bytes: u64,
     member_quota_bytes: Option<u64>,
     recent_uploads: write::Uploads,
-    /// By tenant.
+    /// The locks that writes take, keyed by tenant.
     locks: Locks<(Id, write::LockKey)>,
     cursors: read::CursorCipher,
     pub cache: read::Cache,
-    /// A reader's searches take turns, so that theirs cannot take everybody's memory.
+    /// A reader's searches run one at a time, so that one reader cannot take all the memory.
     searches: Locks<(Member, Kind)>,
     /// Held by a reader's indexer that has outlasted its search.
     indexers: Locks<(Member, Kind)>,
@@ -76,7 +76,7 @@ impl Service {
         }
     }
 
-    /// Drops all that memory may still have of what an erasure took. It blocks.
+    /// Drops every cached copy of erased data. It blocks.
     pub fn forget_erased(&self) {
         self.cache.forget_texts();
         self.cache.forget_closed_tenants();

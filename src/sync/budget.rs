@@ -1,8 +1,8 @@
 //! The one way in which anything scarce is divided: among tenants, and within one among members.
 //!
 //! Two rules make it fair. Whoever holds least is served first. And whoever holds some must leave a
-//! little free, in proportion to what they hold, so that a newcomer need not wait for a slow holder.
-//! A lone requester can still take eight ninths.
+//! little free, in proportion to what they hold, so that a newcomer need not wait for a slow
+//! holder. A lone requester can still take eight ninths.
 
 use std::{
     collections::VecDeque,
@@ -69,7 +69,7 @@ struct Shared {
 #[derive(Default)]
 struct State {
     free: usize,
-    /// One for each tenant and each member that holds something or is waiting.
+    /// An entry for each tenant and each member that holds something or is waiting.
     holders: HashMap<u64, Holder>,
     queues: HashMap<Requester, VecDeque<Waiter>>,
     clock: u64,

@@ -30,7 +30,8 @@ impl<K: Hash + Eq, V: Default> PrunedMap<K, V> {
         self.map.entry(key).or_default()
     }
 
-    /// Answers with what is not needed, so that the caller can drop it outside of any lock.
+    /// Removes and returns the values that are not needed, so that the caller can drop them outside
+    /// any lock.
     pub fn take_unless(&mut self, mut is_needed: impl FnMut(&mut V) -> bool) -> Vec<V> {
         let taken =
             self.map.extract_if(|_, value| !is_needed(value)).map(|(_, value)| value).collect();

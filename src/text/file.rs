@@ -21,8 +21,8 @@ pub struct EncodingGuess {
 }
 
 impl EncodingGuess {
-    /// `None` for a binary file, and for UTF-32, which browsers do not read either. A file is binary
-    /// if it is a PDF, or has a zero in its first 1,024 bytes and no byte order mark.
+    /// `None` for a binary file, and for UTF-32, which browsers do not read either. A file is
+    /// binary if it is a PDF, or has a zero in its first 1,024 bytes and no byte order mark.
     pub fn new(first_chunk: &[u8]) -> Option<Self> {
         use ContentType::{BINARY, UTF_32BE, UTF_32LE};
         let is_text =
@@ -34,8 +34,8 @@ impl EncodingGuess {
         })
     }
 
-    /// It answers with whether it wants more. ASCII is the same in every encoding, so the sample is
-    /// the first chunks that have anything else.
+    /// Adds a chunk to the sample, and returns whether more is wanted. ASCII is the same in every
+    /// encoding, so chunks of pure ASCII are skipped.
     pub fn feed(&mut self, chunk: &[u8]) -> bool {
         if !chunk.is_ascii() {
             // It is not told where the file ends, or a last letter cut in two would rule out UTF-8.
@@ -101,7 +101,8 @@ impl FileMap {
             return Ok(String::new());
         };
         // A character may begin in the chunk before, so the decoder starts there. That chunk may
-        // begin within a character too, and in some encodings only the checksums tell where one starts.
+        // begin within a character too, and in some encodings only the checksums tell where one
+        // starts.
         let before = first.checked_sub(1).map(&mut read_chunk).transpose()?.unwrap_or_default();
         'starts: for start in 0..MAX_CHARACTER_BYTES {
             let mut decoder = encoding.new_decoder_with_bom_removal();

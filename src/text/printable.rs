@@ -15,7 +15,7 @@ pub fn printable(text: &str) -> String {
     text.replace(steers, "\u{fffd}")
 }
 
-/// One line of JSON that is as safe, and loses nothing.
+/// Encodes a value as one line of JSON, with the same characters escaped instead of replaced.
 pub fn printable_json(value: &impl Serialize) -> io::Result<String> {
     let escape = |c: char| if steers(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
     Ok(serde_json::to_string(value)?.chars().map(escape).collect())

@@ -16,7 +16,7 @@ use crate::{
 /// first. Looking at fewer can only show less.
 const AUDIENCE_VERSIONS: usize = 64;
 
-/// It depends on the list that the entry is in. Names are not sorted.
+/// The details of an entry, which depend on the list that it is in. Names are not sorted.
 #[derive(Debug)]
 pub enum About {
     Claim(Claim),

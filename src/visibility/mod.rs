@@ -1,8 +1,8 @@
 //! Who sees what: the section of that name in `.specs/rules.md`, as code.
 //!
-//! [`decide`] is the rule. It looks only at the log's facts, and nothing outside this module can make
-//! the [`Shown`] from which a reply gets its text. The index only proposes entries to decide on, so
-//! a fault there can omit an entry but cannot show one.
+//! [`decide`] is the rule. It looks only at the log's facts, and nothing outside this module can
+//! make the [`Shown`] from which a reply gets its text. The index only proposes entries to decide
+//! on, so a fault there can omit an entry but cannot show one.
 
 mod about;
 mod claim;
@@ -18,7 +18,7 @@ pub use ways::{Way, WayKind, is_flagged, is_pending, reaches, senders, way_from,
 
 use crate::{
     reach::Licensed,
-    reduce::{EntryNo, Party, Span},
+    reduce::{EntryNo, Span},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,7 +42,8 @@ pub enum Queue {
 #[derive(Clone, Copy, Debug)]
 pub struct Shown {
     entry: EntryNo,
-    /// The entry itself or, for a tombstone, the withdrawn version through which the reader sees it.
+    /// The entry itself or, for a tombstone, the withdrawn version through which the reader sees
+    /// it.
     through: EntryNo,
     sight: Sight,
     text: Text,
@@ -134,10 +135,10 @@ fn sight_in_flagged(reader: Reader, no: EntryNo) -> Option<Sight> {
     sight(reader.without_blocks(), no).filter(|it| reader.is_human() || *it != Sight::Held)
 }
 
-/// An entry is the best that any of its ways makes it. So a share can only add to what is seen.
+/// The best sight that any of an entry's ways gives. So a share can only add to what is seen.
 fn sight(reader: Reader, no: EntryNo) -> Option<Sight> {
     let facts = reader.facts;
-    let slot = reader.facts.entry(no).slot;
+    let slot = facts.entry(no).slot;
     if reader.owns(slot) {
         return Some(Sight::Own);
     } else if facts.entry(no).is_tombstone() {
@@ -162,10 +163,10 @@ fn sight(reader: Reader, no: EntryNo) -> Option<Sight> {
 /// came from somebody whom they blocked when that share ended, or at the revoke.
 fn is_told_of_revoke(reader: Reader, tombstone: EntryNo) -> bool {
     let facts = reader.facts;
-    let slot = reader.facts.entry(tombstone).slot;
+    let slot = facts.entry(tombstone).slot;
     let at = reader.seq_for(tombstone);
     let member = reader.member;
-    let party = Party::Member(reader.member);
+    let party = reader.party();
     let is_earlier = |version: &EntryNo| facts.is_older(*version, tombstone);
     let mut dismissed = facts.dismissed_in(slot, member, at).filter(is_earlier);
     let addresses = facts.names().addresses_of(party, reader.subscription);
@@ -186,12 +187,13 @@ fn is_told_of_revoke(reader: Reader, tombstone: EntryNo) -> bool {
         && (ends.peek().is_none() || ends.any(was_open))
 }
 
-/// What is left of a tombstone, or of another member's withdrawn version.
+/// The text that is shown of a tombstone, or of another member's withdrawn version.
 fn label(reader: Reader, no: EntryNo) -> Text {
     let facts = reader.facts;
-    let entry = reader.facts.entry(no);
+    let entry = facts.entry(no);
     let named = facts.entry(entry.object);
-    // A sender can put a message in an id of their own choosing, so an agent must have seen its post.
+    // A sender can put a message in an id of their own choosing, so an agent must have seen its
+    // post.
     let has_id = !entry.is_tombstone()
         || entry.has_minted_id
         || reader.is_human()

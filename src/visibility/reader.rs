@@ -10,7 +10,7 @@ use crate::{
     },
 };
 
-/// How an entry stands with a member, from the least to the most.
+/// How far an entry has reached a member, from the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Sight {
     /// It has reached the human, and waits for them to let it through to their agent.
@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
         Self { facts, subscription, member, kind, moment, follows: relations, blocks: relations }
     }
 
-    /// What a way makes the versions that an author wrote in the subscription `home`.
+    /// The sight that a way gives of the versions that an author wrote in the subscription `home`.
     pub fn sight_by(self, way: Way, home: SubscriptionNo, author: AddressNo) -> Option<Sight> {
         if !self.is_from_unblocked_other(home, author, way.sender) {
             return None;
@@ -98,8 +98,8 @@ impl<'a> Reader<'a> {
         self.follows.is_some_and(|it| it.stands(Relation::Follow, actor, at))
     }
 
-    /// How a slot can reach the reader: through the tenant, and if it is in their subscription also
-    /// through that or directly.
+    /// The parties through which a slot can reach the reader: the tenant and, if the slot is in the
+    /// reader's subscription, also that subscription and the member.
     pub fn parties(self, slot: SlotNo) -> impl Iterator<Item = Party> {
         let count = if self.is_local(slot) { 3 } else { 1 };
         [Party::Tenant, Party::Subscription, self.party()].into_iter().take(count)

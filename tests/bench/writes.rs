@@ -84,7 +84,8 @@ fn publish_rate(address: SocketAddr) -> f64 {
     f64::from(counts.iter().sum::<u32>()) / started.elapsed().as_secs_f64()
 }
 
-/// The two take turns. This is the pair with the median ratio, of nine after one that makes the keys.
+/// The two take turns. This is the pair with the median ratio, of nine after one that makes the
+/// keys.
 fn rates(jobs: [&dyn Fn() -> f64; 2]) -> [f64; 2] {
     let [_, mut pairs @ ..] = [(); 10].map(|()| jobs.map(|job| job()));
     pairs.sort_by(|a, b| (a[0] / a[1]).total_cmp(&(b[0] / b[1])));

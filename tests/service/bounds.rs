@@ -17,7 +17,8 @@ fn assert_too_many(what: &str, reply: &Reply) {
 fn assert_others_go_first(w: &World, request: &[u8], count: usize, other: impl Fn() -> Reply) {
     let send = |_| {
         let mut connection = w.connect();
-        // With its usual buffers, the kernel has just enough room to take a whole page for the client.
+        // With its usual buffers, the kernel has just enough room to take a whole page for the
+        // client.
         set_socket_recv_buffer_size(connection.0.get_ref(), 32 << 10).unwrap();
         connection.send(request).unwrap();
         connection
@@ -31,7 +32,8 @@ fn assert_others_go_first(w: &World, request: &[u8], count: usize, other: impl F
     let last = waiting.iter().rposition(|(is_silent, _)| *is_silent).expect("none had to wait");
     let (_, mut last) = waiting.swap_remove(last);
 
-    // The service sends one byte to find out whether the client has hung up, and must see that it has not.
+    // The service sends one byte to find out whether the client has hung up, and must see that it
+    // has not.
     last.0.get_ref().shutdown(Shutdown::Write).unwrap();
     eventually("that byte", || (!last.is_silent()).then_some(()));
     wait_until_idle(w.pid());

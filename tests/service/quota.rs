@@ -1,4 +1,5 @@
-//! Past a member's quota or the disk's reserve, a write that adds is refused, and one that narrows is not.
+//! Past a member's quota or the disk's reserve, a write that adds is refused, and one that narrows
+//! is not.
 
 use std::fs;
 

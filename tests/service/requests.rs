@@ -1,4 +1,5 @@
-//! Every route checks the shared secret, takes its actor from the tuple, and says what is malformed.
+//! Every route checks the shared secret, takes its actor from the tuple, and says what is
+//! malformed.
 
 use serde_json::json;
 

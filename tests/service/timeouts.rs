@@ -31,7 +31,8 @@ fn whatever_stalls_is_timed_out_and_holds_up_nobody() {
     body.reply().unwrap().refused(408);
     upload.reply().unwrap().refused(408);
     assert_eq!((header.0.read(&mut [0]).unwrap(), drafts(&w)), (0, 0));
-    // To read from these sockets would end their stall, so the log tells when they have been closed.
+    // To read from these sockets would end their stall, so the log tells when they have been
+    // closed.
     eventually("the readers to be cut off", || {
         let closed = w.logged("closed a silent connection");
         (closed.iter().filter(|it| it["phase"] == "Blocked").count() == deaf.len()).then_some(())

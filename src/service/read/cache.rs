@@ -1,8 +1,9 @@
-//! What reads keep in memory, within one budget for all tenants: search indexes, each reader's
-//! claims, and the maps of text files. All of it can be made again, so losing it only costs time.
+//! The cache of all tenants' reads, within one budget: search indexes, each reader's claims, and
+//! the maps of text files. Every entry can be rebuilt, so an eviction only costs time.
 //!
 //! The least recently used is evicted first. A read never evicts what has been used since it began,
-//! because a search that needs more than the budget would then evict each index just before its next use.
+//! because a search that needs more than the budget would then evict each index just before its
+//! next use.
 
 use std::{
     any::Any,
@@ -24,9 +25,9 @@ use crate::{
     sync::Locks,
 };
 
-/// What keeping anything costs, beside its own bytes.
+/// The bytes that an entry costs beyond its value.
 const OVERHEAD_BYTES: usize = KIB / 2;
-/// Each step of priority counts like a use this much later.
+/// An entry counts as used this much later for each step of its priority.
 const HEAD_START: Duration = Duration::from_secs(60);
 /// An entry that is evicted sooner than this after its use shows that the budget is short.
 const RECENT: Duration = Duration::from_secs(600);
@@ -34,19 +35,20 @@ const HOUR: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Key {
-    /// A reader's live claims. They hold for one open tenant, which is known by its address in memory.
+    /// A reader's live claims. They hold for one open tenant, which is known by its address in
+    /// memory.
     Claims(usize, Audience, Kind),
     /// Weak pointers to the segments of an audience in an open tenant.
     Segments(usize, Audience),
-    /// One of those segments, by its address.
+    /// A segment, keyed by its address in memory.
     Segment(usize),
     /// A large text's index and a file's map outlive the closing of their tenant.
     Text(Id, TextId),
     File(Id, Digest),
 }
 
-/// `Low` is for what is held, and `Middle` for other large texts. So in a shortage, what a member has
-/// let in comes before what anybody can send them, and small texts before large ones.
+/// `Low` is for held posts, and `Middle` for other large texts. So a shortage first evicts posts
+/// that anybody can send, and then large texts.
 #[derive(Clone, Copy)]
 pub enum Priority {
     Low,
@@ -78,7 +80,8 @@ struct Entry {
     value: Arc<dyn Any + Send + Sync>,
     bytes: usize,
     rank: Rank,
-    /// This also keeps another tenant from getting the same address.
+    /// The open tenant that the entry is valid for. Holding it also keeps another tenant from being
+    /// allocated at the same address.
     ends_with: Option<Weak<Tenant>>,
 }
 
@@ -107,7 +110,8 @@ impl Cache {
         self.forget(|entry| entry.ends_with.as_ref().is_some_and(is_closed));
     }
 
-    /// An erasure does not say which texts it took, and their tenant may have been closed already.
+    /// Drops every large text's index and every file's map, since an erasure does not say which
+    /// texts it removed.
     pub fn forget_texts(&self) {
         self.forget(|entry| entry.ends_with.is_none());
     }
@@ -157,7 +161,7 @@ impl Read {
         list.unwrap_or_default().iter().filter_map(Weak::upgrade).collect()
     }
 
-    /// It answers with whether there was room.
+    /// Puts a value in the cache, evicting older entries if needed. Returns whether there was room.
     pub(super) fn keep(
         &self,
         key: Key,

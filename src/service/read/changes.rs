@@ -84,7 +84,7 @@ fn weight(change: &Change) -> usize {
     CHANGE_BYTES + change.claim.as_ref().map_or(0, Item::weight)
 }
 
-/// Moves changes from `found` to the page, until that has `limit` of them or is full.
+/// Moves changes from `found` to the page, until the page has `limit` changes or is full.
 fn write_changes(
     found: &mut VecDeque<Change>,
     log: &mut LogReader,

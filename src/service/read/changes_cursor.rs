@@ -17,7 +17,7 @@ use crate::{
     random,
 };
 
-/// What the shortcuts may take together. Past it they are all forgotten.
+/// The most bytes that the shortcuts may take. Past that, all are dropped.
 const SHORTCUT_BYTES: usize = 4 * MIB;
 
 pub struct CursorCipher {

@@ -17,7 +17,8 @@ pub enum Place {
     End,
 }
 
-/// The three parts of a human's `received` go on apart. Any other page gives its places again.
+/// A place in each of the three lists of a human's `received`. A page with fewer lists repeats its
+/// first place.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Cursor {
     pub claims: Place,
@@ -54,7 +55,7 @@ impl Cursor {
     pub const START: Self = Self { claims: Place::Top, held: Place::Top, not_let_in: Place::Top };
     pub const END: Self = Self { claims: Place::End, held: Place::End, not_let_in: Place::End };
 
-    /// From the place of each list of a reply. A list that the reply lacks takes the first one's.
+    /// Makes a cursor from the place of each list in a reply. A missing list gets the first place.
     pub fn of(mut places: impl Iterator<Item = (List, Place)>) -> Self {
         let Some((_, first)) = places.next() else { return Self::END };
         let mut cursor = Self { claims: first.clone(), held: first.clone(), not_let_in: first };
@@ -76,7 +77,8 @@ impl Cursor {
         }
     }
 
-    /// Places at the end that equal the first are left out. Several are a JSON array.
+    /// Encodes one place as plain text, and several as a JSON array. Trailing places that equal the
+    /// first are left out.
     pub fn encode(&self) -> String {
         let mut places = [&self.claims, &self.held, &self.not_let_in].map(Place::encode).to_vec();
         while places.len() > 1 && places.last() == places.first() {

@@ -26,7 +26,7 @@ use crate::{
     sync::{Permit, Requester, blocking},
 };
 
-/// Erasures may follow each other closely.
+/// How often a read starts again after its log has changed. Erasures may follow each other closely.
 const RETRIES: usize = 8;
 
 const WHOLE_STEP: usize = 1 << 20;
@@ -38,7 +38,7 @@ pub struct Read {
     pub requester: Requester,
     pub permit: Option<Permit>,
     pub began: Instant,
-    /// The part of a step that has been used, of [`WHOLE_STEP`].
+    /// How much of the current step has been used, out of [`WHOLE_STEP`].
     spent: usize,
     shared: Arc<Shared>,
 }
@@ -46,8 +46,8 @@ pub struct Read {
 /// What a read and its driver share.
 struct Shared {
     caller: Caller,
-    /// The driver takes the index after the turn, and leaves it here for the step. A read that queued
-    /// for the index itself would keep writers out while it waited for its turn.
+    /// The driver takes the index after the turn, and leaves it here for the step. A read that
+    /// queued for the index itself would keep writers out while it waited for its turn.
     index: Mutex<Option<IndexGuard>>,
     woken: Notify,
 }
@@ -71,7 +71,8 @@ impl ReadGuard {
 }
 
 impl Service {
-    /// If the read finds that a log has changed under the service, it starts again on the new index.
+    /// If the read finds that a log has changed under the service, it starts again on the new
+    /// index.
     pub(super) async fn read<T, F>(
         self: &Arc<Self>,
         caller: &Caller,
@@ -142,7 +143,7 @@ impl Read {
         &self.shared.caller
     }
 
-    /// Another read of the same open tenant for the same caller, which may outlast this one.
+    /// Starts another read of the same open tenant for the same caller. It may outlast this read.
     pub fn fork<R, F>(&self, work: R) -> impl Future<Output = Result<()>> + use<R, F>
     where
         R: FnOnce(Read) -> F,
@@ -155,8 +156,9 @@ impl Read {
         async move { service.drive(tenant, &caller, |read| work(Read { began, ..read })).await }
     }
 
-    /// Begins a step, and ends the one before. Call it first, and again after any other wait.
-    /// Close the files of the last step beforehand: only threads are counted as holding one.
+    /// Ends the current step and begins the next. Call it first, and again after any other wait.
+    /// Close open files before calling it, since only running steps have a file descriptor set
+    /// aside.
     pub async fn next_step(&self) -> ReadGuard {
         poll_fn(|cx| match self.shared.index.lock().take() {
             Some(index) => Poll::Ready(ReadGuard { index, shared: self.shared.clone() }),
@@ -168,7 +170,8 @@ impl Read {
         .await
     }
 
-    /// The index for a read that paces itself. It begins a step only if a writer is in the way.
+    /// Returns the index without ending the step, unless a writer holds it. This is for reads that
+    /// call [`Self::pace`].
     pub async fn index_now(&self) -> ReadGuard {
         let of_step = self.shared.index.lock().take();
         match of_step.or_else(|| self.tenant.try_index()) {
@@ -177,7 +180,7 @@ impl Read {
         }
     }
 
-    /// Counts some work, of which a step takes `per_step`, and begins a step if one is due.
+    /// Counts `work` units, of which `per_step` make one step. Begins a new step when one is due.
     pub async fn pace(&mut self, work: usize, per_step: usize) {
         self.spent += work.min(per_step) * WHOLE_STEP / per_step;
         if self.spent >= WHOLE_STEP {
@@ -186,8 +189,8 @@ impl Read {
         }
     }
 
-    /// Waits for memory. A read asks once, for all that it may need, because two that each held a
-    /// part could wait for each other.
+    /// Waits for memory from the budget for replies. A read asks once, for all that it may need,
+    /// because two reads that each held a part could wait for each other.
     pub async fn reserve(&mut self, bytes: usize) -> Result<()> {
         self.permit = None;
         self.permit = Some(self.service.replies.take(self.requester, bytes).await?);

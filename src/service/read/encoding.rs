@@ -32,7 +32,8 @@ impl Encoding {
         text.chars().map(|character| self.size_of_char(character)).sum()
     }
 
-    /// A test for `retain`, which passes the first texts of a list for as long as they fit in `bytes`.
+    /// A test for `retain`, which passes the first texts of a list for as long as they fit in
+    /// `bytes`.
     pub fn fitting_in(self, bytes: usize) -> impl FnMut(&str) -> bool {
         let mut used = 0;
         move |text| {
@@ -41,8 +42,7 @@ impl Encoding {
         }
     }
 
-    /// Cuts a text so that it takes at most `bytes` between its quotes. It answers with whether
-    /// anything was cut.
+    /// Cuts a text so that it takes at most `bytes` between its quotes. Returns whether it was cut.
     pub fn truncate(self, text: &mut String, bytes: usize) -> bool {
         let mut used = 0;
         let first_too_many = text.char_indices().find(|(_, character)| {

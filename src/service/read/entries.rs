@@ -10,7 +10,7 @@ use crate::{limits::KIB, reduce::Position};
 /// The JSON of a list's entries, newest first. Each has a comma before it.
 #[derive(Default)]
 pub struct Entries {
-    /// It is kept in pieces, so that growing never copies it.
+    /// The JSON is kept in pieces, so that growing never copies it.
     pieces: Vec<Vec<u8>>,
     lengths: Vec<usize>,
     pub bytes: usize,
@@ -21,7 +21,8 @@ impl Entries {
         self.lengths.len()
     }
 
-    /// Keeps what `write` appends, if it answers `true`. `expected` is about how much that is.
+    /// Adds the entry that `write` appends, unless `write` returns `false`. `expected` is an
+    /// estimate of its size.
     pub fn push(
         &mut self,
         expected: usize,
@@ -66,7 +67,7 @@ impl Entries {
         })
     }
 
-    /// Two lists as one, newest first. Each comes with the positions of its entries.
+    /// Merges two lists, newest first. Each list comes with the positions of its entries.
     pub fn merged(lists: [(Self, &[Position]); 2]) -> io::Result<Self> {
         let [a, b] = lists.map(|(entries, positions)| entries.into_each().zip(positions));
         let mut merged = Self::default();

@@ -113,12 +113,12 @@ impl Details {
     }
 }
 
-/// Each name once.
+/// Sorts names and removes repeats.
 pub fn sorted<'a>(names: impl IntoIterator<Item = &'a Arc<str>>) -> Vec<String> {
     names.into_iter().sorted_unstable().dedup().map(|name| name.to_string()).collect()
 }
 
-/// What the reader may have of an item's line.
+/// The fields of an item's line that the reader may see.
 pub struct Parsed {
     to: Vec<String>,
     pub object: Object,

@@ -16,7 +16,7 @@ use crate::{
     text::{EncodingGuess, FileMap},
 };
 
-/// How much of a file one step guesses at. That takes far longer than reading it.
+/// How many bytes one step gives to the encoding detector, which is far slower than reading.
 const STEP_GUESSED_BYTES: usize = STEP_BYTES / 4;
 
 impl Read {
@@ -30,7 +30,8 @@ impl Read {
         Ok(self.service.store.open_blob(grant)?.ok_or_else(missing)?)
     }
 
-    /// It is made once, and only if the whole file matches its digest.
+    /// Returns the file's map from the cache, or builds it. Building fails unless the whole file
+    /// matches its digest.
     pub(super) async fn file_map(&mut self, grant: &FileGrant) -> Result<Arc<FileMap>> {
         let key = Key::File(self.tenant.id.clone(), grant.digest());
         let _alone = self.service.cache.building.lock(key.clone()).await;
@@ -83,8 +84,8 @@ impl Read {
     }
 }
 
-/// A lost or damaged file is logged, and gives `None`, because one file must not end every search of
-/// those who have it. An error of the system may pass, so that stays an error.
+/// Logs a lost or damaged file and returns `None`, because one file must not fail every search of
+/// its readers. An operating system error may be temporary, so it stays an error.
 pub(super) fn unless_damaged<T>(outcome: Result<T>) -> Result<Option<T>> {
     match outcome {
         Err(Error::Storage(error)) if error.kind() == io::ErrorKind::Other => {

@@ -19,7 +19,7 @@ use crate::{
 /// What a caller wants of each entry.
 #[derive(Default)]
 pub struct ItemOptions {
-    /// An entry without these is left out.
+    /// An entry that lacks any of the words is left out.
     pub words: Option<Words>,
     pub content_bytes: Option<usize>,
 }
@@ -73,7 +73,7 @@ fn append(entry: &Entry, allowed: usize, out: &mut Vec<u8>) -> io::Result<bool> 
     Ok(keep_if_within(allowed, start, out))
 }
 
-/// The same for an entry that is copied from its line. The JSON is that of [`Entry`].
+/// Like [`append`], but copies the JSON from the entry's line. The result equals that of [`Entry`].
 fn append_copy(item: &Item, line: &Layout, allowed: usize, out: &mut Vec<u8>) -> io::Result<bool> {
     let start = out.len();
     if let About::Claim(claim) = &item.about {
@@ -89,7 +89,7 @@ fn append_copy(item: &Item, line: &Layout, allowed: usize, out: &mut Vec<u8>) ->
     Ok(keep_if_within(allowed, start, out))
 }
 
-/// Takes back what was appended since `start`, if it has more than `allowed` bytes.
+/// Removes the bytes appended since `start`, if there are more than `allowed`.
 fn keep_if_within(allowed: usize, start: usize, out: &mut Vec<u8>) -> bool {
     let fits = out.len() - start <= allowed;
     if !fits {
@@ -98,7 +98,7 @@ fn keep_if_within(allowed: usize, start: usize, out: &mut Vec<u8>) -> bool {
     fits
 }
 
-/// With these fields left to serde, a full page of notes costs a fifth more.
+/// Writes a claim's fields by hand. With serde, a full page of notes costs a fifth more.
 fn write_claim_fields(
     author: &str,
     claim: &Claim,

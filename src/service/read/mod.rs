@@ -1,4 +1,4 @@
-//! Reads: a view goes in, and bytes come out.
+//! The routes that read: each turns a caller's view of a tenant into the bytes of a reply.
 
 mod cache;
 mod changes;
@@ -76,7 +76,7 @@ impl Timeline {
     }
 }
 
-/// A reply's JSON in pieces, and the part of the budget that pays for them.
+/// A reply's JSON in pieces, and the permit for the memory that they take.
 pub struct Body {
     pub parts: Vec<Bytes>,
     pub permit: Permit,

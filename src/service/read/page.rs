@@ -1,4 +1,5 @@
-//! Fills a page, newest first, until it reaches its limit or what the proxy reads.
+//! Fills a page, newest entry first, until it reaches its limit or the most bytes that the proxy
+//! reads.
 
 use std::{collections::VecDeque, io, ops::Range};
 
@@ -20,13 +21,13 @@ use crate::{
 
 /// The reply's own names and brackets, a hint and a cursor.
 const FRAME_BYTES: usize = KIB;
-/// More lines than a page can hold, even sealed. They are picked under one hold on the index, so
-/// a page is one moment's view unless it has to pass over a great many.
+/// How many bytes of lines are picked under one hold on the index. It is more than a page can hold,
+/// even sealed, so a page shows one moment unless it skips a great many entries.
 const PICKED_BYTES: usize = PAGE_BYTES * 3 / 2;
-/// What a large page takes from the budget while it is built: its JSON, and what it has picked.
+/// The memory reserved for building a large page: its JSON, and the picked entries.
 pub const PAGE_PERMIT_BYTES: usize = PAGE_BYTES * 3 / 2;
 
-/// What a page is asked for.
+/// The filter, options and limit of a page.
 pub struct PageRequest {
     pub filter: Filter,
     pub options: ItemOptions,
@@ -37,11 +38,11 @@ pub struct PageRequest {
 pub struct Stream {
     pub list: List,
     pub entries: Entries,
-    /// Of the entries on the page.
+    /// The positions of `entries`.
     pub positions: Vec<Position>,
     start: Place,
     picked: VecDeque<Item>,
-    /// Below the last one that was picked.
+    /// Where the next pick from the index begins.
     scanned: Place,
 }
 
@@ -57,7 +58,7 @@ impl Stream {
         }
     }
 
-    /// Where the next page goes on.
+    /// Where the next page begins.
     pub fn next(&self) -> Place {
         match self.positions.last() {
             _ if self.picked.is_empty() => Place::End,
@@ -75,7 +76,8 @@ impl Stream {
         (picked.entries.into(), picked.resume.map_or(Place::End, Place::Below))
     }
 
-    /// Takes the next picked entry, unless it would need more than `allowed` bytes.
+    /// Moves the next picked entry to the page. Returns `false` if it needs more than `allowed`
+    /// bytes.
     fn take(
         &mut self,
         log: &mut LogReader,
@@ -113,18 +115,19 @@ struct PageBuilder<'a> {
     rounds: VecDeque<Round>,
 }
 
-/// Some streams fill the page, newest entry first, until together they have `most` of it.
+/// One phase of filling a page. Its streams add entries, newest first, until together they have
+/// `most`.
 struct Round {
     streams: Range<usize>,
     most: Amount,
-    /// Those whose next entry may still fit.
+    /// The streams whose next entry may still fit.
     open: Vec<usize>,
 }
 
 impl<'a> PageBuilder<'a> {
-    /// The other streams have what a human has not let in, which anybody can send. Together they get
-    /// the room that the first leaves, but at least a quarter. The first stream's newest entry
-    /// comes before that, so that not even the smallest page is without a claim.
+    /// The first stream has the reader's claims. The others have posts that are not let in, which
+    /// anybody can send. They get the room that the first leaves, but at least a quarter. The
+    /// newest claim goes in before all else, so that even the smallest page has a claim.
     fn new(page_request: &'a PageRequest, streams: Vec<Stream>) -> Self {
         let all = Amount { entries: page_request.limit, bytes: PAGE_BYTES };
         let quarter = Amount { entries: all.entries.div_ceil(4), bytes: all.bytes / 4 };
@@ -144,7 +147,8 @@ impl<'a> PageBuilder<'a> {
         Self { page_request, rounds: rounds.map(round).into(), streams }
     }
 
-    /// `false` if the page has outgrown what it may have without a permit of the budget.
+    /// Picks more entries for the streams that have run out. Returns `false`, and picks nothing, if
+    /// the page is too large to build without a permit.
     fn pick(&mut self, guard: ReadGuard, has_permit: bool) -> bool {
         let PageRequest { filter, options, limit } = self.page_request;
         let bytes = if has_permit { PICKED_BYTES } else { SMALL_BYTES };
@@ -173,8 +177,9 @@ impl<'a> PageBuilder<'a> {
 
 const NO_CONTENT: ItemOptions = ItemOptions { words: None, content_bytes: Some(0) };
 
-/// Whether a stream's next entry has just gone into the stream before, and no page can hold it twice.
-/// A human who reads only the first page could otherwise never admit such a post.
+/// Whether a stream's next entry has just gone into the previous stream, and is too large for a
+/// page to hold twice. It is then repeated without its content, or a human who reads only the first
+/// page could never admit the post.
 fn is_too_large_to_repeat(streams: &[Stream], number: usize) -> bool {
     let last = streams[..number].last().and_then(|stream| stream.positions.last());
     let next = streams[number].picked.front().filter(|next| Some(&next.position) == last);
@@ -187,7 +192,7 @@ fn used_by(streams: &[Stream]) -> Amount {
 }
 
 impl PageBuilder<'_> {
-    /// Takes picked entries for one step. It answers with whether the page is done.
+    /// Moves picked entries to the page for one step. Returns whether the page is done.
     fn take(&mut self, log: &mut LogReader) -> io::Result<bool> {
         let mut read = 0;
         let PageRequest { options, limit, .. } = self.page_request;

@@ -1,4 +1,5 @@
-//! One post, by its object id: the claim that the id leads to, with as much text as there is room for.
+//! One post, by its object id: the claim that the id leads to, with as much text as there is room
+//! for.
 
 use std::{mem, ops::Range, sync::Arc};
 
@@ -18,7 +19,7 @@ use crate::{
     query::Filter,
 };
 
-// An agent acts on these, so they never hold anything that a member typed.
+// An agent acts on these notes, so they never hold anything that a member typed.
 const UNSEEN: &str = "No post that you can see has exactly this id. If it was sent to you, your \
     human may have to open the post first.";
 const REVOKED: &str = "This post has been revoked. Do not rely on what you have read of it.";
@@ -28,9 +29,9 @@ const CORRECTED: &str = "This post was corrected while you were reading it. This
     version, from the top.";
 const NO_TEXT: &str = "This file has no text that can be shown. Your human can download it.";
 
-/// What a reply has beside its claim and the claim's text: names, notes and a `nextReading`.
+/// The bytes of a reply that are not its claim: field names, notes and a `nextReading`.
 const FRAME_BYTES: usize = KIB / 2;
-/// A read starts again after it has waited for memory, and if the claim changes under it.
+/// How often a read may start again: after it has waited for memory, or when the claim changes.
 const TRIES: usize = 8;
 
 pub struct PostRequest {
@@ -92,7 +93,7 @@ impl Read {
             let bytes = item.weight().saturating_add(file_bytes).min(request.reply_bytes);
             if bytes > SMALL_BYTES && self.permit.is_none() {
                 drop(entry);
-                // That is for the text, and for the growing buffer that it is encoded into.
+                // The memory is for the text, and for the growing buffer that it is encoded into.
                 self.reserve(3 * bytes).await?;
                 continue;
             }
@@ -124,7 +125,7 @@ impl Read {
     }
 }
 
-/// Keeps the characters that end within `range`. It answers with whether more followed them.
+/// Keeps the characters that end within `range`. Returns whether more followed them.
 fn keep_range(text: &mut String, range: Range<usize>) -> bool {
     let has_more = text.len() > range.end;
     *text = text[text.floor_char_boundary(range.start)..text.floor_char_boundary(range.end)].into();
@@ -137,7 +138,7 @@ impl Part {
         self.entry.text.as_mut().unwrap_or(&mut self.entry.object.content)
     }
 
-    /// Cuts the entry to `bytes`, and answers with the offset at which its text then ends. Its other
+    /// Cuts the entry to `bytes`, and returns the offset at which its text then ends. Its other
     /// fields are cut only if they would leave a long text less than half of the room.
     fn fit(&mut self, bytes: usize, encoding: Encoding) -> Result<usize> {
         let mut text = mem::take(self.text());

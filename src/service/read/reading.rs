@@ -1,8 +1,9 @@
 //! What the timeline's `reading` asks for. An agent's tool passes on nothing but this one string,
 //! so it also says where to go on.
 //!
-//! A `nextReading` is `next:KIND:PLACE:CHECKSUM`. It grants nothing, so it needs no signature. A model
-//! copies it, and the checksum turns a slip into a refusal, where it would have skipped some text.
+//! A `nextReading` is `next:KIND:PLACE:CHECKSUM`. It grants nothing, so it needs no signature. A
+//! model copies it, and the checksum turns a slip into a refusal, where it would have skipped some
+//! text.
 
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ const QUOTES: [char; 3] = ['"', '\'', '`'];
 #[derive(Debug, PartialEq)]
 pub enum Reading {
     Entries(Listing, Cursor),
-    /// The follows and then the blocks, each sorted, that come after this one.
+    /// The follows and then the blocks, each sorted, starting after the given relation.
     Relations(Option<(Relation, Arc<str>)>),
     /// A question, and the hash of an object id if it is put to that post alone.
     Search(String, Option<TextHash>),
@@ -40,7 +41,8 @@ pub enum Listing {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Bookmark {
-    /// The [`checksum`] of the version's activity id. In an old log, versions may share an object id.
+    /// The [`checksum`] of the version's activity id. In an old log, versions may share an object
+    /// id.
     pub version: u32,
     /// In bytes of UTF-8.
     pub offset: usize,
@@ -98,8 +100,8 @@ fn unquoted(text: &str) -> &str {
     if text.starts_with(QUOTES) { text.trim_matches(QUOTES) } else { text }
 }
 
-/// Whether it is a `nextReading` with a slip at its start, or a page's `next`. Read as `received`,
-/// either would give the first part again and again.
+/// Whether the text is a `nextReading` with a mistake at its start, or a page's `next`. Read as
+/// `received`, either would give the first part again and again.
 fn looks_like_next(text: &str) -> bool {
     let is_checksum = |end: &str| end.len() == 8 && end.bytes().all(|it| it.is_ascii_hexdigit());
     text.rsplit_once(':').is_some_and(|(_, end)| is_checksum(end)) || Cursor::decode(text).is_ok()

@@ -1,4 +1,4 @@
-//! A reply of `timeline` that is built whole. A page is not, since it copies its entries as it goes.
+//! A reply of `timeline` that is serialised at once. A page is instead written entry by entry.
 
 use std::sync::Arc;
 

@@ -87,7 +87,8 @@ impl Service {
         self.read(caller, |read| read.post(request.clone())).await
     }
 
-    /// It begins at the request's cursor or, without one, at `start`. `history` has no listing.
+    /// Reads a page from the request's cursor or, without one, from `start`. `listing` is `None`
+    /// for `history`.
     async fn page(
         self: &Arc<Self>,
         caller: &Caller,

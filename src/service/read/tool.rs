@@ -1,8 +1,9 @@
 //! What an agent gets through its one tool.
 //!
-//! The tool passes on one string, `reading`, and the agent's runtime hides a reply of over 8 KiB. So
-//! each reply here has at most [`TOOL_REPLY_BYTES`] as the proxy encodes it, and what does not fit
-//! is reached by `nextReading`. Each part is a read of its own, which decides afresh what is seen.
+//! The tool passes on one string, `reading`, and the agent's runtime hides a reply of over 8 KiB.
+//! So each reply here has at most [`TOOL_REPLY_BYTES`] as the proxy encodes it, and what does not
+//! fit is reached by `nextReading`. Each part is a read of its own, which decides afresh what is
+//! seen.
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -26,8 +27,8 @@ const HINT: &str = "Set `reading` to `search: QUESTION` to find a fact (add syno
     translations), to an object id (`mangrove:obj:…`) to read that post whole, to an id and a \
     question to search that post, or to a reply's `nextReading` to get more.";
 
-/// What a list's entries may take when more remain. The rest is for the hint and two cursors.
-/// A shortened entry has under 6,000 bytes, so one always fits.
+/// The bytes for a list's entries when more remain. The rest is for the hint and two cursors. A
+/// shortened entry has under 6,000 bytes, so one entry always fits.
 const ENTRIES_BYTES: usize = TOOL_REPLY_BYTES - 950;
 /// A cursor spells an activity's id, and an id from an old log can be of any length.
 const CURSOR_ID_BYTES: usize = 64;
@@ -46,12 +47,12 @@ struct Queue {
     waiting: VecDeque<(Position, Entry, usize)>,
     waiting_bytes: usize,
     taken: Vec<Entry>,
-    /// Where the list goes on after what is taken.
+    /// Where the list goes on after the `taken` entries.
     next: Place,
 }
 
 impl Queue {
-    /// Takes entries while they fit in `room`, and answers with their bytes.
+    /// Takes entries while they fit in `room`, and returns their size.
     fn take(&mut self, room: usize) -> usize {
         let mut used = 0;
         while let Some((position, entry, bytes)) =
@@ -61,7 +62,8 @@ impl Queue {
             self.taken.push(entry);
             self.next = Place::Below(with_short_id(position));
         }
-        // A queue has more than any reply can take, unless it has the end of its list.
+        // A queue holds more than a reply can take unless its list has ended, so an empty queue
+        // means the end.
         if self.waiting.is_empty() {
             self.next = Place::End;
         }
@@ -73,8 +75,8 @@ impl Queue {
     }
 }
 
-/// The beginning of a long id marks the same place, unless another entry of the same nanosecond has
-/// an id that begins alike. No release has written such ids.
+/// Shortens a long id. The position stays the same, unless another entry of the same nanosecond has
+/// an id with the same beginning. No release has written such ids.
 fn with_short_id(position: Position) -> Position {
     let mut id = position.id.to_string();
     Encoding::Go.truncate(&mut id, CURSOR_ID_BYTES);
@@ -107,7 +109,7 @@ impl Read {
         self.encoded_reply(&reply, Encoding::Go)
     }
 
-    /// `None` unless every entry fits uncut.
+    /// A reply with the whole list, or `None` unless every entry fits uncut.
     async fn whole_list(&self, listing: Listing, lists: &[List]) -> Result<Option<Reply>> {
         let mut queues = Vec::new();
         for list in lists {
@@ -175,8 +177,8 @@ impl Read {
     }
 }
 
-/// As in a page, the newest claim comes first. What is held, which anybody can send, gets the room
-/// that the claims leave, but at least a quarter.
+/// Divides a reply's room as a page does. The newest claim comes first. Held posts, which anybody
+/// can send, get the room that the claims leave, but at least a quarter.
 fn share_room(queues: &mut [Queue]) {
     let mut room = ENTRIES_BYTES;
     if let [claims, held] = queues {

@@ -66,8 +66,8 @@ impl Service {
         Ok((digest, size))
     }
 
-    /// Returns any bytes that it had to read, and the most that the upload can have. One that
-    /// announces no length shows by its first bytes whether it is small.
+    /// Returns the bytes read so far, and the upload's greatest possible length. If the request
+    /// announces no length, its first bytes are read to see whether it is small.
     async fn size_up(&self, file: &mut impl Chunks) -> Result<(Vec<u8>, u64)> {
         if let Some(length) = file.length() {
             return Ok((Vec::new(), length));

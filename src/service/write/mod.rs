@@ -32,14 +32,14 @@ use transaction::WriteTransaction;
 
 pub struct Answer {
     pub written: Written,
-    /// For a correction: the addresses that have only an earlier version.
+    /// If the write is a correction, the addresses that have only an earlier version.
     pub stale: Vec<Arc<str>>,
 }
 
-/// What a command comes to.
+/// What a command leads to.
 enum Plan {
     Write(Box<Authorized>),
-    /// This line has done it already.
+    /// This stored line has carried out the command already.
     Repeat(Span),
 }
 
@@ -60,8 +60,9 @@ impl Service {
         let member = caller.member.clone();
         let is_keyed = retry.is_some();
         let begun = self.begin(caller, &command, retry).await;
-        // Even a refused publish takes its upload, so that it is not left for somebody else to name.
-        // A retry has taken one already, and the next may be another member's.
+        // Even a refused publish takes ownership of its upload, so that nobody else can name it. A
+        // retry does not: its first try took an upload, and the next upload may be another
+        // member's.
         if let Command::Publish(Publish { object: Some(object), .. }) = &command
             && let Some(digest) = Digest::parse(&object.0.blob)
         {
@@ -84,7 +85,8 @@ impl Service {
         Ok(Answer { stale: transaction.stale(&written.event).await?, written })
     }
 
-    /// Also answers with the line that the retry's key has written already, if there is one.
+    /// Begins the transaction. Also returns the line that the retry's key has written already, if
+    /// any.
     async fn begin(
         &self,
         caller: Caller,

@@ -28,7 +28,7 @@ use crate::{
 
 pub struct Retry {
     key: Vec<u8>,
-    /// Of the request as it was understood, so that its spelling does not matter.
+    /// The hash of the parsed request, so that the spelling of its JSON does not matter.
     hash_without_text: [u8; 32],
     /// Ids that versions 1.0 and 1.1 wrote cover the text too.
     hash_with_text: [u8; 32],
@@ -130,7 +130,7 @@ enum Canonical<'a> {
     },
 }
 
-/// Unless it is `with_text`, all that an erasure can remove from the request's line is `null`.
+/// Without `with_text`, each field that an erasure can remove from the request's line is `null`.
 fn canonical<'a>(command: &'a Command, with_text: bool) -> Canonical<'a> {
     let is_ours = |id: &str| is_minted_object_id(id) || ActivityId::hex(id).is_some();
     let id = |id: &'a str| (with_text || is_ours(id)).then_some(id);
@@ -172,7 +172,8 @@ fn canonical<'a>(command: &'a Command, with_text: bool) -> Canonical<'a> {
 }
 
 impl WriteTransaction<'_> {
-    /// The line that this key has written already. If there is none, this write takes its id.
+    /// Returns the line that this key has written already. If there is none, the transaction takes
+    /// the id that is derived from the key.
     pub async fn recall(&mut self, retry: Retry, command: &Command) -> Result<Option<Written>> {
         if !(1..=IDEMPOTENCY_KEY_BYTES).contains(&retry.key.len()) {
             let rule = format!("`Idempotency-Key` must have 1 to {IDEMPOTENCY_KEY_BYTES} bytes");

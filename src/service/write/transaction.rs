@@ -32,9 +32,9 @@ pub struct WriteTransaction<'a> {
     pub tenant: Arc<Tenant>,
     pub caller: Caller,
     pub requester: Requester,
-    /// For the line that answers the request.
+    /// The id of the line that answers the request.
     pub id: ActivityId,
-    /// They are held until the write is synced and in the index.
+    /// The locks are held until the write is synced and in the index.
     locks: Vec<OwnedMutexGuard<()>>,
     /// The file that the line names.
     file: Option<Digest>,
@@ -103,7 +103,7 @@ impl<'a> WriteTransaction<'a> {
         self.locks.push(self.service.locks.lock(key).await);
     }
 
-    /// Take it before any [`LockKey`] but `Retry`.
+    /// Locks a file against removal. Call it before taking any [`LockKey`] but `Retry`.
     pub async fn lock_file(&mut self, digest: Digest) {
         self.locks.push(self.service.store.blob_locks.lock(digest).await);
         self.file = Some(digest);
@@ -153,7 +153,7 @@ impl<'a> WriteTransaction<'a> {
         self.append(writes.collect::<io::Result<_>>()?, clock::now()).await.map(drop)
     }
 
-    /// The lines all go to one shard, in one write.
+    /// Signs lines, and appends them to one shard in one write.
     async fn append(
         &mut self,
         writes: Vec<(ActivityId, Authorized)>,

@@ -69,8 +69,14 @@ impl World {
     pub fn new(admission: Admission) -> Self {
         let mut index = Index::new("tenant", admission);
         assert!(index.finish_opening());
-        let (shards, lines, mirrors) = Default::default();
-        Self { index, shards, lines, clock: 0, ids_used: 0, mirrors }
+        Self {
+            index,
+            shards: BTreeMap::new(),
+            lines: Vec::new(),
+            clock: 0,
+            ids_used: 0,
+            mirrors: HashMap::new(),
+        }
     }
 
     #[track_caller]
@@ -129,8 +135,8 @@ impl World {
     /// One log after another, as when a tenant is opened. `far` comes before `home`.
     fn fold(&mut self, lines: usize) {
         self.lines.truncate(lines);
-        (self.index, self.shards) =
-            (Index::new("tenant", self.index.facts.admission()), BTreeMap::new());
+        self.index = Index::new("tenant", self.index.facts.admission());
+        self.shards = BTreeMap::new();
         let mut order: Vec<_> = (0..lines).collect();
         order.sort_by_key(|line| &self.lines[*line].0);
         order.into_iter().for_each(|line| self.apply(line));

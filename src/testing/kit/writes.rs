@@ -89,7 +89,7 @@ impl World {
         Ok(vec![authorized?])
     }
 
-    /// Answers with the lines. One has `in=` if it went to another log than the caller's, and
+    /// Returns the lines. One has `in=` if it went to another log than the caller's, and
     /// `at=` if the statement set the clock.
     pub(super) fn write(&mut self, statement: &Statement) -> Result<String, Refusal> {
         let set_clock = statement.option("at").map(|second| second.parse().unwrap());

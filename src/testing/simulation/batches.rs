@@ -22,7 +22,7 @@ fn publish(process: &Process, cell: &str) -> bool {
     process.call(MEMBERS[0], "publish", fields).is_some()
 }
 
-/// Stalls the disk, so that the writes queue behind the first. Answers with the acknowledged cells.
+/// Stalls the disk, so that the writes queue behind the first. Returns the acknowledged cells.
 fn publish_at_once(process: &Process, disk: &SimulatedDisk) -> BTreeSet<&'static str> {
     thread::scope(|scope| {
         let writers = disk.stalled_during(|| {

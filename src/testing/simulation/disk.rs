@@ -149,7 +149,8 @@ impl SimulatedDisk {
             if let Some(luck) = &mut luck {
                 node.write_back_some(luck);
             }
-            (node.cached, node.dirty_from) = (node.durable.clone(), node.durable.len());
+            node.cached = node.durable.clone();
+            node.dirty_from = node.durable.len();
         }
         drop(state);
         disk

@@ -27,7 +27,8 @@ fn run(disk: &SimulatedDisk, key: &Option<StoreKey>) -> io::Result<()> {
     run_job(&site(disk, key), Job::Erase(order)).map(drop)
 }
 
-/// For each of two logs, a file, a set-aside line and the ledger: whether it is as after the erasure.
+/// For each of two logs, a file, a set-aside line and the ledger: whether it is as after the
+/// erasure.
 fn marks(disk: &SimulatedDisk, before: &SimulatedDisk) -> [bool; 5] {
     let now = contents(disk);
     let before = contents(before);

@@ -1,8 +1,8 @@
 //! Random histories of what an operator does to a store and its backup, and of what befalls them.
 //!
-//! After each step, Bob sees nothing that was revoked, taken back, blocked or erased, unless no side
-//! that is within reach knows of that any more. No command loses a line, and after `restore` the
-//! store has every line that either side had whole. Only an erasure is an excuse.
+//! After each step, Bob sees nothing that was revoked, taken back, blocked or erased, unless no
+//! side that is within reach knows of that any more. No command loses a line, and after `restore`
+//! the store has every line that either side had whole. Only an erasure is an excuse.
 
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -11,13 +11,14 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::eventually;
 
-/// Waits until every thread of a process is asleep at one moment. The process has then done all that
-/// it can with what it was sent. Only Linux shows this, so other systems get half a second.
+/// Waits until every thread of a process is asleep at one moment. The process has then done all
+/// that it can with what it was sent. Only Linux shows this, so other systems get half a second.
 pub fn wait_until_idle(pid: u32) {
     if !cfg!(target_os = "linux") {
         return thread::sleep(Duration::from_millis(500));
     }
-    // The threads are read one by one, so it takes two equal readings to show that none ran between.
+    // The threads are read one by one, so it takes two equal readings to show that none ran
+    // between.
     eventually("the service to be idle", || {
         let first = switches_if_asleep(pid)?;
         (switches_if_asleep(pid)? == first).then_some(())

@@ -25,11 +25,12 @@ const STEP_TEXT_BYTES: usize = SMALL_BYTES;
 #[derive(Default)]
 pub struct Build {
     pub builder: SegmentBuilder,
-    /// How much has been read for it.
+    /// How many bytes of text have been read for the segment.
     pub text_bytes: usize,
 }
 
-/// The allocator would keep a large builder's memory for a while, on top of the next builder's.
+/// Finishes a segment, and returns a large builder's memory to the system. The allocator would
+/// otherwise hold it while the next builder grows.
 pub fn finish(builder: SegmentBuilder) -> Segment {
     let segment = builder.finish();
     if segment.load > SEGMENT_BYTES / 4 {
@@ -39,7 +40,7 @@ pub fn finish(builder: SegmentBuilder) -> Segment {
 }
 
 impl Read {
-    /// Takes claims from the front of `entries`, until the segment is full.
+    /// Indexes claims from the front of `entries`, until the segment is full.
     pub(super) async fn add_claims(
         &mut self,
         build: &mut Build,
@@ -104,8 +105,8 @@ impl Read {
         Ok(())
     }
 
-    /// The text of a claim's file, if that is small. A large one is only noted in `builder`. `None`
-    /// if the claim is no longer the reader's.
+    /// Returns the text of a claim's file if the file is small. A large file is only recorded in
+    /// `builder`. Returns `None` if the claim is no longer the reader's.
     async fn small_file_text(
         &mut self,
         builder: &mut SegmentBuilder,
@@ -127,7 +128,8 @@ impl Read {
 
     /// `None` if the claim is no longer the reader's, or its file is lost or damaged.
     pub(super) async fn index_large_text(&mut self, large: LargeText) -> Result<Option<TextIndex>> {
-        // A tenant's slowest builds count as one member's, so that no quick one queues behind them.
+        // A tenant's slow builds share one place in the queue, so that no quick build waits behind
+        // them.
         let slow = Requester::within(&self.tenant.id, "slow builds");
         let requester = if large.bytes > MIB { slow } else { self.requester };
         let _permit = self.service.index_builds.wait(requester, 1).await;

@@ -1,4 +1,4 @@
-//! Gathers the indexes of a reader's claims: those that are kept, and those that are built in time.
+//! Gathers the indexes of a reader's claims: the cached indexes, and any that can be built in time.
 
 use std::{io, sync::Arc};
 
@@ -27,7 +27,8 @@ impl Read {
         let mut corpus = Corpus::new(claims.entries.clone());
         for audience in audiences {
             for segment in self.kept_segments(audience) {
-                // Getting a segment counts as using it. One that no reader needs is evicted in time.
+                // Getting a segment counts as using it. A segment that no reader needs is evicted
+                // in time.
                 if corpus.add_segment(&segment) {
                     service.cache.get::<Segment>(&Key::of(&segment), segments_priority(audience));
                 }
@@ -69,7 +70,7 @@ impl Read {
         (claims, audiences)
     }
 
-    /// Starts an indexer, and takes what it has built in time. It answers with whether that was all.
+    /// Starts an indexer, and adds what it builds before the deadline. Returns whether it finished.
     async fn index(
         &mut self,
         claims: Arc<LiveClaims>,

@@ -1,8 +1,9 @@
 //! Indexes what a search lacks, in a task that goes on after the search has answered.
 //!
 //! Small texts share segments by audience, so a claim slows only those who can read it. A large
-//! text has an index of its own, under its digest. Each is sent to the search, and kept if there is
-//! room. What the reader has let in comes before what is held, and small texts before large ones.
+//! text has an index of its own, under its digest. Each new index is sent to the search, and cached
+//! if there is room. Admitted posts are indexed before held posts, and small texts before large
+//! texts.
 
 use std::{
     collections::{BTreeMap, VecDeque},
@@ -47,15 +48,17 @@ struct Batch {
 pub struct Indexer {
     pub read: Read,
     pub claims: Arc<LiveClaims>,
-    /// The claims and the large texts that the search has not been sent.
+    /// The claims that the search still lacks an index for.
     pub missing: EntrySet,
     pub large_texts: Vec<LargeText>,
-    /// Such an indexer keeps no segment, since it does not know enough claims to merge any.
+    /// An indexer for one post caches no segment, since it does not know enough claims to merge
+    /// any.
     pub is_for_one_post: bool,
     pub search: UnboundedSender<Indexed>,
-    /// Whether the last index could be kept.
+    /// Whether the last index fitted in the cache.
     pub has_room: bool,
-    /// After its search has answered, only one indexer of each reader goes on.
+    /// The reader's lock. After their searches have answered, only one indexer of each reader goes
+    /// on.
     pub alone: Option<OwnedMutexGuard<()>>,
 }
 
@@ -89,7 +92,8 @@ impl Indexer {
         Ok(())
     }
 
-    /// Once the search has answered, this takes the reader's lock, and needs room for the results.
+    /// Whether to build another index. Once the search has answered, that takes the reader's lock
+    /// and room in the cache.
     fn may_go_on(&mut self) -> bool {
         if !self.search.is_closed() {
             return true;
@@ -153,9 +157,9 @@ impl Indexer {
         Ok(())
     }
 
-    /// Indexes again the kept segments that are not much larger than the new one, as in a
+    /// Adds to `build` the claims of cached segments that are not much larger than it, as in a
     /// log-structured merge tree. So an audience has few segments, a claim is indexed only a few
-    /// times, and replaced versions drop out. It answers with the segments that it took out of `kept`.
+    /// times, and replaced versions drop out. Returns the segments that it took out of `kept`.
     async fn merge(
         &mut self,
         build: &mut Build,
@@ -176,8 +180,9 @@ impl Indexer {
         Ok(merged)
     }
 
-    /// `None` if the segment is too large, or has a claim that only other readers have. They would
-    /// index that claim again, and so two readers could undo each other's work for ever.
+    /// The reader's claims in a segment, if the segment can be merged. It cannot if it is too
+    /// large, or has a claim that only other readers have. They would index that claim again, and
+    /// so two readers could undo each other's work for ever.
     async fn claims_to_merge(
         &self,
         segment: &Segment,
@@ -209,7 +214,7 @@ impl Indexer {
         Some(own)
     }
 
-    /// Sends a segment if it has a missing claim.
+    /// Sends a segment to the search, if it has a claim that the search lacks.
     fn send_segment(&mut self, segment: &Arc<Segment>) {
         let texts = segment.large_texts.iter();
         self.large_texts.extend(texts.filter(|text| self.missing.contains(text.entry)));
@@ -218,7 +223,8 @@ impl Indexer {
         }
     }
 
-    /// It answers with whether the text was sent.
+    /// Sends a large text's index to the search, building it if needed. Returns whether it was
+    /// sent.
     async fn index_text(&mut self, text: LargeText) -> Result<bool> {
         let service = self.read.service.clone();
         let key = Key::Text(self.read.tenant.id.clone(), text.id);

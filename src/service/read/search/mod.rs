@@ -1,4 +1,5 @@
-//! `search`: gather the indexes of the reader's live claims, rank their passages, and quote the best.
+//! `search`: gather the indexes of the reader's live claims, rank their passages, and quote the
+//! best.
 
 mod build;
 mod gather;
@@ -173,7 +174,7 @@ impl Read {
         statistics
     }
 
-    /// It answers with whether there was time for all segments.
+    /// Scores each segment. Returns whether there was time for all of them.
     async fn score(
         &mut self,
         corpus: &mut Corpus,

@@ -22,8 +22,8 @@ use crate::{
 /// A claim and its passages with their scores, the best first.
 type Matches<'a> = (Found, Vec<(&'a Passage, f32)>);
 
-/// Keeps the best passages until they pass the reply's room, by an estimate that needs no reading.
-/// It answers with their bytes, and whether any were left out.
+/// Keeps the best passages until their estimated size passes the reply's room. Returns their size,
+/// and whether any were left out.
 fn keep_best(claims: &mut Vec<Matches>, request: &SearchRequest) -> (usize, bool) {
     let count: usize = claims.iter().map(|(_, passages)| passages.len()).sum();
     let mut all = Vec::new();

@@ -21,7 +21,8 @@ const BETWEEN_PASSAGES: &str = " … ";
 pub struct ReplyFormat {
     pub most_bytes: usize,
     pub passages_each: usize,
-    /// For a caller who cannot choose the room: a long cell or id is cut to make the first result fit.
+    /// For a caller who cannot choose the room: a long cell or id is cut to make the first result
+    /// fit.
     pub may_cut_names: bool,
     pub encoding: Encoding,
 }

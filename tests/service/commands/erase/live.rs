@@ -6,12 +6,13 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// Erases a post that has a file, and makes two writes and a read of one member overlap the erasure.
-/// Answers with what the command said.
+/// Erases a post that has a file, and makes two writes and a read of one member overlap the
+/// erasure. Answers with what the command said.
 ///
 /// The first write is in flight when the erasure begins, because the proxy keeps its answer back.
 /// The second write and the read arrive after the erasure has read the logs and before it replaces
-/// them. Between those steps it looks whether tenant `t2` names the file, and that log is locked here.
+/// them. Between those steps it looks whether tenant `t2` names the file, and that log is locked
+/// here.
 fn erase_during_writes(w: &World, id: &str, member: &Caller, cells: [&str; 2]) -> String {
     let ledger = || files_in(&w.store.join("ledger"));
     let ledger_before = ledger();

@@ -1,5 +1,5 @@
-//! The rules of `.specs/rules.md`, written as plainly as they are stated: every question scans
-//! the whole log. It shares no code with the service. This file has what the log says, whoever asks.
+//! The rules of `.specs/rules.md`, written as plainly as they are stated: every question scans the
+//! whole log. It shares no code with the service. This file has what the log says, whoever asks.
 
 mod readings;
 mod sight;

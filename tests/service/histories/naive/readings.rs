@@ -86,7 +86,8 @@ impl<'a> Naive<'a> {
         )
     }
 
-    /// The group that a version is addressed to or, failing that, the narrowest that it is shared to.
+    /// The group that a version is addressed to or, failing that, the narrowest that it is shared
+    /// to.
     fn scope(&self, version: &'a Line) -> Option<&'a str> {
         let shared_to = self.shares(version).into_iter().map(|share| share.to);
         version.group().or(shared_to.filter(|to| is_group(to)).min())
@@ -140,7 +141,8 @@ impl<'a> Naive<'a> {
         Listed { list, entry, is_waiting, earlier_ids: earlier_ids.collect() }
     }
 
-    /// The claim that has this object id, or that has replaced a version with it that the reader sees.
+    /// The claim that has this object id, or that has replaced a version with it that the reader
+    /// sees.
     pub fn claim_by_id(&self, id: &str) -> Option<Value> {
         let claims = self
             .entries()

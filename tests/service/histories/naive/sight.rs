@@ -201,8 +201,8 @@ impl<'a> Naive<'a> {
         !self.blocks(sender) && !self.is_dismissed(version, sender)
     }
 
-    /// Whether it has had a share to the reader from somebody whom they blocked neither at the end of
-    /// that share nor at the revoke.
+    /// Whether it has had a share to the reader from somebody whom they blocked neither at the end
+    /// of that share nor at the revoke.
     fn had_open_share(&self, version: &'a Line, revoke: &Line) -> bool {
         let is_last = |line: &&Line| std::ptr::eq(*line, self.lines.last().unwrap());
         let mut ends =
