@@ -203,6 +203,9 @@ impl<'a> Planner<'a> {
         let restored = log.lacking_in(Store).count();
         let faults = &log.found[Store].faults;
         let is_unchanged = log.is_unchanged_in(Store);
+        for hole in log.lines.iter().filter(|line| line.state == State::Hole) {
+            report.note(&log.path, hole.number, "was a hole, and has been moved to torn/");
+        }
         if let Some((line, _)) = faults.first()
             && is_unchanged
             && !log.has_lost_lines()

@@ -178,7 +178,8 @@ fn verify_notes_what_the_go_service_cannot_read_and_restore_mends_it(w: &World) 
             let said = w.run(&["verify"]).ok();
             assert!(said.contains(&format!("{SHARD}{note}")), "{note} in {said}");
             assert!(said.contains("run `restore` before you go back"), "{said}");
-            w.run(mend).ok();
+            let said = w.run(mend).ok();
+            assert_eq!(said.contains("moved to torn/"), note.contains("hole"), "{said}");
             assert_eq!(fs::read(w.store.join(SHARD)).unwrap(), clean, "{note}");
             assert!(!w.run(&["verify"]).ok().contains("note"));
             verify_against(w, "backup").ok();
