@@ -98,11 +98,7 @@ impl Control {
             (Ok(None), true) => tracing::info!("resumed"),
             _ => {}
         }
-        if let Ok(None) = marker {
-            pause.resume()
-        } else {
-            pause.pause()
-        }
+        pause.set(!matches!(marker, Ok(None)));
         marker
     }
 

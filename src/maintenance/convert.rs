@@ -14,7 +14,7 @@ use crate::{
         Content, Files, LineChecker, Listing, Snapshot,
         blobs::BlobWriter,
         cipher::{LineCodec, StoreKey},
-        disk::{FileKind, Mode},
+        disk::FileKind,
         durable::Draft,
         files::Format,
         layout::{BACKUPS, CONVERTING, FORMAT, Part, SEALED},
@@ -89,8 +89,7 @@ impl Task<'_> {
         }
         let copies = old.logs(&listing)?.copies;
         for path in texts.iter().map(|it| &*it.path) {
-            let original = copies.iter().find(|copy| copy.path == path).map(|it| &*it.original);
-            self.convert_text(path, original, new)?;
+            self.convert_text(path, copies.get(path).map(String::as_str), new)?;
         }
         for blob in &listing.blobs {
             let advice = "could not convert a blob; if it is damaged, restore it or move it out";
@@ -135,10 +134,9 @@ struct Converter<'a> {
 
 impl Converter<'_> {
     fn add_text(&mut self) -> io::Result<()> {
-        let file = self.task.files.folder.open(self.path, Mode::Read)?;
-        let mut lines = Lines::of(&*file, file.len()?);
+        let mut lines = Lines::open(&self.task.files.folder, self.path, 0)?;
         let next = if Part::of(self.path).is_none() { Lines::next_verbatim } else { Lines::next };
-        while let Some(line) = next(&mut lines).map_err(|error| about(self.path, error))? {
+        while let Some(line) = next(&mut lines)? {
             self.add(&line, false)?;
         }
         Ok(())

@@ -123,8 +123,8 @@ impl Task<'_> {
             real.add(files, &Snapshot::of(&files.folder, path)?)?;
         }
         // Keep the blobs that a stray copy of a log names, in case the operator puts it back.
-        for copy in logs.copies {
-            copies.add(files, &Snapshot::of(&files.folder, copy.path)?)?;
+        for path in logs.copies.into_keys() {
+            copies.add(files, &Snapshot::of(&files.folder, path)?)?;
         }
         real.files.union(&copies.files).for_each(|it| _ = unnamed.remove(files.blob(*it).path()));
         for (path, line, fault) in real.damage.iter().filter(|_| minds_damage).chain(&real.losses) {

@@ -119,8 +119,8 @@ impl Extent {
         let file = folder.open(path, Mode::Read)?;
         let mut hasher = Sha256::new();
         progress.expect(length);
-        for block in file.blocks(0..length) {
-            let (_, bytes) = block.map_err(|error| about(path, error))?;
+        for block in file.blocks(length) {
+            let bytes = block.map_err(|error| about(path, error))?;
             hasher.update(&bytes);
             progress.advance(bytes.len() as u64)?;
         }

@@ -21,7 +21,6 @@ use super::{
 };
 use crate::{
     activity::{Activity, Damage, Suspicion, is_signed_by},
-    error::about,
     limits::{KIB, STORED_LINE_BYTES},
 };
 
@@ -87,7 +86,7 @@ impl Snapshot {
         let file = ReopeningReader { folder: folder.at(""), path: self.path.clone(), offset: 0 };
         let bytes = file.take(self.whole_lines).chain(Cursor::new(self.tail.clone()));
         let record = self.record(folder)?.map(Record::new);
-        Ok(CheckedLines { path: self.path.clone(), lines: Lines::new(bytes, self.len()), record })
+        Ok(CheckedLines { lines: Lines::new(&self.path, bytes, self.len()), record })
     }
 }
 
@@ -108,7 +107,6 @@ impl Read for ReopeningReader {
 
 /// A log's lines, each matched with the record.
 pub struct CheckedLines {
-    path: String,
     lines: Lines<Chain<Take<ReopeningReader>, Cursor<Vec<u8>>>>,
     record: Option<Record>,
 }
@@ -121,7 +119,7 @@ pub struct CheckedLine<'a> {
 
 impl CheckedLines {
     pub fn next(&mut self) -> io::Result<Option<CheckedLine<'_>>> {
-        let Some(line) = self.lines.next().map_err(|error| about(&self.path, error))? else {
+        let Some(line) = self.lines.next()? else {
             return Ok(None);
         };
         let checksum = checksum(line.bytes.unwrap_or_default());

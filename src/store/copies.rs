@@ -6,7 +6,7 @@
 //! lines, one short read of each is enough. Otherwise the logs are compared, since two
 //! subscriptions never hold the same lines.
 
-use std::{hash::BuildHasher, io, ops::ControlFlow};
+use std::{collections::BTreeMap, hash::BuildHasher, io};
 
 use hashbrown::{DefaultHashBuilder, HashMap};
 
@@ -14,7 +14,7 @@ use super::{
     Files,
     actors::document_path,
     layout::{ACTORS, shard_of, tenant_of},
-    lines::Line,
+    lines::Lines,
     listing::{Found, Listing},
 };
 use crate::{
@@ -30,22 +30,10 @@ const HEAD_LINES: u64 = 16;
 pub struct Logs {
     /// The sorted paths of the real logs, including undecided logs and missing logs with a record.
     pub real: Vec<String>,
-    pub copies: Vec<LogCopy>,
+    /// The path of each copy, with the path of its original.
+    pub copies: BTreeMap<String, String>,
     /// The paths of logs that share lines, where nothing shows which is the original.
     pub undecided: Vec<Vec<String>>,
-}
-
-/// A subscription's log.
-#[derive(Clone, Debug)]
-pub struct LogFile {
-    pub path: String,
-    /// Not an [`Id`], because the Go service allowed names that the rule for ids does not.
-    pub subscription: String,
-}
-
-pub struct LogCopy {
-    pub path: String,
-    pub original: String,
 }
 
 impl Logs {
@@ -62,39 +50,30 @@ impl Logs {
 
 impl Files {
     /// Lists a tenant's logs, sorted by path. It leaves out copies and other stray files.
-    pub fn logs_of(&self, tenant: &Id) -> io::Result<Vec<LogFile>> {
+    pub fn logs_of(&self, tenant: &Id) -> io::Result<Vec<String>> {
         let logs = self.logs(&Listing::of_logs(&self.folder, Some(tenant.as_str()))?)?;
         logs.require_decided()?;
-        for copy in &logs.copies {
-            tracing::warn!(file = copy.path, of = copy.original, "ignored a copy of a log");
+        for (copy, original) in &logs.copies {
+            tracing::warn!(file = copy, of = original, "ignored a copy of a log");
         }
-        let named =
-            |path: String| Some(LogFile { subscription: shard_of(&path)?.1.to_owned(), path });
-        Ok(logs.real.into_iter().filter_map(named).collect())
+        Ok(logs.real)
     }
 
     pub fn logs(&self, listing: &Listing) -> io::Result<Logs> {
         let mut logs = Logs { real: listing.gone_logs(), ..Logs::default() };
         for siblings in listing.logs.chunk_by(|a, b| tenant_of(&a.path) == tenant_of(&b.path)) {
-            let mut copies = HashMap::new();
             for alike in self.groups_sharing_lines(siblings)? {
                 let originals = self.originals_among(&alike)?;
                 let Some(first) = originals.first() else {
                     logs.undecided.push(alike.iter().map(|log| log.path.clone()).collect());
                     continue;
                 };
-                copies.extend(alike.iter().map(|log| (&log.path, &first.path)));
-                originals.iter().for_each(|log| _ = copies.remove(&log.path));
-            }
-            for log in siblings {
-                match copies.get(&log.path) {
-                    None => logs.real.push(log.path.clone()),
-                    Some(&original) => logs
-                        .copies
-                        .push(LogCopy { path: log.path.clone(), original: original.clone() }),
-                }
+                logs.copies.extend(alike.iter().map(|log| (log.path.clone(), first.path.clone())));
+                originals.iter().for_each(|log| _ = logs.copies.remove(&log.path));
             }
         }
+        let real = listing.logs.iter().filter(|log| !logs.copies.contains_key(&log.path));
+        logs.real.extend(real.map(|log| log.path.clone()));
         logs.real.sort_unstable();
         Ok(logs)
     }
@@ -150,19 +129,23 @@ impl Files {
         mut each: impl FnMut(&[u64]),
     ) -> io::Result<()> {
         let codec = self.codec(&log.path);
-        self.each_line(&log.path, |line| {
+        let mut lines = Lines::open(&self.folder, &log.path, 0)?;
+        while let Some(line) = lines.next()? {
             if let Some(bytes) = line.bytes.filter(|_| !line.is_blank()) {
                 let stored = hasher.hash_one(bytes.trim_ascii());
-                match (line.number <= HEAD_LINES).then(|| line.parse(&codec)) {
-                    Some(Ok(Some(it))) => each(&[
-                        stored,
-                        hasher.hash_one((it.id(), it.actor(), it.stamp().to_string())),
-                    ]),
-                    _ => each(&[stored]),
+                if line.number <= HEAD_LINES
+                    && let Some(it) = line.parse(&codec)
+                {
+                    each(&[stored, hasher.hash_one((it.id(), it.actor(), it.stamp().to_string()))]);
+                } else {
+                    each(&[stored]);
                 }
             }
-            Ok(stop_if(line.number >= last))
-        })
+            if line.number >= last {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Picks the originals among logs that share lines. Returns none if nothing shows which.
@@ -192,7 +175,7 @@ impl Files {
         Ok(likely)
     }
 
-    fn evidence_within(&self, log: &Found, lines: u64) -> io::Result<Evidence> {
+    fn evidence_within(&self, log: &Found, last: u64) -> io::Result<Evidence> {
         let (tenant, subscription) = shard_of(&log.path).unwrap_or_default();
         let codec = self.codec(&log.path);
         let group = Address::Subscription(subscription).text();
@@ -207,12 +190,15 @@ impl Files {
                 || *began_here.entry(activity.actor().to_owned()).or_insert_with(began)
         };
         let mut proof = Evidence::NoLineOpens;
-        self.each_line(&log.path, |line: &Line| {
-            if let Ok(Some(activity)) = line.parse(&codec) {
+        let mut lines = Lines::open(&self.folder, &log.path, 0)?;
+        while let Some(line) = lines.next()? {
+            if let Some(activity) = line.parse(&codec) {
                 proof = if is_proof(&activity) { Evidence::ItsOwn } else { Evidence::Opens };
             }
-            Ok(stop_if(proof == Evidence::ItsOwn || line.number >= lines))
-        })?;
+            if proof == Evidence::ItsOwn || line.number >= last {
+                break;
+            }
+        }
         Ok(proof)
     }
 }
@@ -224,8 +210,4 @@ enum Evidence {
     NoLineOpens,
     Opens,
     ItsOwn,
-}
-
-fn stop_if(condition: bool) -> ControlFlow<()> {
-    if condition { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
 }

@@ -5,7 +5,7 @@ use std::{
     ffi::{OsStr, OsString},
     fs::{self, DirBuilder, File, OpenOptions},
     io::{self, Write},
-    ops::{Deref, Range},
+    ops::Deref,
     os::unix::{
         ffi::{OsStrExt, OsStringExt},
         fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt},
@@ -106,12 +106,10 @@ impl dyn DiskFile {
         Ok(bytes)
     }
 
-    /// The offset and bytes of each block in a range.
-    pub fn blocks(&self, range: Range<u64>) -> impl Iterator<Item = io::Result<(u64, Vec<u8>)>> {
-        range.clone().step_by(MIB).map(move |offset| {
-            let len = (range.end - offset).min(MIB as u64);
-            Ok((offset, self.read_exactly(offset, len as usize)?))
-        })
+    /// Reads the first `len` bytes, a block at a time.
+    pub fn blocks(&self, len: u64) -> impl Iterator<Item = io::Result<Vec<u8>>> {
+        let offsets = (0..len).step_by(MIB);
+        offsets.map(move |at| self.read_exactly(at, (len - at).min(MIB as u64) as usize))
     }
 }
 

@@ -191,7 +191,7 @@ impl Folder {
     pub fn rewrite(&self, path: &str) -> io::Result<()> {
         let file = self.open(path, Mode::Read)?;
         let mut draft = self.draft()?;
-        file.blocks(0..file.len()?).try_for_each(|block| draft.write(&block?.1))?;
+        file.blocks(file.len()?).try_for_each(|block| draft.write(&block?))?;
         self.place(draft.finish()?, path)
     }
 

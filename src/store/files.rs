@@ -1,20 +1,19 @@
 //! A store's folder and key, and the detection of its format.
 
-use std::{io, ops::ControlFlow};
+use std::io;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     cipher::{LineCodec, StoreKey, sealed_len},
-    disk::Mode,
     durable::Folder,
     layout::{
         ACTORS, BACKUPS, BLOBS, CONVERTING, ERASING, FORMAT, KEYS, LOG, PROOFS, Part, RESTORING,
     },
-    lines::{Line, Lines, without_bom},
+    lines::without_bom,
     listing::{Found, Listing},
 };
-use crate::error::{about, bail};
+use crate::error::bail;
 
 /// The length of a sealed key file. A plain one has 88 bytes.
 const SEALED_KEY_FILE_BYTES: u64 = 156;
@@ -165,20 +164,6 @@ impl Files {
     /// How many bytes a line of this length takes in a log, without its newline.
     pub fn stored_len(&self, len: usize) -> u64 {
         (if self.key.is_some() { sealed_len(len) } else { len }) as u64
-    }
-
-    /// Calls `visit` on each line of a file, until it returns `Break`.
-    pub fn each_line(
-        &self,
-        path: &str,
-        mut visit: impl FnMut(&Line) -> io::Result<ControlFlow<()>>,
-    ) -> io::Result<()> {
-        let file = self.folder.open(path, Mode::Read)?;
-        let mut lines = Lines::of(&*file, file.len()?);
-        while let Some(line) = lines.next().map_err(|error| about(path, error))?
-            && visit(&line)?.is_continue()
-        {}
-        Ok(())
     }
 }
 

@@ -3,11 +3,13 @@
 use std::io::{self, BufRead, BufReader, Read, Take};
 
 use super::{
+    Folder,
     cipher::LineCodec,
-    disk::{DiskFile, Sequential},
+    disk::{DiskFile, Mode, Sequential},
 };
 use crate::{
-    activity::{Activity, Damage},
+    activity::Activity,
+    error::about,
     limits::{KIB, STORED_LINE_BYTES},
 };
 
@@ -30,10 +32,11 @@ pub struct Line<'a> {
 }
 
 impl Line<'_> {
-    /// Decrypts and parses the line, without checking its signature. A blank line gives `None`.
-    pub fn parse(&self, codec: &LineCodec) -> Result<Option<Activity>, Damage> {
-        let text = codec.decode(self.bytes.ok_or(Damage::TooLong)?)?;
-        (!text.trim_ascii().is_empty()).then(|| Activity::parse(&text)).transpose()
+    /// Decrypts and parses the line, without checking its signature. A blank or damaged line gives
+    /// `None`.
+    pub fn parse(&self, codec: &LineCodec) -> Option<Activity> {
+        let text = codec.decode(self.bytes?).ok()?;
+        Activity::parse(&text).ok()
     }
 
     pub fn is_blank(&self) -> bool {
@@ -46,24 +49,28 @@ impl Line<'_> {
 }
 
 pub struct Lines<R> {
+    /// The file that a read error names.
+    path: String,
     reader: BufReader<Take<R>>,
     line: Vec<u8>,
     number: u64,
     len: u64,
 }
 
-impl<'a> Lines<Sequential<&'a dyn DiskFile>> {
-    /// The lines in the first `len` bytes.
-    pub fn of(file: &'a dyn DiskFile, len: u64) -> Self {
-        Self::new(Sequential(file, 0), len)
+impl Lines<Sequential<Box<dyn DiskFile>>> {
+    /// Opens a file, to read its lines from the byte offset `start` up to its present end.
+    pub fn open(folder: &Folder, path: &str, start: u64) -> io::Result<Self> {
+        let file = folder.open(path, Mode::Read)?;
+        let len = file.len()?.saturating_sub(start);
+        Ok(Self::new(path, Sequential(file, start), len))
     }
 }
 
 impl<R: Read> Lines<R> {
-    pub fn new(reader: R, len: u64) -> Self {
+    pub fn new(path: &str, reader: R, len: u64) -> Self {
         let capacity = len.min(256 * KIB as u64) as usize;
         let reader = BufReader::with_capacity(capacity, reader.take(len));
-        Self { reader, line: Vec::new(), number: 0, len }
+        Self { path: path.to_owned(), reader, line: Vec::new(), number: 0, len }
     }
 
     /// How many bytes have been consumed by the lines returned so far.
@@ -84,15 +91,17 @@ impl<R: Read> Lines<R> {
 
     pub fn next_verbatim(&mut self) -> io::Result<Option<Line<'_>>> {
         let offset = self.position();
+        let named = |error| about(&self.path, error);
         self.line.clear();
         // The standard library looks for a newline several times more slowly.
-        let buffer = self.reader.fill_buf()?;
+        let buffer = self.reader.fill_buf().map_err(named)?;
         if let Some(end) = memchr::memchr(b'\n', buffer) {
             self.line.extend_from_slice(&buffer[..=end]);
             self.reader.consume(end + 1);
         } else if (&mut self.reader)
             .take(STORED_LINE_BYTES as u64)
-            .read_until(b'\n', &mut self.line)?
+            .read_until(b'\n', &mut self.line)
+            .map_err(named)?
             == 0
         {
             return Ok(None);
@@ -101,7 +110,7 @@ impl<R: Read> Lines<R> {
         let mut has_newline = self.line.pop_if(|last| *last == b'\n').is_some();
         let is_too_long = self.line.len() == STORED_LINE_BYTES;
         if is_too_long {
-            self.reader.skip_until(b'\n')?;
+            self.reader.skip_until(b'\n').map_err(named)?;
             has_newline = self.position() < self.len;
         }
         let bytes = (!is_too_long).then_some(&self.line[..]);

@@ -6,7 +6,7 @@ use std::{io, sync::Arc, time::Instant};
 
 use super::{
     PauseSwitch, Store, Tenant,
-    copies::LogFile,
+    layout::shard_of,
     ledger::Erased,
     record::Gap,
     shard::{LineCounts, Parsed, Reading, Shard},
@@ -127,8 +127,12 @@ impl Store {
         }
         let mut index = Index::new(id.as_str(), self.admission);
         let mut shards = Shards::new(self.files.clone());
-        let add = |LogFile { path, subscription }| shards.add(&mut index, &subscription, path);
-        let mut unread: Vec<_> = self.files.logs_of(id)?.into_iter().map(add).collect();
+        let mut unread = Vec::new();
+        for path in self.files.logs_of(id)? {
+            // It is no `Id`, because the Go service allowed names that the rule for ids does not.
+            let (_, subscription) = shard_of(&path).unwrap_or_default();
+            unread.push(shards.add(&mut index, subscription, path.clone()));
+        }
         unread.reverse();
         let parser = Parser {
             unread,

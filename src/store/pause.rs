@@ -29,12 +29,8 @@ impl PauseSwitch {
         self.paused.load(SeqCst)
     }
 
-    pub fn pause(&self) {
-        self.paused.store(true, SeqCst);
-    }
-
-    pub fn resume(&self) {
-        self.paused.store(false, SeqCst);
+    pub fn set(&self, is_paused: bool) {
+        self.paused.store(is_paused, SeqCst);
     }
 
     pub async fn drained(&self) {

@@ -132,8 +132,8 @@ pub fn record_len(folder: &Folder, log: &str) -> io::Result<Option<u64>> {
 pub fn read_record(folder: &Folder, log: &str, len: u64) -> io::Result<Vec<u64>> {
     let file = folder.open(&record_path(log), Mode::Read)?;
     let mut checksums = Vec::new();
-    for block in file.blocks(0..len) {
-        let (_, bytes) = block?;
+    for block in file.blocks(len) {
+        let bytes = block?;
         let all = bytes.as_chunks().0.iter().map(|it| u64::from_le_bytes(*it));
         checksums.extend(all.filter(|it| *it != 0));
     }

@@ -242,12 +242,9 @@ impl Shard {
             batch.extend(end.lacks_newline.then_some(b'\n'));
             for signed in verified.lines() {
                 let stored = self.codec.encode(signed.line())?;
-                checksums.push(checksum(&stored));
-                spans.push(self.span(
-                    end.len + batch.len() as u64,
-                    &stored,
-                    checksums[spans.len()],
-                ));
+                let sum = checksum(&stored);
+                checksums.push(sum);
+                spans.push(self.span(end.len + batch.len() as u64, &stored, sum));
                 batch.extend_from_slice(&stored);
                 batch.push(b'\n');
             }

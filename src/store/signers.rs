@@ -52,7 +52,7 @@ impl SignerSearch {
         for log in signers.waiting.clone() {
             match shard_of(&log.path) {
                 Some((its_tenant, _)) if its_tenant == tenant.as_str() => skipped.push(log),
-                _ => bytes += signers.search(files, &log.path).map_err(|e| about(&log.path, e))?,
+                _ => bytes += signers.search(files, &log.path)?,
             }
         }
         signers.waiting = skipped;
@@ -86,10 +86,9 @@ impl Signers {
 
     /// Collects the actors in the unsearched part of a log, and returns how many bytes it read.
     fn search(&mut self, files: &Files, path: &str) -> io::Result<u64> {
-        let file = files.folder.open(path, Mode::Read)?;
         let codec = files.codec(path);
         let start = self.searched.get(path).copied().unwrap_or(0);
-        let mut lines = Lines::new(Sequential(&*file, start), file.len()?.saturating_sub(start));
+        let mut lines = Lines::open(&files.folder, path, start).map_err(|e| about(path, e))?;
         let field = Finder::new(br#""actor":""#);
         let mut whole_lines = 0;
         while let Some(line) = lines.next()? {

@@ -4,16 +4,17 @@
 //! `converting`, `erasing` or `restoring` commits them. The store cannot be opened until [`finish`]
 //! has moved the files into place, which needs no key and can be repeated after a crash.
 
-use std::{io, ops::ControlFlow};
+use std::io;
 
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Files, Folder,
+    Folder,
     disk::FileKind,
     durable::{TMP, parent},
     files::Format,
     layout::{FORMAT, SEALED},
+    lines::Lines,
     listing::Listing,
 };
 use crate::random;
@@ -74,13 +75,13 @@ pub fn finish(store: &Folder, name: &str) -> io::Result<()> {
     let steps = format!("{name}/{STEPS}");
     let mut removals = Vec::new();
     if store.stat(&steps)?.is_some() {
-        Files::unchecked(store.at(""), None).each_line(&steps, |line| {
+        let mut lines = Lines::open(store, &steps, 0)?;
+        while let Some(line) = lines.next()? {
             match serde_json::from_slice(line.bytes.unwrap_or_default())? {
                 Step::Place(path) => place(store, name, &path)?,
                 Step::Remove(path) => removals.push(path),
             }
-            Ok(ControlFlow::Continue(()))
-        })?;
+        }
     }
     store.remove_all(removals.iter().map(String::as_str))?;
     if let Some(format) = store.read(&format!("{name}/{FORMAT}"))? {

@@ -31,14 +31,14 @@ static LAYOUTS_CHECKED: AtomicUsize = AtomicUsize::new(0);
 
 /// The lines cover the file exactly, and whatever parses encodes stably, folds and lists in order.
 pub fn log(file: &[u8]) {
-    let mut lines = Lines::new(file, file.len() as u64);
+    let mut lines = Lines::new("log", file, file.len() as u64);
     let mut rebuilt = Vec::<u8>::new();
     let mut index = Index::new("t", Admission::Hold);
     let shard = index.facts.add_shard("s");
     while let Some(line) = lines.next().unwrap() {
         assert_eq!(line.offset, rebuilt.len() as u64);
         rebuilt.extend(line.bytes.unwrap().iter().chain(line.has_newline.then_some(&b'\n')));
-        if let Ok(Some(activity)) = line.parse(&LineCodec::new(None, "")) {
+        if let Some(activity) = line.parse(&LineCodec::new(None, "")) {
             assert_eq!(
                 Activity::parse(&canonical::encode(&activity).unwrap()).as_ref(),
                 Ok(&activity)

@@ -1,6 +1,6 @@
 //! The whole files that an erasure removes: posted files, set-aside lines, and stray copies.
 
-use std::{collections::HashSet, io, ops::ControlFlow};
+use std::{collections::HashSet, io};
 
 use itertools::Itertools;
 
@@ -10,6 +10,7 @@ use crate::{
     store::{
         Files,
         layout::{MANIFEST, PROOFS, SIGNERS, tenant_of},
+        lines::Lines,
         listing::{Found, Listing},
     },
 };
@@ -99,7 +100,7 @@ fn copies_of_logs<'a>(
     let mut removable = Vec::new();
     let copies = files.logs(listing)?.copies;
     for log in &listing.logs {
-        let original = copies.iter().find(|it| it.path == log.path).map(|it| &it.original);
+        let original = copies.get(&log.path);
         let is_copy = original.is_some()
             || !plan.tenants.contains(tenant_of(&log.path))
                 && plan.traces.has_same_first_line(files, &log.path)?;
@@ -132,10 +133,10 @@ fn has_own_lines(files: &Files, copy: &str, original: &str) -> io::Result<bool> 
     let ids_in = |log| {
         let codec = files.codec(log);
         let mut ids = HashSet::new();
-        files.each_line(log, |line| {
-            ids.extend(line.parse(&codec).ok().flatten().map(|it| it.stamp_and_id().1));
-            Ok(ControlFlow::Continue(()))
-        })?;
+        let mut lines = Lines::open(&files.folder, log, 0)?;
+        while let Some(line) = lines.next()? {
+            ids.extend(line.parse(&codec).map(|it| it.stamp_and_id().1));
+        }
         io::Result::Ok(ids)
     };
     Ok(!ids_in(copy)?.is_subset(&ids_in(original)?))

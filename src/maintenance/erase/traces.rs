@@ -3,7 +3,6 @@
 use std::{
     collections::{BTreeSet, HashSet},
     io,
-    ops::ControlFlow,
 };
 
 use memchr::memmem;
@@ -11,7 +10,7 @@ use memchr::memmem;
 use crate::{
     activity::{Activity, ActivityId, Stamp},
     maintenance::sides::{Line, Log},
-    store::{Files, record::checksum},
+    store::{Files, lines::Lines, record::checksum},
 };
 
 #[derive(Default)]
@@ -34,9 +33,7 @@ impl Traces {
     pub fn add(&mut self, log: &str, line: &Line) {
         self.ids.insert(line.id.clone());
         self.checksums.insert(line.checksum);
-        if !self.logs.contains(log) {
-            self.logs.insert(log.to_owned());
-        }
+        self.logs.insert(log.to_owned());
     }
 
     pub fn add_beginning(&mut self, log: &Log) -> io::Result<()> {
@@ -72,17 +69,18 @@ impl Traces {
         look: impl Fn(&[u8], &[u8]) -> Option<bool>,
     ) -> io::Result<bool> {
         let own = files.codec(path);
-        let mut answer = None;
         let others =
             std::cell::LazyCell::new(|| Vec::from_iter(self.logs.iter().map(|it| files.codec(it))));
-        files.each_line(path, |line| {
+        let mut lines = Lines::open(&files.folder, path, 0)?;
+        while let Some(line) = lines.next()? {
             let stored = line.bytes.unwrap_or_default();
             let text = own.decode(stored).ok();
             let text = text.or_else(|| others.iter().find_map(|it| it.decode(stored).ok()));
-            answer = look(stored, text.as_deref().unwrap_or(stored));
-            Ok(if answer.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
-        })?;
-        Ok(answer == Some(true))
+            if let Some(answer) = look(stored, text.as_deref().unwrap_or(stored)) {
+                return Ok(answer);
+            }
+        }
+        Ok(false)
     }
 
     fn has_an_id_in(&self, text: &[u8]) -> bool {

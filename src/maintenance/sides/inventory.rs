@@ -9,8 +9,7 @@ use super::{Actors, Backup, Log, Pair, Side, Sides, Signatures, State, Store, Te
 use crate::{
     maintenance::{Progress, parallel::in_parallel},
     store::{
-        Files, Listing, Snapshot, copies::LogCopy, disk::if_present, files::Format, layout,
-        listing::FoundBlob,
+        Files, Listing, Snapshot, disk::if_present, files::Format, layout, listing::FoundBlob,
     },
 };
 
@@ -68,7 +67,7 @@ impl<'a> Inventory<'a> {
         if listing.logs.is_empty() && !listing.actors.is_empty() {
             report.note(layout::LOG, 0, "is empty although there are actors; is its disk mounted?");
         }
-        for LogCopy { path, original } in tenants.iter().flat_map(|it| &it.in_store.copies) {
+        for (path, original) in tenants.iter().flat_map(|it| &it.in_store.copies) {
             report.note(path, 0, format!("is a copy of {original}, and is ignored; move it away"));
         }
         for path in tenants.iter().flat_map(|it| &it.in_store.undecided).flatten() {

@@ -112,8 +112,8 @@ impl<'a> Writer<'a> {
         self.require_room(len)?;
         self.progress.expect(len);
         let mut draft = self.folder.draft()?;
-        for block in file.blocks(0..len) {
-            let (_, bytes) = block?;
+        for block in file.blocks(len) {
+            let bytes = block?;
             draft.write(&bytes)?;
             self.progress.advance(bytes.len() as u64)?;
         }
