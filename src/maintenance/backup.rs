@@ -49,7 +49,7 @@ impl Task<'_> {
         let format = Format::read(&self.files.folder)?;
         let copy = self.files.at(dir);
         require_same_format(dir, &format)?;
-        let sides = self.with_backup(&copy)?;
+        let sides = self.sides(Some(&copy))?;
         let ids = scope.tenants.clone().map_or_else(|| sides.tenant_ids(), Ok)?;
         let (mut inventory, tenants) = Inventory::take(sides, &ids)?;
         if let Some(difference) = inventory.actors.difference() {

@@ -86,7 +86,7 @@ impl Site {
             }
             let progress = Progress::default();
             let lead = Task::new(self, files.at(&files.folder), &progress)
-                .with_backup(&copy)?
+                .sides(Some(&copy))?
                 .first_only_in_backup()?;
             // A full disk must not stop the boot.
             let _ = lead.is_none().then(|| self.note_backup(&copy.folder, false));

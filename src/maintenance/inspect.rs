@@ -79,7 +79,7 @@ enum Access {
 impl Task<'_> {
     /// `id` is a post's object or activity id, or the id of any activity that refers to the post.
     pub fn inspect(&self, id: &str, admission: Admission) -> io::Result<Inspection> {
-        let mut sides = self.without_backup()?;
+        let mut sides = self.sides(None)?;
         let mut posts = Vec::new();
         for tenant in &sides.tenants()? {
             tenant.in_store.require_decided()?;

@@ -37,12 +37,12 @@ impl Site {
             }
             _ => require_store(&self.store).and_then(|()| LogsLock::to_read(&self.store))?,
         };
-        let task = Task::new(self, self.open_for(&job)?, progress);
+        let mut task = Task::new(self, self.open_for(&job)?, progress);
         if matches!(job, Job::Backup { .. } | Job::Gc(_) | Job::Convert(_)) {
             // It fails on a store that is mounted read-only, and is then left to the next boot.
             let _ = self.store.discard(layout::PROOFS);
         }
-        let summary = match job {
+        task.report.summary = match job {
             Job::Verify { against } => task.verify(against.as_deref()),
             Job::Backup { dir, is_new } => task.backup(dir, is_new),
             Job::Restore { dir, on_loss } => task.restore(dir, on_loss),
@@ -54,7 +54,7 @@ impl Site {
             Job::Export { account, dir } => task.export(&account, &dir),
             Job::Convert(conversion) => task.convert(conversion),
         }?;
-        Ok(task.report.with_summary(summary))
+        Ok(task.report)
     }
 
     /// Opens the store, after finishing any interrupted transaction that this job may finish.

@@ -140,29 +140,16 @@ impl Extent {
     }
 }
 
-/// A manifest to check a store against, and the folder that it is in.
-pub struct ManifestCheck {
-    manifest: Manifest,
-    folder: Folder,
-}
-
-impl ManifestCheck {
-    pub fn read(store: &Folder, path: &Path) -> io::Result<Self> {
-        let path = std::path::absolute(path)?;
-        let folder = store.at(path.parent().unwrap_or(&path));
-        let name = path.file_name().unwrap_or_default();
-        Ok(Self { manifest: Manifest::read(&folder, &name_to_text(name))?, folder })
-    }
-
+impl Task<'_> {
     /// Reports each log that is too short on both sides, unless a later erasure may explain that.
-    pub fn check_lengths(&self, Task { files, report, .. }: &Task) -> io::Result<()> {
-        let Self { manifest, folder } = self;
+    pub(super) fn check_lengths(&self, manifest: &Manifest, backup: &Folder) -> io::Result<()> {
+        let Self { files, report, .. } = self;
         let erased =
             Erased::from_erasures(ledger(files)?.iter().skip(manifest.erasures as usize).flatten());
         for Extent { path, length, .. } in
             manifest.shards.iter().filter(|it| !erased.has_log(&it.path))
         {
-            let stats = [files.folder.stat(path)?, folder.stat(path)?];
+            let stats = [files.folder.stat(path)?, backup.stat(path)?];
             if stats.iter().flatten().all(|it| it.len < *length) {
                 report.fault(path, 0, "is shorter than the manifest says, or gone, on both sides");
             }
@@ -172,13 +159,16 @@ impl ManifestCheck {
 
     /// Reports each log that has changed other than by appends and erasures, and notes each later
     /// erasure. Returns how many logs it could not check.
-    pub fn check(&self, task @ Task { files, progress, report, .. }: &Task) -> io::Result<usize> {
-        let manifest = &self.manifest;
-        let copy = files.at(&self.folder);
+    pub(super) fn check_against(&self, manifest: &Path) -> io::Result<usize> {
+        let Self { files, progress, report, .. } = self;
+        let path = std::path::absolute(manifest)?;
+        let copy = files.at(&files.folder.at(path.parent().unwrap_or(&path)));
+        let name = name_to_text(path.file_name().unwrap_or_default());
+        let manifest = Manifest::read(&copy.folder, &name)?;
         if manifest.format != Format::read(&files.folder)? {
             bail!("the manifest is from before a `seal`, `unseal` or `rekey`; make a new backup");
         }
-        let mut sides = task.with_backup(&copy)?;
+        let mut sides = self.sides(Some(&copy))?;
         let ledger = &sides.ledgers.stored[Store];
         if (ledger.len() as u64) < manifest.erasures {
             report.fault(&ledger_path(manifest.erasures), 0, "is in the manifest, and is gone");

@@ -60,10 +60,6 @@ pub struct Report {
 }
 
 impl Report {
-    pub fn with_summary(self, summary: String) -> Self {
-        Self { summary, ..self }
-    }
-
     pub fn fault(&self, path: &str, line: u64, what: impl fmt::Display) {
         self.faults.fetch_add(1, Relaxed);
         self.keep(path, line, what.to_string());

@@ -6,7 +6,7 @@ use super::{
     OnLoss, Site, Task,
     backup::Scope,
     backup_dir::require_same_format,
-    manifest::{Manifest, ManifestCheck},
+    manifest::Manifest,
     require_store,
     sides::{
         Backup, Inventory, Line, Log, Pair, Plan, Presence, Sides, State, Store, TenantLogs,
@@ -55,7 +55,7 @@ impl Task<'_> {
             require_same_format(dir, &Format::of(self.files.key.as_ref()))?;
         }
         let copy = dir.map(|it| Files::open_for_repair(it, self.files.key.clone())).transpose()?;
-        let sides = self.with_backup(copy.as_ref().unwrap_or(&self.no_backup))?;
+        let sides = self.sides(copy.as_ref())?;
         let mut summary = mend(sides, on_loss, was_empty)?;
         if let Some(copy @ Files { folder: dir, .. }) = &copy {
             summary += &format!(" from {dir}");
@@ -65,8 +65,8 @@ impl Task<'_> {
                 self.give_up_in_backup(copy);
             }
             // Only the manifest reveals a log that was truncated together with its record.
-            if let Ok(manifest) = ManifestCheck::read(dir, &dir.path(MANIFEST)) {
-                manifest.check_lengths(self)?;
+            if let Ok(manifest) = Manifest::read(dir, MANIFEST) {
+                self.check_lengths(&manifest, dir)?;
             }
         }
         summary += &format!("; {}", self.check(Depth::Quick)?);
@@ -178,11 +178,8 @@ impl<'a> Planner<'a> {
             let is_only_in_copy =
                 |it: &mut Line| it.state == State::Missing && !it.is_known_to(Store);
             for line in log.lines.extract_if(.., is_only_in_copy) {
-                report.fault(
-                    &log.path,
-                    line.number,
-                    "is missing in the backup, and unknown to the store",
-                );
+                let fault = "is missing in the backup, and unknown to the store";
+                report.fault(&log.path, line.number, fault);
             }
         }
         for line in log.lines.iter().filter(|it| it.state == State::Damaged && it.is_trusted) {
@@ -235,12 +232,8 @@ impl<'a> Planner<'a> {
             self.transfer.leftovers(&self.inventory, |path| self.transfer.erased.contains(path));
         for (path, fault) in &self.inventory.damaged_files[Store] {
             if !self.inventory.has_file(Backup, path) {
-                self.inventory.sides.report.fault_unless(
-                    plan.removals.contains(path),
-                    path,
-                    0,
-                    fault,
-                );
+                let is_given_up = plan.removals.contains(path);
+                self.inventory.sides.report.fault_unless(is_given_up, path, 0, fault);
             }
         }
         plan.removals.push(MANIFEST.into());

@@ -52,16 +52,14 @@ struct Row {
 
 impl Task<'_> {
     pub fn usage(&self, admission: Admission) -> io::Result<Usage> {
-        let mut sides = self.without_backup()?;
+        let mut sides = self.sides(None)?;
         let listing = Listing::of(&self.files.folder)?;
         let tenants = sides.tenants()?.into_iter().map(|tenant| measure(&mut sides, &tenant));
         let mut tenants = tenants.collect::<io::Result<Vec<_>>>()?;
         tenants.sort_by_key(|tenant| Reverse(tenant.total.bytes));
         let would_free = |target| {
             let order = Order { target, reason: String::new(), on_loss: OnLoss::Keep, admission };
-            self.subtask(&self.files)
-                .plan_erasure(&self.no_backup, &order)
-                .map(|it| it.freed_bytes())
+            self.subtask(&self.files).plan_erasure(None, &order).map(|it| it.freed_bytes())
         };
         Ok(Usage {
             store_bytes: listing.bytes(),

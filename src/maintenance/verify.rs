@@ -4,7 +4,6 @@ use std::{io, path::Path};
 
 use super::{
     Task,
-    manifest::ManifestCheck,
     sides::{Inventory, Pair, Store},
 };
 
@@ -18,9 +17,7 @@ pub enum Depth {
 
 impl Task<'_> {
     pub fn verify(&self, manifest: Option<&Path>) -> io::Result<String> {
-        let unchecked =
-            manifest.map(|path| ManifestCheck::read(&self.files.folder, path)?.check(self));
-        let unchecked = unchecked.transpose()?;
+        let unchecked = manifest.map(|path| self.check_against(path)).transpose()?;
         let mut summary = self.check(Depth::Full)?;
         if let Some(count @ 1..) = unchecked {
             summary += &format!("; {count} logs could not be checked against the manifest");
@@ -32,7 +29,7 @@ impl Task<'_> {
     }
 
     pub(super) fn check(&self, depth: Depth) -> io::Result<String> {
-        let sides = self.without_backup()?;
+        let sides = self.sides(None)?;
         let ids = sides.tenant_ids()?;
         let (mut inventory, tenants) = Inventory::take(sides, &ids)?;
         if depth == Depth::Full {

@@ -32,7 +32,7 @@ impl Task<'_> {
     /// would give up. An unreadable backup must not block the erasure; [`Self::carry`] reports it.
     pub(super) fn backup_to_read(&self, order: &Order) -> Option<Files> {
         let copy = self.open_backup().ok()??;
-        let lead = self.with_backup(&copy).ok()?.first_only_in_backup().ok()?;
+        let lead = self.sides(Some(&copy)).ok()?.first_only_in_backup().ok()?;
         let passes_damage =
             order.on_loss == OnLoss::GiveUp || matches!(order.target, Target::Tenant(_));
         (lead.is_some() || passes_damage).then_some(copy)
@@ -42,7 +42,7 @@ impl Task<'_> {
     /// service could not erase it there, because no request may name a path.
     pub fn check_backup(&self, order: &Order) -> io::Result<String> {
         if let Some(copy) = self.backup_to_read(order)
-            && self.plan_erasure(&copy, order)?.takes_from_backup_only
+            && self.plan_erasure(Some(&copy), order)?.takes_from_backup_only
         {
             bail!(
                 "nothing was erased: only the backup has some of it, and the running service does \
@@ -56,7 +56,7 @@ impl Task<'_> {
     pub fn carry_after_service(&self, order: Order) -> io::Result<String> {
         let planning = self.subtask(&self.files);
         let order = Order { on_loss: OnLoss::Keep, ..order };
-        let mut plan = planning.plan_erasure(&self.no_backup, &order)?;
+        let mut plan = planning.plan_erasure(None, &order)?;
         plan.erasure = ledger(&self.files)?.pop().flatten().unwrap_or_default();
         Ok(format!("the service has finished{}", self.carry(&order, &plan)))
     }
@@ -77,7 +77,7 @@ impl Task<'_> {
     }
 
     fn carry_to(&self, copy: &Files, order: &Order, plan: &ErasurePlan) -> io::Result<()> {
-        let mut sides = self.with_backup(copy)?;
+        let mut sides = self.sides(Some(copy))?;
         let lacking = sides.ledgers.lacking(Backup).cloned().collect_vec();
         let logs = lacking.iter().flat_map(|it| &it.logs);
         let mut tenants: BTreeSet<_> = logs.map(|it| tenant_of(&it.path).to_owned()).collect();

@@ -41,7 +41,7 @@ impl Task<'_> {
         let serving = self.site.serving.as_ref();
         empty_tmp(folder, &if serving.is_some() { folder.drafts()? } else { Vec::new() })?;
         let backup = self.backup_to_read(order);
-        let mut sides = self.with_backup(backup.as_ref().unwrap_or(&self.no_backup))?;
+        let mut sides = self.sides(backup.as_ref())?;
         let tenants = locate::tenants(&mut sides, order, serving.is_some())?;
         let hold =
             |id: &String| Some(serving?.runtime.block_on(serving?.store.hold(&Id::parse(id)?)));
@@ -75,7 +75,7 @@ impl Task<'_> {
     /// Reports what `erase` would do. It only reads, so it is safe beside a running service.
     pub fn dry_run(&self, order: &Order) -> io::Result<String> {
         let backup = self.backup_to_read(order);
-        let plan = self.plan_erasure(backup.as_ref().unwrap_or(&self.no_backup), order)?;
+        let plan = self.plan_erasure(backup.as_ref(), order)?;
         plan.note_lines(&self.report)?;
         plan.note_removals(self, "would be removed");
         Ok(match (self.report.faults(), plan.room_needed()) {
@@ -86,10 +86,10 @@ impl Task<'_> {
 
     pub(super) fn plan_erasure<'a>(
         &'a self,
-        backup: &'a Files,
+        backup: Option<&'a Files>,
         order: &Order,
     ) -> io::Result<ErasurePlan<'a>> {
-        let mut sides = self.with_backup(backup)?;
+        let mut sides = self.sides(backup)?;
         let tenants = locate::tenants(&mut sides, order, false)?;
         let mut plan = ErasurePlan::for_logs(&mut sides, order, tenants)?;
         plan.add_leftovers(&sides, order).map(|()| plan)

@@ -62,14 +62,11 @@ pub struct Sides<'a> {
 }
 
 impl Task<'_> {
-    pub fn with_backup<'a>(&'a self, backup: &'a Files) -> io::Result<Sides<'a>> {
-        let files = Pair([&self.files, backup]);
+    /// Pairs the store with `backup`, or else with an empty side.
+    pub fn sides<'a>(&'a self, backup: Option<&'a Files>) -> io::Result<Sides<'a>> {
+        let files = Pair([&self.files, backup.unwrap_or(&self.no_backup)]);
         let Self { progress, report, .. } = self;
         Ok(Sides { files, ledgers: Ledgers::read(files)?, progress, report })
-    }
-
-    pub fn without_backup(&self) -> io::Result<Sides<'_>> {
-        self.with_backup(&self.no_backup)
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Transfer {
     target: Side,
     pub on_loss: OnLoss,
     /// The files that the merged lines name. `erased` has the files that erased lines named.
-    pub named: HashSet<String>,
+    named: HashSet<String>,
     pub erased: HashSet<String>,
     copied: HashSet<String>,
 }
