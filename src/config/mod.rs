@@ -72,8 +72,8 @@ impl Environment {
     }
 
     fn raw(&self, variable: &Variable) -> Option<&OsStr> {
-        let value = self.0.get(OsStr::new(variable.name())).filter(|value| !value.is_empty());
-        value.map(OsString::as_os_str).or(variable.default().map(OsStr::new))
+        let value = self.0.get(OsStr::new(variable.name)).filter(|value| !value.is_empty());
+        value.map(OsString::as_os_str).or(variable.default.map(OsStr::new))
     }
 
     fn exact_text(&self, variable: &Variable) -> io::Result<Option<&str>> {
@@ -87,7 +87,7 @@ impl Environment {
         if text.is_some_and(|text| text.starts_with(QUOTES)) {
             bail!("{variable} has quotes as part of its value; remove them");
         }
-        Ok(text.or(variable.default()))
+        Ok(text.or(variable.default))
     }
 
     /// Nearly any text is a valid path, so a slip is refused: it would name a new, empty store.
@@ -144,7 +144,7 @@ impl Environment {
 
     pub fn store_key(&self) -> io::Result<Option<StoreKey>> {
         let path = self.path(MANGROVE_STORE_KEY_FILE)?;
-        path.map(|path| self.key_in(MANGROVE_STORE_KEY_FILE.name(), &path)).transpose()
+        path.map(|path| self.key_in(MANGROVE_STORE_KEY_FILE.name, &path)).transpose()
     }
 
     /// `name` is the setting or argument that gave the path.
@@ -231,7 +231,7 @@ impl Environment {
             match (self.exact_text(MANGROVE_TOKEN)?, self.path(MANGROVE_TOKEN_FILE)?) {
                 (Some(token), None) => (MANGROVE_TOKEN, token.to_owned()),
                 (None, Some(path)) => {
-                    let bytes = read_secret(MANGROVE_TOKEN_FILE.name(), &path)?;
+                    let bytes = read_secret(MANGROVE_TOKEN_FILE.name, &path)?;
                     let Ok(text) = str::from_utf8(&bytes) else {
                         bail!("{MANGROVE_TOKEN_FILE} names a file that is not UTF-8")
                     };
@@ -292,7 +292,7 @@ mod tests {
     fn the_manual_lists_every_variable_with_its_default() {
         let manual = include_str!("../../.specs/operations.md");
         for variable in ALL {
-            let default = variable.default().map(|it| format!(" `{it}` |")).unwrap_or_default();
+            let default = variable.default.map(|it| format!(" `{it}` |")).unwrap_or_default();
             assert!(manual.contains(&format!("| `{variable}` |{default}")), "{variable}");
         }
     }

@@ -3,10 +3,9 @@
 
 use std::fmt;
 
-/// Only the table below can make one.
 pub struct Variable {
-    name: &'static str,
-    default: Option<&'static str>,
+    pub name: &'static str,
+    pub default: Option<&'static str>,
     help: &'static str,
 }
 
@@ -36,16 +35,6 @@ table! {
     MANGROVE_METRICS_LISTEN, None, "An address that serves /metrics";
     MANGROVE_LOG_FORMAT, Some("text"), "text or json";
     RUST_LOG, Some("info"), "error, warn, info or debug, also as target=level";
-}
-
-impl Variable {
-    pub fn name(&self) -> &'static str {
-        self.name
-    }
-
-    pub fn default(&self) -> Option<&'static str> {
-        self.default
-    }
 }
 
 impl fmt::Display for Variable {

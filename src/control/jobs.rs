@@ -141,10 +141,8 @@ impl Jobs {
             tracing::warn!(%error, "could not store a worker's report");
         }
         if report.len() > REPORT_BYTES {
-            report = format!(
-                "{}\nthe rest is left out\n",
-                &report[..report.floor_char_boundary(REPORT_BYTES)]
-            );
+            report.truncate(report.floor_char_boundary(REPORT_BYTES));
+            report += "\nthe rest is left out\n";
         }
         Ending { at: clock::now(), state, report }
     }
@@ -200,10 +198,8 @@ impl Jobs {
                 Job::Backup { dir: None, is_new: false }
             }
             Worker::Backup => {
-                return Err(Failure::new(
-                    "not_configured",
-                    "the backup worker needs MANGROVE_BACKUP_DIR",
-                ));
+                let advice = "the backup worker needs MANGROVE_BACKUP_DIR";
+                return Err(Failure::new("not_configured", advice));
             }
         };
         Ok(match (self.start(Name::Worker(worker), job, if_running)?, if_running) {

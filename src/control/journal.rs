@@ -20,15 +20,8 @@ pub fn dispatch(
     };
     let receipt_path = format!("journal/{}.receipt", request.id);
     match reserve(control, request, &receipt_path) {
-        Ok(Reservation::New) => {}
-        Ok(Reservation::Done(receipt)) => return receipt,
-        Ok(Reservation::Conflict) => {
-            return fail("id_conflict", "that id was used for another request".into());
-        }
-        Ok(Reservation::Uncertain) => {
-            let advice = "it may or may not have run, and will not run again; look at `status`";
-            return fail("uncertain", format!("that id has no receipt, so {advice}"));
-        }
+        Ok(None) => {}
+        Ok(Some(answer)) => return answer,
         // These two make room, so they must work where there is none. The job's id then stands in.
         Err(error) if makes_room(&error) => return reply(Some(&request.id), act()),
         Err(error) => return fail("journal_unavailable", format!("nothing was done: {error}")),
@@ -41,19 +34,20 @@ pub fn dispatch(
     }
 }
 
-enum Reservation {
-    New,
-    Done(Vec<u8>),
-    Conflict,
-    Uncertain,
-}
-
-fn reserve(control: &Folder, request: &Request, receipt_path: &str) -> io::Result<Reservation> {
+/// Reserves the request's id. If the id was used before, returns the line to reply with instead.
+fn reserve(control: &Folder, request: &Request, receipt_path: &str) -> io::Result<Option<Vec<u8>>> {
     let path = format!("journal/{}.reservation", request.id);
     let hash = base16ct::lower::encode_string(&Sha256::digest(serde_json::to_vec(request)?));
-    Ok(match control.read(&path)? {
-        None => control.put(&path, hash.as_bytes()).map(|()| Reservation::New)?,
-        Some(reserved) if reserved != hash.as_bytes() => Reservation::Conflict,
-        Some(_) => control.read(receipt_path)?.map_or(Reservation::Uncertain, Reservation::Done),
-    })
+    let Some(reserved) = control.read(&path)? else {
+        return control.put(&path, hash.as_bytes()).map(|()| None);
+    };
+    let failure = if reserved != hash.as_bytes() {
+        Failure::new("id_conflict", "that id was used for another request")
+    } else if let Some(receipt) = control.read(receipt_path)? {
+        return Ok(Some(receipt));
+    } else {
+        let advice = "it may or may not have run, and will not run again; look at `status`";
+        Failure::new("uncertain", format!("that id has no receipt, so {advice}"))
+    };
+    Ok(Some(reply(Some(&request.id), Err(failure))))
 }

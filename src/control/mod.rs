@@ -113,22 +113,18 @@ impl Control {
 
     async fn answer(self: Arc<Self>, request: Request) -> io::Result<Vec<u8>> {
         let control = self.clone();
-        let runtime = Handle::current();
         if request.op.is_observation() {
-            return blocking(move || Ok(reply(Some(&request.id), control.act(&request, &runtime))))
-                .await;
+            return blocking(move || Ok(reply(Some(&request.id), control.act(&request)))).await;
         }
         let _alone = self.one_at_a_time.lock().await;
-        blocking(move || {
-            Ok(journal::dispatch(&control.site.control, &request, || {
-                control.act(&request, &runtime)
-            }))
-        })
-        .await
+        let dispatch = move || {
+            Ok(journal::dispatch(&control.site.control, &request, || control.act(&request)))
+        };
+        blocking(dispatch).await
     }
 
     /// It blocks.
-    fn act(&self, request: &Request, runtime: &Handle) -> Result<Value, Failure> {
+    fn act(&self, request: &Request) -> Result<Value, Failure> {
         if !request.op.is_observation() {
             tracing::info!(op = ?request.op, id = request.id, "a control operation");
         }
@@ -139,7 +135,7 @@ impl Control {
             Op::Pause => {
                 Marker::set(&self.site.control, PAUSE, &request.id)?;
                 let marker = self.apply_pause_marker()?;
-                runtime.block_on(self.service.store.pause.drained());
+                Handle::current().block_on(self.service.store.pause.drained());
                 Ok(json!({ "paused": marker.is_some(), "marker": marker }))
             }
             Op::Resume => self.resume(),

@@ -129,50 +129,26 @@ impl Story<'_> {
 
     async fn refuse_a_stranger(&self) -> io::Result<()> {
         chapter("2. One stranger among the addressees refuses the whole post")?;
-        let post = note(
-            "prices",
-            "our costs",
-            &["mangrove:actor:bob:person", "mangrove:actor:mallory:person"],
-        );
+        let to = ["mangrove:actor:bob:person", "mangrove:actor:mallory:person"];
+        let post = note("prices", "our costs", &to);
         let expected = "403 that account is not a member of your subscription";
-        self.write(
-            "Alice's agent writes to Bob and Mallory",
-            ALICES_AGENT,
-            "publish",
-            post,
-            expected,
-        )
-        .await?;
+        let what = "Alice's agent writes to Bob and Mallory";
+        self.write(what, ALICES_AGENT, "publish", post, expected).await?;
         let (status, page) = self.call(BOB, "timeline", json!({ "cell": "prices" })).await?;
-        step(
-            "Bob has received nothing",
-            &format!("{status} {page}"),
-            r#"200 {"reading":"received"}"#,
-        )
+        let expected = r#"200 {"reading":"received"}"#;
+        step("Bob has received nothing", &format!("{status} {page}"), expected)
     }
 
     async fn hold_until_read(&self) -> io::Result<()> {
         chapter("3. A note reaches the human first, and the agent once they have read it")?;
         let post = note("irrigation", "water at dawn", &["mangrove:actor:bob:service"]);
-        let post = self
-            .write(
-                "Alice's agent writes to Bob's agent",
-                ALICES_AGENT,
-                "publish",
-                post,
-                "200 Create",
-            )
-            .await?;
+        let what = "Alice's agent writes to Bob's agent";
+        let post = self.write(what, ALICES_AGENT, "publish", post, "200 Create").await?;
         let from = json!({ "author": post["actor"] });
         let read = json!({ "kind": "read", "ref": post["object"]["id"] });
         self.read("Bob's agent reads", BOBS_AGENT, from.clone(), "held: (no text)").await?;
-        self.read(
-            "Bob looks",
-            BOB,
-            from.clone(),
-            r#"alice: "water at dawn", held: "water at dawn""#,
-        )
-        .await?;
+        let expected = r#"alice: "water at dawn", held: "water at dawn""#;
+        self.read("Bob looks", BOB, from.clone(), expected).await?;
         self.write("Bob opens it", BOB, "react", read, "200 Read").await?;
         self.read("Bob's agent reads again", BOBS_AGENT, from, r#"alice: "water at dawn""#).await
     }
@@ -182,27 +158,14 @@ impl Story<'_> {
         let upload: Value = serde_json::from_slice(&self.send("blob", "plot 7: 5.8").await?.1)?;
         let blob = &upload["blob"];
         let post = json!({ "object": { "type": "MemoryFile", "cell": "survey", "blob": blob, "fileName": "survey.txt" } });
-        let post = self
-            .write(
-                "Alice's agent posts survey.txt, privately",
-                ALICES_AGENT,
-                "publish",
-                post,
-                "200 Create",
-            )
-            .await?;
+        let what = "Alice's agent posts survey.txt, privately";
+        let post = self.write(what, ALICES_AGENT, "publish", post, "200 Create").await?;
         let object_id = &post["object"]["id"];
         self.fetch("Carol knows the digest, and asks for it", CAROL, blob, "404 not served")
             .await?;
         let share = json!({ "objectId": object_id, "target": "mangrove:actor:carol:person" });
-        self.write(
-            "Alice's agent shares the post with Carol",
-            ALICES_AGENT,
-            "share",
-            share,
-            "200 Add",
-        )
-        .await?;
+        let what = "Alice's agent shares the post with Carol";
+        self.write(what, ALICES_AGENT, "share", share, "200 Add").await?;
         self.fetch("Carol asks again", CAROL, blob, "200 plot 7: 5.8").await?;
 
         chapter("5. The human revokes the agent's post, and the bytes stop being served")?;
