@@ -121,12 +121,10 @@ impl<'a> Planner<'a> {
         }
         match self.inventory.read(snapshots, Pair::of(|side| side == Backup)) {
             Ok(log) => self.inventory.report_log(&log).map(|()| self.merged_log(log)),
-            Err(error) => self
-                .inventory
-                .sides
-                .progress
-                .advance(0)
-                .map(|()| self.leave_undone(&own.path, 0, error)),
+            Err(error) => {
+                self.inventory.sides.progress.advance(0)?;
+                Ok(self.leave_undone(&own.path, 0, error))
+            }
         }
     }
 

@@ -98,13 +98,11 @@ impl<R: Read> Lines<R> {
         if let Some(end) = memchr::memchr(b'\n', buffer) {
             self.line.extend_from_slice(&buffer[..=end]);
             self.reader.consume(end + 1);
-        } else if (&mut self.reader)
-            .take(STORED_LINE_BYTES as u64)
-            .read_until(b'\n', &mut self.line)
-            .map_err(named)?
-            == 0
-        {
-            return Ok(None);
+        } else {
+            let mut bounded = (&mut self.reader).take(STORED_LINE_BYTES as u64);
+            if bounded.read_until(b'\n', &mut self.line).map_err(named)? == 0 {
+                return Ok(None);
+            }
         }
         self.number += 1;
         let mut has_newline = self.line.pop_if(|last| *last == b'\n').is_some();

@@ -129,7 +129,7 @@ impl Store {
         let mut shards = Shards::new(self.files.clone());
         let mut unread = Vec::new();
         for path in self.files.logs_of(id)? {
-            // It is no `Id`, because the Go service allowed names that the rule for ids does not.
+            // The name need not be an `Id`, because the Go service allowed others too.
             let (_, subscription) = shard_of(&path).unwrap_or_default();
             unread.push(shards.add(&mut index, subscription, path.clone()));
         }
