@@ -49,7 +49,7 @@ impl Task<'_> {
         let format = Format::read(&self.files.folder)?;
         let copy = self.files.at(dir);
         require_same_format(dir, &format)?;
-        let sides = self.with_backup(&copy)?;
+        let sides = self.sides(Some(&copy))?;
         let ids = scope.tenants.clone().map_or_else(|| sides.tenant_ids(), Ok)?;
         let (mut inventory, tenants) = Inventory::take(sides, &ids)?;
         if let Some(difference) = inventory.actors.difference() {
@@ -121,12 +121,10 @@ impl<'a> Planner<'a> {
         }
         match self.inventory.read(snapshots, Pair::of(|side| side == Backup)) {
             Ok(log) => self.inventory.report_log(&log).map(|()| self.merged_log(log)),
-            Err(error) => self
-                .inventory
-                .sides
-                .progress
-                .advance(0)
-                .map(|()| self.leave_undone(&own.path, 0, error)),
+            Err(error) => {
+                self.inventory.sides.progress.advance(0)?;
+                Ok(self.leave_undone(&own.path, 0, error))
+            }
         }
     }
 
