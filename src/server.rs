@@ -167,7 +167,7 @@ fn log_settings(
     );
 }
 
-/// Raises the soft limit to the hard one, as Go does, and answers with the limit in force.
+/// Raises the soft limit to the hard one, as Go does, and returns the limit in force.
 fn raise_descriptor_limit() -> usize {
     let hard = getrlimit(Resource::Nofile).maximum;
     let _ = setrlimit(Resource::Nofile, Rlimit { current: hard, maximum: hard });

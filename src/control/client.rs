@@ -56,7 +56,7 @@ pub fn result(control: &Folder, request: &Request) -> io::Result<Value> {
     Ok(reply["result"].take())
 }
 
-/// Has the service do a job, and waits for it. Answers with whether it succeeded, and its report.
+/// Has the service do a job, and waits for it. Returns whether it succeeded, and its report.
 pub fn run_job(
     control: &Folder,
     request: &Request,

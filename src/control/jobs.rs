@@ -26,7 +26,8 @@ use crate::{
 
 /// How many jobs that were asked for, and have ended, are remembered.
 const ENDED: usize = 32;
-/// This fits in a reply however it is escaped, since a report has no control character but newlines.
+/// This fits in a reply however it is escaped, since a report has no control character but
+/// newlines.
 const REPORT_BYTES: usize = 24 * KIB;
 /// How much of each report `read_reports` shows. Three fit in a reply however they are escaped.
 const EXCERPT_BYTES: usize = 3 * KIB;
@@ -120,7 +121,8 @@ impl Jobs {
                 (state, format!("error: {}\n", printable(&error.to_string())))
             }
         };
-        if before.is_some_and(|before| before != erasures()) {
+        // If the ledger cannot be listed, something may have been erased.
+        if before.is_some_and(|before| before.is_none() || before != erasures()) {
             self.service.forget_erased();
             // A report may name an erased file by its digest.
             self.runs
@@ -232,7 +234,8 @@ impl Jobs {
         }
     }
 
-    /// From this process, since a full disk may not have taken its file, or else from that file. It blocks.
+    /// From this process, since a full disk may not have taken its file, or else from that file. It
+    /// blocks.
     pub fn last_report(&self, worker: Worker) -> io::Result<Value> {
         let control = &self.site.control;
         let path = report_path(worker);

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use super::protocol::{Failure, Op, Request, reply};
 use crate::store::Folder;
 
-/// Answers with the reply's line. It blocks, and no two may run at once.
+/// Returns the reply's line. It blocks, and no two may run at once.
 pub fn dispatch(
     control: &Folder,
     request: &Request,

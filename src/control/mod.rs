@@ -85,7 +85,8 @@ impl Control {
         Ok(control)
     }
 
-    /// Makes the service follow the `PAUSE` marker. One that cannot be checked pauses it. It blocks.
+    /// Makes the service follow the `PAUSE` marker. One that cannot be checked pauses it. It
+    /// blocks.
     fn apply_pause_marker(&self) -> io::Result<Option<Marker>> {
         let _checking = self.checking_marker.lock();
         let pause = &self.service.store.pause;

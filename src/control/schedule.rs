@@ -45,7 +45,7 @@ impl Control {
         }
     }
 
-    /// Answers with whether the job succeeded.
+    /// Returns whether the job succeeded.
     async fn run(&self, name: &'static str, job: Job) -> bool {
         let jobs = self.jobs.clone();
         let outcome = blocking(move || {
@@ -58,7 +58,8 @@ impl Control {
             .unwrap_or(false)
     }
 
-    /// Only the logs show which uploads an earlier process left unnamed, so the first look reads them.
+    /// Only the logs show which uploads an earlier process left unnamed, so the first look reads
+    /// them.
     async fn remove_old_uploads(self: Arc<Self>) {
         let mut rest = POLL;
         let mut knows_uploads = false;
@@ -116,7 +117,8 @@ impl Control {
         }
     }
 
-    /// Backs up an hour after the last backup there, by whomever. One that fails is tried again an hour later.
+    /// Backs up an hour after the last backup there, by whomever. One that fails is tried again an
+    /// hour later.
     async fn back_up_hourly(self: Arc<Self>) {
         let mut last_attempt = None::<Instant>;
         loop {

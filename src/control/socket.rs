@@ -43,7 +43,8 @@ impl Socket {
         make_private(control)?;
         let path = control.path(SOCKET);
         if let Some(found) = if_present(fs::symlink_metadata(&path))? {
-            // The socket of an earlier run by another user cannot be tried, and the lease shows it stale.
+            // The socket of an earlier run by another user cannot be tried, and the lease shows it
+            // stale.
             let refused = |error: io::Error| {
                 matches!(
                     error.kind(),

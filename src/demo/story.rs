@@ -73,7 +73,7 @@ impl Story<'_> {
         Ok((status, serde_json::from_slice(&body)?))
     }
 
-    /// Answers with the activity, if there is one.
+    /// Returns the activity, if there is one.
     async fn write(
         &self,
         what: &str,
@@ -206,7 +206,7 @@ impl Story<'_> {
         self.read("Bob's agent opens the post by its id", BOBS_AGENT, by_id, expected).await
     }
 
-    /// Answers with the next cursor.
+    /// Returns the next cursor.
     async fn catch_up(&self, what: &str, since: Value, expected: &str) -> io::Result<Value> {
         let (_, mut page) = self.call(BOBS_AGENT, "changes", json!({ "since": since })).await?;
         let claims =

@@ -16,7 +16,7 @@ use crate::{
     error::{about, bail},
     store::{
         Folder, Snapshot,
-        disk::{Mode, name_to_text},
+        disk::{Mode, if_intact, name_to_text},
         files::Format,
         layout::{MANIFEST, is_litter, ledger_path, shard_of, tenant_of},
         ledger::{Erased, last_erasure, ledger},
@@ -47,7 +47,8 @@ impl Manifest {
     pub fn read(folder: &Folder, name: &str) -> io::Result<Self> {
         let file = folder.open(name, Mode::Read)?;
         let path = folder.path(name);
-        let bytes = file.read_exactly(0, file.len()? as usize)?;
+        let bytes = file.read_exactly(0, file.len()? as usize);
+        let bytes = bytes.map_err(|error| about(path.display(), error))?;
         let not_one = |error: serde_json::Error| {
             about(format!("{} is not a manifest", path.display()), error.into())
         };
@@ -100,13 +101,13 @@ impl Task<'_> {
         let erasures = last_erasure(dir)?;
         let hashed: HashSet<_> = tenants.iter().map(|it| &*it.id).collect();
         let is_left_out = |it: &Extent| !hashed.contains(tenant_of(&it.path));
-        let created = match Manifest::read(dir, MANIFEST) {
-            _ if is_full && self.report.faults() == 0 => clock::now().coarse(),
-            Ok(old) => {
-                shards.extend(old.shards.into_iter().filter(is_left_out));
-                old.created
-            }
-            Err(_) => return dir.remove(MANIFEST).map(|()| count),
+        let created = if is_full && self.report.faults() == 0 {
+            clock::now().coarse()
+        } else if let Some(old) = if_intact(Manifest::read(dir, MANIFEST))? {
+            shards.extend(old.shards.into_iter().filter(is_left_out));
+            old.created
+        } else {
+            return dir.remove(MANIFEST).map(|()| count);
         };
         let manifest =
             Manifest { format: Format::read(&self.files.folder)?, created, shards, erasures };

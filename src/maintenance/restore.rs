@@ -20,6 +20,7 @@ use crate::{
     store::{
         Files, Folder,
         actors::key_path,
+        disk::if_intact,
         files::{Format, has_data},
         layout::{KEYS, LOG, MANIFEST, RESTORING, ledger_path},
     },
@@ -65,7 +66,7 @@ impl Task<'_> {
                 self.give_up_in_backup(copy);
             }
             // Only the manifest reveals a log that was truncated together with its record.
-            if let Ok(manifest) = Manifest::read(dir, MANIFEST) {
+            if let Some(manifest) = if_intact(Manifest::read(dir, MANIFEST))? {
                 self.check_lengths(&manifest, dir)?;
             }
         }

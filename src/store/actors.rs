@@ -71,7 +71,7 @@ pub fn key_path(actor: &str) -> String {
 }
 
 /// Whether `text` is an actor id that is safe in a path. An altered line may name anything.
-fn is_actors_name(text: &str) -> bool {
+pub(super) fn is_actors_name(text: &str) -> bool {
     let is_file_name = |account: &str| !account.contains(['/', '\0']) && account.len() < 200;
     matches!(Address::parse(text), Some(Address::Actor(account, _)) if is_file_name(account))
 }

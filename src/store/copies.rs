@@ -8,11 +8,12 @@
 
 use std::{collections::BTreeMap, hash::BuildHasher, io};
 
-use hashbrown::{DefaultHashBuilder, HashMap};
+use hashbrown::{DefaultHashBuilder, HashMap, HashSet};
 
 use super::{
     Files,
-    actors::document_path,
+    actors::{Document, document_path, is_actors_name},
+    disk::if_intact,
     layout::{ACTORS, shard_of, tenant_of},
     lines::Lines,
     listing::{Found, Listing},
@@ -158,9 +159,10 @@ impl Files {
         if best == Some(Evidence::NoLineOpens) {
             // No line opens, so this is a sealed store without its key. Only the actors' documents
             // can be read.
-            let documents = Listing::below(&self.folder, ACTORS)?.actors;
-            let documents = documents.iter().filter_map(|it| self.read_document(&it.path).ok()?);
-            let documents: Vec<_> = documents.collect();
+            let mut documents = Vec::new();
+            for found in Listing::below(&self.folder, ACTORS)?.actors {
+                documents.extend(self.intact_document(&found.path)?);
+            }
             let is_named = |log: &&Found| {
                 let (tenant, subscription) = shard_of(&log.path).unwrap_or_default();
                 documents.iter().any(|document| document.began_in(tenant, subscription))
@@ -179,27 +181,33 @@ impl Files {
         let (tenant, subscription) = shard_of(&log.path).unwrap_or_default();
         let codec = self.codec(&log.path);
         let group = Address::Subscription(subscription).text();
-        let mut began_here = HashMap::new();
+        let mut seen_actors = HashSet::new();
         let mut is_proof = |activity: &Activity| {
-            let began = || match self.read_document(&document_path(activity.actor())) {
-                Ok(document) => document.is_some_and(|it| it.began_in(tenant, subscription)),
-                // A damaged document is no evidence, and `verify` reports it.
-                Err(_) => false,
-            };
-            activity.addresses().any(|address| address == group)
-                || *began_here.entry(activity.actor().to_owned()).or_insert_with(began)
+            let actor = activity.actor();
+            if activity.addresses().any(|address| address == group) {
+                return Ok(true);
+            } else if !is_actors_name(actor) || !seen_actors.insert(actor.to_owned()) {
+                return Ok(false);
+            }
+            let document = self.intact_document(&document_path(actor))?;
+            io::Result::Ok(document.is_some_and(|it| it.began_in(tenant, subscription)))
         };
         let mut proof = Evidence::NoLineOpens;
         let mut lines = Lines::open(&self.folder, &log.path, 0)?;
         while let Some(line) = lines.next()? {
             if let Some(activity) = line.parse(&codec) {
-                proof = if is_proof(&activity) { Evidence::ItsOwn } else { Evidence::Opens };
+                proof = if is_proof(&activity)? { Evidence::ItsOwn } else { Evidence::Opens };
             }
             if proof == Evidence::ItsOwn || line.number >= last {
                 break;
             }
         }
         Ok(proof)
+    }
+
+    /// A damaged document is no evidence, and `verify` reports it.
+    fn intact_document(&self, path: &str) -> io::Result<Option<Document>> {
+        Ok(if_intact(self.read_document(path))?.flatten())
     }
 }
 

@@ -121,6 +121,16 @@ pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+/// Turns "not found", and content that does not parse, into `None`. An error of the operating
+/// system may be temporary, so it stays an error.
+pub fn if_intact<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    use io::ErrorKind::{InvalidData, Other, UnexpectedEof};
+    match result {
+        Err(error) if matches!(error.kind(), InvalidData | UnexpectedEof | Other) => Ok(None),
+        result => if_present(result),
+    }
+}
+
 /// Store paths are strings, but a file name need not be UTF-8. So each invalid byte is escaped as
 /// the private-use character `ESCAPED_BYTES + byte`, as is each byte of a character in that range.
 const ESCAPED_BYTES: u32 = 0x10_ff00;

@@ -237,8 +237,8 @@ impl Folder {
     }
 }
 
-/// Appends and syncs. A failure may leave any part of `bytes` in the file. Then call [`truncate`], and
-/// never just sync again: Linux may have marked the lost pages clean, and would report success.
+/// Appends and syncs. A failure may leave any part of `bytes` in the file. Then call [`truncate`],
+/// and never just sync again: Linux may have marked the lost pages clean, and would report success.
 pub fn append(file: &mut dyn DiskFile, bytes: &[u8]) -> io::Result<()> {
     file.append(bytes)?;
     file.sync()

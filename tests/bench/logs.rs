@@ -146,7 +146,7 @@ impl Log {
         }
     }
 
-    /// Posts to the group, each on a cell of its own. Answers with the first.
+    /// Posts to the group, each on a cell of its own. Returns the first.
     pub fn broadcasts(&mut self, count: u64) -> Post {
         let mut posts = (0..count).map(|_| {
             let author = self.member();

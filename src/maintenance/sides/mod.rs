@@ -4,7 +4,7 @@
 //! what either ledger has erased. `backup` writes the union to the backup, and `restore` to the
 //! store, so neither loses a line that only one side has. With no backup, that side is empty.
 //!
-//! Nothing here writes or signs, except [`write`].
+//! Nothing here writes or signs, except [`mod@write`].
 
 mod actors;
 mod fold;

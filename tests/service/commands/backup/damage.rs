@@ -91,3 +91,20 @@ fn a_tenant_that_cannot_be_listed_stays_in_the_manifest() {
     let manifest = fs::read_to_string(w.beside("copy/manifest.json")).unwrap();
     assert!(manifest.contains(SHARD) && manifest.contains("log/t2/s1.jsonl"), "{manifest}");
 }
+
+#[test]
+fn a_manifest_that_cannot_be_read_is_not_taken_for_none() {
+    let w = &World::started(false);
+    let copy = w.beside("copy");
+    let manifest = w.beside("copy/manifest.json");
+    w.alice().publish("a", "", &[]);
+    w.run(&["backup", &copy]).ok();
+    edit_line(w, 0, |line| line[3] ^= 1);
+    // Reading a folder fails even for root.
+    fs::remove_file(&manifest).unwrap();
+    fs::create_dir(&manifest).unwrap();
+    for command in ["backup", "restore"] {
+        w.run(&[command, &copy]).failed_with("manifest.json");
+        assert!(fs::exists(&manifest).unwrap(), "after {command}");
+    }
+}
