@@ -106,30 +106,31 @@ impl Api {
             Call::Write(command, retry) => {
                 // Escapes can make the line, and so the reply, six times as long as the request.
                 // The budget allows for twice, which covers all but `<`, `>` and `&`.
-                let escapes = match permit.covers_bytes(line_size / 2) {
-                    true => Permit::default(),
-                    false => self.service.replies.take(requester, line_size).await?,
+                let for_reply = match permit.covers_bytes(line_size / 2) {
+                    true => None,
+                    false => Some(self.service.replies.take(requester, line_size).await?),
                 };
-                self.write(route, caller, *command, retry, [permit, escapes]).await
+                self.write(route, caller, *command, retry, permit, for_reply).await
             }
         }
     }
 
-    /// Runs a write in a task of its own, so that a client who hangs up cancels nothing. `permits`
-    /// cover the memory of the request and its reply.
+    /// Runs a write in a task of its own, so that a client who hangs up cancels nothing. The
+    /// request's permit also covers the reply, unless the reply has a permit of its own.
     async fn write(
         &self,
         route: Route,
         caller: Caller,
         command: Command,
         retry: Option<Retry>,
-        permits: [Permit; 2],
+        for_request: Permit,
+        for_reply: Option<Permit>,
     ) -> Result<Reply> {
         let service = self.service.clone();
         let writing = tokio::spawn(async move {
             let written = service.write(caller, command, retry).await?;
             let body = reply::written(route.name, &written).into();
-            Ok(reply::json(Outbound::holding(vec![body], permits)))
+            Ok(reply::json(Outbound::holding(vec![body], for_reply.unwrap_or(for_request))))
         });
         writing.await.map_err(io::Error::other)?
     }

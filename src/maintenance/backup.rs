@@ -36,7 +36,8 @@ impl Task<'_> {
             self.site.present_backup()?;
         }
         let (summary, _) = self.write_backup(dir, &Scope::default())?;
-        // The store may be mounted read-only. The service's next boot then notes the backup.
+        // The store may be mounted read-only. The service's next boot then does both of these.
+        let _ = self.files.folder.discard(layout::PROOFS);
         if let Err(error) = self.site.note_backup(dir, self.report.faults() == 0) {
             self.report.note("backups", 0, format!("the metrics will not show this one: {error}"));
         }

@@ -17,7 +17,7 @@ use crate::{
         disk::FileKind,
         durable::Draft,
         files::Format,
-        layout::{BACKUPS, CONVERTING, FORMAT, Part, SEALED},
+        layout::{BACKUPS, CONVERTING, FORMAT, PROOFS, Part, SEALED},
         lines::{Line, Lines},
         listing::FoundBlob,
         lost_lines,
@@ -47,6 +47,7 @@ impl Task<'_> {
 
         // A killed run may have left files in the other form.
         store.discard_drafts()?;
+        store.discard(PROOFS)?;
         if current == target {
             return Ok(format!("the store is {state}; nothing was left to do"));
         }

@@ -14,7 +14,7 @@ use parking_lot::RwLock;
 use super::{Task, survey::Survey};
 use crate::{
     error::bail,
-    store::{Listing, Snapshot, disk::Stat, ledger::Erased},
+    store::{Listing, Snapshot, disk::Stat, layout::PROOFS, ledger::Erased},
 };
 
 /// The age at which an unused upload is removed. No publish comes this long after its upload.
@@ -61,6 +61,7 @@ impl Task<'_> {
             folder.discard(path).map(|()| 1)
         };
 
+        folder.discard(PROOFS)?;
         let mut temporary = 0;
         // With the service stopped, this command holds the lease, so no temporary file is in use.
         for draft in folder.drafts()? {

@@ -38,10 +38,6 @@ impl Site {
             _ => require_store(&self.store).and_then(|()| LogsLock::to_read(&self.store))?,
         };
         let mut task = Task::new(self, self.open_for(&job)?, progress);
-        if matches!(job, Job::Backup { .. } | Job::Gc(_) | Job::Convert(_)) {
-            // It fails on a store that is mounted read-only, and is then left to the next boot.
-            let _ = self.store.discard(layout::PROOFS);
-        }
         task.report.summary = match job {
             Job::Verify { against } => task.verify(against.as_deref()),
             Job::Backup { dir, is_new } => task.backup(dir, is_new),

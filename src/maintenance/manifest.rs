@@ -101,13 +101,17 @@ impl Task<'_> {
         let erasures = last_erasure(dir)?;
         let hashed: HashSet<_> = tenants.iter().map(|it| &*it.id).collect();
         let is_left_out = |it: &Extent| !hashed.contains(tenant_of(&it.path));
-        let created = if is_full && self.report.faults() == 0 {
-            clock::now().coarse()
-        } else if let Some(old) = if_intact(Manifest::read(dir, MANIFEST))? {
-            shards.extend(old.shards.into_iter().filter(is_left_out));
-            old.created
-        } else {
-            return dir.remove(MANIFEST).map(|()| count);
+        let created = match if_intact(Manifest::read(dir, MANIFEST)) {
+            _ if is_full && self.report.faults() == 0 => clock::now().coarse(),
+            Ok(Some(old)) => {
+                shards.extend(old.shards.into_iter().filter(is_left_out));
+                old.created
+            }
+            Ok(None) => return dir.remove(MANIFEST).map(|()| count),
+            Err(error) => {
+                self.report.fault(MANIFEST, 0, format!("was left as it is: {error}"));
+                return Ok(count);
+            }
         };
         let manifest =
             Manifest { format: Format::read(&self.files.folder)?, created, shards, erasures };

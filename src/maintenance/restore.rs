@@ -20,7 +20,7 @@ use crate::{
     store::{
         Files, Folder,
         actors::key_path,
-        disk::if_intact,
+        disk::if_present,
         files::{Format, has_data},
         layout::{KEYS, LOG, MANIFEST, RESTORING, ledger_path},
     },
@@ -66,8 +66,13 @@ impl Task<'_> {
                 self.give_up_in_backup(copy);
             }
             // Only the manifest reveals a log that was truncated together with its record.
-            if let Some(manifest) = if_intact(Manifest::read(dir, MANIFEST))? {
-                self.check_lengths(&manifest, dir)?;
+            match if_present(Manifest::read(dir, MANIFEST)) {
+                Ok(Some(manifest)) => self.check_lengths(&manifest, dir)?,
+                Ok(None) => {}
+                Err(error) => {
+                    let note = format!("the logs' lengths were not checked: {error}");
+                    self.report.note(MANIFEST, 0, note);
+                }
             }
         }
         summary += &format!("; {}", self.check(Depth::Quick)?);

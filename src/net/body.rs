@@ -106,12 +106,12 @@ pub enum Outbound {
 
 impl Outbound {
     /// Keeps `permit` until the last of the parts has been sent.
-    pub fn holding(mut parts: Vec<Bytes>, permit: impl Send + 'static) -> Self {
-        struct Held<P> {
+    pub fn holding(mut parts: Vec<Bytes>, permit: Permit) -> Self {
+        struct Held {
             bytes: Bytes,
-            _permit: P,
+            _permit: Permit,
         }
-        impl<P> AsRef<[u8]> for Held<P> {
+        impl AsRef<[u8]> for Held {
             fn as_ref(&self) -> &[u8] {
                 &self.bytes
             }

@@ -1,8 +1,7 @@
 //! What each verb may do: the table in `.specs/rules.md`, with a function for each row.
 //!
-//! A rule looks at the caller's view and returns a refusal or an [`Authorized`], which
-//! nothing else can make and which signing demands. No rule waits, locks or reads a clock.
-//! Where a call earns both refusals, 403 comes before 400.
+//! A rule looks at the caller's view and returns a refusal or an [`Authorized`], which nothing else
+//! can make and which signing demands. No rule waits, locks or reads a clock.
 
 pub mod command;
 mod files;

@@ -52,8 +52,6 @@ pub struct Reading {
     checker: LineChecker,
     /// The checksums to add to the log's record.
     unrecorded: Vec<u64>,
-    /// Whether a damaged line with zeros has come since the last sound line.
-    ends_in_zeros: bool,
 }
 
 pub enum Parsed {
@@ -126,7 +124,7 @@ impl Shard {
             end.sync_failed = true;
         }
         let checker = LineChecker::new(&self.files, &self.path);
-        Ok(Reading { lines, checker, unrecorded: Vec::new(), ends_in_zeros: false })
+        Ok(Reading { lines, checker, unrecorded: Vec::new() })
     }
 
     /// Reads the next line into `parsed`. Returns the work done, counted in bytes, or `None` at the
@@ -154,7 +152,6 @@ impl Shard {
             Content::Blank => {}
             Content::Sound(activity, _) => {
                 counts.activities += 1;
-                reading.ends_in_zeros = false;
                 let is_erased = erased.has_line(&self.path, line.number, &activity);
                 let span = self.span(line.offset, stored, checked.checksum);
                 parsed.push(Parsed::Event(Event { is_erased, ..activity.into() }, span));
@@ -172,7 +169,6 @@ impl Shard {
             Content::Damaged(damage @ Damage::Utf16) => bail!("{}: {damage}", self.path),
             Content::Damaged(damage) => {
                 counts.damaged_lines += 1;
-                reading.ends_in_zeros |= stored.contains(&0);
                 tracing::warn!(file = self.path, line = line.number, %damage, "skipped a damaged line");
                 let suspicions = reading.checker.suspicions(stored)?;
                 parsed.push(Parsed::Damage(self.no, line.number, suspicions));
@@ -188,10 +184,8 @@ impl Shard {
         let mut end = self.end.lock();
         let gaps = reading.lines.gaps();
         self.is_failed.store(end.is_failed(), Relaxed);
-        // Zeros past a record's end count as a hole, so a first record would excuse the damage.
-        let would_hide_damage = end.lacks_record && reading.ends_in_zeros;
         // A line that may not be on disk must not be recorded.
-        if may_be_written && gaps.is_empty() && !end.sync_failed && !would_hide_damage {
+        if may_be_written && gaps.is_empty() && !end.sync_failed {
             let new = &reading.unrecorded;
             if end.lacks_record {
                 end.lacks_record = self.note_failure(put_record(folder, &self.path, new));

@@ -4,7 +4,7 @@ use std::io;
 
 use super::{Budget, Permit, Requester};
 
-/// Runs work on a blocking thread at once. That is for the operator: members' work takes a turn.
+/// Runs work on a blocking thread at once. A member's work must hold a turn of [`Threads`] first.
 pub async fn blocking<T, E>(work: impl FnOnce() -> Result<T, E> + Send + 'static) -> Result<T, E>
 where
     T: Send + 'static,

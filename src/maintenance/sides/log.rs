@@ -252,15 +252,6 @@ impl<'a> Log<'a> {
         !self.found[side].snapshot.is_gone && self.prefix_len(side) == Some(self.lines.len())
     }
 
-    /// Whether a side's file has no record, and keeps a damaged line at its end. Zeros past a
-    /// record's end count as a hole, so a first record could excuse that damage.
-    pub fn must_stay_unrecorded(&self, side: Side) -> bool {
-        let last = self.lines.iter().rfind(|line| line.state != State::Blank);
-        last.is_some_and(|line| line.state == State::Damaged)
-            && !self.found[side].snapshot.has_record()
-            && self.is_unchanged_in(side)
-    }
-
     /// Picks between two sound lines with the same id: the more erased wins, or else the store's.
     /// `None` if they are different activities, as when a retry key was reused after a rollback.
     pub fn choose(

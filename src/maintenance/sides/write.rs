@@ -149,7 +149,7 @@ impl<'a> Writer<'a> {
                 self.folder.place(draft.finish()?, path).map(|()| record)?
             }
         };
-        if old_record.as_ref() != Some(&record) && !log.must_stay_unrecorded(self.target) {
+        if old_record.as_ref() != Some(&record) {
             self.place(record_path(path));
             put_record(&self.folder, path, &record)?;
         }

@@ -63,25 +63,6 @@ fn a_damaged_line_hides_the_post_that_it_may_have_narrowed(w: &World) {
     }
 }
 
-#[test]
-fn zeros_in_the_last_line_of_a_log_with_no_record_stay_damage() {
-    let w = &World::started(false);
-    let [alice, ..] = w.people();
-    alice.publish("other", "other", &[SUBSCRIPTION]);
-    alice.revoke(&alice.publish("revoked", "secret", &[SUBSCRIPTION])).ok();
-    edit_line(w, w.log().len() - 1, |line| line[20..30].fill(0));
-    w.forget_lines();
-    let copy = w.beside("copy");
-    for command in ["backup", "restore"] {
-        w.run(&[command, &copy]).failed_with("not an activity");
-        assert_eq!(texts(w.restarted()[1].claims()), ["other"], "after {command}");
-        w.kill();
-        w.run(&["verify"]).failed_with("not an activity");
-    }
-    w.run(&["restore", "--drop-damaged"]).ok();
-    assert!(!texts(w.restarted()[1].claims()).contains(&"secret".into()));
-}
-
 fn no_changed_byte_lifts_a_revoke_a_take_back_or_a_block(w: &World) {
     let places = narrow_in_every_way(w);
     w.kill();

@@ -103,8 +103,8 @@ fn a_manifest_that_cannot_be_read_is_not_taken_for_none() {
     // Reading a folder fails even for root.
     fs::remove_file(&manifest).unwrap();
     fs::create_dir(&manifest).unwrap();
-    for command in ["backup", "restore"] {
-        w.run(&[command, &copy]).failed_with("manifest.json");
-        assert!(fs::exists(&manifest).unwrap(), "after {command}");
-    }
+    w.run(&["backup", &copy]).failed_with("manifest.json: was left as it is");
+    assert!(fs::exists(&manifest).unwrap());
+    let said = w.run(&["restore", &copy]).ok();
+    assert!(said.contains("restored 1 lines") && said.contains("were not checked"), "{said}");
 }
