@@ -203,12 +203,12 @@ impl<'a> Planner<'a> {
 
     fn note_mending(&self, log: &Log) {
         let report = self.inventory.sides.report;
-        let restored = log.lacking_in(Store).count();
-        let faults = &log.found[Store].faults;
-        let is_unchanged = log.is_unchanged_in(Store);
         for hole in log.lines.iter().filter(|line| line.state == State::Hole) {
             report.note(&log.path, hole.number, "was a hole, and has been moved to torn/");
         }
+        let restored = log.lacking_in(Store).count();
+        let faults = &log.found[Store].faults;
+        let is_unchanged = log.is_unchanged_in(Store);
         if let Some((line, _)) = faults.first()
             && is_unchanged
             && !log.has_lost_lines()

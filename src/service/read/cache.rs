@@ -47,8 +47,8 @@ pub enum Key {
     File(Id, Digest),
 }
 
-/// `Low` is for held posts, and `Middle` for other large texts. So a shortage first evicts posts
-/// that anybody can send, and then large texts.
+/// `Low` is for the indexes of held posts, and `Middle` for those of other large texts. So a
+/// shortage first evicts the indexes of posts that anybody can send, and then those of large texts.
 #[derive(Clone, Copy)]
 pub enum Priority {
     Low,

@@ -143,7 +143,7 @@ impl Read {
         &self.shared.caller
     }
 
-    /// Starts another read of the same open tenant for the same caller. It may outlast this read.
+    /// Returns another read of the same open tenant for the same caller. It may outlast this read.
     pub fn fork<R, F>(&self, work: R) -> impl Future<Output = Result<()>> + use<R, F>
     where
         R: FnOnce(Read) -> F,

@@ -103,7 +103,7 @@ impl<'a> WriteTransaction<'a> {
         self.locks.push(self.service.locks.lock(key).await);
     }
 
-    /// Locks a file against removal. Call it before taking any [`LockKey`] but `Retry`.
+    /// Locks a file against erasure. Call it before taking any [`LockKey`] but `Retry`.
     pub async fn lock_file(&mut self, digest: Digest) {
         self.locks.push(self.service.store.blob_locks.lock(digest).await);
         self.file = Some(digest);

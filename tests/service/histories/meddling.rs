@@ -33,7 +33,7 @@ fn rested_on_their_share_alone(before: &Naive, claim: &Value, meddler: &str) -> 
 }
 
 impl History {
-    /// Answers with whether the service took the write.
+    /// Returns whether the service took the write.
     fn meddle(&mut self, meddler: &Caller) -> bool {
         let random = self.random.fork();
         let step = self.step;

@@ -76,7 +76,7 @@ fn paged(entries: &[&Listed], limit: usize) -> Vec<Value> {
 }
 
 impl History {
-    /// Answers with all that the reader was told.
+    /// Returns all that the reader was told.
     fn check_reading(&self, random: &mut Rng, naive: &Naive, reading: &str) -> String {
         let entries = naive.reading(reading);
         let mut said = String::new();
@@ -105,7 +105,7 @@ impl History {
         said
     }
 
-    /// Answers with all that the reader was told.
+    /// Returns all that the reader was told.
     fn check_files(&self, naive: &Naive) -> String {
         let shown = ["received", "published"].into_iter().flat_map(|it| naive.reading(it));
         let shown: Vec<_> = shown.map(|mut it| it.entry["object"]["blob"].take()).collect();
@@ -130,7 +130,7 @@ impl History {
         said
     }
 
-    /// Answers with all that the reader was told.
+    /// Returns all that the reader was told.
     fn check_ids(&self, random: &mut Rng, naive: &Naive) -> String {
         let ids = naive.entries().map(|it| it.object("id"));
         let mut said = String::new();

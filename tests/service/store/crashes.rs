@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-/// Writes until the service dies. Answers with every object id that was acknowledged or shown, and
+/// Writes until the service dies. Returns every object id that was acknowledged or shown, and
 /// with whether the service died while it had a write in hand.
 fn write_until_killed(caller: &Caller, seed: u64) -> (Vec<String>, bool) {
     let mut promised = Vec::new();

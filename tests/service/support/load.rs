@@ -23,7 +23,7 @@ pub fn assert_busy(reply: &Reply) {
     assert_eq!(reply.header("retry-after"), Some("1"));
 }
 
-/// Runs `work` while `write` is called again and again. Answers with all that `write` made.
+/// Runs `work` while `write` is called again and again. Returns all that `write` made.
 pub fn while_writing<T: Send>(
     mut write: impl FnMut(usize) -> Option<T> + Send,
     work: impl FnOnce(),

@@ -26,7 +26,7 @@ fn comparable(claims: impl IntoIterator<Item = Value>) -> Vec<String> {
 }
 
 impl Memory {
-    /// Applies one page. Answers with how many changes it had, and whether there are more.
+    /// Applies one page. Returns how many changes it had, and whether there are more.
     #[track_caller]
     pub fn poll(&mut self, reader: &Caller, limit: Option<usize>) -> (usize, bool) {
         let reply = reader.call("changes", json!({ "since": self.since, "limit": limit }));
@@ -50,7 +50,7 @@ impl Memory {
         (changes.len(), has_more)
     }
 
-    /// Answers with how many changes it took.
+    /// Returns how many changes it took.
     #[track_caller]
     pub fn catch_up(&mut self, reader: &Caller, limit: Option<usize>) -> usize {
         let mut applied = 0;

@@ -4,8 +4,7 @@ use serde_json::json;
 
 use super::*;
 
-/// Each kind of line that narrows hides one "secret" from Bob. Returns their places in the
-/// log.
+/// Each kind of line that narrows hides one "secret" from Bob. Returns their places in the log.
 pub fn narrow_in_every_way(w: &World) -> Vec<usize> {
     let [alice, bob, carol, _] = w.people();
     let mut places = Vec::new();

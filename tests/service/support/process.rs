@@ -25,7 +25,7 @@ pub fn wait_until_idle(pid: u32) {
     });
 }
 
-/// Answers with how often each thread has left its core, or with `None` if any has work to do.
+/// Returns how often each thread has left its core, or `None` if any has work to do.
 fn switches_if_asleep(pid: u32) -> Option<Vec<String>> {
     let mut switches = Vec::new();
     for task in fs::read_dir(format!("/proc/{pid}/task")).unwrap() {

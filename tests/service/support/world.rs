@@ -142,7 +142,7 @@ impl World {
         thread::sleep(delay);
     }
 
-    /// Kills a command during or after its transaction. Answers with whether it was during.
+    /// Kills a command during or after its transaction. Returns whether it was during.
     pub fn kill_command(&self, arguments: &[&str], delay: Duration) -> bool {
         let mut command = self.spawn(arguments);
         self.wait_for_transaction(&mut command, delay);

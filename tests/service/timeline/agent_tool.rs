@@ -1,5 +1,4 @@
-//! An agent's tool passes on one string, `reading`, and `Caller::ask` holds each reply to its 8
-//! KiB.
+//! An agent's tool passes on one string, `reading`, and `Caller::ask` holds each reply to 8 KiB.
 
 use fastrand::Rng;
 use serde_json::{Value, json};

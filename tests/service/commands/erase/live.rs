@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::support::*;
 
 /// Erases a post that has a file, and makes two writes and a read of one member overlap the
-/// erasure. Answers with what the command said.
+/// erasure. Returns what the command said.
 ///
 /// The first write is in flight when the erasure begins, because the proxy keeps its answer back.
 /// The second write and the read arrive after the erasure has read the logs and before it replaces
